@@ -1,0 +1,23 @@
+"""Conventions that every layer shares: pytrees, precision, estimates and argument checks."""
+
+from .arguments import Seed, as_count, as_key, as_parameter, as_points, is_traced, require
+from .estimate import Estimate, Evidence, binomial_estimate
+from .precision import PrecisionError, in_float64, refuse_unless
+from .pytree import Pytree
+
+__all__ = [
+    "Estimate",
+    "Evidence",
+    "PrecisionError",
+    "Pytree",
+    "Seed",
+    "as_count",
+    "as_key",
+    "as_parameter",
+    "as_points",
+    "binomial_estimate",
+    "in_float64",
+    "is_traced",
+    "refuse_unless",
+    "require",
+]

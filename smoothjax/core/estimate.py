@@ -1,0 +1,69 @@
+"""The one way in which an inexact number is reported."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .arguments import is_traced
+from .pytree import Pytree
+
+Evidence = Literal["certified", "numerical", "statistical"]
+
+
+class Estimate(Pytree):
+    """A ``value`` with an interval ``[low, high]`` for the true quantity; arrays hold one for each entry.
+
+    ``evidence`` says what backs the interval: ``"certified"`` (ball arithmetic), ``"numerical"`` (closed
+    form or quadrature, with an error estimate) or ``"statistical"`` (at the level ``confidence``).
+
+    >>> estimate = sj.Estimate.around(0.5, 0.125)
+    >>> estimate.low, estimate.high, estimate.error
+    (0.375, 0.625, 0.125)
+    """
+
+    static = ("evidence", "confidence")
+
+    def __init__(
+        self,
+        value: Any,
+        low: Any,
+        high: Any,
+        evidence: Evidence = "numerical",
+        confidence: float | None = None,
+    ) -> None:
+        self.value = value
+        self.low = low
+        self.high = high
+        self.evidence = evidence
+        self.confidence = confidence
+
+    @classmethod
+    def around(
+        cls, value: Any, error: Any, evidence: Evidence = "numerical", confidence: float | None = None
+    ) -> Self:
+        """The estimate ``value +- error``."""
+        return cls(value, value - error, value + error, evidence, confidence)
+
+    @property
+    def error(self) -> Any:
+        """The distance from the value to the farther end of the interval."""
+        return (self.high - self.low) / 2 + abs((self.high + self.low) / 2 - self.value)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __repr__(self) -> str:
+        if is_traced(self) or np.ndim(self.value) or not hasattr(self.value, "__float__"):
+            return super().__repr__()
+        level = "" if self.confidence is None else f", {100 * self.confidence:g}%"
+        return f"{float(self.value):.6g} +- {float(self.error):.2g} ({self.evidence}{level})"
+
+
+def binomial_estimate(count: int, trials: int, confidence: float = 0.95) -> Estimate:
+    """The rate ``count / trials`` with its exact (Clopper-Pearson) interval."""
+    from scipy.stats import binomtest  # slow to import, and seldom needed
+
+    interval = binomtest(int(count), int(trials)).proportion_ci(confidence)
+    return Estimate(
+        int(count) / int(trials), float(interval.low), float(interval.high), "statistical", confidence
+    )

@@ -1,0 +1,71 @@
+"""Reference values to 20 digits, each computed by two independent routes: name -> (parameters, value)."""
+
+REFERENCE = {
+    "lemma14.l1.alpha0.05.m1": ({"alpha": 0.05, "m": 1}, 0.039890072780952171164),
+    "lemma14.min_m.alpha0.05.eps1e-1": ({"alpha": 0.05, "eps": 1e-1}, 1),
+    "lemma14.min_m.alpha0.05.eps1e-3": ({"alpha": 0.05, "eps": 1e-3}, 3),
+    "lemma14.min_m.alpha0.05.eps1e-6": ({"alpha": 0.05, "eps": 1e-6}, 4),
+    "lemma14.l1.alpha0.5.m4": ({"alpha": 0.5, "m": 4}, 0.0081380208333333333333),
+    "lemma14.min_m.alpha0.5.eps1e-1": ({"alpha": 0.5, "eps": 1e-1}, 3),
+    "lemma14.min_m.alpha0.5.eps1e-3": ({"alpha": 0.5, "eps": 1e-3}, 6),
+    "lemma14.min_m.alpha0.5.eps1e-6": ({"alpha": 0.5, "eps": 1e-6}, 10),
+    "lemma14.l1.alpha1.m7": ({"alpha": 1.0, "m": 7}, 0.011483030530924821519),
+    "lemma14.min_m.alpha1.eps1e-1": ({"alpha": 1.0, "eps": 1e-1}, 5),
+    "lemma14.min_m.alpha1.eps1e-3": ({"alpha": 1.0, "eps": 1e-3}, 10),
+    "lemma14.min_m.alpha1.eps1e-6": ({"alpha": 1.0, "eps": 1e-6}, 16),
+    "lemma14.l1.alpha2.m10": ({"alpha": 2.0, "m": 10}, 1.5823633156966490300),
+    "lemma14.min_m.alpha2.eps1e-1": ({"alpha": 2.0, "eps": 1e-1}, 16),
+    "lemma14.min_m.alpha2.eps1e-3": ({"alpha": 2.0, "eps": 1e-3}, 23),
+    "lemma14.min_m.alpha2.eps1e-6": ({"alpha": 2.0, "eps": 1e-6}, 31),
+    "lemma14.l1.alpha4.m32": ({"alpha": 4.0, "m": 32}, 127468.11873350604322),
+    "lemma14.min_m.alpha4.eps1e-1": ({"alpha": 4.0, "eps": 1e-1}, 67),
+    "lemma14.min_m.alpha4.eps1e-3": ({"alpha": 4.0, "eps": 1e-3}, 74),
+    "lemma14.min_m.alpha4.eps1e-6": ({"alpha": 4.0, "eps": 1e-6}, 84),
+    "lemma14.l1.alpha8.m64": ({"alpha": 8.0, "m": 64}, 2.7442636366214521670e24),
+    "lemma14.min_m.alpha8.eps1e-1": ({"alpha": 8.0, "eps": 1e-1}, 271),
+    "lemma14.min_m.alpha8.eps1e-3": ({"alpha": 8.0, "eps": 1e-3}, 279),
+    "lemma14.min_m.alpha8.eps1e-6": ({"alpha": 8.0, "eps": 1e-6}, 290),
+    "lemma14.slope": ({}, 4.2848795725537113760),
+    "ou.halfspace": ({"x": 0.3, "z": -0.4, "rho": 0.5, "b": 0.2}, -0.37786045050108900875),
+    "ou.ball.k2": (
+        {"k": 2, "x": [0.3, -0.2], "z": [0.5, 1.0], "rho": 0.5, "r": 1.0},
+        -0.19325423897160722667,
+    ),
+    "ou.ball.k5": (
+        {"k": 5, "x": [0.3, -0.2, 0.0, 0.1, 0.4], "z": [1.0, 0.0, -1.0, 0.5, 0.5], "rho": 0.3, "r": 2.0},
+        0.0096915683700005017401,
+    ),
+    "lemma12.halfspace.rho0.1.b0": ({"rho": 0.1, "b": 0.0}, 0.063768560858519847917),
+    "lemma12.halfspace.rho0.5.b1": ({"rho": 0.5, "b": 1.0}, 0.19982742276349086936),
+    "lemma12.disc": ({"rho": 0.5, "r": 1.0}, 0.49324964926535256413),
+    "gsa.halfspace": ({"b": 0.5}, 0.35206532676429947777),
+    "gsa.slab": ({"a": -0.5, "b": 1.0}, 0.59403605128344282757),
+    "gsa.ball.k2": ({"k": 2, "r": 1}, 0.60653065971263342360),
+    "gsa.ball.k10": ({"k": 10, "r": 3}, 0.56942286162037322595),
+    "gsa.cube.k10": ({"k": 10, "a": 2}, 0.71012272605745215716),
+    "gsa.wedge": ({"b1": 0.25, "b2": -0.5, "c": 0.5}, 0.34379626007116577599),
+    "pz.taylor.x0.3.m4": ({"x": 0.3, "z": -0.4, "rho": 0.5, "b": 0.2, "m": 4}, -0.37140570912887032392),
+    "pz.taylor.x1.m10": ({"x": 1.0, "z": -0.4, "rho": 0.5, "b": 0.2, "m": 10}, 2.2023522252569616865),
+    "pz.taylor.x1.m30": ({"x": 1.0, "z": -0.4, "rho": 0.5, "b": 0.2, "m": 30}, 0.63568997626238795019),
+    "pz.hermite.x1.D10": ({"x": 1.0, "z": -0.4, "rho": 0.5, "b": 0.2, "D": 10}, 0.60837232028373488829),
+    "hermite.l2.alpha2.D15": ({"alpha": 2.0, "D": 15}, 0.016344035430017300751),
+    "lemma53.u0": ({"u": [0.0]}, 1.1015014513270006297),
+    "lemma53.u3": ({"u": [3.0]}, 14.550643070014747514),
+    "lemma53.u0.5_-1_2": ({"u": [0.5, -1.0, 2.0]}, 14.132827346966374641),
+    "margin.halfspace": ({"eps": 0.01}, 0.015937844653401469235),
+    "margin.cube": ({"k": 100, "eps": 0.01}, 0.11349719473161845833),
+    "smoothed_marginal.halfspace": ({"tau": 1.0, "sigma": 0.25}, 0.077979130377369325461),
+    "parity.k8": ({"k": 8, "sigma": 0.5}, 0.15551009038491017536),
+    "minimax.B1.eps1e-6": ({"B": 1, "eps": 1e-6}, 5),
+    "minimax.B10.eps1e-3": ({"B": 10, "eps": 1e-3}, 8),
+    "minimax.B10.eps1e-6": ({"B": 10, "eps": 1e-6}, 12),
+    "minimax.B100.eps1e-3": ({"B": 100, "eps": 1e-3}, 22),
+    "minimax.B100.eps1e-6": ({"B": 100, "eps": 1e-6}, 35),
+}
+
+
+def cases(prefix):
+    """The (parameters, value) pairs whose name starts with the prefix."""
+    found = [case for name, case in REFERENCE.items() if name.startswith(prefix)]
+    assert found, prefix
+    return found

@@ -1,0 +1,19 @@
+"""Multivariate polynomials in orthonormal bases."""
+
+from .basis import Basis, FeatureMap
+from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
+from .indices import multi_indices, term_count, term_degrees
+from .polynomial import Polynomial
+
+__all__ = [
+    "CHEBYSHEV",
+    "HERMITE",
+    "LEGENDRE",
+    "Basis",
+    "Family",
+    "FeatureMap",
+    "Polynomial",
+    "multi_indices",
+    "term_count",
+    "term_degrees",
+]

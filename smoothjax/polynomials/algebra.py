@@ -1,0 +1,152 @@
+"""Products, derivatives and changes of basis, on coefficient vectors.
+
+All three evaluate a polynomial by its own recurrence, with "multiply by t_j" acting on coefficients in
+place of the number t_j. Nothing passes through monomials. NumPy input stays NumPy; JAX input is traceable.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import refuse_unless
+from .basis import Basis
+from .indices import degree_of, multi_indices, positions, term_count
+
+Multiplier = Callable[[int, Any], Any]
+MAX_WORK = 2_000_000_000  # terms in x terms out: about a minute
+
+
+def namespace(*values: Any) -> Any:
+    """jax.numpy if any leaf is a JAX array, else numpy."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)) else np
+
+
+def padded(coef: Any, terms: int) -> Any:
+    """The same polynomial with zeros for the higher terms."""
+    return namespace(coef).pad(coef, (0, terms - len(coef)))
+
+
+def product(first: Any, second: Any, basis: Basis) -> Any:
+    """The coefficients of a product; both factors are in ``basis``."""
+    short, long = sorted((first, second), key=len)
+    degree = degree_of(basis.rank, len(short)) + degree_of(basis.rank, len(long))
+    _check_work(len(short), basis.rank, degree)
+    times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
+    return _evaluate(short, basis, times, padded(long, term_count(basis.rank, degree)))
+
+
+def derivative(coef: Any, basis: Basis, direction: Any) -> Any:
+    """The coefficients of the derivative along ``direction``, given in the coordinates t."""
+    degree = degree_of(basis.rank, len(coef))
+    _check_work(len(coef), basis.rank, degree)
+    times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
+    value_to_slope = np.array([[0.0, 0.0], [1.0, 0.0]])
+
+    def product_rule(axis: int, pair: Any) -> Any:
+        return times(axis, pair) + direction[axis] * (value_to_slope @ pair)
+
+    one_with_slope = np.zeros((2, len(coef)))
+    one_with_slope[0, 0] = 1.0
+    return _evaluate(coef, basis, product_rule, one_with_slope)[
+        1, : term_count(basis.rank, max(degree - 1, 0))
+    ]
+
+
+def converted(coef: Any, source: Basis, target: Basis) -> Any:
+    """The coefficients in another basis."""
+    degree = degree_of(source.rank, len(coef))
+    return _substituted(coef, source, target, target.family.steps(degree + 1))
+
+
+def monomials(coef: Any, source: Basis) -> Any:
+    """The coefficients of the monomials in x."""
+    zeros = np.zeros(degree_of(source.rank, len(coef)) + 1)
+    unscaled = Basis(source.family, np.zeros(source.dim), 1.0)
+    return _substituted(coef, source, unscaled, (zeros, zeros, zeros + 1))
+
+
+def _substituted(coef: Any, source: Basis, target: Basis, steps: tuple[Any, Any, Any]) -> Any:
+    degree = len(steps[0]) - 1
+    _check_work(len(coef) * source.rank, target.rank, degree)
+    slope, shift = _affine_map(source, target)
+    times = _multiplier(target.rank, *steps)
+
+    def times_source_coordinate(axis: int, vector: Any) -> Any:
+        used = [axis] if source.frame is None and target.frame is None else range(target.rank)
+        return shift[axis] * vector + sum(slope[axis, j] * times(j, vector) for j in used)
+
+    one = padded(np.ones(1), term_count(target.rank, degree))
+    return _evaluate(coef, source, times_source_coordinate, one)
+
+
+def _affine_map(source: Basis, target: Basis) -> tuple[Any, Any]:
+    """(slope, shift) such that the source's t is slope @ the target's t + shift."""
+    if source.dim != target.dim:
+        raise ValueError(f"the polynomials have different dimensions: {source.dim} and {target.dim}")
+    xp = namespace(source, target)
+    mixing = np.eye(source.dim) if source.frame is None else source.frame
+    if target.frame is not None:
+        wanted, mixing = mixing, mixing @ xp.linalg.pinv(target.frame)
+        missed = abs(mixing @ target.frame - wanted).max()
+        mixing = refuse_unless(
+            missed <= 1e3 * xp.finfo(mixing.dtype).eps * abs(wanted).max(),
+            mixing,
+            "the polynomial varies in directions outside the other frame; convert both to a basis without one",
+            ValueError,
+        )
+    return mixing * target.scale / source.scale[:, None], (
+        mixing @ target.center - source.center
+    ) / source.scale
+
+
+def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -> Multiplier:
+    """Multiplication by t_axis on coefficients of degree len(same) - 1 whose top degree is empty."""
+    indices = multi_indices(rank, len(same) - 1)
+    tables = []
+    for power, unit in zip(indices.T, np.eye(rank, dtype=np.int32), strict=True):
+        lower, higher = positions(np.maximum(indices - unit, 0)), positions(indices + unit)
+        inside = higher < len(indices)
+        from_lower = np.where(power > 0, up[power - 1], 0.0)
+        from_higher = np.where(inside, np.append(down, 0.0)[power + 1], 0.0)
+        tables.append((lower, from_lower, same[power], higher * inside, from_higher))
+
+    def times(axis: int, vector: Any) -> Any:
+        lower, from_lower, from_same, higher, from_higher = tables[axis]
+        return from_lower * vector[..., lower] + from_same * vector + from_higher * vector[..., higher]
+
+    return times
+
+
+def _evaluate(coef: Any, basis: Basis, times: Multiplier, start: Any) -> Any:
+    """p(T_1, ..., T_k) start, for the commuting operators T_j = times(j, .)."""
+    degree = degree_of(basis.rank, len(coef))
+    down, same, up = basis.family.steps(degree)
+    position = {index.tobytes(): i for i, index in enumerate(multi_indices(basis.rank, degree))}
+
+    def sum_of_multiples(vector: Any, index: np.ndarray, first_axis: int) -> Any:
+        total = coef[position[index.tobytes()]] * vector
+        room = degree - index.sum()
+        for axis in range(first_axis, basis.rank if room else 0):
+            previous, current, raised = 0.0, vector, index.copy()
+            for n in range(room):
+                previous, current = (
+                    current,
+                    (times(axis, current) - same[n] * current - down[n] * previous) / up[n],
+                )
+                raised[axis] += 1
+                total = total + sum_of_multiples(current, raised, axis + 1)
+        return total
+
+    return sum_of_multiples(start, np.zeros(basis.rank, dtype=np.int32), 0)
+
+
+def _check_work(steps: int, rank: int, degree: int) -> None:
+    terms = term_count(rank, degree)
+    if max(steps, 100 * rank**2) * terms > MAX_WORK:
+        raise ValueError(
+            f"arithmetic at degree {degree} in {rank} variables ({terms:,} terms) is over the work limit; "
+            "truncate the polynomials, or combine their values instead"
+        )

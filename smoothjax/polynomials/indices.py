@@ -1,0 +1,84 @@
+"""The order of terms: by total degree, then lexicographic (1, x, y, x^2, xy, y^2, ...).
+
+The terms of a lower degree are therefore a prefix. Model files depend on this order.
+"""
+
+import bisect
+import functools
+import math
+
+import numpy as np
+
+MAX_TERMS = 5_000_000
+
+
+def term_count(dim: int, degree: int) -> int:
+    """The number of terms of total degree at most ``degree`` in ``dim`` variables."""
+    return math.comb(dim + degree, dim)
+
+
+def degree_of(dim: int, terms: int) -> int:
+    """The degree at which there are exactly ``terms`` terms."""
+    degree = bisect.bisect_left(range(terms), terms, key=lambda n: term_count(dim, n))
+    if term_count(dim, degree) != terms:
+        raise ValueError(
+            f"{terms} coefficients fill no total degree in {dim} variable(s): "
+            f"degree {degree} takes {term_count(dim, degree)}"
+        )
+    return degree
+
+
+def term_degrees(dim: int, degree: int) -> np.ndarray:
+    """The total degree of each term."""
+    return np.repeat(np.arange(degree + 1), [term_count(dim - 1, n) for n in range(degree + 1)])
+
+
+@functools.lru_cache(maxsize=64)
+def term_factors(dim: int, degree: int) -> tuple[np.ndarray, np.ndarray]:
+    """The variables and powers in each term, both (terms, slots); a spare slot has power 0.
+
+    A term has at most min(dim, degree) factors, so this stays small where ``multi_indices`` does not.
+    """
+    terms = term_count(dim, degree)
+    if terms > MAX_TERMS:
+        raise ValueError(
+            f"degree {degree} in {dim} variables has {terms:,} terms, over the limit of {MAX_TERMS:,}; "
+            "lower the degree or project to fewer variables"
+        )
+    variables, powers = np.zeros((2, terms, max(1, min(dim, degree))), dtype=np.int32)
+    last_slot = np.zeros(terms, dtype=np.int32)
+    start, stop = 0, 1
+    for _ in range(degree):
+        # A term of the next degree is one of this degree times its own last variable, or a later one.
+        level = np.arange(start, stop)
+        choices = dim - variables[level, last_slot[level]]
+        parent = np.repeat(level, choices)
+        step = np.arange(len(parent)) - np.repeat(np.cumsum(choices) - choices, choices)
+        start, stop = stop, stop + len(parent)
+        child = np.arange(start, stop)
+        variables[child], powers[child] = variables[parent], powers[parent]
+        last_slot[child] = last_slot[parent] + ((step > 0) & (parent > 0))
+        variables[child, last_slot[child]] = variables[parent, last_slot[parent]] + step
+        powers[child, last_slot[child]] += 1
+    variables.flags.writeable = powers.flags.writeable = False
+    return variables, powers
+
+
+def multi_indices(dim: int, degree: int) -> np.ndarray:
+    """The power of every variable in each term, (terms, dim)."""
+    variables, powers = term_factors(dim, degree)
+    indices = np.zeros((len(powers), dim), dtype=np.int32)
+    np.add.at(indices, (np.arange(len(powers))[:, None], variables), powers)
+    return indices
+
+
+def positions(indices: np.ndarray) -> np.ndarray:
+    """Where multi-indices (..., dim) stand in the order: the inverse of ``multi_indices``."""
+    dim = indices.shape[-1]
+    tail_degrees = np.cumsum(indices[..., ::-1], axis=-1)
+    # below[i, n] counts the terms of degree under n in the last i + 1 variables.
+    below = np.zeros((dim, tail_degrees.max() + 1), dtype=np.int64)
+    below[0] = np.arange(below.shape[1])
+    for i in range(1, dim):
+        below[i] = np.cumsum(below[i - 1])
+    return below[np.arange(dim), tail_degrees].sum(axis=-1)

@@ -1,0 +1,53 @@
+"""Conversion of one-dimensional coefficients to and from numpy.polynomial."""
+
+from typing import Any
+
+import numpy as np
+from numpy import polynomial as series
+
+from ..core import PrecisionError
+from .algebra import converted
+from .basis import Basis
+from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
+
+_KINDS: dict[Family, Any] = {LEGENDRE: series.Legendre, CHEBYSHEV: series.Chebyshev, HERMITE: series.HermiteE}
+
+
+def to_series(coef: np.ndarray, basis: Basis) -> Any:
+    """The NumPy series of the same family, or a Legendre one if NumPy lacks the family."""
+    if basis.dim != 1:
+        raise ValueError(f"numpy.polynomial has one variable, but this polynomial has {basis.dim}")
+    if basis.family not in _KINDS or basis.frame is not None:
+        target = Basis(basis.family if basis.family in _KINDS else LEGENDRE, basis.center[0], basis.scale[0])
+        coef, basis = converted(coef, basis, target), target
+    center, scale = float(basis.center[0]), float(basis.scale[0])
+    return _KINDS[basis.family](coef / _norms(basis.family, len(coef)), [center - scale, center + scale])
+
+
+def from_series(source: Any) -> tuple[np.ndarray, Basis]:
+    """Coefficients and basis for any NumPy series; powers and Laguerre series become Legendre ones."""
+    if not hasattr(source, "mapparms") or np.iscomplexobj(source.coef):
+        raise ValueError(f"expected a real numpy.polynomial series, not {source!r}")
+    if isinstance(source, series.Hermite):  # H_n(t) = 2^(n/2) He_n(sqrt(2) t)
+        coef = source.coef * np.sqrt(2.0) ** np.arange(len(source.coef))
+        source = series.HermiteE(coef, source.domain, source.window * np.sqrt(2.0))
+    elif type(source) not in _KINDS.values():
+        source = source.convert(domain=source.domain, kind=series.Legendre)
+    family = next(family for family, kind in _KINDS.items() if isinstance(source, kind))
+    shift, slope = source.mapparms()
+    parity = np.sign(slope) ** np.arange(len(source.coef))
+    return source.coef * parity * _norms(family, len(parity)), Basis(family, -shift / slope, 1 / abs(slope))
+
+
+def _norms(family: Family, count: int) -> np.ndarray:
+    """The norms of NumPy's polynomials, which are ours times these numbers."""
+    n = np.arange(count)
+    if family == LEGENDRE:
+        return 1 / np.sqrt(2 * n + 1)
+    if family == CHEBYSHEV:
+        return np.where(n == 0, 1.0, np.sqrt(0.5))
+    if count > 281:
+        raise PrecisionError(
+            "NumPy's Hermite series leave the float64 range above degree 280; truncate first"
+        )
+    return np.cumprod(np.sqrt(np.maximum(n, 1)))

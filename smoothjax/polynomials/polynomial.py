@@ -1,0 +1,206 @@
+"""The polynomial as an object."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from ..core import Estimate, Pytree, as_count, as_parameter, is_traced
+from . import algebra
+from .basis import Basis, term_values
+from .families import Family
+from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
+from .numpy_series import from_series, to_series
+
+_BLOCK_ENTRIES = 2**20  # points x terms evaluated at once
+
+
+class Polynomial(Pytree):
+    """p(x) = sum_j coef[j] phi_j(x), for the orthonormal terms phi_j of a ``Basis``.
+
+    It is a pytree, called on points (..., dim), and works under jit, vmap and grad. ``+``, ``-``, ``*``,
+    ``**`` and division by a number give polynomials, in the basis of the left operand.
+
+    >>> x, y = sj.Polynomial.variables(2)
+    >>> p = (x + 2 * y) ** 2 - 1
+    >>> p.degree, round(float(p([1.0, 2.0])), 4), round(float(p.derivative(1)([1.0, 2.0])), 4)
+    (2, 24.0, 20.0)
+    >>> x * y - 1
+    Polynomial(-1 + 0.333333 p1(t0) p1(t1); degree 2, legendre, center [0, 0], scale [1, 1])
+    """
+
+    __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
+
+    def __init__(self, coef: Any, basis: Basis) -> None:
+        if not isinstance(basis, Basis):
+            raise ValueError(f"basis must be a Basis, such as Basis.legendre(-1, 1), not {basis!r}")
+        self.coef = as_parameter(coef, "coef", 1)
+        self.basis = basis
+        degree_of(basis.rank, len(self.coef))
+
+    @classmethod
+    def variables(cls, dim: int) -> tuple[Self, ...]:
+        """The coordinates x_0, ..., x_(dim-1), in the Legendre basis of [-1, 1]^dim."""
+        basis = Basis.legendre(-np.ones(as_count(dim, "dim", 1)), 1.0)
+        return tuple(cls(coef, basis) for coef in np.eye(dim + 1)[1:] / np.sqrt(3.0))
+
+    @classmethod
+    def interpolate(cls, fn: Callable[[jax.Array], ArrayLike], degree: int, basis: Basis) -> Self:
+        """Expand a JAX function of a (dim,) point from its values at degree + 1 Gauss nodes an axis.
+
+        Exact if ``fn`` is a polynomial of that degree. In one dimension it is the interpolant.
+        """
+        count = as_count(degree, "degree") + 1
+        if count**basis.rank > MAX_TERMS:
+            raise ValueError(f"a grid of {count}^{basis.rank} points is over the limit of {MAX_TERMS:,}")
+        nodes, weights = basis.family.gauss(count)
+        grid = np.stack(np.meshgrid(*[nodes] * basis.rank, indexing="ij"), axis=-1).reshape(-1, basis.rank)
+        points = basis.center + basis.scale * grid
+        if basis.frame is not None:
+            points = points @ jnp.linalg.pinv(basis.frame).T
+        tensor = jax.vmap(fn)(jnp.asarray(points))
+        if jnp.size(tensor) != len(grid):
+            raise ValueError(f"fn must return one number for a point, not shape {jnp.shape(tensor)[1:]}")
+        tensor = jnp.reshape(tensor, (count,) * basis.rank)
+        analysis = weights[:, None] * basis.family.values(nodes, degree)
+        for _ in range(basis.rank):
+            tensor = jnp.tensordot(tensor, analysis, axes=(0, 0))
+        return cls(tensor[tuple(multi_indices(basis.rank, degree).T)], basis)
+
+    @classmethod
+    def from_numpy(cls, series: Any) -> Self:
+        """The polynomial equal to a ``numpy.polynomial`` series of any kind."""
+        return cls(*from_series(series))
+
+    def to_numpy(self) -> Any:
+        """The equal ``numpy.polynomial`` series: Legendre, Chebyshev or HermiteE. One dimension only."""
+        return to_series(*jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (self.coef, self.basis)))
+
+    @property
+    def dim(self) -> int:
+        """The length of a point."""
+        return self.basis.dim
+
+    @property
+    def degree(self) -> int:
+        """The total degree that the coefficients cover, even if the top ones are zero."""
+        return degree_of(self.basis.rank, self.coef.shape[-1])
+
+    def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
+        """The values at points (..., dim); ``with_error`` gives an Estimate of their rounding."""
+        return _evaluate(self.basis.family, with_error, self.coef, self.basis.coordinates(x))
+
+    def derivative(self, axis: int = 0) -> Self:
+        """The partial derivative in x[axis]."""
+        if as_count(axis, "axis") >= self.dim:
+            raise ValueError(f"axis must be below the dimension {self.dim}, not {axis}")
+        basis = self.basis
+        column = np.arange(basis.rank) == axis if basis.frame is None else basis.frame[:, axis]
+        return self.replace(coef=algebra.derivative(self.coef, basis, column / basis.scale))
+
+    def truncate(self, degree: int) -> Self:
+        """Without the terms above ``degree``: the L2 projection under the basis's own measure."""
+        return self.replace(coef=self.coef[: term_count(self.basis.rank, as_count(degree, "degree"))])
+
+    def convert(self, basis: Basis) -> Self:
+        """The same polynomial in another basis. Digits are lost if the two live on very different regions."""
+        if _same_basis(self.basis, basis):
+            return self
+        return self.replace(coef=algebra.converted(self.coef, self.basis, basis), basis=basis)
+
+    def monomial_coefficients(self) -> Any:
+        """The coefficients of 1, x_0, x_1, ..., x_0^2, x_0 x_1, ...: for reading, as sums of them cancel."""
+        return algebra.monomials(self.coef, self.basis)
+
+    def _coef_of(self, other: Any) -> Any:
+        if isinstance(other, Polynomial):
+            return other.convert(self.basis).coef
+        return as_parameter(other, "an operand that is not a Polynomial", 0)[None]
+
+    def __add__(self, other: Any) -> Self:
+        coef = self._coef_of(other)
+        terms = max(len(coef), len(self.coef))
+        return self.replace(coef=algebra.padded(self.coef, terms) + algebra.padded(coef, terms))
+
+    def __mul__(self, other: Any) -> Self:
+        coef = self._coef_of(other)
+        return self.replace(
+            coef=self.coef * coef if len(coef) == 1 else algebra.product(self.coef, coef, self.basis)
+        )
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Self:
+        return self.replace(coef=-self.coef)
+
+    def __sub__(self, other: Any) -> Self:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Self:
+        return -self + other
+
+    def __truediv__(self, number: Any) -> Self:
+        return self * (1 / number)
+
+    def __pow__(self, exponent: int) -> Self:
+        power = self.replace(coef=np.ones(1))
+        for _ in range(as_count(exponent, "the exponent")):
+            power = power * self
+        return power
+
+    def __repr__(self) -> str:
+        if is_traced(self) or np.ndim(self.coef) != 1:
+            return super().__repr__()
+        basis = self.basis
+        center, scale = (
+            np.array2string(np.asarray(part), separator=", ", threshold=6, formatter={"all": "{:g}".format})
+            for part in (basis.center, basis.scale)
+        )
+        frame = "" if basis.frame is None else f", frame {basis.rank} x {basis.dim}"
+        return (
+            f"Polynomial({self._leading_terms()}; degree {self.degree}, {basis.family.name}, "
+            f"center {center}, scale {scale}{frame})"
+        )
+
+    def _leading_terms(self, most: int = 6) -> str:
+        coef, indices = np.asarray(self.coef), multi_indices(self.basis.rank, self.degree)
+        used = np.flatnonzero(coef)
+        terms = [
+            f"{coef[j]:g}" + "".join(f" p{power}(t{axis})" for axis, power in enumerate(indices[j]) if power)
+            for j in used[:most]
+        ]
+        if len(used) > most:
+            terms.append(f"{len(used) - most} more")
+        return " + ".join(terms).replace("+ -", "- ") or "0"
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _evaluate(family: Family, with_error: bool, coef: jax.Array, t: jax.Array) -> Any:
+    rank = t.shape[-1]
+    degree = degree_of(rank, len(coef))
+
+    def at(point: jax.Array) -> Any:
+        terms = term_values(family, point, degree)
+        if not with_error:
+            return terms @ coef
+        # A recurrence errs in proportion to its largest value so far, even where a term passes through
+        # zero, and near the end of an interval by the square of its length.
+        growth = (term_degrees(rank, degree) + 2.0) ** 2 * jnp.finfo(terms.dtype).eps
+        return Estimate.around(terms @ coef, jax.lax.cummax(jnp.abs(terms)) @ (growth * jnp.abs(coef)))
+
+    rows, block = t.reshape(-1, rank), max(1, _BLOCK_ENTRIES // len(coef))
+    values = jax.vmap(at)(rows) if len(rows) <= block else jax.lax.map(at, rows, batch_size=block)
+    return jax.tree.map(lambda leaf: leaf.reshape(t.shape[:-1]), values)
+
+
+def _same_basis(first: Basis, second: Basis) -> bool:
+    (leaves, structure), (others, other_structure) = jax.tree.flatten(first), jax.tree.flatten(second)
+    return structure == other_structure and all(  # type: ignore[operator]
+        leaf is other or (not is_traced(leaf, other) and np.array_equal(leaf, other))
+        for leaf, other in zip(leaves, others, strict=True)
+    )

@@ -1,0 +1,37 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import smoothjax as sj
+from smoothjax.core import as_key, binomial_estimate, in_float64, refuse_unless
+
+
+def test_binomial_interval_has_the_stated_tails():
+    estimate = binomial_estimate(3, 40)
+    assert stats.binom.cdf(3, 40, estimate.high) == pytest.approx(0.025)
+    assert stats.binom.sf(2, 40, estimate.low) == pytest.approx(0.025)
+    assert estimate.error == pytest.approx(estimate.high - 3 / 40)
+
+
+def test_refusal_raises_on_concrete_input_and_poisons_traced_input():
+    def guarded(x):
+        return refuse_unless(x < 1, 2 * x, "too large")
+
+    with pytest.raises(sj.PrecisionError, match="too large"):
+        guarded(3.0)
+    values, slopes = jax.vmap(jax.value_and_grad(guarded))(jnp.array([0.5, 3.0]))
+    np.testing.assert_array_equal(values, [1.0, np.nan])
+    np.testing.assert_array_equal(slopes, [2.0, np.nan])
+
+
+def test_host_functions_leave_the_flag_as_it_was():
+    with jax.enable_x64(False):
+        assert in_float64(lambda: jnp.ones(1).dtype)() == jnp.float64
+        assert jnp.ones(1).dtype == jnp.float32
+
+
+def test_every_form_of_a_seed_gives_the_same_key():
+    keys = [jax.random.key_data(as_key(seed)) for seed in (7, jax.random.key(7), jax.random.PRNGKey(7))]
+    np.testing.assert_array_equal(keys, [[0, 7]] * 3)

@@ -1,0 +1,7 @@
+"""One small checker for each statement of the paper, and the report that they share."""
+
+from .check import Check
+from .registry import verify
+from .report import Report
+
+__all__ = ["Check", "Report", "verify"]

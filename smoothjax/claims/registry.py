@@ -1,0 +1,96 @@
+"""The list of claims, and the function that runs them."""
+
+import dataclasses
+import difflib
+import importlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ..core import in_float64
+from .claim import Claim, Finding, NotApplicable
+from .report import Report
+from .verdicts import judge
+
+# Each name is a module of this package that defines CLAIM.
+CLAIMS = ("lemma12",)
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def load_claim(name: str) -> Claim:
+    if name not in CLAIMS:
+        raise ValueError(f"unknown claim {name!r}{_hint(str(name), CLAIMS)}; choose from {', '.join(CLAIMS)}")
+    return importlib.import_module(f".{name}", __package__).CLAIM
+
+
+def _arguments(name: str, claim: Claim, given: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return {
+            key: parameter.read(given[key], key) if key in given else parameter.default
+            for key, parameter in claim.parameters.items()
+        }
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+@in_float64
+def measure(name: str, claim: Claim, given: Mapping[str, Any]) -> list[Finding]:
+    """The findings of a claim, with the defaults for the parameters that are not given."""
+    findings = list(claim.findings(**_arguments(name, claim, given)))
+    if given.keys() & claim.parameters.keys() <= {"seed"}:
+        return findings
+    # Only the default sweep is sure to contain a counterexample to a false statement.
+    return [dataclasses.replace(f, expected=None) if f.expected == "fails" else f for f in findings]
+
+
+def _select(names: tuple[str, ...], given: Mapping[str, Any]) -> dict[str, Claim]:
+    claims = {name: load_claim(name) for name in names or CLAIMS}
+    known = sorted({key for claim in claims.values() for key in claim.parameters})
+    for key in sorted(given.keys() - known):
+        owner = ", ".join(names) or "the claims"
+        raise ValueError(
+            f"unknown parameter {key!r}{_hint(key, known)}; the parameters of {owner} are {', '.join(known)}"
+        )
+    if not names:
+        claims = {name: claim for name, claim in claims.items() if given.keys() <= claim.parameters.keys()}
+    if not claims:
+        raise ValueError(f"no claim takes all of {', '.join(given)}; name the claims to run")
+    for name, claim in claims.items():
+        _arguments(name, claim, given)  # refuse a bad value before any slow work
+    return claims
+
+
+def verify(
+    *claims: str, progress: Callable[[int, int, str], None] | None = None, **parameters: Any
+) -> Report:
+    """Check statements of the paper, each as printed and, where that differs, as corrected.
+
+    ``claims`` are names such as "lemma14"; with none, every claim that takes the given parameters is run.
+    A parameter is a number or a list to sweep, and replaces the default of each claim that takes it.
+    ``concept`` and ``marginal`` take your own objects. ``smoothjax verify --list`` shows the names.
+    ``progress(done, total, label)`` is called before each claim and at the end.
+
+    >>> report = sj.verify("lemma12", rho=0.01, offset=0)
+    >>> [(check.form, check.verdict, round(check.bound, 5)) for check in report.checks]
+    [('printed', 'holds', 0.14142), ('corrected', 'holds', 0.00637)]
+    """
+    given = {key: value for key, value in parameters.items() if value is not None}
+    chosen = _select(claims, given)
+    checks, skipped = [], {}
+    for done, (name, claim) in enumerate(chosen.items()):
+        if progress:
+            progress(done, len(chosen), name)
+        try:
+            checks += [judge(name, finding) for finding in measure(name, claim, given)]
+        except NotApplicable as error:
+            if claims:
+                raise ValueError(f"{name}: {error}") from None
+            skipped[name] = str(error)
+    if progress:
+        progress(len(chosen), len(chosen), "done")
+    if not checks:
+        raise ValueError("no claim applies; " + "; ".join(f"{name}: {why}" for name, why in skipped.items()))
+    return Report(checks, {name: claim.title for name, claim in chosen.items()}, skipped)

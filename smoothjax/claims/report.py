@@ -1,0 +1,74 @@
+"""A list of checks, as a table, as JSON and as a page."""
+
+import json
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .check import Check
+
+WIDTH = 80
+_ROW = "{:<13} {:<9} {:<12} {:>10} {:>10} {:>9} {}"
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The ``checks`` of one run. Printing it gives a table.
+
+    ``titles`` describes each claim, and ``skipped`` says why a claim did not apply to the given parameters.
+
+    >>> report = sj.verify("lemma12", rho=[0.1, 0.5], offset=0)
+    >>> report.ok, [(check.form, round(check.ratio, 3)) for check in report.checks]
+    (True, [('printed', 0.333), ('corrected', 1.0)])
+    """
+
+    checks: list[Check]
+    titles: Mapping[str, str] = field(default_factory=dict)
+    skipped: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every verdict is decided and expected. A printed form that is known to fail may fail."""
+        return all(check.ok for check in self.checks)
+
+    @property
+    def summary(self) -> str:
+        """The count of each verdict, and whether all were expected."""
+        counts = Counter(check.verdict for check in self.checks)
+        surprises = ", ".join(dict.fromkeys(check.claim for check in self.checks if not check.ok))
+        return (
+            f"Holds: {counts['holds']}. Fails: {counts['fails']}. Inconclusive: {counts['inconclusive']}. "
+            + (f"Needs attention: {surprises}." if surprises else "No verdict is unexpected.")
+        )
+
+    def to_json(self) -> str:
+        """A list of the checks, in strict JSON."""
+        return json.dumps([check.to_dict() for check in self.checks], indent=1, allow_nan=False)
+
+    def __iter__(self) -> Iterator[Check]:
+        return iter(self.checks)
+
+    def __repr__(self) -> str:
+        lines = [_ROW.format("claim", "form", "verdict", "measured", "bound", "ratio", "evidence")]
+        for check in self.checks:
+            lines.append(_ROW.format(check.claim, check.form, check.verdict, *check.text, check.evidence))
+            lines += _wrap(
+                "; ".join([check.part, *check.remarks, f"at {settings(check.parameters)}"]), "    "
+            )
+        for claim, reason in self.skipped.items():
+            lines += _wrap(f"Skipped {claim}: {reason}")
+        return "\n".join([*lines, "", *_wrap(self.summary)])
+
+
+def settings(parameters: Mapping[str, Any]) -> str:
+    """Parameters in one short line."""
+    return ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in parameters.items()
+    )
+
+
+def _wrap(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent)

@@ -94,7 +94,7 @@ def _affine_map(source: Basis, target: Basis) -> tuple[Any, Any]:
         mixing = refuse_unless(
             missed <= 1e3 * xp.finfo(mixing.dtype).eps * abs(wanted).max(),
             mixing,
-            "the polynomial varies in directions outside the other frame; convert both to a basis without one",
+            "the polynomial varies outside the other frame; convert both to a basis without a frame",
             ValueError,
         )
     return mixing * target.scale / source.scale[:, None], (

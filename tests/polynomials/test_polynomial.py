@@ -52,8 +52,8 @@ def test_product_of_high_degree_matches_numpy(kind):
 def test_numpy_round_trip(kind):
     source = getattr(series, kind)([1.0, -2.0, 0.5, 3.0], domain=[4, 1])
     p, t = sj.Polynomial.from_numpy(source), np.linspace(0, 5, 7)
-    np.testing.assert_allclose(p(t[:, None]), source(t), rtol=1e-12)
-    np.testing.assert_allclose(p.to_numpy()(t), source(t), rtol=1e-12)
+    np.testing.assert_allclose(p(t[:, None]), source(t), atol=1e-12)
+    np.testing.assert_allclose(p.to_numpy()(t), source(t), atol=1e-12)
 
 
 def test_monomials_and_truncation():

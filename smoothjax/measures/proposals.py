@@ -1,0 +1,88 @@
+"""The distributions Q that the paper reweights by, which move x out of the concept and into a density."""
+
+import abc
+import math
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import log_ndtr
+from jax.typing import ArrayLike
+
+from ..core import Pytree, Seed, as_count, as_key, as_points
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+class Proposal(Pytree, abc.ABC):
+    """A density Q on R^dim that can be sampled, and whose ratio to N(u, I) has a known second moment."""
+
+    static = ("dim",)
+
+    def __init__(self, dim: int) -> None:
+        self.dim = as_count(dim, "dim", 1)
+
+    @abc.abstractmethod
+    def sample(self, n: int, seed: Seed = 0) -> jax.Array:
+        """``n`` independent points, of shape (n, dim)."""
+
+    @abc.abstractmethod
+    def log_density(self, s: ArrayLike) -> jax.Array:
+        """log Q(s), for points of shape (..., dim)."""
+
+    @abc.abstractmethod
+    def log_second_moment(self, u: ArrayLike) -> jax.Array:
+        """log E_{s ~ Q} (N(s; u, I) / Q(s))^2, for centres of shape (..., dim)."""
+
+    def log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
+        """log N(s; u, I) - log Q(s); the leading axes of ``s`` and ``u`` broadcast."""
+        gap = jnp.subtract(*jnp.broadcast_arrays(as_points(s, self.dim, "s"), as_points(u, self.dim, "u")))
+        return -jnp.sum(gap**2 / 2 + _LOG_ROOT_TWO_PI, axis=-1) - self.log_density(s)
+
+
+class GaussianProposal(Proposal):
+    """Q = N(0, I), the choice for bounded marginals. The density ratio has second moment exp(|u|^2).
+
+    >>> float(sj.GaussianProposal(2).log_second_moment(jnp.array([3.0, 4.0])))
+    25.0
+    """
+
+    def sample(self, n: int, seed: Seed = 0) -> jax.Array:
+        return jax.random.normal(as_key(seed), (as_count(n, "n"), self.dim))
+
+    def log_density(self, s: ArrayLike) -> jax.Array:
+        return -jnp.sum(as_points(s, self.dim, "s") ** 2 / 2 + _LOG_ROOT_TWO_PI, axis=-1)
+
+    def log_second_moment(self, u: ArrayLike) -> jax.Array:
+        return jnp.sum(as_points(u, self.dim, "u") ** 2, axis=-1)
+
+    def log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
+        s, u = jnp.broadcast_arrays(as_points(s, self.dim, "s"), as_points(u, self.dim, "u"))
+        return jnp.sum(u * (s - u / 2), axis=-1)  # |s|^2 cancels exactly
+
+
+class LaplaceProposal(Proposal):
+    """Q(s) = 2^-dim exp(-|s|_1), the exponential-tailed choice of Section 3.2.
+
+    The second moment of the density ratio (Lemma 53) is the product over coordinates of
+    e^(1/4) / sqrt(pi) [e^u Phi(sqrt2 (1/2 + u)) + e^-u Phi(sqrt2 (1/2 - u))],
+    which is at most 1.1015015^dim exp(|u|_1).
+
+    >>> print(f"{jnp.exp(sj.LaplaceProposal(1).log_second_moment(jnp.array([3.0]))):.3f}")
+    14.551
+    """
+
+    def sample(self, n: int, seed: Seed = 0) -> jax.Array:
+        return jax.random.laplace(as_key(seed), (as_count(n, "n"), self.dim))
+
+    def log_density(self, s: ArrayLike) -> jax.Array:
+        return -jnp.sum(jnp.abs(as_points(s, self.dim, "s")) + math.log(2), axis=-1)
+
+    def log_second_moment(self, u: ArrayLike) -> jax.Array:
+        return _laplace_log_moment(as_points(u, self.dim, "u"))
+
+
+@jax.jit
+def _laplace_log_moment(u: jax.Array) -> jax.Array:
+    sides = jnp.stack([u, -u])
+    logs = sides + log_ndtr(math.sqrt(2) * (0.5 + sides))
+    return jnp.sum(jnp.logaddexp(logs[0], logs[1]) + 0.25 - math.log(math.pi) / 2, axis=-1)

@@ -3,5 +3,6 @@
 from .check import Check
 from .registry import verify
 from .report import Report
+from .search import check_bound
 
-__all__ = ["Check", "Report", "verify"]
+__all__ = ["Check", "Report", "check_bound", "verify"]

@@ -1,6 +1,7 @@
 """The record of one verdict."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,7 @@ class Check(Sample):
         """What a reader must know beside the verdict, in a few words each."""
         remarks = []
         if self.expected not in (None, self.verdict):
-            remarks.append(f"UNEXPECTED: should be '{self.expected}'")
+            remarks.append("UNEXPECTED")
         elif self.expected == "fails":
             remarks.append("as expected")
         if self.constant is not None:
@@ -92,14 +93,16 @@ class Check(Sample):
         return _finite({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw measured / bound over the sweep: the claim fails above 1."""
+        """Draw measured / bound over the sweep (their difference, if one of them is negative)."""
         from ..plots.tightness import plot_tightness
 
+        relative = not any(sample.bound < 0 or sample.measured < 0 for sample in self.sweep)
         return plot_tightness(
             [sample.parameters for sample in self.sweep],
-            [sample.log10_ratio for sample in self.sweep],
+            [sample.log10_ratio if relative else sample.measured - sample.bound for sample in self.sweep],
             [sample.verdict for sample in self.sweep],
             axis=self.axis,
+            relative=relative,
             ax=ax,
         )
 
@@ -109,6 +112,14 @@ class Check(Sample):
             f"Check({self.claim}, {self.form}, {self.part}: {self.verdict}, {measured} against {bound}, "
             f"{self.evidence})"
         )
+
+
+def settings(parameters: Mapping[str, Any]) -> str:
+    """Parameters in one short line."""
+    return ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in parameters.items()
+    )
 
 
 def _finite(value: Any) -> Any:

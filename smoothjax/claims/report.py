@@ -5,9 +5,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from .check import Check
+from .check import Check, settings
 
 WIDTH = 80
 _ROW = "{:<13} {:<9} {:<12} {:>10} {:>10} {:>9} {}"
@@ -47,6 +46,12 @@ class Report:
         """A list of the checks, in strict JSON."""
         return json.dumps([check.to_dict() for check in self.checks], indent=1, allow_nan=False)
 
+    def to_html(self) -> str:
+        """One self-contained page with each statement, its verdict and its tightness plot."""
+        from .page import render_page  # loads matplotlib
+
+        return render_page(self.checks, self.titles, self.skipped, self.summary)
+
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
 
@@ -60,14 +65,6 @@ class Report:
         for claim, reason in self.skipped.items():
             lines += _wrap(f"Skipped {claim}: {reason}")
         return "\n".join([*lines, "", *_wrap(self.summary)])
-
-
-def settings(parameters: Mapping[str, Any]) -> str:
-    """Parameters in one short line."""
-    return ", ".join(
-        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in parameters.items()
-    )
 
 
 def _wrap(text: str, indent: str = "") -> list[str]:

@@ -55,6 +55,12 @@ def _text(ball: arb) -> str:
     return f"{number:.4g}"
 
 
+def _ratio_text(ratio: arb) -> str:
+    """A ratio that only rounds to 1 shows on which side of it it lies."""
+    text, excess = _text(ratio), _float(ratio - 1)
+    return f"1{excess:+.0e}" if text == "1" and excess else text
+
+
 def _interval(side: _Side) -> tuple[float, float]:
     """Floats that enclose the side."""
     low, high = _float(side.low.lower()), _float(side.high.upper())
@@ -114,16 +120,14 @@ def _sample(point: Point, tighten: float) -> Sample:
         interval=_interval(measured),
         bound_interval=_interval(bound),
         log10_ratio=_log10(ratio),
-        text=(_text(value), _text(bound.value), _text(ratio)),
+        text=(_text(value), _text(bound.value), _ratio_text(ratio)),
         tie=point.equal if tie else "",
     )
 
 
-def _gravity(sample: Sample) -> tuple[int, float]:
-    """The worst point has the gravest verdict, and among those the largest ratio or excess."""
-    excess = sample.measured - sample.bound if sample.bound <= 0 else sample.log10_ratio
-    if sample.bound == sample.measured == 0:  # true zeros, or numbers too small for a float
-        excess = sample.log10_ratio
+def _gravity(sample: Sample, signed: bool) -> tuple[int, float]:
+    """The worst point has the gravest verdict, and among those the largest ratio (if signed, excess)."""
+    excess = sample.measured - sample.bound if signed else sample.log10_ratio
     return _GRAVITY.index(sample.verdict), -math.inf if math.isnan(excess) else excess
 
 
@@ -133,11 +137,12 @@ def judge(claim: str, finding: Finding, *, tighten: float = 1.0) -> Check:
         raise ValueError(f"{claim} ({finding.part}) has no point to check with these parameters")
     with ctx.workprec(128):
         sweep = tuple(_sample(point, tighten) for point in finding.points)
-    worst = max(sweep, key=_gravity)
+    signed = any(sample.bound < 0 for sample in sweep) or all(sample.measured < 0 for sample in sweep)
+    worst = max(sweep, key=lambda sample: _gravity(sample, signed))
     sides = [_side(quantity) for point in finding.points for quantity in (point.measured, point.bound)]
     ties = [
-        f"The sides are equal at {sum(sample.tie == identity for sample in sweep)} of {len(sweep)} points, "
-        f"which rests on an identity and not on the intervals: {identity}."
+        f"At {sum(sample.tie == identity for sample in sweep)} of {len(sweep)} points the sides are taken to "
+        f"be equal, which intervals cannot prove. The reason: {identity}."
         for identity in dict.fromkeys(sample.tie for sample in sweep if sample.tie)
     ]
     shared = {name: value for name, value in vars(finding).items() if name not in ("points", "note")}

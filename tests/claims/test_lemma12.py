@@ -14,7 +14,7 @@ def test_the_certified_integral_matches_the_reference(name):
 def test_the_sharp_form_holds_with_equality_and_says_so():
     check = checks("lemma12")["corrected", "halfspaces"]
     assert (check.verdict, check.ratio, check.parameters["offset"]) == ("holds", 1.0, 0)
-    assert "identity" in check.note
+    assert "intervals cannot prove" in check.note
 
 
 def test_bounds_made_too_tight_fail():

@@ -1,0 +1,132 @@
+"""``smoothjax verify``: check the paper's statements."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .console import progress_bar
+from .specs import parse_concept, parse_marginal
+
+_STYLES = {
+    r"\Aclaim .*": "bold",
+    r"(?m)^    .*": "dim",
+    r"(?<= )holds(?=  )": "blue",
+    r"(?<= )fails(?=  )": "bold dark_orange",
+    r"(?<= )inconclusive(?= )|UNEXPECTED|Needs attention": "bold reverse",
+}
+
+
+def _split(arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """Claim names, and the numbers after each ``--name``, as in ``--alpha 1,2`` or ``--alpha=1 2``."""
+    claims: list[str] = []
+    parameters: dict[str, list[float]] = {}
+    name = None
+    for argument in arguments:
+        if argument.startswith("--"):
+            flag, _, argument = argument[2:].partition("=")
+            name = flag.replace("-", "_")
+            parameters.setdefault(name, [])
+        try:
+            numbers = [float(item) for item in argument.split(",") if item.strip()]
+        except ValueError:
+            numbers = None
+        if name is not None and numbers is not None:
+            parameters[name] += numbers
+        elif name is not None and not parameters[name]:
+            raise ValueError(
+                f"--{name} is no option, or needs numbers such as 0.5 or 1,2,4: got {argument!r}"
+            )
+        else:
+            claims.append(argument)
+            name = None
+    for name, numbers in parameters.items():
+        if not numbers or name == "progress":
+            raise ValueError(f"--{name} is no option, or needs a number; see --help and --list")
+    return claims, parameters
+
+
+def _catalogue(names: list[str]) -> str:
+    from ..claims.registry import CLAIMS, load_claim
+
+    lines = []
+    for name in names or CLAIMS:
+        claim = load_claim(name)
+        lines += textwrap.wrap(f"{name:<14}{claim.title}", 80, subsequent_indent=" " * 14)
+        if names:
+            entries = [f"--{key:<10}{parameter.about}" for key, parameter in claim.parameters.items()]
+        else:
+            entries = [" " * 12 + " ".join(f"--{key}" for key in claim.parameters)]
+        for entry in entries:
+            lines += textwrap.wrap("  " + entry, 80, subsequent_indent=" " * 14, break_on_hyphens=False)
+    return "\n".join(
+        lines if names else [*lines, "", "For ranges and defaults: smoothjax verify --list CLAIM"]
+    )
+
+
+def _print_table(table: str) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text(table)
+    for pattern, style in _STYLES.items():
+        text.highlight_regex(pattern, style)
+    Console().print(text, soft_wrap=True)
+
+
+def verify(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CLAIM]... [--PARAMETER VALUES]...",
+            help="Claims such as lemma14 (default: all), and their parameters, such as --alpha 1,2,4.",
+            show_default=False,
+        ),
+    ] = None,
+    list_claims: Annotated[
+        bool, typer.Option("--list", help="Show the claims and their parameters.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as a JSON list.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a self-contained HTML page.")
+    ] = None,
+    concept: Annotated[
+        str | None, typer.Option(help="Your concept: a name, a call like 'Ball([0, 0], 1)', or file.py:name.")
+    ] = None,
+    marginal: Annotated[
+        str | None, typer.Option(help="Your marginal: a name, a call like 'Gaussian(2)', or file.py:name.")
+    ] = None,
+) -> None:
+    """Check the paper's statements, as printed and as corrected.
+
+    Example: smoothjax verify lemma14 --alpha 4 --eps 1e-6
+
+    Exits with 1 if a verdict is inconclusive or unexpected. A printed form that is known to fail is no error.
+    """
+    names, parameters = _split(arguments or [])
+    if list_claims:
+        typer.echo(_catalogue(names))
+        return
+    if report is not None and (report.is_dir() or not report.parent.is_dir()):
+        raise ValueError(f"cannot write the report to {report}: it must be a file in a folder that exists")
+    dim = 2
+    if concept is not None:
+        parameters["concept"] = parse_concept(concept)
+        dim = parameters["concept"].dim
+    if marginal is not None:
+        parameters["marginal"] = parse_marginal(marginal, dim)
+
+    from .. import claims
+
+    with progress_bar() as progress:
+        result = claims.verify(*names, progress=progress, **parameters)
+    if as_json:
+        typer.echo(result.to_json())
+    else:
+        _print_table(repr(result))
+    if report is not None:
+        report.write_text(result.to_html(), encoding="utf-8")
+        typer.echo(f"Wrote {report}", err=True)
+    if not result.ok:
+        raise typer.Exit(1)

@@ -1,0 +1,46 @@
+"""The Gaussian marginal."""
+
+import functools
+import math
+
+import jax
+import numpy as np
+from jax.typing import ArrayLike
+
+from ..core import as_count
+from ..polynomials import HERMITE
+from .marginal import Density, Marginal, as_positive, reach_of
+
+
+class Gaussian(Marginal):
+    """The normal distribution N(0, scale^2 I) in ``dim`` dimensions.
+
+    >>> round(float(sj.Gaussian(2, scale=3.0).sample(20_000).std()), 1)
+    3.0
+    """
+
+    radius = math.inf
+
+    def __init__(self, dim: int, scale: ArrayLike = 1.0) -> None:
+        self.dim = as_count(dim, "dim", 1)
+        self.scale = as_positive(scale, "scale")
+
+    def draw(self, key: jax.Array, n: int) -> jax.Array:
+        return self.scale * jax.random.normal(key, (n, self.dim))
+
+    def law(self) -> Density:
+        return self.projected_law(self.dim)
+
+    def projected_law(self, rank: int) -> Density:
+        return Density(
+            np.zeros(rank),
+            float(self.scale),
+            lambda t: -(np.sum(t**2, axis=-1) + rank * math.log(2 * math.pi)) / 2,
+            lambda degree: normal_reach(degree + rank - 1),
+            lambda power: (HERMITE, power**-0.5),
+        )
+
+
+@functools.cache
+def normal_reach(degree: int) -> float:
+    return reach_of(lambda r: -(r**2) / 2, degree)

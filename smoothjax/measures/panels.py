@@ -1,0 +1,176 @@
+"""Functions on an interval as one polynomial on each panel, held as values at the panel's Gauss nodes.
+
+Such a table can be integrated up to any point and searched for sign changes without calling the function
+again, which is what makes integrals of |r| and of sign(r) exact across jumps, kinks and roots.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from ..core import require
+
+ORDER = 24
+EPS = float(np.finfo(np.float64).eps)
+MAX_PANELS = 3000
+_NODES, _WEIGHTS = legendre.leggauss(ORDER)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, ORDER - 1))
+_TO_SLOPE = chebyshev.chebder(_TO_SERIES)
+_TO_PRIMITIVE = chebyshev.chebint(_TO_SERIES, lbnd=-1)
+_SCAN = np.linspace(-1.0, 1.0, 8 * ORDER)
+_TO_SCAN = chebyshev.chebvander(_SCAN, ORDER - 1) @ _TO_SERIES
+_PROBES = chebyshev.chebpts2(ORDER)  # these include a panel's ends, so no jump can hide beside one
+_PROBES_TO_TAIL = np.linalg.inv(chebyshev.chebvander(_PROBES, ORDER - 1))[-4:]
+
+
+class Panels:
+    """A composite Gauss rule between sorted ``edges``. A table has shape (panels, ORDER, ...)."""
+
+    def __init__(self, edges: np.ndarray) -> None:
+        self.edges = edges
+        self.middles, self.halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+        self.nodes = self.middles[:, None] + self.halves[:, None] * _NODES
+        self.weights = self.halves[:, None] * _WEIGHTS
+
+    def integral(self, table: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.weights, table, 2)
+
+    def at(self, table: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return self._apply(_TO_SERIES, table, t)[0]
+
+    def slope(self, table: np.ndarray, t: np.ndarray) -> np.ndarray:
+        values, panel = self._apply(_TO_SLOPE, table, t)
+        return (values.T / self.halves[panel]).T
+
+    def between(self, table: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """The integrals between consecutive sorted ``cuts``, which must include every edge."""
+        panel = self._panel_of((cuts[1:] + cuts[:-1]) / 2)
+        ends = (np.stack([cuts[:-1], cuts[1:]]) - self.middles[panel]) / self.halves[panel]
+        rows = np.diff(_cosines(ends, ORDER + 1), axis=0)[0] @ _TO_PRIMITIVE * self.halves[panel, None]
+        return np.einsum("nj,nj...->n...", rows, table[panel])
+
+    def step_weights(self, cuts: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Weights that integrate a table times a step function: ``levels[i]`` below the sorted ``cuts[i]``,
+        and the last level above them all."""
+        panel = self._panel_of(cuts)
+        weights = self.weights * levels[np.searchsorted(panel, np.arange(len(self.halves)), "right"), None]
+        local = (cuts - self.middles[panel]) / self.halves[panel]
+        rows = _cosines(local, ORDER + 1) @ _TO_PRIMITIVE
+        np.add.at(weights, panel, rows * (-np.diff(levels) * self.halves[panel])[:, None])
+        return weights
+
+    def signs(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The table's sign as (cuts, levels), and which cuts are roots inside a panel rather than edges."""
+        scan = table @ _TO_SCAN.T
+        positive = (scan >= 0).ravel()
+        changes = np.flatnonzero(positive[1:] != positive[:-1])
+        panel, step = np.divmod(changes, len(_SCAN))
+        inside = step < len(_SCAN) - 1
+        cuts = self.edges[panel + 1]
+        panel, step = panel[inside], step[inside]
+        low, high = _SCAN[step], _SCAN[step + 1]
+        root = low + (high - low) * scan[panel, step] / (scan[panel, step] - scan[panel, step + 1])
+        series, slope = table[panel] @ _TO_SERIES.T, table[panel] @ _TO_SLOPE.T
+        for _ in range(4):
+            cosines = _cosines(root, ORDER)
+            derivative = np.sum(cosines[:, :-1] * slope, axis=1)
+            move = np.sum(cosines * series, axis=1) / np.where(derivative == 0, np.inf, derivative)
+            root = np.clip(root - move, low, high)
+        cuts[inside] = np.minimum(self.middles[panel] + self.halves[panel] * root, cuts[inside])
+        levels = np.where(positive[np.append(0, changes + 1)], 1.0, -1.0)
+        return np.maximum.accumulate(cuts), levels, inside
+
+    def absolute_integral(self, table: np.ndarray) -> float:
+        return float(np.sum(self.step_weights(*self.signs(table)[:2]) * table))
+
+    def unresolved(self, table: np.ndarray) -> float:
+        """An estimate of the L1 distance from the table to its function, from the last coefficients."""
+        return float(2 * self.halves @ abs(table @ _TO_SERIES[-2:].T).sum(axis=1))
+
+    def _panel_of(self, t: np.ndarray) -> np.ndarray:
+        return np.clip(np.searchsorted(self.edges, t, "right") - 1, 0, len(self.halves) - 1)
+
+    def _apply(self, matrix: np.ndarray, table: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        panel = self._panel_of(t)
+        rows = _cosines((t - self.middles[panel]) / self.halves[panel], len(matrix)) @ matrix
+        return np.einsum("nj,nj...->n...", rows, table[panel]), panel
+
+
+class Resolution(NamedTuple):
+    """Panels that resolve a function, and the edges at which it jumps: it is continuous outside a ``gap``."""
+
+    panels: Panels
+    jumps: np.ndarray
+    gap: float
+
+
+def chebyshev_edges(radius: float, count: int, detail: float = np.inf) -> np.ndarray:
+    """About ``count`` panels on [-radius, radius] that narrow toward the ends, with an edge at 0."""
+    count = max(count, int(radius / detail))
+    require(count <= MAX_PANELS, f"the marginal's detail is over {MAX_PANELS} times finer than its extent")
+    half = count // 2
+    return radius * np.sin(np.pi / 2 * np.arange(-half, half + 1) / half)
+
+
+def resolve(fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray) -> Resolution:
+    """Bisect panels until ``fn`` is a polynomial on each to rounding level, with an edge at every jump.
+
+    A feature that falls between the probes of the first panels is missed. Noise stops the bisection, and so
+    does MAX_PANELS; ``Panels.unresolved`` measures what is left.
+    """
+    gap = 4 * EPS * max(abs(edges[0]), abs(edges[-1]))
+    refined, slivers, size = _bisect(fn, edges, gap)
+    if len(slivers):  # start again with the jumps as edges, which drops the panels that closed in on them
+        nearest = np.min(abs(edges[:, None] - slivers), axis=1)
+        refined = _bisect(fn, np.union1d(edges[nearest > 4 * gap], slivers), gap)[0]
+    inner = refined[1:-1]
+    below, above = fn(np.stack([inner - 2 * gap, inner + 2 * gap]))
+    return Resolution(Panels(refined), inner[abs(above - below) > 1e-7 * size], 2 * gap)
+
+
+def _bisect(
+    fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray, gap: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The refined edges, the points that bisection closed in on without success, and the size of ``fn``."""
+    low, high, size, extent = edges[:-1], edges[1:], 0.0, edges[-1] - edges[0]
+    slivers = np.empty(0)
+    while len(low):
+        middle, half = (low + high) / 2, (high - low) / 2
+        values = fn(middle[:, None] + np.maximum(half - 2 * gap, half / 2)[:, None] * _PROBES)
+        size = max(size, float(abs(values).max()))
+        tail = abs(values @ _PROBES_TO_TAIL.T).max(axis=1)
+        # Rounding t moves a steep function by its slope times EPS |t|.
+        noise = 16 * EPS * (size + np.ptp(values, axis=1) * np.minimum(abs(middle) / half, 1e6))
+        rough = (tail > noise) & ((tail > 1e-8 * size) | (tail * half > 1e-18 * size * extent))
+        if len(low) > len(edges) // 4 > 50:  # roughness that halving did not thin out is noise
+            rough &= tail > 4 * np.median(tail) if np.median(tail) < 1e-6 * size else True
+        narrow = half < 8 * gap
+        slivers = np.append(slivers, _close_in(fn, low[rough & narrow], high[rough & narrow]))
+        split = np.flatnonzero(rough & ~narrow)
+        split = split[np.argsort(-(tail * half)[split])[: max(MAX_PANELS - len(edges), 0) // 2]]
+        edges = np.append(edges, middle[split])
+        low, high = np.append(low[split], middle[split]), np.append(middle[split], high[split])
+    slivers = np.sort(slivers)
+    return np.sort(edges), slivers[np.diff(slivers, prepend=-np.inf) > 32 * gap], size
+
+
+def _close_in(fn: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return locate_jumps(fn, low, high, steps=6) if len(low) else low
+
+
+def locate_jumps(
+    fn: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray, steps: int = 50
+) -> np.ndarray:
+    """One jump in each bracket, by keeping the half over which ``fn`` changes more."""
+    for _ in range(steps):
+        middle = (low + high) / 2
+        left, right = abs(np.diff(fn(np.stack([low, middle, high])), axis=0))
+        low, high = np.where(left > right, low, middle), np.where(left > right, middle, high)
+    return (low + high) / 2
+
+
+def _cosines(t: np.ndarray, count: int) -> np.ndarray:
+    """T_0(t), ..., T_(count - 1)(t) along a new last axis."""
+    return np.cos(np.arccos(np.clip(t, -1.0, 1.0))[..., None] * np.arange(count))

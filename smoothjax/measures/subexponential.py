@@ -1,0 +1,64 @@
+"""A strictly sub-exponential marginal."""
+
+import math
+
+import jax
+import numpy as np
+from jax.typing import ArrayLike
+from scipy.special import gammaln, xlogy
+
+from ..core import as_count
+from .families import orthonormal_for
+from .marginal import Density, Marginal, as_positive, directions, log_sphere_area, reach_of
+
+
+class SubExponential(Marginal):
+    """A uniform direction times a length r >= 0 with density proportional to exp(-(r / scale)^(1 + alpha)).
+
+    In one dimension the density is proportional to exp(-|x / scale|^(1 + alpha)). In any dimension and for
+    every unit v, P[|v @ x| > t] <= P[r > t] <= exp(-(t / scale)^(1 + alpha)), so the distribution is
+    (alpha, scale)-strictly sub-exponential in the sense of Definition 15.
+
+    >>> points = sj.SubExponential(2, alpha=0.5).sample(10_000)
+    >>> bool(np.mean(abs(points[:, 0]) > 1.5) <= np.exp(-(1.5**1.5)))
+    True
+    """
+
+    radius = math.inf
+
+    def __init__(self, dim: int, alpha: ArrayLike, scale: ArrayLike = 1.0) -> None:
+        self.dim = as_count(dim, "dim", 1)
+        self.alpha = as_positive(alpha, "alpha")
+        self.scale = as_positive(scale, "scale")
+
+    def draw(self, key: jax.Array, n: int) -> jax.Array:
+        gamma_key, uniform_key, direction_key = jax.random.split(key, 3)
+        shape = 1 / (1 + self.alpha)
+        # Gamma(shape)^shape = Gamma(shape + 1)^shape U, and the right side cannot underflow.
+        lengths = jax.random.gamma(gamma_key, shape + 1, (n, 1)) ** shape
+        lengths *= self.scale * jax.random.uniform(uniform_key, (n, 1))
+        return lengths * directions(direction_key, n, self.dim)
+
+    def law(self) -> Density:
+        exponent = 1 + float(self.alpha)
+        log_mass = gammaln(1 + 1 / exponent) + log_sphere_area(self.dim)
+
+        def log_profile(r: np.ndarray) -> np.ndarray:
+            with np.errstate(over="ignore"):
+                return -(abs(r) ** exponent)
+
+        def log_density(t: np.ndarray) -> np.ndarray:
+            r = np.linalg.norm(t, axis=-1)
+            return log_profile(r) - xlogy(self.dim - 1, r) - log_mass
+
+        def reach(degree: int) -> float:
+            return reach_of(log_profile, degree)
+
+        family = orthonormal_for(f"freud({exponent!r})", log_profile, reach)
+        return Density(
+            np.zeros(self.dim),
+            float(self.scale),
+            log_density,
+            reach,
+            lambda power: (family, power ** (-1 / exponent)),
+        )

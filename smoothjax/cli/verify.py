@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import progress_bar
-from .specs import parse_concept, parse_marginal
+from .console import check_output, progress_bar
+from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
 _STYLES = {
     r"\Aclaim .*": "bold",
@@ -91,12 +91,8 @@ def verify(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained HTML page.")
     ] = None,
-    concept: Annotated[
-        str | None, typer.Option(help="Your concept: a name, a call like 'Ball([0, 0], 1)', or file.py:name.")
-    ] = None,
-    marginal: Annotated[
-        str | None, typer.Option(help="Your marginal: a name, a call like 'Gaussian(2)', or file.py:name.")
-    ] = None,
+    concept: Annotated[str | None, typer.Option(help=f"Your own concept: {CONCEPT_HELP}")] = None,
+    marginal: Annotated[str | None, typer.Option(help=f"Your own marginal: {MARGINAL_HELP}")] = None,
 ) -> None:
     """Check the paper's statements, as printed and as corrected.
 
@@ -108,8 +104,7 @@ def verify(
     if list_claims:
         typer.echo(_catalogue(names))
         return
-    if report is not None and (report.is_dir() or not report.parent.is_dir()):
-        raise ValueError(f"cannot write the report to {report}: it must be a file in a folder that exists")
+    check_output(report)
     dim = 2
     if concept is not None:
         parameters["concept"] = parse_concept(concept)

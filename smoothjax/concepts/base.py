@@ -1,0 +1,118 @@
+"""What every concept provides."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import Pytree, as_parameter, as_points, is_traced, require
+
+if TYPE_CHECKING:
+    from .lines import Lines
+
+Task = Literal["smooth", "area", "sensitivity", "parts"]
+Measured = tuple[jax.Array, jax.Array]  # a value and its error
+
+
+class Concept(Pytree):
+    """A function from R^dim to {-1, +1}: a pytree, called on arrays of shape (..., dim).
+
+    ``dim`` is the number of coordinates and ``intrinsic_dim`` the dimension of a subspace through which
+    the concept factors. Smoothing and surface area cost what ``intrinsic_dim`` costs.
+
+    >>> f = sj.Halfspace([3.0, 4.0], 5.0)
+    >>> isinstance(f, sj.Concept), f.dim, f.intrinsic_dim
+    (True, 2, 1)
+    >>> f(np.array([[0.0, 0.0], [2.0, 2.0]])).tolist()
+    [-1.0, 1.0]
+    """
+
+    @property
+    def dim(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def intrinsic_dim(self) -> int:
+        return self.dim
+
+    def __call__(self, x: Any) -> jax.Array:
+        return _evaluate(self, as_points(x, self.dim))
+
+    def translate(self, x: Any) -> Self:
+        """The concept z -> f(x + z)."""
+        shift = as_finite(x, "x", 1)
+        require(shift.shape == (self.dim,), f"x must have shape ({self.dim},), but has shape {shift.shape}")
+        return self._translate(shift)
+
+    def reduce(self) -> tuple["Concept", Any]:
+        """A concept g on R^intrinsic_dim and a frame with orthonormal rows, such that f(x) = g(frame @ x)."""
+        return self, np.eye(self.dim)
+
+    # Each family fills in the hooks below. All but _translate and _distance run under jit, on one point.
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        raise NotImplementedError
+
+    def _translate(self, x: Any) -> Self:
+        raise NotImplementedError
+
+    def _sampled_dim(self, task: Task) -> int:
+        """The dimension of the lines that the task's hook needs; 0 where it has a closed form."""
+        return 0
+
+    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: "Lines") -> Measured:
+        """E f(x + sigma z), for sigma > 0."""
+        raise NotImplementedError
+
+    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: "Lines") -> Measured:
+        """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s))."""
+        raise NotImplementedError
+
+    def _area(self, lines: "Lines") -> Measured:
+        """The Gaussian surface area."""
+        raise NotImplementedError
+
+    def _area_bound(self) -> Any:
+        """A bound on the surface area of every translate and scaling."""
+        raise NotImplementedError
+
+    def _sensitivity(self, angle: jax.Array, lines: "Lines") -> Measured:
+        """E|f(z) - f(z')| for standard normal z and z' of correlation cos(angle)."""
+        raise NotImplementedError
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds on each row's distance to the boundary, on the host."""
+        raise NotImplementedError
+
+
+@jax.jit
+def _evaluate(f: Concept, x: jax.Array) -> jax.Array:
+    signs = jax.vmap(f._sign)(x.reshape(-1, f.dim)).reshape(x.shape[:-1])
+    return jnp.where(jnp.isnan(x).any(-1), jnp.nan, signs).astype(x.dtype)
+
+
+def as_sign(condition: jax.Array) -> jax.Array:
+    return jnp.where(condition, 1.0, -1.0)
+
+
+def as_finite(value: Any, name: str, ndim: int) -> Any:
+    """A parameter with at least one entry, all of them finite."""
+    array = as_parameter(value, name, ndim)
+    require(array.size > 0, f"{name} is empty")
+    if not is_traced(array):
+        require(np.isfinite(array), f"{name} must be finite")
+    return array
+
+
+def as_normals(value: Any, name: str, ndim: int) -> Any:
+    """One normal, or one in each row."""
+    normals = as_finite(value, name, ndim)
+    if not is_traced(normals):
+        require(np.any(np.asarray(normals) != 0, axis=-1), f"{name} must not contain a vector of zeros")
+    return normals
+
+
+def array_module(*values: Any) -> Any:
+    """NumPy for concrete values, which keeps all their digits, and jax.numpy under a trace."""
+    return jnp if is_traced(values) else np

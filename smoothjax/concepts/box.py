@@ -1,0 +1,193 @@
+"""Concepts that factor over the coordinates: boxes and parities."""
+
+import math
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import erf, ndtr, owens_t
+
+from ..core import as_count, as_parameter, require
+from .base import Concept, Measured, as_sign
+from .normal import (
+    FAR,
+    PEAK,
+    both_below,
+    density,
+    hermite_terms,
+    interval_mass,
+    rounding_unit,
+    standardise,
+)
+
+
+class Box(Concept):
+    """+1 where low <= x <= high in every coordinate. An end may be infinite.
+
+    Smoothing is 2 prod_i (Phi((high_i - x_i) / sigma) - Phi((low_i - x_i) / sigma)) - 1.
+
+    >>> sj.Box([-1.0, 0.0], [1.0, np.inf])(np.array([[0.0, 5.0], [0.0, -1.0]])).tolist()
+    [1.0, -1.0]
+    """
+
+    def __init__(self, low: Any, high: Any) -> None:
+        self.low = as_parameter(low, "low", 1)
+        self.high = as_parameter(high, "high", 1)
+        require(
+            self.low.shape == self.high.shape and self.low.size > 0,
+            f"low and high must have one positive length, not {self.low.size} and {self.high.size}",
+        )
+        require(self.low <= self.high, "low must not exceed high")
+
+    @property
+    def dim(self) -> int:
+        return self.low.shape[-1]
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        return as_sign(jnp.all((self.low <= x) & (x <= self.high)))
+
+    def _translate(self, x: Any) -> Self:
+        return self.replace(low=self.low - x, high=self.high - x)
+
+    def _ends(self, x: Any, sigma: Any) -> jax.Array:
+        """Both ends of each interval, in standard deviations from x. Ends that crossed leave it empty."""
+        high = jnp.where(self.high < self.low, self.low, self.high)
+        return standardise(jnp.stack([self.low, high]) - x, sigma)
+
+    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+        low, high = self._ends(x, sigma)
+        mass = _product(interval_mass(low, high), ndtr(low) + ndtr(-high))
+        return 2 * mass - 1, 16 * rounding_unit() * jnp.ones(())
+
+    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+        ends = self._ends(center, rho)
+        series, error = _tail_series(ends, u, count)
+        factors = (series[:, 0] - series[:, 1]).at[0].set(interval_mass(*ends))
+        mass, error = _series_product(factors, error.sum(1))
+        return (2 * mass).at[0].add(-1), (2 * error).at[0].add(rounding_unit())
+
+    def _area(self, lines: Any) -> Measured:
+        ends = self._ends(0.0, 1.0)
+        mass = interval_mass(*ends)
+        area = _swap_each(mass, density(ends).sum(0), mass)
+        return area, (16 + self.dim) * rounding_unit() * area
+
+    def _area_bound(self) -> Any:
+        return convex_area_bound(self.dim, jnp.isfinite(self.low).sum() + jnp.isfinite(self.high).sum())
+
+    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
+        ends = self._ends(0.0, 1.0)
+        mass = interval_mass(*ends)
+        # A step from below an interval to above it crosses both ends and changes nothing.
+        in_reach = (ends[1] - ends[0] < 10 * angle) & jnp.all(jnp.abs(ends) < FAR, axis=0)
+        leap = jnp.where(in_reach, ndtr(ends[0]) - both_below(ends[0], ends[1], angle), 0)
+        leave = _upcrossing(ends, angle).sum(0) - 2 * leap
+        value = 4 * _swap_each(mass - leave, leave, mass)
+        return value, rounding_unit() * (16 * in_reach.sum() + (64 + self.dim) * value)
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        excess = np.maximum(np.asarray(self.low) - points, points - np.asarray(self.high))
+        distance = np.linalg.norm(np.maximum(excess, 0), axis=1) - np.minimum(excess.max(axis=1), 0)
+        return distance, distance
+
+
+class Parity(Concept):
+    """sign(x_1 x_2 ... x_dim), with a zero counted as positive.
+
+    Smoothing is prod_i (2 Phi(x_i / sigma) - 1), and the surface area is dim / sqrt(2 pi).
+
+    >>> sj.Parity(3)(np.array([[1.0, -1.0, -1.0], [1.0, 1.0, -1.0]])).tolist()
+    [1.0, -1.0]
+    """
+
+    def __init__(self, dim: int) -> None:
+        self.center: Any = np.zeros(as_count(dim, "dim", 1))
+
+    @property
+    def dim(self) -> int:
+        return self.center.shape[-1]
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        return as_sign(jnp.sum(x < self.center) % 2 == 0)
+
+    def _translate(self, x: Any) -> Self:
+        return self.replace(center=self.center - x)
+
+    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+        gaps = standardise(x - self.center, sigma)
+        signs = as_sign(gaps >= 0)
+        size = _product(erf(signs * gaps / math.sqrt(2)), 2 * ndtr(-signs * gaps))
+        return jnp.prod(signs) * size, 16 * rounding_unit() * jnp.ones(())
+
+    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+        series, error = _tail_series(standardise(self.center - center, rho), u, count)
+        return _series_product((2 * series).at[0].add(-1), (2 * error).at[0].add(rounding_unit()))
+
+    def _area(self, lines: Any) -> Measured:
+        area = density(self.center).sum()
+        return area, 16 * rounding_unit() * area
+
+    def _area_bound(self) -> Any:
+        return self.dim * PEAK
+
+    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
+        each = 4 * _upcrossing(standardise(self.center, 1.0), angle)
+        value = _swap_each(1 - each, each, jnp.ones_like(each))
+        return value, (64 + self.dim) * rounding_unit() * value
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        distance = np.abs(points - np.asarray(self.center)).min(axis=1)
+        return distance, distance
+
+
+def convex_area_bound(dim: int, facets: Any) -> jax.Array:
+    """The least of the bounds for a polytope: phi(0) for each facet, Nazarov's, and Ball's."""
+    nazarov = jnp.sqrt(2 * jnp.log(jnp.maximum(facets, 1.0))) + 2
+    return jnp.minimum(jnp.minimum(facets * PEAK, nazarov), 2 * PEAK if dim == 1 else 4 * dim**0.25)
+
+
+def _product(factors: jax.Array, deficits: jax.Array) -> jax.Array:
+    """The product of numbers in [0, 1]. Those near 1 enter as 1 - deficit, so many of them lose nothing."""
+    near = deficits < 0.5
+    return jnp.exp(jnp.log1p(-jnp.where(near, deficits, 0)).sum()) * jnp.prod(jnp.where(near, 1, factors))
+
+
+def _swap_each(before: jax.Array, own: jax.Array, after: jax.Array) -> jax.Array:
+    """sum_i before_0 ... before_(i-1) own_i after_(i+1) ... after_last."""
+
+    def step(totals: tuple[jax.Array, jax.Array], row: tuple[jax.Array, ...]) -> Any:
+        prefix, total = totals
+        return (prefix * row[0], total * row[2] + prefix * row[1]), None
+
+    return jax.lax.scan(step, (jnp.ones(()), jnp.zeros(())), (before, own, after))[0][1]
+
+
+def _upcrossing(cut: jax.Array, angle: jax.Array) -> jax.Array:
+    """P[z < cut < z'] for standard normals of correlation cos(angle)."""
+    return 2 * owens_t(cut, jnp.tan(angle / 2))
+
+
+def _tail_series(cut: jax.Array, u: jax.Array, count: int) -> Measured:
+    """The Taylor coefficients of t -> Phi(t u - cut) along a new first axis, and their rounding errors."""
+    orders = jnp.arange(1.0, count).reshape(-1, *[1] * cut.ndim)
+    slopes = hermite_terms(density(cut), cut * u, u * u, count)[:-1]
+    series = jnp.concatenate([ndtr(-cut)[None], u * slopes / orders])
+    # Near a zero of He_n the error follows the size of the term before.
+    envelope = jnp.abs(series).at[2:].max(jnp.abs(series[1:-1] * u) / jnp.sqrt(orders[1:]))
+    growth = jnp.concatenate([jnp.maximum(cut, 0)[None] ** 2, orders / 2 + cut**2])
+    return series, rounding_unit() * (2 + growth) * envelope
+
+
+def _series_product(factors: jax.Array, errors: jax.Array) -> Measured:
+    """The product of the power series in the columns, cut to their length, with first-order errors."""
+
+    def times(a: jax.Array, b: jax.Array) -> jax.Array:
+        return jnp.convolve(a, b, precision="highest")[: len(a)]
+
+    def step(total: Measured, factor: Measured) -> Any:
+        error = times(total[1], jnp.abs(factor[0])) + times(jnp.abs(total[0]), factor[1])
+        return (times(total[0], factor[0]), error), None
+
+    first = factors[:, 0], errors[:, 0]
+    return jax.lax.scan(step, first, (factors.T[1:], errors.T[1:]))[0] if factors.shape[1] > 1 else first

@@ -1,0 +1,166 @@
+"""Gaussian smoothing, the Ornstein-Uhlenbeck operator, and their Taylor series."""
+
+import functools
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+
+from ..concepts import Concept
+from ..concepts.base import Measured
+from ..concepts.normal import rounding_unit, shift_error
+from ..core import Estimate, Pytree, Seed, as_count, as_points, refuse_unless, require
+from .common import as_noise, at_rho, in_working_precision, lines_for, map_points, report
+
+SAMPLES = 2048
+LARGEST_ROUNDING = 1e-2  # a smoothed value whose rounding error may exceed this is refused
+LARGEST_SAMPLED_ALPHA = 2.5  # the weights have variance exp(alpha^2) - 1
+
+
+class _Operator(Pytree):
+    """A smoothed concept: a callable pytree from (..., dim) points to values in [-1, 1]."""
+
+    static = ("with_error",)
+
+    def __init__(self, concept: Concept, noise: Any, samples: int, seed: Seed, with_error: bool) -> None:
+        self.lines = lines_for(concept, "smooth", samples, seed)
+        self.concept = concept
+        self.noise = noise
+        self.with_error = bool(with_error)
+
+    @property
+    def dim(self) -> int:
+        return self.concept.dim
+
+    def reduce(self) -> tuple[Self, Any]:
+        """The same function on R^intrinsic_dim, and the frame that leads there, as for a concept."""
+        concept, frame = self.concept.reduce()
+        return self.replace(concept=concept), frame
+
+    def _at(self, x: jax.Array) -> Measured:
+        raise NotImplementedError
+
+    def __call__(self, x: Any) -> Any:
+        measured = _apply(self.replace(with_error=False), as_points(x, self.dim))
+        return report(measured, self.lines, self.with_error, LARGEST_ROUNDING)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.concept!r}, {self.noise})"
+
+
+class GaussianSmooth(_Operator):
+    """x -> E concept(x + noise z)."""
+
+    def _at(self, x: jax.Array) -> Measured:
+        return smooth_at(self.concept, x, self.noise, self.lines)
+
+
+class OrnsteinUhlenbeck(_Operator):
+    """z -> E concept(sqrt(1 - noise^2) z + noise s)."""
+
+    def _at(self, x: jax.Array) -> Measured:
+        return at_rho(_shrink_and_smooth, self.noise, self.concept, x, self.lines)
+
+
+def gaussian_smooth(
+    f: Concept, sigma: Any, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0
+) -> GaussianSmooth:
+    """The function x -> E f(x + sigma z) for standard normal z, as a callable pytree.
+
+    It works under jit, vmap and grad, in x, sigma and the concept's parameters. Without a closed form it
+    integrates exactly along about ``samples`` random lines. With ``with_error`` it returns an Estimate.
+
+    >>> g = sj.gaussian_smooth(sj.Halfspace([1.0], 0.0), 0.5)
+    >>> round(float(g(np.array([0.5]))), 4)
+    0.6827
+    """
+    return GaussianSmooth(f, as_noise(sigma, "sigma"), samples, seed, with_error)
+
+
+def ornstein_uhlenbeck(
+    f: Concept, rho: Any, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0
+) -> OrnsteinUhlenbeck:
+    """The function z -> T_rho f(z) = E f(sqrt(1 - rho^2) z + rho s) of Definition 11, as a callable pytree.
+
+    rho is the standard deviation of the noise: T_0 f = f, and T_1 f is the mean of f. The options are
+    those of `gaussian_smooth`. At rho = 1 the slope in rho is often infinite; a huge number stands for it.
+
+    >>> T = sj.ornstein_uhlenbeck(sj.Halfspace([1.0], 0.2).translate([0.3]), 0.5)
+    >>> round(float(T(np.array([-0.4]))), 4)
+    -0.3779
+    """
+    return OrnsteinUhlenbeck(f, as_noise(rho, "rho", 1), samples, seed, with_error)
+
+
+def taylor_parts(
+    f: Concept, center: Any, rho: Any, u: Any, count: int, *, samples: int = 4 * SAMPLES, seed: Seed = 0
+) -> Estimate:
+    """The homogeneous Taylor parts g_0(u), ..., g_(count-1)(u) of G(u) = E_s f(center + rho (u + s)).
+
+    ``center`` and ``u`` have shape (..., dim) and broadcast; the Estimate has shape (..., count). Each
+    part is exactly a polynomial in u, even when sampled. Sampling is refused beyond |u| = 2.5, measured
+    in the concept's own subspace.
+
+    >>> from smoothjax.smoothing import taylor_parts
+    >>> parts = taylor_parts(sj.Halfspace([1.0], 0.0), [0.0], 1.0, [1.0], 30)
+    >>> round(float(parts.value.sum()), 4)
+    0.6827
+    """
+    lines = lines_for(f, "parts", samples, seed)
+    rho = as_noise(rho, "rho")
+    require(rho > 0, "rho must be positive")
+    center, u = as_points(center, f.dim, "center"), as_points(u, f.dim, "u")
+    value, error = _parts(f, center, rho, u, as_count(count, "count", 1), lines)
+    if lines is not None and lines.is_random:
+        value = refuse_unless(
+            _reach(f, u) <= LARGEST_SAMPLED_ALPHA * (1 + 1e-6),
+            value,
+            f"{type(f).__name__} has no closed form here, and sampling cannot carry |x| / rho above "
+            f"{LARGEST_SAMPLED_ALPHA}: raise rho, or use chebyshev_polynomial",
+        )
+    return report((value, error), lines, True)
+
+
+def smooth_at(f: Concept, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+    """E f(x + sigma z) at one point, for any sigma >= 0."""
+    value, error = f._smooth(x, jnp.where(sigma == 0, 1, sigma), lines)
+    value += jax.lax.stop_gradient(jnp.clip(value, -1, 1) - value)
+    error += shift_error(value, rounding_unit() * jnp.abs(x).max(), sigma)
+    value = jnp.where(sigma == 0, jax.lax.stop_gradient(f._sign(x)), value)
+    value *= jnp.where(jnp.isnan(x).any(), jnp.nan, 1)
+    return value, jax.lax.stop_gradient(jnp.where(sigma == 0, 0, error))
+
+
+def batch_size(f: Concept, lines: Any, width: int = 1) -> int:
+    """How many points to hold at once, when each needs ``width`` numbers for each line or coordinate."""
+    per_point = 64 + f.intrinsic_dim if lines is None else 64 * lines.count
+    return max(1, 2**21 // (per_point * width))
+
+
+def _shrink_and_smooth(shrink: jax.Array, rho: jax.Array, f: Concept, z: jax.Array, lines: Any) -> Measured:
+    return smooth_at(f, shrink * z, rho, lines)
+
+
+@jax.jit
+def _apply(operator: _Operator, x: jax.Array) -> Measured:
+    operator, x = in_working_precision(operator, x)
+    return map_points(operator._at, batch_size(operator.concept, operator.lines), x)
+
+
+@functools.partial(jax.jit, static_argnames="count")
+def _parts(f: Concept, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+    f, center, rho, u, lines = in_working_precision(f, center, rho, u, lines)
+    batch = batch_size(f, lines, count if lines is None else 1 + count // 8)
+    if center.ndim == 1:  # one centre: the boundary is located once for all u
+        value, error = map_points(lambda u: f._parts(center, rho, u, count, lines), batch, u)
+    else:
+        pairs = jnp.broadcast_arrays(center, u)
+        value, error = map_points(lambda c, u: f._parts(c, rho, u, count, lines), batch, *pairs)
+    return value, jax.lax.stop_gradient(error)
+
+
+@jax.jit
+def _reach(f: Concept, u: jax.Array) -> jax.Array:
+    f, u = jax.lax.stop_gradient((f, u))
+    inner = u if f.intrinsic_dim == f.dim else u @ f.reduce()[1].T
+    return jnp.linalg.norm(inner, axis=-1, keepdims=True)

@@ -24,6 +24,8 @@ _TILT = 1.8350370674291887  # minimises t (t + 1) / (2 ln t)
 SLOPE = _TILT * (_TILT + 1) / (2 * math.log(_TILT))
 _BATCH_ENTRIES = 2**19  # table entries held at once
 
+_Series = tuple[jax.Array, jax.Array, jax.Array]  # its first term, its second term and its total
+
 
 def exp_taylor_error(alpha: ArrayLike, terms: Any) -> jax.Array:
     """E|e^X - sum_{j < terms} X^j / j!| for X ~ N(-alpha^2/2, alpha^2): the left side of Lemma 14.
@@ -45,7 +47,7 @@ def exp_taylor_error(alpha: ArrayLike, terms: Any) -> jax.Array:
         return jnp.zeros(shape, spread.dtype)
     valid = (spread >= 0) & (spread < np.inf)
     spread = refuse_unless(valid, spread, "alpha must be finite and at least 0", ValueError)
-    return _errors(spread, counts, _table_length(int(counts.max())))
+    return _errors(spread, counts, _extended(_power_of_two(int(counts.max()))))
 
 
 @in_float64
@@ -77,10 +79,11 @@ def sufficient_terms(alpha: Any, eps: Any) -> Any:
     return np.maximum(np.ceil(SLOPE * np.square(alpha) - np.log(np.divide(eps, 2)) / math.log(_TILT)), 1)
 
 
-def series_means(alpha: jax.Array, count: int) -> jax.Array:
-    """E q_m(X) for m = 1, ..., count, where q_m is the series cut to m terms; for one ``alpha``."""
-    tails, exponents = _tails(alpha, _table_length(count))
-    return 1 - _scaled(tails[1 : count + 1, 0], exponents[1 : count + 1])
+def series_means(variance: jax.Array, count: int) -> jax.Array:
+    """E q_m(X) for m = 1, ..., count, where q_m is the series cut to m terms; for one alpha^2."""
+    one = jnp.ones_like(variance)
+    tails, exponents = _tails(variance, (one, -variance / 2, one), _extended(count))
+    return 1 - _scaled(tails[1 : count + 1], exponents[1 : count + 1])
 
 
 def _as_terms(terms: Any) -> np.ndarray:
@@ -95,13 +98,13 @@ def _as_terms(terms: Any) -> np.ndarray:
 
 
 def _power_of_two(count: int) -> int:
+    """Padding, so that few lengths are compiled."""
     return max(64, 1 << (count - 1).bit_length())
 
 
-def _table_length(terms: int) -> int:
-    """Long enough that a tail from the peak has converged; padded, so that few lengths are compiled."""
-    padded = _power_of_two(terms)
-    return padded + 12 * math.isqrt(padded) + 48
+def _extended(terms: int) -> int:
+    """A table this long lets a tail that starts at the peak converge."""
+    return terms + 12 * math.isqrt(terms) + 48
 
 
 @functools.partial(jax.jit, static_argnames="length")
@@ -113,7 +116,7 @@ def _errors(alpha: jax.Array, terms: jax.Array, length: int) -> jax.Array:
     paired = jnp.broadcast_to(terms, shape).transpose(order)
 
     def read(row: tuple[jax.Array, jax.Array]) -> jax.Array:
-        tails, exponents = _tails(row[0], length)
+        tails, exponents = _tails(row[0] ** 2, _both_series(row[0]), length)
         return _scaled(tails[row[1], row[1] % 2], exponents[row[1]])
 
     rows = (alpha.ravel(), paired.reshape(alpha.size, -1))
@@ -121,12 +124,16 @@ def _errors(alpha: jax.Array, terms: jax.Array, length: int) -> jax.Array:
     return errors.reshape(paired.shape).transpose(np.argsort(order))
 
 
-def _tails(alpha: jax.Array, length: int) -> tuple[jax.Array, jax.Array]:
-    """The tails from j = 0, 1, ... of both series, as (length, 2) mantissas and (length,) powers of 2."""
+def _both_series(alpha: jax.Array) -> _Series:
     one, variance = jnp.ones_like(alpha), alpha**2
     lean = erf(alpha / math.sqrt(8))  # E[sign(X) e^X], and also -E[sign(X)]
     mean_size = variance / 2 * lean + alpha * math.sqrt(2 / math.pi) * jnp.exp(-variance / 8)
-    index = jnp.arange(length, dtype=alpha.dtype)
+    return jnp.stack([one, -lean]), jnp.stack([-variance / 2, mean_size]), jnp.stack([one, lean])
+
+
+def _tails(variance: jax.Array, start: _Series, length: int) -> tuple[jax.Array, jax.Array]:
+    """The tails from j = 0, 1, ..., as mantissas and powers of 2 along a first axis."""
+    index = jnp.arange(length, dtype=variance.dtype)
     rising = index <= 1.5 * variance
 
     def up(state: Any, step: Any) -> tuple[Any, Any]:
@@ -146,10 +153,9 @@ def _tails(alpha: jax.Array, length: int) -> tuple[jax.Array, jax.Array]:
         tail = jnp.where(is_rising, 0.0, term + later / scale)
         return tail, tail
 
-    start = (jnp.stack([one, -lean]), jnp.stack([-variance / 2, mean_size]), jnp.stack([one, lean]))
     _, (terms, early, scales, exponents) = jax.lax.scan(up, start, (index, rising))
     _, late = jax.lax.scan(down, jnp.zeros_like(start[0]), (terms, scales, rising), reverse=True)
-    return jnp.where(rising[:, None], early, late), jnp.cumsum(exponents) - exponents
+    return jax.vmap(jnp.where)(rising, early, late), jnp.cumsum(exponents) - exponents
 
 
 def _scaled(mantissa: jax.Array, exponent: jax.Array) -> jax.Array:

@@ -1,0 +1,115 @@
+"""Eq. (3) and the Hermite truncation, as weighted sums of the Taylor parts of the smoothed concept."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..concepts import Concept
+from ..concepts.base import Measured
+from ..concepts.normal import rounding_unit
+from ..core import Estimate, Seed
+from ..smoothing import taylor_parts
+from ..smoothing.common import CONFIDENCE, at_rho, lines_for, map_points
+from .approximant import Approximant, seen_through
+from .exp_taylor import series_means
+
+_BLOCK_ENTRIES = 2**20
+
+
+class PartSeries(Approximant):
+    """sum_n g_n(x / rho) w_n, where g_n is the degree-n Taylor part of u -> T_rho f_(rho u)(z)."""
+
+    static = ("dim", "degree", "samples", "sampled", "with_error")
+    remedy = (
+        "rounding grows like exp(|x|^2 / rho^2) for Eq. (3) and its square root for Hermite's, and sampling "
+        "ends at |x| = 2.5 rho. Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
+    )
+
+    def __init__(
+        self,
+        f: Concept,
+        z: Any,
+        rho: Any,
+        degree: int,
+        frame: Any,
+        samples: int,
+        seed: Seed,
+        with_error: bool,
+    ) -> None:
+        lines = lines_for(f, "parts", samples, seed)
+        self.concept, self.z, self.rho, self.frame = f, z, rho, frame
+        self.dim, self.degree, self.with_error = f.dim, degree, bool(with_error)
+        self.samples, self.sampled = samples, lines is not None and lines.is_random
+        self.seed = None if lines is None else seed
+
+    def estimate(self, x: jax.Array) -> Estimate:
+        return self._report(at_rho(functools.partial(_summed, False), self.rho, self, x))
+
+    def sweep(self, x: jax.Array) -> Estimate:
+        """The polynomials of degree 0, ..., ``degree`` along a new last axis. Runs under jit."""
+        return self._report(at_rho(functools.partial(_summed, True), self.rho, self, x))
+
+    @property
+    def count(self) -> int:
+        """The number of parts."""
+        raise NotImplementedError
+
+    def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
+        raise NotImplementedError
+
+    def _report(self, measured: Measured) -> Estimate:
+        return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(degree {self.degree}, {self.concept!r}, rho {self.rho})"
+
+
+class HermiteSeries(PartSeries):
+    """Every weight is 1."""
+
+    @property
+    def count(self) -> int:
+        return self.degree + 1
+
+    def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
+        total = jnp.cumsum if every_degree else jnp.sum
+        return total(parts, -1), total(errors, -1)
+
+
+class TaylorSeries(PartSeries):
+    """With m terms the weights are w_n = E q_(m-n)(X), for X ~ N(-|u|^2 / 2, |u|^2)."""
+
+    @property
+    def count(self) -> int:
+        return self.degree // 2 + 1
+
+    def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
+        index = jnp.arange(self.count)
+
+        def at(parts: jax.Array, errors: jax.Array, u: jax.Array) -> Measured:
+            means = series_means(u @ u, self.count)
+            rounding = (index + 4) * rounding_unit() * jnp.abs(means - 1)
+
+            def with_terms(terms: Any) -> Measured:
+                used, place = index < terms, terms - 1 - index
+                weights = jnp.where(used, means[place], 0)
+                error = errors * jnp.abs(weights) + jnp.abs(parts) * rounding[place]
+                return jnp.sum(jnp.where(used, parts, 0) * weights), jnp.sum(jnp.where(used, error, 0))
+
+            if not every_degree:
+                return with_terms(self.count)
+            values, error = jax.lax.map(with_terms, index + 1)
+            return values.repeat(2)[: self.degree + 1], error.repeat(2)[: self.degree + 1]
+
+        batch = max(1, _BLOCK_ENTRIES // (self.count + 64))
+        return map_points(at, batch, parts, errors, seen_through(self.frame, u))
+
+
+def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries, x: jax.Array) -> Measured:
+    seed = 0 if p.seed is None else p.seed
+    parts = taylor_parts(p.concept, shrink * p.z, rho, x / rho, p.count, samples=p.samples, seed=seed)
+    errors = parts.error + 4 * rounding_unit() * jnp.abs(parts.value)
+    value, error = p.combine(parts.value, errors, x / rho, every_degree)
+    return value, jax.lax.stop_gradient(error)

@@ -61,8 +61,8 @@ class Panels:
         np.add.at(weights, panel, rows * (-np.diff(levels) * self.halves[panel])[:, None])
         return weights
 
-    def signs(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The table's sign as (cuts, levels), and which cuts are roots inside a panel rather than edges."""
+    def signs(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The table's sign, as the cuts and levels of a step function."""
         scan = table @ _TO_SCAN.T
         positive = (scan >= 0).ravel()
         changes = np.flatnonzero(positive[1:] != positive[:-1])
@@ -80,14 +80,14 @@ class Panels:
             root = np.clip(root - move, low, high)
         cuts[inside] = np.minimum(self.middles[panel] + self.halves[panel] * root, cuts[inside])
         levels = np.where(positive[np.append(0, changes + 1)], 1.0, -1.0)
-        return np.maximum.accumulate(cuts), levels, inside
+        return np.maximum.accumulate(cuts), levels
 
     def absolute_integral(self, table: np.ndarray) -> float:
-        return float(np.sum(self.step_weights(*self.signs(table)[:2]) * table))
+        return float(np.sum(self.step_weights(*self.signs(table)) * table))
 
-    def unresolved(self, table: np.ndarray) -> float:
-        """An estimate of the L1 distance from the table to its function, from the last coefficients."""
-        return float(2 * self.halves @ abs(table @ _TO_SERIES[-2:].T).sum(axis=1))
+    def unresolved(self, table: np.ndarray, power: int = 1) -> float:
+        """An estimate of the L^power distance from the table to its function, from the last coefficients."""
+        return float(2 * self.halves @ abs(table @ _TO_SERIES[-2:].T).sum(axis=1) ** power) ** (1 / power)
 
     def _panel_of(self, t: np.ndarray) -> np.ndarray:
         return np.clip(np.searchsorted(self.edges, t, "right") - 1, 0, len(self.halves) - 1)
@@ -122,12 +122,21 @@ def resolve(fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray) -> Resolu
     """
     gap = 4 * EPS * max(abs(edges[0]), abs(edges[-1]))
     refined, slivers, size = _bisect(fn, edges, gap)
-    if len(slivers):  # start again with the jumps as edges, which drops the panels that closed in on them
-        nearest = np.min(abs(edges[:, None] - slivers), axis=1)
-        refined = _bisect(fn, np.union1d(edges[nearest > 4 * gap], slivers), gap)[0]
-    inner = refined[1:-1]
-    below, above = fn(np.stack([inner - 2 * gap, inner + 2 * gap]))
-    return Resolution(Panels(refined), inner[abs(above - below) > 1e-7 * size], 2 * gap)
+
+    def jumps_among(edges: np.ndarray) -> np.ndarray:
+        inner = edges[1:-1]
+        below, above = fn(np.stack([inner - 2 * gap, inner + 2 * gap]))
+        return inner[abs(above - below) > 1e-7 * size]
+
+    rough = np.concatenate([slivers, jumps_among(refined)])
+    if len(rough):  # start again with the jumps as edges, which drops the panels that closed in on them
+        rough = np.sort(
+            locate_jumps(fn, *np.clip([rough - 8 * gap, rough + 8 * gap], *edges[[0, -1]]), steps=7)
+        )
+        rough = rough[(np.diff(rough, prepend=edges[0]) > 32 * gap) & (edges[-1] - rough > 32 * gap)]
+        apart = np.all(abs(edges[:, None] - rough) > 32 * gap, axis=1)
+        refined = _bisect(fn, np.union1d(edges[apart], rough), gap)[0]
+    return Resolution(Panels(refined), jumps_among(refined), 2 * gap)
 
 
 def _bisect(
@@ -147,17 +156,12 @@ def _bisect(
         if len(low) > len(edges) // 4 > 50:  # roughness that halving did not thin out is noise
             rough &= tail > 4 * np.median(tail) if np.median(tail) < 1e-6 * size else True
         narrow = half < 8 * gap
-        slivers = np.append(slivers, _close_in(fn, low[rough & narrow], high[rough & narrow]))
+        slivers = np.append(slivers, middle[rough & narrow])
         split = np.flatnonzero(rough & ~narrow)
         split = split[np.argsort(-(tail * half)[split])[: max(MAX_PANELS - len(edges), 0) // 2]]
         edges = np.append(edges, middle[split])
         low, high = np.append(low[split], middle[split]), np.append(middle[split], high[split])
-    slivers = np.sort(slivers)
-    return np.sort(edges), slivers[np.diff(slivers, prepend=-np.inf) > 32 * gap], size
-
-
-def _close_in(fn: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return locate_jumps(fn, low, high, steps=6) if len(low) else low
+    return np.sort(edges), slivers, size
 
 
 def locate_jumps(

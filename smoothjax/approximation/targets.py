@@ -1,0 +1,129 @@
+"""A function and a marginal as the host sees them: NumPy float64, in as few coordinates as they allow."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import Estimate, is_traced, require
+from ..measures import Atoms, Density, Marginal, UniformBall
+from ..polynomials import Basis, Polynomial
+
+Norm = Literal["l1", "l2", "sup"]
+Domain = Marginal | tuple[float, float]
+HostFunction = Callable[[np.ndarray], np.ndarray]
+_BLOCK = 1024  # every call has this many points, so the function is compiled once
+
+
+class Target(NamedTuple):
+    """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``."""
+
+    fn: Callable[..., Any]
+    law: Atoms | Density
+    frame: np.ndarray | None
+
+
+class Fit(NamedTuple):
+    """A polynomial, its error, and a lower bound on every polynomial's error.
+
+    To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error.
+    """
+
+    polynomial: Polynomial
+    error: Estimate
+    lower_bound: float
+    points: np.ndarray
+    dual: np.ndarray
+
+
+def check_norm(norm: str) -> None:
+    require(norm in get_args(Norm), f"norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
+
+
+def reduced(fn: Callable[..., Any], marginal: Domain) -> Target:
+    """The target in the coordinates that ``fn`` depends on, where the marginal makes that exact."""
+    require(callable(fn), f"expected a function or a concept, not {fn!r}")
+    require(not is_traced(marginal), "the marginal must be concrete: only the function can be differentiated")
+    law = None
+    if not isinstance(marginal, Marginal):
+        marginal, law = UniformBall(1), _interval(marginal)
+    dim = getattr(fn, "dim", marginal.dim)
+    require(dim == marginal.dim, f"the function has dimension {dim}, but the marginal has {marginal.dim}")
+    if dim > 1 and hasattr(fn, "reduce") and marginal.projected_law(1) is not None:
+        inner, frame = fn.reduce()
+        if len(frame) < dim:
+            return Target(inner, marginal.projected_law(len(frame)), frame)  # type: ignore[arg-type]
+    return Target(fn, law or marginal.law(), None)
+
+
+def _interval(ends: Any) -> Density:
+    require(
+        isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(e, numbers.Real) for e in ends),
+        f"marginal must be a Marginal or an interval (low, high), not {ends!r}",
+    )
+    require(-np.inf < ends[0] < ends[1] < np.inf, f"an interval needs finite low < high, not {ends!r}")
+    law = UniformBall(1, ends[1] / 2 - ends[0] / 2).law()
+    return Density(**{**vars(law), "center": np.array([ends[0] / 2 + ends[1] / 2])})
+
+
+def is_array_tree(fn: Any) -> bool:
+    """Whether a callable is a pytree of arrays, which a jitted function can take as an argument."""
+    return all(isinstance(leaf, np.ndarray | jax.Array | numbers.Real) for leaf in jax.tree.leaves(fn))
+
+
+def on_host(fn: Callable[..., Any]) -> HostFunction:
+    """``fn`` on NumPy points (..., dim). Call it in float64."""
+    shared = is_array_tree(fn)  # pytrees of one structure share a compilation, whatever their parameters
+    arguments = jax.device_put(fn) if shared else None
+    compiled = _shared_values if shared else jax.jit(lambda _, points: values_at(fn, points))
+
+    def evaluate(x: np.ndarray) -> np.ndarray:
+        rows = x.reshape(-1, x.shape[-1])
+        blocks = np.resize(rows, (-(-len(rows) // _BLOCK), _BLOCK, x.shape[-1]))
+        values = np.array([compiled(arguments, block) for block in blocks], np.float64).ravel()[: len(rows)]
+        if not np.all(finite := np.isfinite(values)):
+            raise ValueError(f"the function is {values[~finite][0]} at x = {rows[~finite][0]}")
+        return values.reshape(x.shape[:-1])
+
+    return evaluate
+
+
+def values_at(fn: Callable[..., Any], points: jax.Array) -> jax.Array:
+    """A function of one point, on the rows of ``points``."""
+    values = jnp.asarray(jax.vmap(fn)(points))
+    require(
+        values.size == len(points) and not jnp.iscomplexobj(values),
+        f"the function must return one real number for a point, not {values.dtype}{list(values.shape[1:])}",
+    )
+    return values.reshape(-1).astype(points.dtype)
+
+
+_shared_values = jax.jit(values_at)
+
+
+def basis_for(law: Density, norm: Norm) -> Basis:
+    """The marginal's own orthonormal basis for L2, and that of its squared density for L1.
+
+    The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
+    own basis its coefficients grow exponentially with the degree (as 2^(degree / 2) for a Gaussian).
+    """
+    family, scale = law.family(1 if norm == "l2" else 2)
+    return Basis(family, law.center, law.scale * scale)
+
+
+def error_estimate(value: Any, allowance: Any, *evidence: Any) -> Estimate:
+    """An estimate of a norm, which cannot be negative."""
+    return Estimate(value, np.maximum(value - allowance, 0.0)[()], value + allowance, *evidence)
+
+
+def dual_bound(value: float, defect: float, error: float) -> float:
+    """A lower bound on the least L1 error from a function h with |h| <= 1 that is nearly orthogonal.
+
+    ``value`` is E[h (f - p)] and ``error`` is at least E|f - p|. ``defect`` is sup|g| for some g with the
+    same moments as h. For the best q, E|f - q| >= E[h (f - q)] = value - E[g (q - p)], and the last term is
+    at most defect (E|f - q| + error).
+    """
+    return max((value - defect * error) / (1 + defect), 0.0)

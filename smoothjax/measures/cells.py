@@ -1,0 +1,109 @@
+"""Integration in two or more dimensions, over boxes in polar coordinates that can be split one by one."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.special import ndtri
+
+from .marginal import Density
+
+CONFIDENCE = 0.999
+_GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Boxes from ``low`` to ``high`` in the unit cube, whose axes stand for the radius and the angles."""
+
+    law: Density
+    radius: float
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def grid(cls, law: Density, radius: float, count: int) -> Self:
+        """``count`` cells for each half turn, which is what polynomials of about that degree need."""
+        rings = count if law.bounded and radius == 1 else count * 3 // 2
+        counts = np.array([rings, *[count] * (law.dim - 2), 2 * count])
+        corners = np.indices(tuple(counts)).reshape(law.dim, -1).T
+        return cls(law, radius, corners / counts, (corners + 1) / counts)
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Self:
+        return replace(self, low=self.low[index], high=self.high[index])
+
+    def blocks(self, cost: int) -> list[slice]:
+        """Runs of cells small enough to work on at once, at ``cost`` numbers a cell."""
+        size = 2**21 // cost + 1
+        return [slice(start, start + size) for start in range(0, len(self), size)]
+
+    def place(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points x (cells, n, dim) for positions in the unit box, and each cell's mass as seen from them."""
+        widths = self.high - self.low
+        u = self.low[:, None] + widths[:, None] * unit
+        if self.law.bounded and self.radius == 1:
+            length, volume = np.sin(np.pi / 2 * u[..., 0]), np.pi / 2 * np.cos(np.pi / 2 * u[..., 0])
+        else:
+            stretch = self.radius / math.sinh(_GRADING)
+            length, volume = (
+                stretch * np.sinh(_GRADING * u[..., 0]),
+                stretch * _GRADING * np.cosh(_GRADING * u[..., 0]),
+            )
+        t = np.empty_like(u)
+        for axis in range(1, self.law.dim):
+            turn = 2 * np.pi if axis == self.law.dim - 1 else np.pi
+            volume = volume * length * turn
+            t[..., axis - 1] = length * np.cos(turn * u[..., axis])
+            length = length * np.sin(turn * u[..., axis])
+        t[..., -1] = length
+        mass = volume * np.exp(self.law.log_density(t)) * widths.prod(axis=1)[:, None]
+        return self.law.center + self.law.scale * t, mass
+
+    def gauss(self, order: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points and weights of a product Gauss rule in each cell."""
+        nodes, weights = legendre.leggauss(order)
+        points, mass = self.place(unit_grid((nodes + 1) / 2, self.law.dim))
+        return points, mass * unit_grid(weights / 2, self.law.dim).prod(axis=1)
+
+    def random(self, pairs: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """An unbiased rule, (cells, 2 pairs): random points, then their mirror images in the cell."""
+        unit = rng.random((len(self), pairs, self.law.dim))
+        points, mass = self.place(np.concatenate([unit, 1 - unit], axis=1))
+        return points, mass / (2 * pairs)
+
+    def refined(self, need: Callable[[Self], tuple[np.ndarray, np.ndarray]], count: int) -> Self:
+        """Halve the neediest cells until there are ``count``. ``need`` gives each a score and an axis."""
+        cells, (scores, axes) = self, need(self)
+        while len(cells) < count:
+            chosen, kept = np.split(np.argsort(-scores), [min(count - len(cells), len(cells) // 5 + 1)])
+            low, high = cells.low[chosen], cells.high[chosen]
+            half = (high - low) / 2 * np.eye(self.law.dim)[axes[chosen]]
+            halves = replace(self, low=np.vstack([low, low + half]), high=np.vstack([high - half, high]))
+            scores, axes = (
+                np.append(old[kept], new) for old, new in zip((scores, axes), need(halves), strict=True)
+            )
+            cells = replace(
+                self,
+                low=np.vstack([cells.low[kept], halves.low]),
+                high=np.vstack([cells.high[kept], halves.high]),
+            )
+        return cells
+
+
+def unit_grid(nodes: np.ndarray, dim: int) -> np.ndarray:
+    return np.array(list(itertools.product(nodes, repeat=dim)))
+
+
+def sum_with_margin(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of weighted values (cells, 2 pairs, ...) from ``Cells.random``, and its margin at CONFIDENCE."""
+    pairs = np.add(*np.split(terms, 2, axis=1))
+    size = abs(pairs).max(axis=(0, 1)) + 1e-300  # keeps the squares in range
+    variance = pairs.shape[1] * (pairs / size).var(axis=1, ddof=1).sum(axis=0)
+    return pairs.sum(axis=(0, 1)), ndtri((1 + CONFIDENCE) / 2) * size * np.sqrt(variance)

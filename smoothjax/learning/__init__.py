@@ -1,0 +1,8 @@
+"""Classifiers from L1 and hinge polynomial regression. ``estimator`` is apart, since it loads scikit-learn."""
+
+from .fitting import fit
+from .learner import learn
+from .model import Model
+from .model_file import load
+
+__all__ = ["Model", "fit", "learn", "load"]

@@ -1,0 +1,131 @@
+"""The map from a row to the terms of a model: warp, project, centre, then expand."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import Pytree
+from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
+from ..polynomials.algebra import namespace
+from .inputs import row_blocks
+from .kernel import draw_landmarks, lift, orthonormal_span, power
+from .scaling import Scaling, Warp
+
+MAX_DEGREE = 10_000
+MAX_LANDMARKS = 8_000
+_SUMMARY_ENTRIES = 2**20  # means, quantiles and landmarks come from a sample of about this many numbers
+SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
+_UNPENALISED_SPAN_TOLERANCE = 1e-11
+_IGNORED = 1e30  # the scale of a constant coordinate: other values there then change no prediction
+
+
+class Form(NamedTuple):
+    """The choices that define a fit, apart from its projection; ``fit`` describes them."""
+
+    degree: int
+    loss: Any = "l1"
+    penalty: float = 0.0
+    width: float = 1.0
+    landmarks: int | None = None
+    scaling: Scaling | None = None
+
+
+class Features(Pytree):
+    """Rows (..., dim) to terms (..., terms), on NumPy or JAX arrays. The first term is the intercept.
+
+    The terms are those of ``basis``, or else the kernel between its coordinates t and each of the
+    ``landmarks``, combined by ``mixing`` if there is one.
+    """
+
+    static = ("degree",)
+
+    def __init__(
+        self, warp: Warp | None, basis: Basis, degree: int, landmarks: Any = None, mixing: Any = None
+    ) -> None:
+        self.warp = warp
+        self.basis = basis
+        self.degree = degree
+        self.landmarks = landmarks
+        self.mixing = mixing
+
+    @property
+    def terms(self) -> int:
+        return term_count(self.basis.rank, self.degree) if self.landmarks is None else 1 + len(self.landmarks)
+
+    @property
+    def offset(self) -> float:
+        """How far from 0 the training rows lie, in units of their spread: the factor by which rounding grows."""
+        if self.warp is None:
+            return float(np.max(np.abs(self.basis.center) / self.basis.scale))
+        return float(np.max(np.abs(self.warp.knots[0]) * self.warp.slopes))
+
+    def __call__(self, x: Any) -> Any:
+        warped = x if self.warp is None else self.warp(x)
+        if self.landmarks is None:
+            return self.basis.features(warped, self.degree)
+        lifted = lift(self.basis.coordinates(warped))
+        kernel = power(lifted @ lift(self.landmarks).T, self.degree)
+        # At an odd degree, u_0 takes the place of 1, which is no polynomial over the kernel's divisor.
+        intercept = power(lifted[..., :1], self.degree % 2)
+        parts = [intercept, kernel if self.mixing is None else kernel @ self.mixing]
+        return namespace(kernel).concatenate(parts, axis=-1)
+
+    def unmixed(self, coef: np.ndarray) -> tuple["Features", np.ndarray]:
+        """The same function with ``mixing`` folded into the coefficients."""
+        if self.mixing is None:
+            return self, coef
+        return self.replace(mixing=None), np.concatenate([coef[:1], self.mixing @ coef[1:]])
+
+    def combine(self, X: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """``self(X) @ coef`` on the host, block by block."""
+        return np.concatenate([self(block) @ coef for block in row_blocks(X, self.terms)])
+
+
+def summary_indices(X: np.ndarray, rng: np.random.Generator) -> np.ndarray | slice:
+    """All rows if they are few, else a random sample."""
+    count = max(_SUMMARY_ENTRIES // X.shape[1], 10_000)
+    return slice(None) if len(X) <= count else np.sort(rng.choice(len(X), count, replace=False))
+
+
+def project(rows: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> np.ndarray:
+    warped = rows if warp is None else warp(rows)
+    return warped if frame is None else warped @ frame.T
+
+
+def build_features(
+    X: np.ndarray, form: Form, warp: Warp | None, frame: np.ndarray | None, rng: np.random.Generator
+) -> tuple[Features, np.ndarray]:
+    """The terms suited to these rows, and how heavily each is penalised for a penalty of 1."""
+    if form.landmarks is None and not form.penalty:
+        features = Features(warp, _box_basis(X, warp, frame), form.degree)
+        return features, np.zeros(1)
+    points = project(np.asarray(X[summary_indices(X, rng)], np.float64), warp, frame)
+    center, spread = _center_and_spread(points)
+    if form.landmarks is None:
+        basis = Basis(HERMITE, center, np.where(spread > 0, spread, _IGNORED), frame)
+        degrees = term_degrees(len(center), form.degree)
+        growth = np.exp(np.minimum(degrees * np.log1p(form.width**2), 200))
+        return Features(warp, basis, form.degree), np.where(degrees > 0, growth, 0.0)
+    scale = np.hypot.reduce(spread) * form.width * np.sqrt(max(form.degree, 1))
+    basis = Basis(HERMITE, center, np.where(spread > 0, scale, _IGNORED), frame)
+    drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
+    tolerance = SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
+    kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
+    return Features(warp, basis, form.degree, drawn[kept], mixing), np.append(0.0, np.ones(len(kept)))
+
+
+def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> Basis:
+    """Legendre polynomials on the smallest box around every row."""
+    low, high = np.array(np.inf), np.array(-np.inf)
+    for block in row_blocks(X):
+        points = project(block, warp, frame)
+        low, high = np.minimum(low, points.min(axis=0)), np.maximum(high, points.max(axis=0))
+    return Basis(LEGENDRE, low / 2 + high / 2, np.where(low < high, high / 2 - low / 2, _IGNORED), frame)
+
+
+def _center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Means and standard deviations, safe from overflow, and exactly 0 for a constant coordinate."""
+    shifted = points - points[0]
+    reach = np.abs(shifted).max(axis=0)
+    unit = shifted / np.where(reach > 0, reach, 1)
+    return points[0] + reach * unit.mean(axis=0), reach * unit.std(axis=0)

@@ -1,0 +1,177 @@
+"""``fit``: the paper's algorithm, and the options that depart from it."""
+
+import dataclasses
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+
+from ..core import as_count, as_parameter, require
+from ..polynomials import term_count
+from ..polynomials.indices import MAX_TERMS
+from .features import MAX_DEGREE, MAX_LANDMARKS, Form, project, summary_indices
+from .guarantees import degree_for, repeat_and_validate
+from .inputs import Sample, as_number, read_sample
+from .model import Model
+from .scaling import SCALINGS, Scaling, fit_warp
+from .subspace import MAX_DIRECTIONS, growing_frames
+from .training import train, warn_of_faults
+
+_MAX_PROJECTION_ENTRIES = 2**26
+
+
+def fit(
+    X: Any,
+    y: Any,
+    degree: int | None = None,
+    *,
+    loss: Literal["l1", "hinge"] = "l1",
+    penalty: float = 0.0,
+    width: float = 1.0,
+    landmarks: int | None = None,
+    scaling: Scaling | None = None,
+    projection: Any = None,
+    subspace: int | None = None,
+    threshold: float | None = None,
+    sample_weight: Any = None,
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    sigma: float | None = None,
+    margin: float | None = None,
+    eps: float = 0.1,
+    delta: float | None = None,
+    seed: int = 0,
+    feature_names: Sequence[str] | None = None,
+    max_iterations: int = 1000,
+    time_limit: float | None = None,
+    progress: Callable[[int, int, str], None] | None = None,
+    mesh: Any = None,
+) -> Model:
+    """Minimise sum_i |y_i - p(x_i)| over polynomials of a total degree, exactly, then cut p where it errs least.
+
+    X is (rows, features): an array, a data frame or a memory map; a vector is one feature. The labels y
+    may be of any sortable type. Without options this is the paper's algorithm.
+
+    Args:
+        loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
+        penalty: adds penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2 over the non-constant
+            Hermite terms of the standardised features; with ``landmarks``, the kernel's squared norm.
+        width: how fast the penalty grows with degree, as the width of a Gaussian blur over the data's spread.
+        landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean square
+            1, at up to this many rows, in place of a list of terms.
+        scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
+            flat outside the training range.
+        projection: a number m for the paper's m x dim matrix of N(0, 1/m) entries (skipped if m >= dim), or
+            a matrix of your own.
+        subspace: learn a projection to this many directions. This is a heuristic, outside the theorem.
+        threshold: a fixed cut for two classes, in place of the best one.
+        sample_weight, class_weight: multiply each row's loss; ``"balanced"`` gives each class the same total.
+        sigma, margin, eps: in place of ``degree``, take one at which the plain fit's training error is
+            proved to be within ``eps`` of any concept's sigma-smoothed error, or its margin error.
+        delta: fit ceil(log2(2 / delta)) separate parts of the rows, and keep the best on a last quarter.
+        max_iterations, time_limit, progress, mesh: passed to each call of ``solve_l1``.
+
+    >>> x = np.arange(21)
+    >>> model = sj.fit(x, (6 <= x) & (x <= 14), 2)
+    >>> round(model.solution.objective, 6), model.solution.status, model.predict([3, 10]).tolist()
+    (9.775, 'optimal', [False, True])
+    """
+    require(
+        [degree, sigma, margin].count(None) == 2,
+        "give exactly one of degree, sigma and margin, or call learn to have the degree chosen",
+    )
+    require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
+    require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
+    require(projection is None or subspace is None, "give projection or subspace, not both")
+    require(
+        mesh is None or not mesh.is_multi_process,
+        "fit needs every row in one process; across processes, call solve_l1 on features in one shared Basis",
+    )
+    rng = np.random.default_rng(as_count(seed, "seed"))
+    sample = read_sample(X, y, sample_weight, class_weight, feature_names)
+    if threshold is not None:
+        threshold = as_number(threshold, "threshold", -math.inf)
+        require(len(sample.classes) == 2, "a threshold applies only to two classes")
+    form = Form(
+        degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
+        loss,
+        0.0 if penalty == 0 else as_number(penalty, "penalty"),
+        as_number(width, "width", 1e-6, 1e6),
+        None if landmarks is None else as_count(landmarks, "landmarks", 1),
+        scaling,
+    )
+    origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
+    _check_size(form, rank, len(sample.X))
+    options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
+
+    def fit_part(part: Sample) -> Model:
+        warp, frame = None, matrix
+        if scaling is not None or origin == "subspace":
+            summary = part.take(summary_indices(part.X, rng))
+            rows = np.asarray(summary.X, np.float64)
+            warp = None if scaling is None else fit_warp(rows, scaling)
+            if origin == "subspace":
+                frames = growing_frames(
+                    project(rows, warp, None), summary.targets(), summary.unit_weights(), rng
+                )
+                frame = next(itertools.islice(frames, rank - 1, None))
+        if origin == "random":
+            frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank)
+        return train(part, form, warp, frame, origin, rng, threshold, **options)
+
+    model = fit_part(sample) if delta is None else repeat_and_validate(fit_part, sample, delta, rng)
+    if degree is None:
+        reason = {"sigma": sigma} if margin is None else {"margin": margin}
+        recorded = {name: float(value or 0) for name, value in (reason | {"eps": eps}).items()}
+        model = dataclasses.replace(model, settings=model.settings | recorded)
+    warn_of_faults(
+        model,
+        "try a higher degree, loss='hinge' or class_weight='balanced' for a rare class, scaling='robust' for "
+        "extreme rows, or learn",
+    )
+    return model
+
+
+def _plan_projection(projection: Any, subspace: int | None, dim: int) -> tuple[str | None, int, Any]:
+    """Where the projection comes from, the dimension after it, and its matrix if that is known already."""
+    if subspace is not None:
+        rank = as_count(subspace, "subspace", 1)
+        require(
+            rank >= dim or rank <= MAX_DIRECTIONS, f"subspace must be at most {MAX_DIRECTIONS}, not {rank}"
+        )
+        return ("subspace", rank, None) if rank < dim else (None, dim, None)
+    if projection is None:
+        return None, dim, None
+    if isinstance(projection, numbers.Number):
+        rank = as_count(projection, "projection", 1)
+        require(
+            rank >= dim or rank * dim <= _MAX_PROJECTION_ENTRIES,
+            f"a {rank:,} x {dim:,} projection is over the limit of {_MAX_PROJECTION_ENTRIES:,} entries",
+        )
+        return ("random", rank, None) if rank < dim else (None, dim, None)
+    matrix = np.asarray(as_parameter(projection, "projection", 2), np.float64)
+    require(
+        len(matrix) > 0 and matrix.shape[1] == dim and np.isfinite(matrix).all(),
+        f"projection must be a finite (k, {dim}) matrix, but has shape {matrix.shape}",
+    )
+    return "given", len(matrix), matrix
+
+
+def _check_size(form: Form, rank: int, rows: int) -> None:
+    require(
+        form.degree <= MAX_DEGREE,
+        f"degree {form.degree:,} is over the limit of {MAX_DEGREE:,}; lower it, or raise sigma or margin",
+    )
+    if form.landmarks is not None:
+        require(min(form.landmarks, rows) <= MAX_LANDMARKS, f"landmarks must be at most {MAX_LANDMARKS:,}")
+        return
+    terms = term_count(rank, form.degree)
+    if terms > MAX_TERMS:
+        count = f"{terms:,}" if terms < 10**40 else f"{Decimal(terms):.3e}"
+        raise ValueError(
+            f"degree {form.degree} in {rank} features has {count} terms, over the limit of {MAX_TERMS:,}; lower "
+            "the degree, use fewer dimensions (projection=m or subspace=k), or list no terms (landmarks=1000)"
+        )

@@ -1,0 +1,59 @@
+"""The theorem's own parameters: a degree from sigma or a margin, and repetition for a confidence delta."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..core import require
+from .features import MAX_DEGREE
+from .inputs import Sample, as_number, row_blocks
+from .model import Model
+from .training import error_rate
+
+
+def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: float) -> int:
+    """A degree at which the training error is at most eps above any concept's smoothed or margin error.
+
+    That error is at most the smoothed error plus half of sup |P - g|, for any polynomial P and the smoothed
+    concept g. A margin spends half of eps on the chance that the noise carries a row across the boundary.
+    """
+    from ..approximation.bounds import proved_degree  # these layers are slow to import
+    from ..smoothing import sigma_for_margin
+
+    eps, dim = as_number(eps, "eps", 0, 1), X.shape[1]
+    if margin is not None:
+        eps /= 2
+        sigma = float(sigma_for_margin(as_number(margin, "margin"), eps, dim=dim))
+    center = X.min(axis=0) / 2 + X.max(axis=0) / 2
+    radius = max(np.hypot.reduce(np.abs(block - center), axis=1).max() for block in row_blocks(X))
+    alpha = radius / as_number(sigma, "sigma")
+    require(
+        alpha < MAX_DEGREE,
+        f"the rows reach {alpha:.3g} sigma from their centre, which needs a degree over the limit of "
+        f"{MAX_DEGREE:,}; raise sigma or margin, which are in the units of X",
+    )
+    return min(proved_degree(method, alpha, 2 * eps, dim) for method in ("hermite", "chebyshev"))
+
+
+def repeat_and_validate(
+    fit_part: Callable[[Sample], Model], sample: Sample, delta: float, rng: np.random.Generator
+) -> Model:
+    """The best of several independent fits, judged on a quarter of the rows.
+
+    If one fit is good with probability 1/2, all of them are bad with probability at most delta / 2.
+    """
+    repeats = math.ceil(1 - math.log2(as_number(delta, "delta", 0, 1)))
+    order = rng.permutation(np.flatnonzero(sample.unit_weights()))
+    require(
+        len(order) >= 4 * repeats,
+        f"delta={delta} takes {repeats} fits on separate rows, and so at least {4 * repeats} rows",
+    )
+    validation = sample.take(np.sort(order[: len(order) // 4]))
+    parts = np.array_split(order[len(order) // 4 :], repeats)
+    models = [fit_part(sample.take(np.sort(part))) for part in parts]
+    errors = [error_rate(model, validation) for model in models]
+    best = models[int(np.argmin(errors))]
+    record = {"delta": float(delta), "repeats": repeats, "validation_errors": errors}
+    return dataclasses.replace(best, settings=best.settings | record)

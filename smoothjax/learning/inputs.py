@@ -1,0 +1,198 @@
+"""Reading and checking what a user passes: rows, labels, weights and column names."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import require
+
+MAX_CLASSES = 100
+_BLOCK_ENTRIES = 2**20
+
+
+class Sample(NamedTuple):
+    """Checked training data. ``X`` is the caller's own array, or memory map, wherever that is possible."""
+
+    X: np.ndarray
+    codes: np.ndarray  # each row's place in classes
+    classes: np.ndarray
+    weights: np.ndarray | None
+    feature_names: tuple[str, ...] | None
+
+    def take(self, rows: np.ndarray | slice) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return self._replace(X=self.X[rows], codes=self.codes[rows], weights=weights)
+
+    @property
+    def positives(self) -> range:
+        """The classes that get a polynomial: the second of two, or else each one against the rest."""
+        return range(len(self.classes) == 2, len(self.classes))
+
+    def signs(self, positive: int) -> np.ndarray:
+        return np.where(self.codes == positive, 1.0, -1.0)
+
+    def unit_weights(self) -> np.ndarray:
+        """The weights, scaled to a mean of 1."""
+        return np.ones(len(self.X)) if self.weights is None else self.weights / self.weights.mean()
+
+    def targets(self) -> np.ndarray:
+        """The signs for every polynomial, (rows, outputs)."""
+        return np.stack([self.signs(positive) for positive in self.positives], axis=1)
+
+
+def read_sample(
+    X: Any, y: Any, sample_weight: Any, class_weight: Any, feature_names: Sequence[str] | None
+) -> Sample:
+    names = column_names(X) if feature_names is None else tuple(str(name) for name in feature_names)
+    rows = as_numbers(X)
+    rows = rows[:, None] if rows.ndim == 1 else rows
+    require(rows.ndim == 2, f"X must have shape (rows, features), but has shape {rows.shape}")
+    require(len(rows) > 0, "X has no rows")
+    require(rows.shape[1] > 0, "X has no columns")
+    if names is not None:
+        require(len(names) == rows.shape[1], f"{len(names)} feature_names for {rows.shape[1]} columns of X")
+        name, count = Counter(names).most_common(1)[0]
+        require(count == 1, f"{count} columns are named {name!r}")
+    classes, codes = _read_labels(y, len(rows))
+    check_finite(rows, names)
+    return Sample(rows, codes, classes, _read_weights(sample_weight, class_weight, classes, codes), names)
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """The names of a data frame's columns, if all are text."""
+    names = tuple(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_numbers(X: Any) -> np.ndarray:
+    """X as a real array. One that is already numeric is not copied."""
+    require(not hasattr(X, "toarray"), "X is a sparse matrix; pass X.toarray()")
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise ValueError("the rows of X have different lengths") from None
+    if array.dtype.kind in "biuf":
+        return array
+    require(array.dtype.kind in "OUS", f"X must hold real numbers, not {array.dtype}")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError):
+        place, cell = next((place, cell) for place, cell in np.ndenumerate(array) if not _is_number(cell))
+        raise ValueError(f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}") from None
+
+
+def as_number(value: Any, name: str, above: float = 0, below: float = math.inf) -> float:
+    """A real number strictly between two limits."""
+    is_real = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iuf"
+    if not (is_real and above < value < below):
+        raise ValueError(f"{name} must be a number in ({above:g}, {below:g}), not {value!r}")
+    return float(value)
+
+
+def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:
+    """Float64 blocks of rows, small enough that ``width`` numbers for each row take little memory."""
+    size = max(1, _BLOCK_ENTRIES // max(width, X.shape[1]))
+    for start in range(0, max(len(X), 1), size):
+        yield np.asarray(X[start : start + size], np.float64)
+
+
+def check_finite(X: np.ndarray, names: tuple[str, ...] | None) -> None:
+    start = 0
+    for block in row_blocks(X):
+        if not np.isfinite(block).all():
+            row, column = np.argwhere(~np.isfinite(block))[0]
+            kind = "NaN" if np.isnan(block[row, column]) else "infinity"
+            raise ValueError(f"X has {kind} at {_place((start + row, column), names)}")
+        start += len(block)
+
+
+def _is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _place(index: tuple[int, ...], names: tuple[str, ...] | None) -> str:
+    row, column = (*index, 0, 0)[:2]
+    return f"row {row}, column {repr(names[column]) if names else column}"
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    labels = np.asarray(y)
+    if (
+        labels.dtype.kind == "U"
+        and isinstance(y, list | tuple)
+        and any(map(_is_missing, np.ravel(np.array(y, object))))
+    ):
+        labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    require(labels.ndim == 1, f"y must hold one label for each row, but has shape {labels.shape}")
+    require(len(labels) == rows, f"the lengths differ: X has {rows:,} rows, but y has {len(labels):,} labels")
+    if labels.dtype.kind in "OfcmM":
+        bad = [_is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
+        row = np.argmax(bad)
+        require(not bad[row], f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}")
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
+        raise ValueError(f"y mixes labels that cannot be sorted: {kinds}") from None
+    require(len(classes) > 1, f"y has only one class ({classes[0]}); at least two are needed")
+    require(
+        len(classes) <= MAX_CLASSES,
+        f"y has {len(classes):,} distinct values, over the limit of {MAX_CLASSES} classes; "
+        "for a real-valued target use solve_l1",
+    )
+    return classes, np.searchsorted(classes, labels).astype(np.int8)
+
+
+def _read_weights(
+    sample_weight: Any, class_weight: Any, classes: np.ndarray, codes: np.ndarray
+) -> np.ndarray | None:
+    if sample_weight is None and class_weight is None:
+        return None
+    weights = np.ones(len(codes))
+    if sample_weight is not None:
+        weights = _as_weights(sample_weight, "sample_weight", len(codes))
+    if isinstance(class_weight, Mapping):
+        for label in class_weight:
+            require(
+                any(label == known for known in classes), f"class_weight names {label!r}, which is not in y"
+            )
+        factors = [next((w for key, w in class_weight.items() if key == label), 1.0) for label in classes]
+        weights = weights * _as_weights(factors, "class_weight", len(classes))[codes]
+    elif class_weight is not None:
+        require(
+            isinstance(class_weight, str) and class_weight == "balanced",
+            f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}",
+        )
+        totals = np.bincount(codes, weights)
+        weights = weights * totals.mean() / np.where(totals > 0, totals, 1)[codes]
+    weighted_classes = np.count_nonzero(np.bincount(codes, weights))
+    require(weighted_classes > 0, "every weight is zero")
+    require(weighted_classes > 1, "only one class has any weight; at least two are needed")
+    return weights
+
+
+def _as_weights(values: Any, name: str, count: int) -> np.ndarray:
+    try:
+        weights = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers") from None
+    require(weights.shape == (count,), f"{name} must have shape ({count},), but has shape {weights.shape}")
+    good = np.isfinite(weights) & (weights >= 0)
+    place = np.argmin(good)
+    require(good[place], f"{name} must be finite and not negative, but entry {place} is {weights[place]}")
+    return weights

@@ -1,0 +1,202 @@
+"""The model file: one JSON document, with a version and a checksum. See docs/model-file.md."""
+
+import hashlib
+import json
+import math
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core import Estimate, as_count, require
+from ..polynomials import HERMITE, LEGENDRE, Basis
+from ..solver import Solution
+from .features import MAX_DEGREE, Features
+from .model import Model
+from .scaling import Warp
+
+FORMAT = "smoothjax-model"
+VERSION = 1
+_FAMILIES = {family.name: family for family in (LEGENDRE, HERMITE)}
+_LABEL_TYPES = {
+    "str": np.str_,
+    "bytes": np.bytes_,
+    "object": np.object_,
+    "bool": np.bool_,
+    **{f"{kind}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"float{bits}" for bits in (16, 32, 64)},
+}
+_CERTIFICATE_NUMBERS = ("objective", "lower_bound", "gap")
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    try:
+        body = json.loads(json.dumps(_encode(model), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the model's labels or metadata cannot be written as JSON: {error}") from None
+    document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(body), "model": body}
+    target = Path(os.path.realpath(path))
+    require(target.is_file() or not target.exists(), f"{path} is not a regular file")
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "x", encoding="ascii") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            file.write(json.dumps(document) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a file written by ``Model.save``. It holds only data, so loading runs no code from it.
+
+    The result predicts exactly as the saved model did. Its ``solution`` keeps the objective, gap and status,
+    but not the vectors ``coef`` and ``dual``.
+
+    >>> sj.fit([0.0, 1.0, 2.0, 3.0], [False, False, True, True], 1).save("model.json")
+    >>> sj.load("model.json").predict([0.5, 2.5])
+    array([False,  True])
+    """
+    with open(path, "rb") as file:
+        opening = file.read(4096)
+        require(opening.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{", f"{path} is not a smoothjax model file")
+        content = opening + file.read()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        problem = "damaged or cut short" if FORMAT.encode() in opening else "not a smoothjax model file"
+        raise ValueError(f"{path} is {problem}") from None
+    require(document.get("format") == FORMAT, f"{path} is not a smoothjax model file")
+    version = document.get("version")
+    require(type(version) is int and version > 0, f"{path} is damaged: it has no version number")
+    require(
+        version <= VERSION,
+        f"{path} is a newer model file (version {version}) than this release reads ({VERSION}); upgrade smoothjax",
+    )
+    try:
+        require(document["sha256"] == _checksum(document["model"]), "its checksum does not match")
+        model = _decode(document["model"])
+        model.summary()  # reads every setting
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: {error} is missing or unknown") from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    return model
+
+
+def _checksum(body: Any) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _encode(model: Model) -> dict[str, Any]:
+    features, error = model._features, model.held_out_error
+    warp, basis = features.warp, features.basis
+    return {
+        "classes": _encode_classes(model.classes),
+        "feature_names": model.feature_names,
+        "dim": model.dim,
+        "warp": warp and {"knots": warp.knots.tolist(), "levels": warp.levels.tolist()},
+        "projection": None if basis.frame is None else basis.frame.tolist(),
+        "center": basis.center.tolist(),
+        "scale": basis.scale.tolist(),
+        "terms": basis.family.name if features.landmarks is None else "kernel",
+        "degree": features.degree,
+        "landmarks": None if features.landmarks is None else features.landmarks.tolist(),
+        "coef": model._coef.reshape(features.terms, -1).T.tolist(),
+        "threshold": model.threshold,
+        "settings": model.settings,
+        "certificates": [
+            {name: _finite_or_none(getattr(solution, name)) for name in _CERTIFICATE_NUMBERS}
+            | {"status": solution.status, "iterations": solution.iterations}
+            for solution in model._solutions
+        ],
+        "training_error": model.training_error,
+        "held_out_error": error
+        and {name: getattr(error, name) for name in ("value", "low", "high", "confidence")},
+        "metadata": model.metadata,
+    }
+
+
+def _finite_or_none(number: float) -> float | None:
+    return float(number) if math.isfinite(number) else None
+
+
+def _encode_classes(classes: np.ndarray) -> dict[str, Any]:
+    kind = {"U": "str", "S": "bytes", "T": "object"}.get(classes.dtype.kind, classes.dtype.name)
+    if kind not in _LABEL_TYPES:
+        raise TypeError(f"labels of type {kind} are not supported; use numbers or text")
+    labels = np.strings.decode(classes, "latin-1") if kind == "bytes" else classes
+    values = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    for label in values:
+        if type(label) not in (str, bool, int, float):
+            raise TypeError(f"labels of type {type(label).__name__} are not supported; use numbers or text")
+    return {"type": kind, "values": values}
+
+
+def _decode(body: dict[str, Any]) -> Model:
+    labels = body["classes"]
+    values = np.strings.encode(labels["values"], "latin-1") if labels["type"] == "bytes" else labels["values"]
+    classes = np.array(values, _LABEL_TYPES[labels["type"]])
+    require(classes.ndim == 1 and len(classes) > 1, "it needs a list of two or more classes")
+    outputs = 1 if len(classes) == 2 else len(classes)
+    features = _decode_features(body)
+    coef = _array(body, "coef", outputs, features.terms)
+    names, error = body["feature_names"], body["held_out_error"]
+    require(names is None or len(names) == body["dim"], "feature_names has the wrong length")
+    require(len(body["certificates"]) == outputs, "certificates has the wrong length")
+    require(isinstance(body["metadata"], dict), "metadata is not an object")
+    solutions = tuple(map(_decode_certificate, body["certificates"]))
+    if error is not None:
+        error = Estimate(error["value"], error["low"], error["high"], "statistical", error["confidence"])
+    return Model(
+        classes=classes,
+        feature_names=None if names is None else tuple(map(str, names)),
+        threshold=float(_array(body, "threshold")),
+        solution=solutions[0] if outputs == 1 else solutions,
+        settings=body["settings"],
+        training_error=float(body["training_error"]),
+        held_out_error=error,
+        metadata=body["metadata"],
+        _features=features,
+        _coef=coef[0] if outputs == 1 else np.ascontiguousarray(coef.T),
+    )
+
+
+def _decode_certificate(record: dict[str, Any]) -> Solution:
+    numbers = {
+        name: math.nan if record[name] is None else float(record[name]) for name in _CERTIFICATE_NUMBERS
+    }
+    status, iterations = str(record["status"]), int(record["iterations"])
+    return Solution(coef=np.empty(0), dual=np.empty(0), status=status, iterations=iterations, **numbers)
+
+
+def _decode_features(body: dict[str, Any]) -> Features:
+    dim, degree = as_count(body["dim"], "dim", 1), as_count(body["degree"], "degree")
+    require(degree <= MAX_DEGREE, f"the degree is over {MAX_DEGREE:,}")
+    warp = None
+    if body["warp"] is not None:
+        knots = _array(body["warp"], "knots", None, dim)
+        require(len(knots) > 1 and np.all(knots[1:] >= knots[:-1]), "the knots do not increase")
+        warp = Warp(knots, _array(body["warp"], "levels", *knots.shape))
+    frame = None if body["projection"] is None else _array(body, "projection", None, dim)
+    rank = dim if frame is None else len(frame)
+    kernel = body["terms"] == "kernel"
+    family = HERMITE if kernel else _FAMILIES[body["terms"]]
+    basis = Basis(family, _array(body, "center", rank), _array(body, "scale", rank), frame)
+    return Features(warp, basis, degree, _array(body, "landmarks", None, rank) if kernel else None)
+
+
+def _array(record: dict[str, Any], name: str, *shape: int | None) -> np.ndarray:
+    """A finite array of the given shape, in which None is any length."""
+    array = np.array(record[name], np.float64)
+    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    require(fits, f"{name} has the wrong shape")
+    require(np.isfinite(array), f"{name} is not finite")
+    return array

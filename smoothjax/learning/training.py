@@ -1,0 +1,87 @@
+"""One exact fit of checked data in a settled form: the step that ``fit`` and ``learn`` share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..solver import FeatureRows, solve_l1
+from .features import Form, build_features
+from .inputs import Sample
+from .model import Model, winners
+from .scaling import Warp
+from .threshold import best_threshold
+
+
+def train(
+    sample: Sample,
+    form: Form,
+    warp: Warp | None,
+    frame: np.ndarray | None,
+    origin: str | None,
+    rng: np.random.Generator,
+    threshold: float | None,
+    **solver_options: Any,
+) -> Model:
+    """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one."""
+    features, growth = build_features(sample.X, form, warp, frame, rng)
+    solutions = tuple(
+        solve_l1(
+            FeatureRows(sample.X, features),
+            sample.signs(positive),
+            weights=sample.weights,
+            loss=form.loss,
+            penalty=form.penalty * growth if form.penalty else None,
+            **solver_options,
+        )
+        for positive in sample.positives
+    )
+    binary = len(solutions) == 1
+    features, coef = features.unmixed(
+        solutions[0].coef if binary else np.stack([solution.coef for solution in solutions], axis=1)
+    )
+    values = features.combine(sample.X, coef)
+    if threshold is None:
+        threshold = best_threshold(values, sample.signs(1), sample.weights) if binary else 0.0
+    predicted = winners(values - threshold, len(sample.classes))
+    return Model(
+        classes=sample.classes,
+        feature_names=sample.feature_names,
+        threshold=threshold,
+        solution=solutions[0] if binary else solutions,
+        settings=form._asdict()
+        | {
+            "projection": origin,
+            "rows": len(sample.X),
+            "weighted": sample.weights is not None,
+            "constant": bool(predicted.min() == predicted.max()),
+        },
+        training_error=float(np.average(predicted != sample.codes, weights=sample.weights)),
+        _features=features,
+        _coef=coef,
+    )
+
+
+def error_rate(model: Model, sample: Sample) -> float:
+    """The weighted share of the sample that the model gets wrong."""
+    predicted = winners(model.decision_function(sample.X), len(sample.classes))
+    return float(np.average(predicted != sample.codes, weights=sample.weights))
+
+
+def warn_of_faults(model: Model, remedy_for_constant: str) -> None:
+    """Warn the caller of ``fit`` or ``learn`` about a missing certificate or a useless classifier."""
+    worst = max(model._solutions, key=lambda solution: (solution.status != "optimal", solution.gap))
+    if worst.status != "optimal":
+        remedy = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}.get(
+            worst.status, "lower the degree, or add scaling='robust' or a penalty"
+        )
+        warnings.warn(
+            f"the fit is not proved optimal ({worst.status}): this is the best point found, with a relative "
+            f"gap of {worst.gap:.2g}; to close the gap, {remedy}",
+            stacklevel=3,
+        )
+    if model.settings["constant"]:
+        warnings.warn(
+            f"the fit is constant: it gives every training row the same class; {remedy_for_constant}",
+            stacklevel=3,
+        )

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from flint import arb
 
 from ..core import Estimate
-from .balls import refine
+from ..core.balls import refine
 from .parameters import Parameter
 
 Form = Literal["printed", "corrected"]

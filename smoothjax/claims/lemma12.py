@@ -6,9 +6,16 @@ from itertools import product
 
 from flint import acb, arb
 
-from .balls import normal_pdf
+from ..core.balls import normal_pdf
 from .claim import Claim, Finding, Form, Point
-from .parameters import sweep
+from .parameters import CONCEPT, SEED, sweep
+from ..concepts import Concept, Halfspace
+from ..smoothing import noise_sensitivity, surface_area
+from .cases import affine, concepts
+
+OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
+RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
+SMALL_RHOS = (0.001, 0.01, 0.1)  # where every concept nearly attains the sharp bound, closer than sampling sees
 
 # Each form's statement, and the factor of Gamma(f) in it.
 FORMS: dict[Form, tuple[str, Callable[[arb], arb]]] = {
@@ -28,32 +35,61 @@ def _halfspace_sides(form: Form, rho: float, offset: float) -> tuple[arb, arb]:
     return 4 / arb.pi() * angle * (-b * b / 2).exp() * mean, FORMS[form][1](arb(rho)) * normal_pdf(b)
 
 
-def findings(rho: tuple[float, ...], offset: tuple[float, ...]) -> Iterator[Finding]:
-    for form, (statement, _) in FORMS.items():
+def _halfspace_point(form: Form, offset: float, rho: float) -> Point:
+    equal = "at offset 0 both are (2/pi) arcsin(rho)" if form == "corrected" and offset == 0 else ""
+    return Point.certified({"offset": offset, "rho": rho}, partial(_halfspace_sides, form, rho, offset), equal)
+
+
+def _other_findings(others: dict[str, Concept], rhos: tuple[float, ...], seed: int) -> Iterator[Finding]:
+    areas = {label: surface_area(f, with_error=True, seed=seed) for label, f in others.items()}
+    changes = {
+        (label, rho): noise_sensitivity(f, rho, with_error=True, seed=seed)
+        for (label, f), rho in product(others.items(), rhos)
+    }
+    for form, (statement, factor) in FORMS.items():
         points = [
-            Point.certified(
-                {"offset": b, "rho": r},
-                partial(_halfspace_sides, form, r, b),
-                equal="at offset 0 both are (2/pi) arcsin(rho)" if form == "corrected" and b == 0 else "",
-            )
-            for b, r in product(offset, rho)
+            Point({"concept": label, "rho": rho}, change, affine(areas[label], float(factor(arb(rho)))))
+            for (label, rho), change in changes.items()
         ]
+        yield Finding(
+            form,
+            "other concepts" if len(others) > 1 else "your concept",
+            statement,
+            points,
+            tested="Noise sensitivity against the concept's own surface area, each with its error.",
+            untested="Other concepts, and values of rho between those of the sweep.",
+            axis="rho",
+        )
+
+
+def findings(
+    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, seed: int
+) -> Iterator[Finding]:
+    chosen = {} if offset and concept is None else concepts(concept)
+    if concept is not None:
+        offset += tuple(float(f.offset) for f in chosen.values() if isinstance(f, Halfspace))
+    offsets = offset or (OFFSETS if concept is None else ())
+    for form, (statement, _) in FORMS.items() if offsets else ():
         yield Finding(
             form,
             "halfspaces",
             statement,
-            points,
+            [_halfspace_point(form, b, r) for b, r in product(offsets, rho or SMALL_RHOS + RHOS)],
             tested="Halfspaces in any dimension, by a rigorous integral for Owen's T function.",
             untested="Offsets and values of rho between those of the sweep.",
             axis="rho",
         )
+    if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
+        yield from _other_findings(others, rho or RHOS, seed)
 
 
 CLAIM = Claim(
     "Ornstein-Uhlenbeck smoothing changes f by at most a multiple of its surface area",
     findings,
     {
-        "rho": sweep(0.001, 0.01, 0.1, 0.3, 0.5, 0.9, 1, within="[0, 1]"),
-        "offset": sweep(0, 0.5, 1, 2, 5, within="[-1000, 1000]"),
+        "rho": sweep(within="[0, 1]"),
+        "offset": sweep(within="[-1000, 1000]"),
+        "concept": CONCEPT,
+        "seed": SEED,
     },
 )

@@ -4,7 +4,7 @@ NumPy ships a second BLAS. Its idle threads spin against SciPy's, so the solver 
 """
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import bandwidth, get_blas_funcs, get_lapack_funcs
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -27,6 +27,13 @@ def product(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:
         return get_blas_funcs("gemv", (a,))(1.0, a, other, trans=flip_a)
     b, flip_b = _column_major(other)
     return get_blas_funcs("gemm", (a,))(1.0, b, a, trans_a=not flip_b, trans_b=not flip_a).T
+
+
+def transformed(matrix: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """``matrix @ transform``, at half the cost if ``transform`` is upper triangular."""
+    if not matrix.size or transform.shape != (matrix.shape[1],) * 2 or bandwidth(transform)[0]:
+        return product(matrix, transform)
+    return get_blas_funcs("trmm", (matrix,))(1.0, transform, matrix.T, trans_a=True).T
 
 
 def add_gram(total: np.ndarray, matrix: np.ndarray) -> np.ndarray:

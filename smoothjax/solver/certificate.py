@@ -8,6 +8,7 @@ from .blas import EPS, dot
 from .problem import Point, Problem
 
 TOLERANCE = 1e-9
+BALANCE = 1e-13  # of a column's absolute sum: the most that counts as rounding error in column @ dual
 
 
 class Solution(NamedTuple):
@@ -34,30 +35,42 @@ class Solution(NamedTuple):
     iterations: int
 
 
-def certify(problem: Problem, point: Point, column_norms: np.ndarray) -> Solution:
-    """Bound the optimum from a point, by two fresh passes over the rows and nothing else from the solver.
+class Excess(NamedTuple):
+    """How far the objective can be above the optimum: ``slack + rounding``, or inf for an infeasible dual."""
 
-    For any c, ``objective(c) >= dual @ (target - rows @ c) + penalty term``. On unpenalised columns
-    ``rows.T @ dual`` must vanish. If it exceeds its own rounding error the dual is replaced by 0; what
-    is left below that level is charged to the gap, at the size of the coefficients.
+    slack: float
+    rounding: float
+
+
+def excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.ndarray) -> Excess:
+    """Weak duality: for any c, ``objective(c) >= dual @ (target - rows @ c) + penalty term``.
+
+    A penalised column pays for its imbalance by completing the square. A free column must balance to
+    within rounding error, and what is left is charged at the size of its coefficient. So may a column whose
+    penalty is too small to show.
     """
-    coef, dual = point.coef, np.clip(point.dual, problem.low, 1)
-    residual = problem.residual(coef)
-    objective = problem.objective(coef, residual)
-    imbalance = np.abs(problem.imbalance(coef, dual))
-    penalty = np.zeros_like(coef) if problem.penalty is None else problem.penalty
-    free = penalty == 0
-    column_sums = np.sqrt(len(dual)) * column_norms  # at least sum(abs(column))
-    excess = (
-        float((problem.losses(residual) - dual * residual).sum())
-        + dot(imbalance[free], np.abs(coef[free]))
-        + dot(imbalance[~free], imbalance[~free] / penalty[~free]) / 2
+    penalty, coef = problem.penalty, np.abs(point.coef)
+    balance = np.abs(imbalance + penalty * point.coef)
+    as_free = np.where(
+        balance <= BALANCE * problem.column_sums, coef * (balance + penalty * coef / 2), np.inf
     )
-    if not (excess < objective and np.all(imbalance[free] <= 64 * EPS * column_sums[free])):
-        dual, excess = np.zeros_like(dual), objective
+    as_penalised = np.divide(imbalance**2, 2 * penalty, out=np.full(len(coef), np.inf), where=penalty > 0)
+    free = as_free < as_penalised
+    slack = problem.slack(residual, point.dual).sum() + as_penalised[~free].sum()
+    return Excess(float(slack), float(as_free[free].sum()))
+
+
+def certify(problem: Problem, point: Point) -> Solution:
+    """Bound the optimum from a point, by two fresh passes over the rows and nothing else from the solver."""
+    point = Point(point.coef, np.clip(point.dual, problem.low, 1))
+    residual = problem.residual(point.coef)
+    objective = problem.objective(point.coef, residual)
+    above = sum(excess(problem, point, residual, problem.imbalance(*point)))
+    if not above < objective:  # the zero dual proves more
+        point, above = Point(point.coef, np.zeros_like(residual)), objective
     at_zero = float(np.abs(problem.target).sum())
-    rounding = 8 * EPS * (at_zero + dot(column_sums, np.abs(coef)))
+    rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(point.coef)))
     scale = at_zero if objective <= min(rounding, TOLERANCE * at_zero) else objective
-    gap = excess / scale if excess else 0.0
-    status = "optimal" if gap < TOLERANCE else "rounding_limit" if excess <= rounding else "stalled"
-    return Solution(coef, dual, objective, objective - excess, gap, status, 0)
+    gap = above / scale if above else 0.0
+    status = "optimal" if gap < TOLERANCE else "rounding_limit" if above <= rounding else "stalled"
+    return Solution(*point, objective, objective - above, gap, status, 0)

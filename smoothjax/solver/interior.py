@@ -4,19 +4,20 @@ The residual is split as ``above - below``, and the dual is ``room_up`` short of
 ``low``. On the central path ``above * room_up = below * room_down = mu`` in every row.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .blas import EPS, cholesky, cholesky_solve, dot
+from .blas import EPS, dot
 from .budget import Budget
+from .certificate import Excess, excess
+from .newton import NormalEquations, Solve
 from .problem import Point, Problem
 
-_TARGET_GAP = 1e-13
+_TARGET_GAP = 1e-12
 _UP_DOWN = np.array([[-1.0], [1.0]])
-
-Newton = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Step(NamedTuple):
@@ -30,87 +31,106 @@ class Step(NamedTuple):
     dual_reach: float
 
 
-def central_rooms(residual: np.ndarray, low: float, mu: float) -> np.ndarray:
-    """The (2, rows) distances to the bounds of the dual that is centred for these residuals."""
+def _centred(residual: np.ndarray, low: float, mu: float) -> tuple[np.ndarray, np.ndarray]:
+    """The (2, rows) parts and rooms that are central for these residuals, balanced or not."""
     half = (1 - low) / 2
     size = half * np.abs(residual)
-    near = 2 * half * mu / (mu + size + np.sqrt(mu * mu + size * size))
-    return np.where(residual > 0, [near, 2 * half - near], [2 * half - near, near])
+    near = 2 * half * mu / (mu + size + np.sqrt(mu**2 + size**2))
+    rooms = np.where(residual > 0, [near, 2 * half - near], [2 * half - near, near])
+    return mu / rooms, rooms
 
 
-def newton_solver(problem: Problem, curvature: np.ndarray) -> Newton:
-    """Solves ``d_dual = curvature * (goal - rows @ d_coef)`` for the step that cancels an imbalance."""
-    rows = problem.rows
-    matrix = rows.gram(np.sqrt(curvature))
-    if problem.penalty is not None:
-        matrix += problem.penalty.T
-    factor = cholesky(matrix, 4 * EPS)
+def interior_point(
+    problem: Problem,
+    budget: Budget,
+    start: tuple[np.ndarray, float] | None = None,
+    astray: Callable[[np.ndarray], bool] | None = None,
+) -> Point:
+    """The best point found from ``start``, coefficients and a barrier, or else from the least-squares fit.
 
-    def solve(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        coef = cholesky_solve(factor, imbalance + rows.transpose_times(curvature * goal))
-        fit = rows.times(coef)
-        return coef, fit, curvature * (goal - fit)
-
-    return solve
-
-
-def interior_point(problem: Problem, coef: np.ndarray, mu: float | None, budget: Budget) -> Point:
-    """The best point found from ``coef``, on a whitened problem; ``mu`` is None for a cold start."""
+    It gives up, and returns the current point, once ``astray`` says so of the coefficients.
+    """
+    count, terms = problem.rows.shape
+    at_zero = float(np.abs(problem.target).sum())
+    if not at_zero or not problem.column_sums.any():
+        return Point(np.zeros(terms), _bound(problem, problem.target))
+    system = NormalEquations(problem, start[1] if start else at_zero / count)
+    coef = start[0] if start else system.least_squares()
     residual = problem.residual(coef)
-    size = float(np.abs(residual).mean())
-    best, best_error, stalls = Point(coef, np.zeros_like(residual)), np.inf, 0
-    if not size or not len(coef):
-        return Point(coef, np.where(residual > 0, 1.0, problem.low) * (size > 0))
-    floor = EPS * min(size * len(residual), float(np.abs(problem.target).sum()))
-    rooms = central_rooms(residual, problem.low, mu or size)
-    parts = (mu or size) / rooms
-    tried_gap = np.inf
+    size = start[1] if start else float(np.abs(residual).mean())
+    best, best_error = Point(coef, np.zeros(count)), (np.inf, np.inf)
+    if not size:
+        return best
+    parts, rooms = _centred(residual, problem.low, size)
+    free, stalls, tried_gap = np.ones(count, bool), 0, np.inf
 
-    while True:
-        dual = _dual(problem, rooms)
+    for iteration in itertools.count():
+        point = Point(coef, np.where(rooms[0] < rooms[1], 1 - rooms[0], problem.low + rooms[1]))
         objective = problem.objective(coef, residual)
-        if objective <= floor:
-            return Point(coef, np.zeros_like(dual))
-        imbalance = problem.imbalance(coef, dual)
-        error = _error(problem, coef, residual, dual, imbalance)
-        gap = dot(parts.ravel(), rooms.ravel()) / objective
-        stalls = 0 if error < 0.9 * best_error or gap > 1e-9 else stalls + 1
-        if error < best_error or gap > 1e-9:
-            best, best_error = Point(coef, dual), error
-        free = rooms.min(axis=0) * size > parts.max(axis=0)
-        if gap < min(1e-7, tried_gap / 10):
+        if objective <= EPS * at_zero / 4:
+            return Point(coef, np.zeros(count))
+        if astray and iteration >= 2 and astray(coef):
+            return point
+        imbalance = problem.imbalance(*point)
+        barrier = dot(parts.ravel(), rooms.ravel())
+        gap = barrier / min(objective, size * count)
+        error = (sum(excess(problem, point, residual, imbalance)) / objective, objective)
+        at_end = stalls or not gap > 1e-11 or barrier < 1e-4 * EPS * at_zero
+        stalls = stalls + 1 if at_end and not error[0] < best_error[0] / 2 else 0
+        if error < best_error:
+            best, best_error = point, error
+        if gap < tried_gap / 10 and gap < (1e-4 if free.sum() == system.rank else 1e-8):
             tried_gap = gap
-            point, face_error = _onto_face(problem, coef, residual, dual, free, size)
-            if face_error < best_error:
-                best, best_error = point, face_error
-        if best_error < _TARGET_GAP or stalls >= 4 or gap < 1e-18 or not budget.take("exact phase", gap):
-            return best
-        step = _predict_and_correct(problem, residual, parts, rooms, imbalance)
+            point, (slack, rounding) = _onto_face(problem, system, point, residual, free, size)
+            if slack < _TARGET_GAP * objective:
+                return point
+            if (slack + rounding) / objective < best_error[0]:
+                best, best_error = point, ((slack + rounding) / objective, objective)
+        if best_error[0] < _TARGET_GAP / 100 or stalls >= 4 or not budget.take("exact phase", gap):
+            break
+        ratios = parts / rooms
+        solve = system.factor(1 / (ratios[0] + ratios[1]), precise=gap < 1e-6)
+        step, free = _predict_and_correct(problem, solve, residual, parts, rooms, imbalance)
+        if start and iteration < 4 and step.dual_reach < 0.1:  # the start was further off than it claimed
+            size *= 10
+            parts, rooms = _centred(residual, problem.low, size)
+            continue
         fraction = 1 - min(0.01, max(gap, 1e-4))
-        primal, dual_length = min(1, fraction * step.primal_reach), min(1, fraction * step.dual_reach)
+        primal, dual = min(1, fraction * step.primal_reach), min(1, fraction * step.dual_reach)
         coef, residual = coef + primal * step.coef, residual - primal * step.fit
-        parts, rooms = parts + primal * step.parts, rooms + dual_length * step.rooms
+        parts, rooms = parts + primal * step.parts, rooms + dual * step.rooms
+    return best
 
 
-def _dual(problem: Problem, rooms: np.ndarray) -> np.ndarray:
-    return np.where(rooms[0] < rooms[1], 1 - rooms[0], problem.low + rooms[1])
+def balanced(problem: Problem, point: Point) -> np.ndarray:
+    """The point's dual moved to feasibility, so that an unfinished solve still has a lower bound."""
+    coef, dual = point
+    size = float(np.abs(problem.target).mean())
+    system = NormalEquations(problem, size)
+    for _ in range(2 if problem.low else 6):
+        room = np.ones_like(dual) if problem.low else dual  # scaling can mend any bound but 0
+        solve = system.factor(room / size, precise=True)
+        d_coef, _, d_dual = solve(np.zeros_like(dual), problem.imbalance(coef, dual))
+        dual = dual + d_dual if problem.low else np.maximum(dual + d_dual, dual / 100)
+        shrink = max(1, np.abs(dual).max())
+        coef, dual = (coef + d_coef) / shrink, dual / shrink
+    return dual
 
 
-def _error(
-    problem: Problem, coef: np.ndarray, residual: np.ndarray, dual: np.ndarray, imbalance: np.ndarray
-) -> float:
-    """The relative gap plus the imbalance, which on whitened columns is also a relative cost."""
-    objective = problem.objective(coef, residual)
-    slack = float((problem.losses(residual) - dual * residual).sum())
-    return (slack / objective if objective else 0.0) + float(np.abs(imbalance).max())
+def _bound(problem: Problem, residual: np.ndarray) -> np.ndarray:
+    return np.where(residual > 0, 1.0, problem.low)
 
 
 def _predict_and_correct(
-    problem: Problem, residual: np.ndarray, parts: np.ndarray, rooms: np.ndarray, imbalance: np.ndarray
-) -> Step:
-    """Mehrotra's step, lengthened by Gondzio's corrections where the factor costs more than they do."""
+    problem: Problem,
+    solve: Solve,
+    residual: np.ndarray,
+    parts: np.ndarray,
+    rooms: np.ndarray,
+    imbalance: np.ndarray,
+) -> tuple[Step, np.ndarray]:
+    """Mehrotra's step, lengthened by Gondzio's corrections, and the rows whose dual seems to stay free."""
     ratios = parts / rooms
-    solve = newton_solver(problem, 1 / (ratios[0] + ratios[1]))
 
     def toward(products: np.ndarray | float) -> Step:
         wanted = products / rooms
@@ -118,7 +138,7 @@ def _predict_and_correct(
         d_rooms = _UP_DOWN * dual
         d_parts = wanted - parts - ratios * d_rooms
         primal, dual_reach = _reach(parts, d_parts), _reach(rooms, d_rooms)
-        if problem.penalty is not None:  # the imbalance then depends on both
+        if problem.penalty.any():  # the imbalance then depends on both
             primal = dual_reach = min(primal, dual_reach)
         return Step(coef, fit, d_parts, d_rooms, primal, dual_reach)
 
@@ -128,6 +148,7 @@ def _predict_and_correct(
 
     mu = dot(parts.ravel(), rooms.ravel()) / parts.size
     step = toward(0.0)
+    free = (step.rooms / rooms).min(axis=0) > -0.5
     goal = mu * min(1, max(float(products_after(step, 0).mean()), 0) / mu) ** 3
     products = goal - step.parts * step.rooms
     step = toward(products)
@@ -140,7 +161,7 @@ def _predict_and_correct(
         if _progress(longer) < _progress(step) + 0.02:
             break
         step = longer
-    return step
+    return step, free
 
 
 def _progress(step: Step) -> float:
@@ -152,13 +173,18 @@ def _reach(values: np.ndarray, change: np.ndarray) -> float:
 
 
 def _onto_face(
-    problem: Problem, coef: np.ndarray, residual: np.ndarray, dual: np.ndarray, free: np.ndarray, size: float
-) -> tuple[Point, float]:
+    problem: Problem,
+    system: NormalEquations,
+    point: Point,
+    residual: np.ndarray,
+    free: np.ndarray,
+    size: float,
+) -> tuple[Point, Excess]:
     """Fit the free rows exactly and put the others' duals on their bounds: a vertex, if that is unique."""
-    dual = np.where(free, dual, np.where(residual > 0, 1.0, problem.low))
-    solve = newton_solver(problem, free * (1e7 / size))
+    coef, dual = point.coef, np.where(free, point.dual, _bound(problem, residual))
+    solve = system.factor(free * (1e7 / size), precise=True)
     for _ in range(3):
         d_coef, d_fit, d_dual = solve(residual, problem.imbalance(coef, dual))
         coef, residual, dual = coef + d_coef, residual - d_fit, dual + d_dual
-    dual = np.clip(dual, problem.low, 1)
-    return Point(coef, dual), _error(problem, coef, residual, dual, problem.imbalance(coef, dual))
+    point = Point(coef, np.clip(dual, problem.low, 1))
+    return point, excess(problem, point, residual, problem.imbalance(*point))

@@ -4,22 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import dot, product
+from .blas import dot
 from .rows import Rows
 
 
 class Problem(NamedTuple):
-    """Minimise ``sum(max(r, low * r)) + coef @ penalty @ coef / 2`` with ``r = target - rows @ coef``.
+    """Minimise ``sum(max(r, low * r)) + sum(penalty * coef**2) / 2`` with ``r = target - rows @ coef``.
 
     Weights, and the hinge loss's labels, are folded into ``rows`` and ``target``. So ``low`` is -1 for the
-    L1 loss and 0 for the hinge, and the dual lies in ``[low, 1]``. ``penalty`` is None, a diagonal or a
-    full matrix.
+    L1 loss and 0 for the hinge, and the dual lies in ``[low, 1]``. ``column_sums`` bounds the sum of each
+    column's absolute values, and so sets the scale of rounding errors.
     """
 
     rows: Rows
     target: np.ndarray
     low: float
-    penalty: np.ndarray | None
+    penalty: np.ndarray
+    column_sums: np.ndarray
 
     def residual(self, coef: np.ndarray) -> np.ndarray:
         return self.target - self.rows.times(coef)
@@ -27,18 +28,16 @@ class Problem(NamedTuple):
     def losses(self, residual: np.ndarray) -> np.ndarray:
         return np.maximum(residual, self.low * residual)
 
-    def pull(self, coef: np.ndarray) -> np.ndarray:
-        """The penalty's gradient."""
-        if self.penalty is None:
-            return np.zeros_like(coef)
-        return self.penalty * coef if self.penalty.ndim == 1 else product(self.penalty, coef)
+    def slack(self, residual: np.ndarray, dual: np.ndarray) -> np.ndarray:
+        """Each row's share of the duality gap."""
+        return self.losses(residual) - dual * residual
 
     def objective(self, coef: np.ndarray, residual: np.ndarray) -> float:
-        return float(self.losses(residual).sum()) + dot(coef, self.pull(coef)) / 2
+        return float(self.losses(residual).sum()) + dot(coef, self.penalty * coef) / 2
 
     def imbalance(self, coef: np.ndarray, dual: np.ndarray) -> np.ndarray:
-        """``rows.T @ dual - penalty @ coef``, which is 0 at the optimum."""
-        return self.rows.transpose_times(dual) - self.pull(coef)
+        """``rows.T @ dual - penalty * coef``, which is 0 at the optimum."""
+        return self.rows.transpose_times(dual) - self.penalty * coef
 
 
 class Point(NamedTuple):

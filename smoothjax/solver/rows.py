@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .blas import add_gram, product
+from .blas import add_gram, product, transformed
 
-_CACHE_ENTRIES = 2**17
+COPY_ENTRIES = 2**25  # the largest copy of rows that the solver makes by choice: 256 MiB
+_BLOCK_ENTRIES = 2**19
 
 
 class FeatureRows(NamedTuple):
@@ -34,8 +35,14 @@ class Rows(Protocol):
     def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
         """The lower triangle of ``B.T @ B`` for ``B = scale[:, None] * A @ transform``."""
 
-    def take(self, index: np.ndarray) -> np.ndarray:
+    def take(self, index: np.ndarray | slice) -> np.ndarray:
         """``A[index]`` for an increasing index."""
+
+    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
+        """The diagonal of ``gram(scale)``."""
+
+    def row_squares(self, transform: np.ndarray) -> np.ndarray:
+        """The squared length of each row of ``A @ transform``."""
 
 
 class HostRows:
@@ -46,31 +53,42 @@ class HostRows:
         self.shape = (matrix.shape[0], matrix.shape[1])
 
     def times(self, coef: np.ndarray) -> np.ndarray:
-        return product(self.matrix, coef)
+        return product(self.matrix, coef).astype(float, copy=False)
 
     def transpose_times(self, values: np.ndarray) -> np.ndarray:
-        return product(self.matrix.T, values)
+        return product(self.matrix.T, values).astype(float, copy=False)
 
     def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
         width = (self.matrix if transform is None else transform).shape[1]
         total = np.zeros((width, width), self.matrix.dtype, order="F")
         for block in self._scaled_blocks(scale):
-            total = add_gram(total, block if transform is None else product(block, transform))
+            total = add_gram(total, block if transform is None else transformed(block, transform))
         return total
 
-    def take(self, index: np.ndarray) -> np.ndarray:
+    def take(self, index: np.ndarray | slice) -> np.ndarray:
         return self.matrix[index]
+
+    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
+        if scale is None:
+            return np.einsum("ij,ij->j", self.matrix, self.matrix)
+        squares = (
+            product(np.square(self.matrix[block]).T, scale[block] ** 2) for block in blocks(*self.shape)
+        )
+        return sum(squares, np.zeros(self.shape[1]))
+
+    def row_squares(self, transform: np.ndarray) -> np.ndarray:
+        images = (product(self.matrix[block], transform) for block in blocks(*self.shape))
+        return np.concatenate([np.einsum("ij,ij->i", image, image) for image in images])
 
     def _scaled_blocks(self, scale: np.ndarray | None) -> Iterator[np.ndarray]:
         if scale is None:
             yield self.matrix
             return
         scale = scale.astype(self.matrix.dtype, copy=False)[:, None]
-        size = max(1024, _CACHE_ENTRIES // max(self.shape[1], 1))
         used = np.flatnonzero(scale)
         sparse = len(used) < 0.7 * len(scale)
-        for start in range(0, len(used if sparse else scale), size):
-            part = used[start : start + size] if sparse else slice(start, start + size)
+        for block in blocks(len(used if sparse else scale), self.shape[1]):
+            part = used[block] if sparse else block
             yield self.matrix[part] * scale[part]
 
 
@@ -81,7 +99,7 @@ class ScaledRows:
         self.rows, self.factor, self.shape = rows, factor, rows.shape
 
     def times(self, coef: np.ndarray) -> np.ndarray:
-        return (self.rows.times(coef).T * self.factor).T
+        return self.factor * self.rows.times(coef)
 
     def transpose_times(self, values: np.ndarray) -> np.ndarray:
         return self.rows.transpose_times(self.factor * values)
@@ -89,5 +107,32 @@ class ScaledRows:
     def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
         return self.rows.gram(self.factor if scale is None else self.factor * scale, transform)
 
-    def take(self, index: np.ndarray) -> np.ndarray:
+    def take(self, index: np.ndarray | slice) -> np.ndarray:
         return self.rows.take(index) * self.factor[index, None]
+
+    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
+        return self.rows.column_squares(self.factor if scale is None else self.factor * scale)
+
+    def row_squares(self, transform: np.ndarray) -> np.ndarray:
+        return self.rows.row_squares(transform) * self.factor**2
+
+
+def blocks(count: int, terms: int) -> Iterator[slice]:
+    """Slices of ``count`` rows, short enough to stay in cache and long enough for BLAS."""
+    size = max(1024, _BLOCK_ENTRIES // max(terms, 1))
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def copy_rows(rows: Rows, index: np.ndarray, spare: int = 0) -> np.ndarray:
+    """``rows.take(index)`` followed by ``spare`` unset rows, with no temporary of that size."""
+    matrix = np.empty((len(index) + spare, rows.shape[1]))
+    for block in blocks(len(index), rows.shape[1]):
+        matrix[block] = rows.take(index[block])
+    return matrix
+
+
+def single_precision(rows: Rows) -> HostRows:
+    matrix = np.empty(rows.shape, np.float32)
+    for block in blocks(*rows.shape):
+        matrix[block] = rows.take(block)
+    return HostRows(matrix)

@@ -10,63 +10,61 @@ from .problem import Problem
 from .rows import HostRows
 
 
-def whitening(problem: Problem, gram: np.ndarray) -> np.ndarray:
+def inverse_root(gram: np.ndarray, diagonal: np.ndarray) -> tuple[np.ndarray, float]:
+    """An upper triangular T with ``T @ T.T`` the inverse of ``gram``, given this diagonal and a tiny ridge.
+
+    Also an estimate of the condition number of the columns, scaled to unit length.
+    """
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    unit = gram * scale
+    unit *= scale[:, None]
+    np.fill_diagonal(unit, 1)
+    inverse = inverse_transpose(cholesky(unit, 8 * EPS * np.sqrt(len(scale))))
+    condition = np.sqrt(np.einsum("ij,ij->", inverse, inverse)) if diagonal.all() else np.inf
+    inverse *= scale[:, None]
+    return inverse, float(condition)
+
+
+def whitening(problem: Problem, size: float) -> np.ndarray:
     """A (terms, rank) matrix T that makes ``rows @ T``, stacked on the penalty's root, orthonormal.
 
     One Cholesky factor resolves condition numbers up to about 1e6. Beyond that, a second Gram matrix, of
     the roughly whitened columns, resolves up to about 1e13; what lies below counts as dependent.
+    ``size`` is that of a typical residual, which weighs the penalty against the rows.
     """
-    terms = len(gram)
-    damping = np.zeros(terms) if problem.penalty is None else problem.penalty * np.abs(problem.target).mean()
-    squares = gram.diagonal() + damping
-    scale = 1 / np.sqrt(np.where(squares > 0, squares, 1))
-    unit = gram * scale * scale[:, None]
-    np.fill_diagonal(unit, 1)
-    ridge = 8 * EPS * np.sqrt(terms)
-    inverse = inverse_transpose(cholesky(unit, ridge))
-    rough = scale[:, None] * inverse
-    if squares.all() and ridge * np.einsum("ij,ij->", inverse, inverse) < 0.01:
+    gram = problem.rows.gram()
+    damping = problem.penalty * size
+    rough, condition = inverse_root(gram, gram.diagonal() + damping)
+    if condition < 1e6:
         return rough
     second = add_gram(problem.rows.gram(None, rough), np.sqrt(damping)[:, None] * rough)
     factor, pivots, rank, _ = lapack.dpstrf(second, tol=1e-13, lower=True)
     if not rank:
-        return np.zeros((terms, 0))
+        return np.zeros((len(gram), 0))
     return product(rough[:, pivots[:rank] - 1], inverse_transpose(np.tril(factor[:rank, :rank])))
 
 
-def whitened(problem: Problem, transform: np.ndarray) -> Problem:
-    """The problem in the variables z of ``coef = transform @ z``."""
-    penalty = problem.penalty
-    if penalty is not None:
-        penalty = product(transform.T, penalty[:, None] * transform)
-    matrix = problem.rows.take(np.arange(len(problem.target)))
-    return Problem(HostRows(product(matrix, transform)), problem.target, problem.low, penalty)
-
-
-def narrowed(problem: Problem, matrix: np.ndarray) -> tuple[Problem, Callable[[np.ndarray], np.ndarray]]:
+def narrowed(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarray]]:
     """A wide problem on at most twice as many columns as rows, and the map back to its coefficients.
 
     An optimum lies in the row space, for the free columns and for the penalised ones (scaled to a unit
     penalty) separately, so each group is replaced by the triangle of its transpose's QR factors.
     """
-    penalty = np.zeros(matrix.shape[1]) if problem.penalty is None else problem.penalty
-    sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
+    matrix, penalty = problem.rows.take(slice(None)), problem.penalty
+    sizes = problem.column_sums
     scale = 1 / np.where(penalty > 0, np.sqrt(penalty), np.where(sizes > 0, sizes, 1))
-    groups = [np.flatnonzero(group) for group in (penalty == 0, penalty > 0)]
-    factors = [
-        qr(matrix.T[group] * scale[group, None], mode="economic", overwrite_a=True) for group in groups
-    ]
-    widths = [len(triangle) for _, triangle in factors]
+    free, penalised = np.flatnonzero(penalty == 0), np.flatnonzero(penalty)
+    free_basis, triangle, order = qr(matrix.T[free] * scale[free, None], mode="economic", pivoting=True)
+    pivots = np.abs(triangle.diagonal())
+    rank = np.count_nonzero(pivots > 1e-14 * pivots.max(initial=0))  # rounding noise must not become a column
+    basis, penalised_triangle = qr(matrix.T[penalised] * scale[penalised, None], mode="economic")
+    narrow = np.hstack([triangle[:rank, np.argsort(order)].T, penalised_triangle.T])
 
     def widen(narrow_coef: np.ndarray) -> np.ndarray:
         coef = np.empty(len(scale))
-        for group, (basis, _), part in zip(groups, factors, np.split(narrow_coef, widths[:1]), strict=True):
-            coef[group] = product(basis, part)
+        coef[free] = product(free_basis[:, :rank], narrow_coef[:rank])
+        coef[penalised] = product(basis, narrow_coef[rank:])
         return coef * scale
 
-    columns = []
-    for _, triangle in factors:  # a direction that is only rounding noise must not be scaled up later
-        lengths = np.linalg.norm(triangle, axis=1, keepdims=True)
-        columns.append(np.where(lengths > 64 * EPS * lengths.max(initial=0), triangle, 0).T)
-    narrow_penalty = np.repeat([0.0, 1.0], widths) if widths[1] else None
-    return Problem(HostRows(np.hstack(columns)), problem.target, problem.low, narrow_penalty), widen
+    unit_penalty, sums = 1.0 * (np.arange(narrow.shape[1]) >= rank), np.abs(narrow).sum(axis=0)
+    return problem._replace(rows=HostRows(narrow), penalty=unit_penalty, column_sums=sums), widen

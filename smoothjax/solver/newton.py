@@ -1,0 +1,76 @@
+"""The linear system of an interior-point step.
+
+Given each row's ``curvature``, find the step with ``d_dual = curvature * (goal - rows @ d_coef)`` that
+cancels an imbalance. Whitening lives only in here, so its rounding errors slow a step but never move the
+point to which the steps converge.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .blas import EPS, cholesky, cholesky_solve, product, transformed
+from .problem import Problem
+from .rows import COPY_ENTRIES, HostRows, blocks
+from .whitening import whitening
+
+Solve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+"""From (goal, imbalance) to (d_coef, rows @ d_coef, d_dual)."""
+
+_SINGLE_TERMS = 100  # below this, float32 saves less than the copy costs
+
+
+class NormalEquations:
+    """Factors the (terms, terms) system, in float32 for as long as that is accurate."""
+
+    def __init__(self, problem: Problem, size: float) -> None:
+        self._problem = problem
+        self._transform = transform = whitening(problem, size)
+        count, rank = problem.rows.shape[0], transform.shape[1]
+        self.rank = rank
+        root = np.sqrt(problem.penalty)
+        self._penalty = HostRows(transform).gram(root) if root.any() else None
+        self._white = self._single = None
+        if count * rank <= 2 * COPY_ENTRIES:
+            white = np.empty((count, rank))
+            for block in blocks(*problem.rows.shape):
+                white[block] = transformed(problem.rows.take(block), transform)
+            self._white = HostRows(white)
+            self._single = HostRows(white.astype(np.float32)) if rank >= _SINGLE_TERMS else None
+
+    def least_squares(self) -> np.ndarray:
+        pull = self._problem.rows.transpose_times(self._problem.target)
+        return product(self._transform, product(self._transform.T, pull))
+
+    def factor(self, curvature: np.ndarray, *, precise: bool = False) -> Solve:
+        rows, white, transform = self._problem.rows, self._white, self._transform
+        unit = float(curvature.max()) or 1.0
+        factor = self._factor(np.sqrt(curvature / unit), unit, precise)
+
+        def solve(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            if white:  # the curvature would magnify the rounding errors of ill-conditioned columns
+                pull = product(transform.T, imbalance) + white.transpose_times(curvature * goal)
+            else:
+                pull = product(transform.T, imbalance + rows.transpose_times(curvature * goal))
+            step = cholesky_solve(factor, pull) / unit
+            coef = product(transform, step)
+            fit = white.times(step) if white else rows.times(coef)
+            return coef, fit, curvature * (goal - fit)
+
+        return solve
+
+    def _factor(self, scale: np.ndarray, unit: float, precise: bool) -> np.ndarray:
+        if precise:
+            self._single = None
+        white = self._single or self._white
+        matrix = white.gram(scale) if white else self._problem.rows.gram(scale, self._transform)
+        if self._penalty is not None:
+            matrix += self._penalty / unit
+        factor = cholesky(matrix, 4 * EPS)
+        if self._single:
+            pivot = (factor.diagonal() ** 2 / np.maximum(matrix.diagonal(), 1e-30)).min()
+            if pivot < 1e-4:
+                return self._factor(scale, unit, precise=True)
+            if pivot < 3e-3:
+                self._single = None
+        return factor

@@ -3,7 +3,24 @@
 from .ball import Ball
 from .base import Concept
 from .box import Box, Parity
+from .custom import CustomConcept
+from .ellipsoid import Ellipsoid
 from .embedded import Embedded
 from .halfspace import Halfspace, Slab
+from .polytope import HalfspaceFunction, Intersection
+from .threshold import PolynomialThreshold
 
-__all__ = ["Ball", "Box", "Concept", "Embedded", "Halfspace", "Parity", "Slab"]
+__all__ = [
+    "Ball",
+    "Box",
+    "Concept",
+    "CustomConcept",
+    "Ellipsoid",
+    "Embedded",
+    "Halfspace",
+    "HalfspaceFunction",
+    "Intersection",
+    "Parity",
+    "PolynomialThreshold",
+    "Slab",
+]

@@ -116,3 +116,22 @@ def as_normals(value: Any, name: str, ndim: int) -> Any:
 def array_module(*values: Any) -> Any:
     """NumPy for concrete values, which keeps all their digits, and jax.numpy under a trace."""
     return jnp if is_traced(values) else np
+
+
+def row_frame(rows: Any) -> Any:
+    """Orthonormal rows whose span holds the given ones. If those are dependent, its derivative is NaN."""
+    if not is_traced(rows):
+        return np.linalg.qr(np.asarray(rows).T).Q.T
+    frame, triangle = jnp.linalg.qr(rows.T)
+    independence = jnp.abs(jnp.diag(triangle)) / jnp.linalg.norm(rows, axis=1)
+    return _differentiable_if(jax.lax.stop_gradient(independence.min()) > 1e-3, frame.T)
+
+
+@jax.custom_jvp
+def _differentiable_if(condition: jax.Array, value: jax.Array) -> jax.Array:
+    return value
+
+
+@_differentiable_if.defjvp
+def _differentiable_if_jvp(primals: Any, tangents: Any) -> Any:
+    return primals[1], tangents[1] * jnp.where(primals[0], 1, jnp.nan)

@@ -51,15 +51,9 @@ class Embedded(Projected):
     def __init__(self, concept: Concept, frame: Any) -> None:
         require(isinstance(concept, Concept), f"concept must be a Concept, not {type(concept).__name__}")
         self.concept = concept
-        self.frame = as_finite(frame, "frame", 2)
+        self.frame = as_frame(frame, "frame")
         rows = len(self.frame)
         require(rows == concept.dim, f"frame must have {concept.dim} rows, as the concept's dim, not {rows}")
-        if not is_traced(self.frame):
-            host = np.asarray(self.frame)
-            require(
-                np.abs(host @ host.T - np.eye(rows)) < 1e-3,
-                "the rows of frame must be orthonormal; np.linalg.qr(frame.T).Q.T spans the same subspace",
-            )
 
     @property
     def dim(self) -> int:
@@ -89,6 +83,18 @@ class Embedded(Projected):
 
     def _sampled_dim(self, task: Task) -> int:
         return self.concept._sampled_dim(task)
+
+
+def as_frame(value: Any, name: str) -> Any:
+    """A matrix with orthonormal rows."""
+    frame = as_finite(value, name, 2)
+    if not is_traced(frame):
+        host = np.asarray(frame)
+        require(
+            np.abs(host @ host.T - np.eye(len(host))) < 1e-3,
+            f"the rows of {name} must be orthonormal; np.linalg.qr({name}.T).Q.T spans the same subspace",
+        )
+    return frame
 
 
 def project(rows: Any, x: Any) -> jax.Array:

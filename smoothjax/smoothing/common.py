@@ -11,10 +11,9 @@ from jax.custom_derivatives import SymbolicZero
 
 from ..concepts import Concept
 from ..concepts.base import Measured, Task
+from ..concepts.lines import CONFIDENCE, draw_lines
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, as_count, as_parameter, is_traced, refuse_unless, require
-
-CONFIDENCE = 0.99
 
 
 def check_concept(f: Any) -> None:
@@ -35,8 +34,8 @@ def as_noise(value: Any, name: str, most: float = np.inf) -> Any:
 def lines_for(f: Concept, task: Task, samples: int, seed: Seed) -> Any:
     """The random lines that the task needs; None where there is a closed form."""
     check_concept(f)
-    as_count(samples, "samples", 1)
-    return None
+    dim, samples = f._sampled_dim(task), as_count(samples, "samples", 1)
+    return draw_lines(dim, samples, seed) if dim else None
 
 
 def in_working_precision(*trees: Any) -> Any:
@@ -46,34 +45,28 @@ def in_working_precision(*trees: Any) -> Any:
     )
 
 
-def map_points(fn: Callable[..., Any], batch: int, *arrays: jax.Array) -> Any:
-    """Apply ``fn`` to the last axis of arrays with one shape, holding ``batch`` points at a time."""
-    shape, count = arrays[0].shape[:-1], arrays[0][..., 0].size
-    rows = [array.reshape(count, array.shape[-1]) for array in arrays]
-    if count <= batch:
-        results = jax.vmap(fn)(*rows)
-    else:
-        # Whole batches only: a remainder would be compiled separately.
-        padded = [jnp.pad(row, ((0, -count % batch), (0, 0)), mode="edge") for row in rows]
-        results = jax.lax.map(jax.checkpoint(lambda row: fn(*row)), padded, batch_size=batch)
-    return jax.tree.map(lambda result: result[:count].reshape(shape + result.shape[1:]), results)
-
-
-def report(measured: Measured, lines: Any, with_error: bool, limit: float = np.inf) -> Any:
-    """The value, or an Estimate. Refuses where the error is unbounded, or rounding exceeds ``limit``."""
+def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: float = np.inf) -> Any:
+    """The value, or an Estimate. Refuses a failed search for jumps, and too large a rounding error."""
     value, error = measured
     sampled = lines is not None and lines.is_random
+    errors = error if is_traced(error) else np.asarray(error)
     if not is_traced(error):
-        host_value = value if is_traced(value) else np.asarray(value)
-        require(is_traced(value) or ~np.isnan(host_value), "the result is NaN: an input is not a number")
-    value = refuse_unless(
-        (error if is_traced(error) else np.asarray(error)) < (np.inf if sampled else limit),
-        value,
-        "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)",
-    )
+        require(
+            ~np.isnan(errors),
+            "the result is NaN: a point is not finite, or a CustomConcept gave a value other than +-1, or "
+            "it jumps more often along a line than its option crossings= allows",
+        )
+    if largest_rounding < np.inf:
+        value = refuse_unless(
+            errors < (np.inf if sampled else largest_rounding),
+            value,
+            "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)",
+        )
     if not with_error:
         return value
-    return Estimate.around(value, error, *(("statistical", CONFIDENCE) if sampled else ()))
+    return (
+        Estimate.around(value, error, "statistical", CONFIDENCE) if sampled else Estimate.around(value, error)
+    )
 
 
 def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:

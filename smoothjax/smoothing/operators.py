@@ -8,11 +8,12 @@ import jax.numpy as jnp
 
 from ..concepts import Concept
 from ..concepts.base import Measured
+from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit, shift_error
 from ..core import Estimate, Pytree, Seed, as_count, as_points, refuse_unless, require
-from .common import as_noise, at_rho, in_working_precision, lines_for, map_points, report
+from .common import as_noise, at_rho, in_working_precision, lines_for, report
 
-SAMPLES = 2048
+SAMPLES = 4096
 LARGEST_ROUNDING = 1e-2  # a smoothed value whose rounding error may exceed this is refused
 LARGEST_SAMPLED_ALPHA = 2.5  # the weights have variance exp(alpha^2) - 1
 
@@ -93,7 +94,7 @@ def ornstein_uhlenbeck(
 
 
 def taylor_parts(
-    f: Concept, center: Any, rho: Any, u: Any, count: int, *, samples: int = 4 * SAMPLES, seed: Seed = 0
+    f: Concept, center: Any, rho: Any, u: Any, count: int, *, samples: int = 2 * SAMPLES, seed: Seed = 0
 ) -> Estimate:
     """The homogeneous Taylor parts g_0(u), ..., g_(count-1)(u) of G(u) = E_s f(center + rho (u + s)).
 
@@ -127,14 +128,13 @@ def smooth_at(f: Concept, x: jax.Array, sigma: jax.Array, lines: Any) -> Measure
     value += jax.lax.stop_gradient(jnp.clip(value, -1, 1) - value)
     error += shift_error(value, rounding_unit() * jnp.abs(x).max(), sigma)
     value = jnp.where(sigma == 0, jax.lax.stop_gradient(f._sign(x)), value)
-    value *= jnp.where(jnp.isnan(x).any(), jnp.nan, 1)
-    return value, jax.lax.stop_gradient(jnp.where(sigma == 0, 0, error))
+    value *= jnp.where(jnp.isfinite(x).all(), 1, jnp.nan)
+    return value, jax.lax.stop_gradient(jnp.where(sigma == 0, 0, error) + 0 * value)
 
 
-def batch_size(f: Concept, lines: Any, width: int = 1) -> int:
-    """How many points to hold at once, when each needs ``width`` numbers for each line or coordinate."""
-    per_point = 64 + f.intrinsic_dim if lines is None else 64 * lines.count
-    return max(1, 2**21 // (per_point * width))
+def entries_per_point(f: Concept, lines: Any) -> int:
+    """About how many numbers the smoothing of one point holds."""
+    return 64 + f.intrinsic_dim if lines is None else 64 * max(lines.count, 64)
 
 
 def _shrink_and_smooth(shrink: jax.Array, rho: jax.Array, f: Concept, z: jax.Array, lines: Any) -> Measured:
@@ -144,19 +144,19 @@ def _shrink_and_smooth(shrink: jax.Array, rho: jax.Array, f: Concept, z: jax.Arr
 @jax.jit
 def _apply(operator: _Operator, x: jax.Array) -> Measured:
     operator, x = in_working_precision(operator, x)
-    return map_points(operator._at, batch_size(operator.concept, operator.lines), x)
+    return map_points(operator._at, entries_per_point(operator.concept, operator.lines), x)
 
 
 @functools.partial(jax.jit, static_argnames="count")
 def _parts(f: Concept, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
     f, center, rho, u, lines = in_working_precision(f, center, rho, u, lines)
-    batch = batch_size(f, lines, count if lines is None else 1 + count // 8)
+    entries = entries_per_point(f, lines) * (count if lines is None else 1 + count // 8)
     if center.ndim == 1:  # one centre: the boundary is located once for all u
-        value, error = map_points(lambda u: f._parts(center, rho, u, count, lines), batch, u)
+        value, error = map_points(lambda u: f._parts(center, rho, u, count, lines), entries, u)
     else:
         pairs = jnp.broadcast_arrays(center, u)
-        value, error = map_points(lambda c, u: f._parts(c, rho, u, count, lines), batch, *pairs)
-    return value, jax.lax.stop_gradient(error)
+        value, error = map_points(lambda c, u: f._parts(c, rho, u, count, lines), entries, *pairs)
+    return value, jax.lax.stop_gradient(error + 0 * value)
 
 
 @jax.jit

@@ -55,7 +55,7 @@ def noise_sensitivity(
 def _area(f: Concept, lines: Any) -> Measured:
     f, lines = in_working_precision(f, lines)
     value, error = f._area(lines)
-    return value, jax.lax.stop_gradient(error)
+    return value, jax.lax.stop_gradient(error + 0 * value)
 
 
 @jax.jit
@@ -66,7 +66,7 @@ def _area_bound(f: Concept) -> jax.Array:
 @jax.jit
 def _sensitivity(f: Concept, rho: jax.Array, lines: Any) -> Measured:
     value, error = at_rho(_at_angle, *in_working_precision(rho, f, lines))
-    return value, jax.lax.stop_gradient(error)
+    return value, jax.lax.stop_gradient(error + 0 * value)
 
 
 def _at_angle(correlation: jax.Array, rho: jax.Array, f: Concept, lines: Any) -> Measured:

@@ -1,0 +1,176 @@
+"""A user's own JAX function as a concept."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import as_count, is_traced, require
+from .base import as_finite
+from .crossings import Crossings, search_crossings
+from .located import Located
+from .motion import Patch, stretching
+
+
+class CustomConcept(Located):
+    """Any JAX function from a (dim,) point to +-1; a 0, as from ``jnp.sign``, counts as +1.
+
+    Integrals locate its jumps along lines, up to ``crossings`` on a line within eight standard deviations;
+    raise that for a finely striped concept. Gradients reach the values that ``fn`` closes over.
+    ``surface_area_bound`` cannot be computed from a function, so declare it here if you need it.
+
+    >>> diamond = sj.CustomConcept(lambda x: jnp.where(jnp.abs(x).sum() <= 1, 1, -1), 2)
+    >>> round(float(sj.gaussian_smooth(diamond, 0.5)(np.zeros(2))), 2)
+    0.42
+    """
+
+    static = ("fn", "crossings", "declared_bound")
+
+    def __init__(
+        self,
+        fn: Callable[[jax.Array], Any],
+        dim: int,
+        *,
+        surface_area_bound: float | None = None,
+        crossings: int = 16,
+    ) -> None:
+        require(callable(fn), f"fn must be a function, not {type(fn).__name__}")
+        self.fn = _ByIdentity(fn)
+        self.shift: Any = np.zeros(as_count(dim, "dim", 1))
+        self.crossings = as_count(crossings, "crossings", 2)
+        require(crossings <= 1024, f"crossings must be at most 1024, not {crossings}")
+        self.declared_bound = None
+        if surface_area_bound is not None:
+            self.declared_bound = float(as_finite(surface_area_bound, "surface_area_bound", 0))
+            require(self.declared_bound >= 0, "surface_area_bound must not be negative")
+        _try_out(fn, dim)
+
+    @property
+    def dim(self) -> int:
+        return self.shift.shape[-1]
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        value = jnp.asarray(self.fn.fn(x + self.shift), float).reshape(())
+        return jnp.where(value == 0, 1, jnp.where(jnp.abs(value) == 1, value, jnp.nan))
+
+    def _translate(self, x: Any) -> Self:
+        return self.replace(shift=self.shift + x)
+
+    def _local(self, x: jax.Array) -> tuple[Located, jax.Array]:
+        return _Program(self.fn.fn, self.dim, self.crossings), x + self.shift
+
+    def _area_bound(self) -> Any:
+        require(
+            self.declared_bound is not None,
+            "a bound over all translates and scalings cannot be computed from a function: declare it with "
+            "CustomConcept(fn, dim, surface_area_bound=...)",
+        )
+        return self.declared_bound
+
+
+class _ByIdentity:
+    """A function as a static value, even if it is an unhashable object such as a pytree of arrays."""
+
+    def __init__(self, fn: Callable[[jax.Array], Any]) -> None:
+        self.fn = fn
+
+    def __hash__(self) -> int:
+        return id(self.fn)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.fn is self.fn
+
+    def __repr__(self) -> str:
+        return getattr(self.fn, "__name__", repr(self.fn))
+
+
+def _try_out(fn: Callable[[jax.Array], Any], dim: int) -> None:
+    points = np.random.default_rng(0).normal(size=(32, dim)) * np.geomspace(0.1, 10, 32)[:, None]
+    try:
+        values = jax.jit(jax.vmap(lambda x: jnp.asarray(fn(x))))(points)
+    except (TypeError, IndexError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(
+            f"fn must be written with jax.numpy, for a point of shape ({dim},): {cause}"
+        ) from error
+    require(
+        values.size == len(points), f"fn must return one number for a point, not shape {values.shape[1:]}"
+    )
+    if not is_traced(values):
+        found = np.unique(np.asarray(values))
+        require(
+            found.dtype != bool and np.isin(found, (-1, 1)).all(),
+            f"fn must return -1 or +1, but gave {found[:3].tolist()}; try jnp.where(condition, 1, -1)",
+        )
+
+
+def _gap_of_best_two(values: jax.Array, axis: int) -> jax.Array:
+    ordered = jnp.sort(jnp.moveaxis(values, axis, 0), axis=0)
+    return ordered[-1:] - ordered[-2:-1]
+
+
+def _off_integer(value: jax.Array) -> jax.Array:
+    return value - jnp.round(value)
+
+
+# For each primitive that can jump: a function of its operands that is 0 where it does.
+_LEVELS: dict[str, Callable[..., jax.Array]] = {
+    **dict.fromkeys(("lt", "le", "gt", "ge"), lambda _, a, b: a - b),
+    **dict.fromkeys(("floor", "ceil"), lambda _, a: _off_integer(a)),
+    "sign": lambda _, a: a,
+    "round": lambda _, a: _off_integer(a + 0.5),
+    "rem": lambda _, a, b: _off_integer(a / b),
+    "argmax": lambda params, a: _gap_of_best_two(a, params["axes"][0]),
+    "argmin": lambda params, a: _gap_of_best_two(-a, params["axes"][0]),
+}
+
+
+class _Program(Located):
+    """A traced function. What it closed over are its leaves, and its comparisons are its levels."""
+
+    static = ("jaxpr", "switches", "crossings")
+
+    def __init__(self, fn: Callable[[jax.Array], Any], dim: int, crossings: int) -> None:
+        with jax.disable_jit():  # inlines jitted functions, so that their comparisons show
+            closed = jax.make_jaxpr(lambda x: jnp.asarray(fn(x), float).reshape(()))(jnp.zeros(dim))
+        self.switches = tuple(
+            _ByIdentity(equation)
+            for equation in closed.jaxpr.eqns
+            if equation.primitive.name in _LEVELS
+            and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating)
+        )
+        self.jaxpr = closed.jaxpr
+        self.constants = [jnp.asarray(constant) for constant in closed.consts]
+        self.crossings = crossings
+
+    @property
+    def dim(self) -> int:
+        return self.jaxpr.invars[-1].aval.shape[0]
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+        def along(t: jax.Array) -> jax.Array:
+            return jax.core.eval_jaxpr(self.jaxpr, self.constants, origin + t * step)[0]
+
+        most = self.crossings * (4 if phase is None else 1)
+        return search_crossings(along, most, 10 * self.crossings, phase)
+
+    def _levels(self, x: jax.Array) -> jax.Array:
+        equations = [switch.fn for switch in self.switches]
+        jaxpr = self.jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
+        operands = iter(jax.core.eval_jaxpr(jaxpr, self.constants, x))
+        levels = [
+            _LEVELS[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
+            for equation in equations
+        ]
+        return jnp.concatenate([jnp.ones(1), *(jnp.ravel(level) for level in levels)])
+
+    @staticmethod
+    def _area_response(f: Any, point: jax.Array, step: jax.Array, patch: Patch) -> jax.Array:
+        if len(point) > 1:
+            raise NotImplementedError(
+                "the surface area of a CustomConcept has no reliable gradient in the values that fn closes "
+                "over, since its boundary may have corners; use a built-in family, or finite differences"
+            )
+        return stretching(f, point, step, patch)

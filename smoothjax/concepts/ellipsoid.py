@@ -1,0 +1,69 @@
+"""Ellipsoids."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import require
+from .base import as_finite, as_sign
+from .crossings import Crossings, interval_crossings
+from .embedded import as_frame, project
+from .located import Located
+from .nearest import ellipsoid_distance
+from .normal import PEAK, length
+
+
+class Ellipsoid(Located):
+    """+1 where sum_i (axes[i] @ (x - center) / radii[i])^2 <= 1.
+
+    The rows of ``axes`` are orthonormal; without them the ellipsoid is aligned with the coordinates.
+
+    >>> sj.Ellipsoid([0.0, 0.0], [2.0, 0.5])(np.array([[1.5, 0.0], [0.0, 1.5]])).tolist()
+    [1.0, -1.0]
+    """
+
+    def __init__(self, center: Any, radii: Any, *, axes: Any = None) -> None:
+        self.center = as_finite(center, "center", 1)
+        self.radii = as_finite(radii, "radii", 1)
+        self.axes = None if axes is None else as_frame(axes, "axes")
+        require(self.radii.shape == self.center.shape, f"radii must have {self.dim} entries, as center has")
+        require(self.radii > 0, "radii must be positive")
+        square = (self.dim, self.dim)
+        require(self.axes is None or self.axes.shape == square, f"axes must have shape {square}")
+
+    @property
+    def dim(self) -> int:
+        return self.center.shape[-1]
+
+    def _to_ball(self, vector: jax.Array) -> jax.Array:
+        return (vector if self.axes is None else project(self.axes, vector)) / self.radii
+
+    def _levels(self, x: jax.Array) -> jax.Array:
+        return 1 - jnp.sum(self._to_ball(x - self.center) ** 2, keepdims=True)
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        return as_sign(self._levels(x)[0] >= 0)
+
+    def _translate(self, x: Any) -> Self:
+        return self.replace(center=self.center - x)
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+        start, velocity = self._to_ball(origin - self.center), self._to_ball(step)
+        speed = length(velocity)
+        heading = velocity / speed
+        closest = -jnp.sum(start * heading)
+        half_chord = jnp.sqrt(jnp.maximum(1 - jnp.sum((start + closest * heading) ** 2), 0))
+        return interval_crossings((closest - half_chord) / speed, (closest + half_chord) / speed)
+
+    def _area_bound(self) -> Any:
+        return 2 * PEAK  # Kane's bound for degree 2
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        radii, offsets = np.abs(self.radii), points - np.asarray(self.center)
+        if self.axes is not None:
+            _, inverse_radii, axes = np.linalg.svd(np.asarray(self.axes) / radii[:, None])
+            radii, offsets = 1 / inverse_radii, offsets @ axes.T
+        distance = ellipsoid_distance(radii, offsets)
+        return distance, distance

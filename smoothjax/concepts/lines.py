@@ -1,0 +1,108 @@
+"""Random lines that carry the standard normal law, and the error of an average over them."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ..core import Pytree, Seed, as_count, as_key, is_traced, require
+from ..measures.sobol import sobol_points
+from .base import Measured
+from .normal import rounding_unit
+
+CONFIDENCE = 0.99
+COPIES = 8
+MOST_AXES = 8
+MOST_DIMS = 2048
+MOST_ENTRIES = 2**25
+MOST_LINES = 2**20
+
+
+class Lines(Pytree):
+    """The lines origin + t direction; with a standard normal t, a weighted line gives a normal point.
+
+    Arrays start with the axes (copies, lines). The copies are independent. In each, the directions are axes
+    of one random rotation, and the origins are quasi-random normal points across each axis. A phase is a
+    uniform number that shifts a search grid. In one dimension a single line does all, and nothing is random.
+    """
+
+    def __init__(self, origins: Any, directions: Any, weights: Any, phases: Any) -> None:
+        self.origins = origins
+        self.directions = directions
+        self.weights = weights
+        self.phases = phases
+
+    @property
+    def dim(self) -> int:
+        return self.origins.shape[-1]
+
+    @property
+    def count(self) -> int:
+        return self.weights.size
+
+    @property
+    def is_random(self) -> bool:
+        return self.dim > 1
+
+    def average(self, values: jax.Array, factors: Any = 1.0) -> jax.Array:
+        """Each copy's weighted mean of values (..., copies, lines), with the weights times ``factors``."""
+        weights = self.weights * factors
+        return jnp.sum(weights * values, axis=-1) / jnp.sum(weights, axis=-1)
+
+    def summarise(self, copies: jax.Array, size: Any = 1.0) -> Measured:
+        """The mean of the copies (..., copies) and its error, for an integrand of the given size."""
+        value, rounding = copies.mean(-1), 256 * rounding_unit()
+        if not self.is_random:
+            return value, rounding * size * jnp.ones_like(value)
+        spread = jax.lax.stop_gradient(copies).std(-1, ddof=1) / COPIES**0.5
+        # The spread says nothing of a region that every line missed. Such a region is narrow in all
+        # directions, or far out, and this is about as much as it can weigh.
+        unseen = 10 * self.count ** (-self.dim / (self.dim - 1))
+        return value, float(stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2)) * spread + (unseen + rounding) * size
+
+
+def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:
+    """About ``samples`` lines in R^dim."""
+    if dim == 1:
+        return Lines(np.zeros((1, 1, 1)), np.ones((1, 1, 1)), np.ones((1, 1)), np.full((1, 1), 0.381966))
+    require(
+        dim <= MOST_DIMS and samples <= MOST_LINES and dim * samples <= MOST_ENTRIES,
+        f"{samples:,} lines in {dim:,} dimensions are over the limits ({MOST_LINES:,} lines, {MOST_DIMS:,} "
+        f"dimensions, {MOST_ENTRIES:,} for their product): lower samples, or use Embedded",
+    )
+    per_axis = max(8, 2 ** round(np.log2(samples / (COPIES * min(dim, MOST_AXES)))))
+    if not isinstance(seed, jax.Array):
+        return _draw(as_count(seed, "seed"), dim, per_axis)
+
+    # The lines are drawn on the host, which saves seconds of compiling, so a traced seed calls back.
+    def from_words(words: Any) -> Lines:
+        entropy = int.from_bytes(np.asarray(words).astype(">u4").tobytes())
+        return jax.tree.map(lambda field: field.astype(dtype), _draw(entropy, dim, per_axis))
+
+    words, dtype = jax.random.key_data(as_key(seed)), jnp.result_type(float)
+    if not is_traced(words):
+        return from_words(words)
+    shapes = jax.tree.map(lambda field: jax.ShapeDtypeStruct(field.shape, dtype), _draw(0, dim, per_axis))
+    return jax.pure_callback(from_words, shapes, words, vmap_method="sequential")
+
+
+def across(axis: Any, points: Any) -> Any:
+    """Reflect points (..., k) so that the unit ``axis`` and the first coordinate axis change places."""
+    mirror = axis + (np.arange(axis.shape[-1]) == 0) * (1 - 2 * (axis < 0))
+    return points - mirror * (mirror * points).sum(-1, keepdims=True) / abs(mirror[..., :1])
+
+
+@functools.lru_cache(maxsize=4)
+def _draw(seed: int, dim: int, per_axis: int) -> Lines:
+    rng, axes = np.random.default_rng(seed), min(dim, MOST_AXES)
+    directions = np.linalg.qr(rng.normal(size=(COPIES, dim, axes))).Q.mT[:, :, None]
+    normal = ndtri(sobol_points(rng, COPIES * axes, per_axis, dim - 1)).reshape(COPIES, axes, per_axis, -1)
+    # A wider law makes the weighted integrand vanish at the faces of the cube, and reaches the tails.
+    stretch = 1 + 0.8 / (dim - 1) ** 1.5
+    weights = np.exp((1 - stretch**2) * np.sum(normal**2, -1) / 2)
+    origins = across(directions, np.pad(stretch * normal, [(0, 0)] * 3 + [(1, 0)]))
+    fields = origins, np.broadcast_to(directions, origins.shape), weights, rng.random(weights.shape)
+    return Lines(*(field.reshape(COPIES, axes * per_axis, *field.shape[3:]) for field in fields))

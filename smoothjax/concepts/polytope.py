@@ -1,0 +1,257 @@
+"""Functions of several halfspaces: their intersection, or any truth table."""
+
+import functools
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+from jax.scipy.special import ndtr
+
+from ..core import as_parameter, require
+from .base import Concept, Measured, Task, as_finite, as_normals, as_sign, row_frame
+from .box import convex_area_bound
+from .crossings import Crossings, interval_crossings
+from .embedded import project
+from .lines import Lines, across
+from .located import Located, smooth_copies
+from .nearest import open_cells, polytope_distance
+from .normal import PEAK, both_below, density, length, rounding_unit, standardise
+
+MOST_TABLE_INPUTS = 20
+MOST_DISTANCE_INPUTS = 12
+
+
+class _Arrangement(Located):
+    """A function of the bits [normals[i] @ x >= offsets[i]]."""
+
+    def __init__(self, normals: Any, offsets: Any) -> None:
+        self.normals = as_normals(normals, "normals", 2)
+        self.offsets = as_finite(offsets, "offsets", 1)
+        require(
+            len(self.offsets) == len(self.normals),
+            f"normals has {len(self.normals)} rows, but offsets has {len(self.offsets)} entries",
+        )
+
+    def _decide(self, bits: jax.Array) -> jax.Array:
+        raise NotImplementedError
+
+    def _facet(self, same: jax.Array, opposite: jax.Array) -> "_Arrangement":
+        """+1 where the concept changes as the bits ``same`` go from 0 to 1 and ``opposite`` from 1 to 0."""
+        raise NotImplementedError
+
+    @property
+    def dim(self) -> int:
+        return self.normals.shape[-1]
+
+    @property
+    def intrinsic_dim(self) -> int:
+        return min(self.normals.shape[-2:])
+
+    def reduce(self) -> tuple[Concept, Any]:
+        if self.intrinsic_dim == self.dim:
+            return super().reduce()
+        frame = row_frame(self.normals)
+        return self.replace(normals=self.normals @ frame.T), frame
+
+    def _levels(self, x: jax.Array) -> jax.Array:
+        return project(self.normals, x) - self.offsets
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        return self._decide(self._levels(x) >= 0)
+
+    def _translate(self, x: Any) -> Self:
+        return self.replace(offsets=self.offsets - self.normals @ x)
+
+    def _local(self, x: jax.Array) -> tuple[Self, jax.Array]:
+        if self.intrinsic_dim == self.dim:
+            return self, x
+        # The frame of dependent normals has no derivative, so it is held fixed. A normal that leaves its
+        # span then changes its angles to the others only at second order, and its offset at first.
+        frame = row_frame(jax.lax.stop_gradient(self.normals))
+        inside = project(frame, x)
+        offsets = self.offsets - _tilt(self.normals, x - project(inside, frame))
+        return self.replace(normals=project(self.normals, frame.T), offsets=offsets), inside
+
+    def _times(self, origin: jax.Array, step: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """When a line meets each hyperplane, and whether its bit then goes from 0 to 1."""
+        rates = project(self.normals, step)
+        return -as_sign(rates >= 0) * standardise(self._levels(origin), jnp.abs(rates)), rates >= 0
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+        times, rising = self._times(origin, step)
+        order = np.arange(len(times))
+        passed = (times < times[:, None]) | ((times == times[:, None]) & (order < order[:, None]))
+        before = jax.vmap(self._decide)(passed == rising)
+        after = jax.vmap(self._decide)((passed | (order == order[:, None])) == rising)
+        return Crossings(self._decide(~rising), times, after - before)
+
+    def _sampled_dim(self, task: Task) -> int:
+        if task == "area":
+            return self.intrinsic_dim - 1
+        return 0 if task == "smooth" and len(self.offsets) <= 2 else super()._sampled_dim(task)
+
+    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
+        if len(self.offsets) > 2:
+            return super()._smooth(x, sigma, lines)
+        # One halfspace is a wedge of two equal ones.
+        sizes = length(self.normals)
+        heights, units = standardise(self._levels(x) / sizes, sigma), self.normals / sizes[:, None]
+        angle = 2 * jnp.arctan2(length(units[0] - units[-1]), length(units[0] + units[-1]))
+        first, second, both = ndtr(heights[0]), ndtr(heights[-1]), both_below(heights[0], heights[-1], angle)
+        masses = jnp.stack([1 - first - second + both, second - both, first - both, both])
+        signs = jax.vmap(self._decide)(np.array([[0, 0], [0, 1], [1, 0], [1, 1]], bool)[:, : len(sizes)])
+        return jnp.sum(masses * signs), 64 * rounding_unit() * jnp.ones(())
+
+    def _area(self, lines: Lines) -> Measured:
+        # Each hyperplane carries phi(offset), times the chance that its bit decides at a point on it.
+        f = self._local(jnp.zeros(self.dim))[0]
+        sizes = length(f.normals)
+        units, offsets = f.normals / sizes[:, None], f.offsets / sizes
+
+        def on_hyperplane(plane: tuple[jax.Array, jax.Array]) -> jax.Array:
+            cosines, normals = project(units, plane[0]), across(plane[0], units)[:, 1:]
+            gaps = offsets - plane[1] * cosines
+            tolerance = 32 * rounding_unit()
+            equal = (jnp.abs(gaps) <= tolerance * jnp.abs(offsets)) & jnp.all(
+                jnp.abs(normals) <= tolerance, 1
+            )
+            facet = f.replace(normals=jnp.where(equal[:, None], 0, normals), offsets=gaps)
+            facet = facet._facet(equal & (cosines > 0), equal & (cosines < 0))
+            origin = jnp.zeros(f.dim - 1)
+            signs = smooth_copies(facet, origin, jnp.ones(()), lines) if f.dim > 1 else facet._sign(origin)
+            return density(plane[1]) * (1 + signs) / 2 / equal.sum()
+
+        area, size = jax.lax.map(on_hyperplane, (units, offsets)).sum(0), density(offsets).sum()
+        return lines.summarise(area, size) if f.dim > 1 else (area, 16 * rounding_unit() * size)
+
+    def _unit_form(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Unit normals in the concept's own subspace, their offsets, and each row's slack, on the host."""
+        reduced: Any = self.reduce()[0]
+        sizes = np.linalg.norm(self.normals, axis=1)
+        slack = (points @ np.asarray(self.normals).T - np.asarray(self.offsets)) / sizes
+        return np.asarray(reduced.normals) / sizes[:, None], np.asarray(self.offsets) / sizes, slack
+
+
+class Intersection(_Arrangement):
+    """+1 where normals[i] @ x >= offsets[i] for every i. The normals need not have unit length.
+
+    Smoothing a wedge (two halfspaces) and the surface area of a polygon are exact. The rest is sampled,
+    in min(halfspaces, dim) dimensions.
+
+    >>> quadrant = sj.Intersection([[1.0, 0.0], [0.0, 1.0]], [0.0, 0.0])
+    >>> round(float(sj.gaussian_smooth(quadrant, 1.0)(np.zeros(2))), 4)
+    -0.5
+    """
+
+    def _decide(self, bits: jax.Array) -> jax.Array:
+        return as_sign(jnp.all(bits))
+
+    def _facet(self, same: jax.Array, opposite: jax.Array) -> _Arrangement:
+        return self.replace(offsets=jnp.where(same, -1, jnp.where(opposite, 1, self.offsets)))
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+        times, rising = self._times(origin, step)
+        return interval_crossings(
+            jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
+        )
+
+    def _area_bound(self) -> Any:
+        return convex_area_bound(self.intrinsic_dim, len(self.offsets))
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        normals, _, slack = self._unit_form(points)
+        distance = slack.min(axis=1)
+        for row in np.flatnonzero(distance < 0):
+            distance[row] = polytope_distance(normals, -slack[row])
+        return distance, distance
+
+
+class HalfspaceFunction(_Arrangement):
+    """table[b_1, ..., b_m], where b_i is 1 if normals[i] @ x >= offsets[i] and 0 if not.
+
+    ``table`` holds +-1, with shape (2,) * m or flattened in that order; m is at most 20.
+
+    >>> xor = sj.HalfspaceFunction(np.eye(2), np.zeros(2), [[-1, 1], [1, -1]])
+    >>> xor(np.array([[1.0, 1.0], [1.0, -1.0]])).tolist()
+    [-1.0, 1.0]
+    """
+
+    static = ("_table",)
+
+    def __init__(self, normals: Any, offsets: Any, table: Any) -> None:
+        super().__init__(normals, offsets)
+        count = len(self.offsets)
+        require(count <= MOST_TABLE_INPUTS, f"{count} halfspaces are over the limit of {MOST_TABLE_INPUTS}")
+        entries = np.asarray(as_parameter(table, "table"))
+        require(
+            entries.shape in ((2,) * count, (2**count,)),
+            f"table must have shape {(2,) * count} or ({2**count},), but has shape {entries.shape}",
+        )
+        require(np.abs(entries) == 1, "table must hold only -1 and +1")
+        self._table = entries.astype(np.int8).tobytes()
+
+    @property
+    def table(self) -> np.ndarray:
+        """The truth table, flattened."""
+        return np.frombuffer(self._table, np.int8)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__().partition(', _table=')[0]}, table={np.array2string(self.table, separator=', ', threshold=16)})"
+
+    def _decide(self, bits: jax.Array) -> jax.Array:
+        return jnp.asarray(self.table, float)[jnp.sum(bits * 2 ** np.arange(len(bits))[::-1])]
+
+    def _facet(self, same: jax.Array, opposite: jax.Array) -> _Arrangement:
+        return _Pivot(self, same, opposite)
+
+    def _area_bound(self) -> Any:
+        return len(self.offsets) * PEAK
+
+    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = len(self.offsets)
+        require(
+            count <= MOST_DISTANCE_INPUTS,
+            f"distances go through every cell, and {count} halfspaces are over the limit of "
+            f"{MOST_DISTANCE_INPUTS}",
+        )
+        normals, offsets, slack = self._unit_form(points)
+        cells, powers = open_cells(normals, offsets), 2 ** np.arange(count)[::-1]
+        cell_signs, distance = self.table[(cells > 0) @ powers], np.full(len(points), np.inf)
+        for row, sign in enumerate(self.table[(slack >= 0) @ powers]):
+            others = cells[cell_signs != sign]
+            floors = (-others * slack[row]).max(axis=1)  # no cell is nearer than its worst violation
+            for cell in np.argsort(floors):
+                if floors[cell] >= distance[row]:
+                    break
+                found = polytope_distance(others[cell][:, None] * normals, -others[cell] * slack[row])
+                distance[row] = min(distance[row], found)
+        return distance, distance
+
+
+class _Pivot(_Arrangement):
+    """The facet of a truth table."""
+
+    def __init__(self, parent: HalfspaceFunction, same: jax.Array, opposite: jax.Array) -> None:
+        self.normals, self.offsets = parent.normals, parent.offsets
+        self.parent = parent.replace(normals=None, offsets=None)
+        self.same, self.opposite = same, opposite
+
+    def _decide(self, bits: jax.Array) -> jax.Array:
+        others = bits & ~self.same & ~self.opposite
+        return -self.parent._decide(others | self.same) * self.parent._decide(others | self.opposite)
+
+
+@jax.custom_jvp
+def _tilt(normals: jax.Array, outside: jax.Array) -> jax.Array:
+    """normals @ outside, for a vector that stays orthogonal to their span however it moves."""
+    return jnp.zeros(len(normals))
+
+
+@functools.partial(_tilt.defjvp, symbolic_zeros=True)
+def _tilt_jvp(primals: Any, tangents: Any) -> Any:
+    zeros = jnp.zeros(len(primals[0]))
+    if isinstance(tangents[0], SymbolicZero):
+        return zeros, SymbolicZero(jax.typeof(zeros))
+    return zeros, project(tangents[0], primals[1])

@@ -1,0 +1,96 @@
+"""Polynomial threshold functions."""
+
+import functools
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..core import require
+from ..polynomials import HERMITE, Polynomial
+from .base import Concept, as_sign, row_frame
+from .crossings import Crossings, quadratic_crossings, search_crossings
+from .embedded import project
+from .located import Located
+from .normal import PEAK, rounding_unit
+
+
+class PolynomialThreshold(Located):
+    """+1 where polynomial(x) >= 0. Its surface area is at most degree / sqrt(2 pi).
+
+    >>> x, y = sj.Polynomial.variables(2)
+    >>> sj.PolynomialThreshold(y - x**3)(np.array([[0.0, 1.0], [2.0, 1.0]])).tolist()
+    [1.0, -1.0]
+    """
+
+    def __init__(self, polynomial: Polynomial) -> None:
+        require(
+            isinstance(polynomial, Polynomial),
+            f"polynomial must be a Polynomial, not {type(polynomial).__name__}; see Polynomial.variables",
+        )
+        self.polynomial = polynomial
+
+    @property
+    def dim(self) -> int:
+        return self.polynomial.dim
+
+    @property
+    def intrinsic_dim(self) -> int:
+        return min(self.polynomial.basis.rank, self.dim)
+
+    def reduce(self) -> tuple[Concept, Any]:
+        if self.intrinsic_dim == self.dim:
+            return super().reduce()
+        rows: Any = self.polynomial.basis.frame
+        frame = row_frame(rows)
+        return self._with_basis(frame=rows @ frame.T), frame
+
+    def _with_basis(self, **changes: Any) -> Self:
+        basis = self.polynomial.basis.replace(**changes)
+        return self.replace(polynomial=self.polynomial.replace(basis=basis))
+
+    def _translate(self, x: Any) -> Self:
+        basis = self.polynomial.basis
+        return self._with_basis(center=basis.center - (x if basis.frame is None else basis.frame @ x))
+
+    def _levels(self, x: jax.Array) -> jax.Array:
+        return self.polynomial(x)[None]
+
+    def _sign(self, x: jax.Array) -> jax.Array:
+        return as_sign(self.polynomial(x) >= 0)
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+        degree = self.polynomial.degree
+        cells = 16 * max(degree, 8)
+        if phase is None and degree > 2 and self.polynomial.basis.rank == 1:
+            probes = self._between_roots(origin, step)
+            return search_crossings(lambda t: self._sign(origin + t * step), degree, cells, None, probes)
+        # Along a line it is a polynomial in t, far cheaper to evaluate, while its powers keep enough digits.
+        if 4.0**degree * rounding_unit() > 1e-3:
+            return search_crossings(lambda t: self._sign(origin + t * step), degree, cells, phase)
+        nodes = HERMITE.gauss(max(degree, 2) + 1)[0]
+        powers = project(np.linalg.inv(np.vander(nodes)), self.polynomial(origin + nodes[:, None] * step))
+        if degree <= 2:
+            return quadratic_crossings(*powers[::-1])
+
+        def along(t: jax.Array) -> jax.Array:
+            return as_sign(functools.reduce(lambda total, coef: total * t + coef, powers) >= 0)
+
+        return search_crossings(along, degree, cells, phase)
+
+    def _between_roots(self, origin: jax.Array, step: jax.Array) -> jax.Array:
+        """Times that separate the roots of a polynomial in one variable, however close they are."""
+        basis, coef = self.polynomial.basis, self.polynomial.coef
+        diagonal, beside = basis.family.recurrence(self.polynomial.degree)
+        jacobi = jnp.asarray(np.diag(diagonal) + np.diag(beside[:-1], 1) + np.diag(beside[:-1], -1))
+        least = rounding_unit() * jnp.abs(coef).max() + rounding_unit() ** 4
+        comrade = jacobi.at[-1].add(
+            -beside[-1] * coef[:-1] / jnp.where(jnp.abs(coef[-1]) < least, least, coef[-1])
+        )
+        roots = jnp.sort(jnp.linalg.eigvals(comrade).real)
+        start, speed = jax.jvp(basis.coordinates, (origin,), (step,))
+        return ((roots[1:] + roots[:-1]) / 2 - start) / speed
+
+    def _area_bound(self) -> Any:
+        return self.polynomial.degree * PEAK

@@ -1,0 +1,137 @@
+"""An upper bound on opt_sigma of Eq. (1), by gradient descent over a family of concepts."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..concepts import Concept
+from ..core import Estimate, as_count, in_float64, require
+from .common import as_noise, check_concept, lines_for
+from .error import as_sample, mean_error, smoothed_error
+
+STEP_LINES = 128  # a sampled family gets fresh lines and a fresh batch of rows at each step
+BATCH_ROWS = {True: 256, False: 4096}
+
+
+class SmoothedOptimum(NamedTuple):
+    """The best ``concept`` found, its ``parameters``, and its smoothed ``error`` on the sample."""
+
+    concept: Concept
+    parameters: Any
+    error: Estimate
+
+    @property
+    def upper_bound(self) -> float:
+        """A bound on the family's opt_sigma for this sample. The search is local: the truth may be lower."""
+        return float(self.error.high)
+
+    def __repr__(self) -> str:
+        return f"opt_sigma <= {self.upper_bound:.6g}, an upper bound, from {self.concept!r}"
+
+
+@in_float64
+def smoothed_opt(
+    start: Any,
+    X: Any,
+    y: Any,
+    sigma: float,
+    *,
+    family: Callable[[Any], Concept] | None = None,
+    steps: int = 200,
+    restarts: int = 3,
+    seed: int = 0,
+    progress: Callable[[int, int, str], None] | None = None,
+) -> SmoothedOptimum:
+    """An upper bound on opt_sigma = inf_f mean P_z[f(x + sigma z) != y] over a family, found with optax.
+
+    ``start`` is a concept, all of whose arrays then vary, or parameters that ``family`` turns into one.
+    Adam takes ``steps`` steps from there and from ``restarts`` random points near it, while the noise
+    falls from the scale of the data to sigma. The result has ``upper_bound``, ``concept``, ``parameters``
+    and ``error``, and is never worse than the start.
+
+    >>> X, y = np.array([[-1.0], [3.0]]), np.array([-1.0, 1.0])
+    >>> best = sj.smoothed_opt(sj.Halfspace([1.0], 0.0), X, y, 2.0, restarts=0)
+    >>> round(best.upper_bound, 4)
+    0.1587
+    """
+    family = family or _itself
+    if family is _itself:
+        check_concept(start)
+    start = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), start, is_leaf=_is_number_list)
+    first = family(start)
+    check_concept(first)
+    X, y = as_sample(X, y, first.dim)
+    X, sigma = X.astype(np.float64), float(as_noise(sigma, "sigma"))
+    steps, runs = as_count(steps, "steps", 1), 1 + as_count(restarts, "restarts")
+    rng = np.random.default_rng(as_count(seed, "seed"))
+    sampled = first._sampled_dim("smooth") > 1
+    spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0
+    noises = np.geomspace(max(sigma, spread / 2), sigma or spread / 1e3, max(steps // 2, 2))
+
+    def gradient(parameters: Any, labels: np.ndarray, noise: float) -> Any:
+        rows = rng.choice(len(X), min(len(X), BATCH_ROWS[sampled]), replace=False)
+        lines = lines_for(first, "smooth", STEP_LINES, int(rng.integers(2**31)))
+        return _gradient(family, parameters, X[rows], labels[rows], noise, lines)
+
+    probes = [gradient(start, rng.choice([-1.0, 1.0], len(X)), noises[0]) for _ in range(8)]
+    extent, rows = np.abs(X).max() or 1.0, min(len(X), BATCH_ROWS[sampled])
+    units = jax.tree.map(lambda leaf, *slopes: _unit(leaf, slopes, rows, extent), start, *probes)
+    candidates = [start]
+    for run in range(runs):
+        point = jax.tree.map(
+            lambda leaf, unit: leaf + (run > 0) * unit * rng.normal(size=leaf.shape) / 2, start, units
+        )
+        state = _optimiser().init(point)
+        for step in range(steps):
+            slope = gradient(point, y, noises[min(step, len(noises) - 1)])
+            point, state = _step(point, state, slope, units, 0.05 * (1 + np.cos(np.pi * step / steps)))
+            if progress is not None:
+                progress(run * steps + step + 1, runs * steps, "minimising the smoothed error")
+        candidates.append(jax.tree.map(np.asarray, point))
+    finite = [
+        point for point in candidates if not any(np.isnan(leaf).any() for leaf in jax.tree.leaves(point))
+    ]
+    require(len(finite) > 1, "the gradient in the family's parameters is NaN")
+    best = min(finite, key=lambda point: float(smoothed_error(family(point), X, y, sigma, seed=seed)))
+    # Other lines than those that chose it, so that the choice cannot flatter the result.
+    error = smoothed_error(family(best), X, y, sigma, with_error=True, seed=seed + 1)
+    return SmoothedOptimum(family(best), best, jax.tree.map(float, error))
+
+
+def _itself(concept: Concept) -> Concept:
+    return concept
+
+
+def _is_number_list(node: Any) -> bool:
+    return isinstance(node, list) and all(np.isscalar(item) or _is_number_list(item) for item in node)
+
+
+def _unit(leaf: np.ndarray, slopes: tuple[Any, ...], rows: int, extent: float) -> np.ndarray:
+    """The change in an array that alters the smoothed concept by about 1, whatever the data's units.
+
+    With random labels, the gradient measures how strongly the rows respond to it.
+    """
+    response = 2 * np.sqrt(rows * np.mean(np.square(slopes)) * leaf.size**0.5)
+    limit = 4 * (np.abs(leaf[np.isfinite(leaf)]).max(initial=0) + extent)
+    return np.asarray(1 / max(response, 1 / limit))
+
+
+def _optimiser() -> Any:
+    import optax  # slow to import
+
+    return optax.scale_by_adam(b2=0.95, eps=1e-12)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _gradient(family: Callable[[Any], Concept], parameters: Any, *sample: Any) -> Any:
+    return jax.grad(lambda point: mean_error(family(point), *sample)[0])(parameters)
+
+
+@jax.jit
+def _step(point: Any, state: Any, slope: Any, units: Any, rate: jax.Array) -> Any:
+    moves, state = _optimiser().update(jax.tree.map(jnp.multiply, slope, units), state)
+    return jax.tree.map(lambda leaf, unit, move: leaf - rate * unit * move, point, units, moves), state

@@ -2,25 +2,11 @@
 
 import numpy as np
 
-from ..core import require
 from ..measures import Atoms
 from ..measures.panels import EPS
-from ..polynomials import Basis, Polynomial, term_count
+from ..polynomials import Basis, Polynomial
 from ..solver import solve_l1
 from .targets import Fit, Norm, error_estimate
-
-MAX_ENTRIES = 5 * 10**7
-MAX_TERMS = 4000
-
-
-def check_size(atoms: Atoms, degree: int) -> None:
-    count, dim = atoms.points.shape
-    terms = term_count(dim, degree)
-    require(
-        terms <= MAX_TERMS and count * terms <= MAX_ENTRIES,
-        f"degree {degree} has {terms:,} terms on {count:,} points; the limits are {MAX_TERMS:,} terms and "
-        f"{MAX_ENTRIES:,} points x terms",
-    )
 
 
 def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> Fit:

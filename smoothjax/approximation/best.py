@@ -1,5 +1,7 @@
 """The best polynomial of a degree, with a proof that no other does much better."""
 
+import bisect
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +10,18 @@ import numpy as np
 
 from ..core import Estimate, Evidence, as_count, in_float64, is_traced, require
 from ..measures import Atoms, Density
-from ..polynomials import Polynomial
+from ..polynomials import Polynomial, term_count
 from . import atoms, canonical, line, remez, space
-from .targets import Domain, Fit, HostFunction, Norm, check_norm, on_host, reduced
+from .host import host_function
+from .rules import rule_for
+from .targets import Domain, Fit, Norm, check_norm, error_estimate, reduced
 
 MAX_DEGREE = 1000
+MAX_UNBOUNDED_DEGREE = 250
+MAX_DIM = 4
+MAX_TERMS = 500  # for a density in two or more dimensions
+MAX_TERMS_ON_ATOMS = 4000
+MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
 
 @dataclass(frozen=True)
@@ -66,41 +75,82 @@ def best_polynomial(
     """
     require(not is_traced(fn), "best_polynomial runs on the host; optimal_error can be differentiated")
     target = reduced(fn, marginal)
-    fit = fitter(on_host(target.fn), target.law, degree, norm, effort, seed)(degree)
-    polynomial = fit.polynomial
+    fit = Fitter(target.fn, target.law, norm, effort, seed)(degree)
+    polynomial, error = fit.polynomial, fit.error
     if target.frame is not None:
         frame = np.asarray(target.frame, np.float64)
         polynomial = polynomial.replace(basis=polynomial.basis.replace(frame=frame))
-    error = fit.error
-    estimate = Estimate(*map(float, (error.value, error.low, error.high)), error.evidence, error.confidence)
+    estimate = Estimate(
+        float(error.value), float(error.low), float(error.high), error.evidence, error.confidence
+    )
     return BestPolynomial(polynomial, estimate.value, float(fit.lower_bound), estimate, error.evidence, norm)
 
 
-def check_degree(law: Atoms | Density, degree: int) -> None:
-    """Refuse a degree beyond the limits for this marginal."""
-    require(as_count(degree, "degree") <= MAX_DEGREE, f"degree must be at most {MAX_DEGREE}, not {degree}")
-    if isinstance(law, Atoms):
-        atoms.check_size(law, degree)
-    elif law.dim > 1:
-        space.check_size(law, degree)
+class Fitter:
+    """The best fit as a function of the degree. Degrees share the compiled function and the tables."""
 
+    def __init__(
+        self, fn: Callable[..., Any], law: Atoms | Density, norm: Norm, effort: float, seed: int
+    ) -> None:
+        check_norm(norm, law)
+        require(0 < effort < np.inf, f"effort must be positive, not {effort}")
+        require(
+            isinstance(law, Atoms) or law.dim <= MAX_DIM,
+            f"a density is integrated in at most {MAX_DIM} dimensions. A concept of low intrinsic dimension "
+            "is reduced under Gaussian and UniformBall; otherwise use Empirical(marginal.sample(n))",
+        )
+        self.law, self.norm, self.effort, self.seed = law, norm, effort, as_count(seed, "seed")
+        self.fn = host_function(fn, law)
+        self._tables: dict[int, Any] = {}
 
-def fitter(
-    fn: HostFunction, law: Atoms | Density, top: int, norm: Norm, effort: float, seed: int
-) -> Callable[[int], Fit]:
-    """The best fit as a function of the degree, up to ``top``, with the work that degrees share done once."""
-    check_norm(norm)
-    check_degree(law, top)
-    require(0 < effort < np.inf, f"effort must be positive, not {effort}")
-    seed = as_count(seed, "seed")
-    if norm == "sup":
-        interval = remez.Interval(fn, law, top)
-        return lambda degree: remez.best_sup(interval, degree)
-    if isinstance(law, Atoms):
-        values = fn(law.points)
-        return lambda degree: atoms.best_on_atoms(values, law, degree, norm)
-    if law.dim == 1:
-        tables = line.Line(fn, law, top, norm)
-        return lambda degree: (canonical.best_l1 if norm == "l1" else line.best_l2)(tables, degree)
-    solve = space.best_l1 if norm == "l1" else space.best_l2
-    return lambda degree: solve(space.Space(fn, law, degree, norm, effort), np.random.default_rng(seed))
+    @property
+    def max_terms(self) -> int:
+        if isinstance(self.law, Atoms):
+            return min(MAX_TERMS_ON_ATOMS, MAX_ENTRIES_ON_ATOMS // len(self.law.weights))
+        return (
+            MAX_TERMS if self.law.dim > 1 else (MAX_DEGREE if self.law.bounded else MAX_UNBOUNDED_DEGREE) + 1
+        )
+
+    def top_degree(self, max_terms: float = np.inf) -> int:
+        """The highest degree within the limits."""
+        most = min(max_terms, self.max_terms)
+        return bisect.bisect_right(range(MAX_DEGREE + 1), most, key=lambda n: term_count(self.law.dim, n)) - 1
+
+    def __call__(self, degree: int, share_up_to: int = 0) -> Fit:
+        degree = as_count(degree, "degree")
+        require(
+            degree <= self.top_degree(),
+            f"degree {degree} is over the limit of {self.top_degree()} for this marginal in "
+            f"{self.law.dim} dimension(s) ({self.max_terms:,} terms)",
+        )
+        fit, noise = self._fit(degree, max(degree, share_up_to)), self._noise
+        if noise is None:
+            return fit
+        kind = noise if noise.evidence == "statistical" else fit.error
+        error = error_estimate(fit.error.value, fit.error.error + noise.high, kind.evidence, kind.confidence)
+        return fit._replace(error=error, lower_bound=max(fit.lower_bound - noise.high, 0.0))
+
+    def _fit(self, degree: int, top: int) -> Fit:
+        if isinstance(self.law, Atoms):
+            return atoms.best_on_atoms(self.fn(self.law.points), self.law, degree, self.norm)
+        if self.law.dim > 1:
+            solve = space.best_l1 if self.norm == "l1" else space.best_l2
+            cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
+            return solve(cells, np.random.default_rng(self.seed))
+        if self.norm == "sup":
+            if top not in self._tables:
+                self._tables = {top: remez.Interval(self.fn, self.law, top)}
+            return remez.best_sup(self._tables[top], degree)
+        if top not in self._tables:
+            self._tables = {top: line.Line(self.fn, self.law, top, self.norm)}
+        return (canonical.best_l1 if self.norm == "l1" else line.best_l2)(self._tables[top], degree)
+
+    @functools.cached_property
+    def _noise(self) -> Estimate | None:
+        """The norm of the function's own error, if it reports one above rounding level."""
+        if not self.fn.reports_error:
+            return None
+        rule = rule_for(self.fn, self.law, self.norm, 0, self.seed)
+        own = self.fn.estimate(rule.points)
+        size = float(rule.rough_norm(own.error))
+        return Estimate(0.0, 0.0, size, own.evidence, own.confidence) if size > 1e-13 else None

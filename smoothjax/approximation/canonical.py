@@ -64,6 +64,7 @@ def best_l1(line: Line, degree: int) -> Fit:
         max(min(lower, best.error) - allowance, 0.0),
         line.points,
         dual * line.density,
+        line.x(line.jumps)[:, 0],
     )
 
 

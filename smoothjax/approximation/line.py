@@ -5,7 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..core import PrecisionError, require
 from ..measures import Density
-from ..measures.panels import EPS, Panels, Resolution, chebyshev_edges, resolve
+from ..measures.panels import EPS, Resolution, chebyshev_edges, resolve
 from ..polynomials import Polynomial
 from .targets import Fit, HostFunction, Norm, basis_for, error_estimate
 
@@ -109,11 +109,12 @@ def searched(fn: HostFunction, edges: np.ndarray) -> Resolution:
 
 def best_l2(line: Line, degree: int) -> Fit:
     """The projection. Its residual is the dual function, once the part left in the span is taken out."""
-    panels: Panels = line.panels
+    panels = line.panels
     coef = line.projection(degree)
     residual = line.residual(coef)
     square, allowance = float(panels.integral(residual**2)), line.allowance(residual)
     moments = line.moments(panels.weights * residual, degree + 1)
     lower = max(np.sqrt(max(square - moments @ line.with_moments(moments), 0.0)) - allowance, 0.0)
     dual = panels.weights * line.density * residual / (np.sqrt(square) or 1.0)
-    return Fit(Polynomial(coef, line.basis), error_estimate(square**0.5, allowance), lower, line.points, dual)
+    error = error_estimate(square**0.5, allowance)
+    return Fit(Polynomial(coef, line.basis), error, lower, line.points, dual, line.x(line.jumps)[:, 0])

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..core import require
-from ..measures import Atoms, Density
+from ..measures import Density
 from ..measures.panels import EPS, chebyshev_edges
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
 from .line import searched
@@ -18,12 +17,7 @@ _ZOOM = np.linspace(0.0, 1.0, 16)
 class Interval:
     """A function on [-1, 1], with a grid on which every extremum of a residual shows."""
 
-    def __init__(self, fn: HostFunction, law: Atoms | Density, degree: int) -> None:
-        require(
-            isinstance(law, Density) and law.bounded and law.dim == 1,
-            "the sup norm needs an interval: give (low, high) or UniformBall(1, radius) as the marginal",
-        )
-        assert isinstance(law, Density)
+    def __init__(self, fn: HostFunction, law: Density, degree: int) -> None:
         self.fn, self.basis = fn, Basis(CHEBYSHEV, law.center, law.scale)
         self.panels, jumps, gap = searched(self.at, chebyshev_edges(1.0, 32 + degree // 2))
         sides = np.stack([jumps - gap, jumps + gap])

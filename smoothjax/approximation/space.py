@@ -17,10 +17,8 @@ from ..measures.cells import CONFIDENCE, Cells, sum_with_margin, unit_grid
 from ..measures.panels import EPS
 from ..polynomials import Polynomial, term_count
 from ..solver import solve_l1
-from .targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate
+from .targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate, values_of
 
-MAX_DIM = 4
-MAX_TERMS = 500
 MAX_CELL_ENTRIES = 10**8
 _CELLS = {2: 4_000, 3: 12_000, 4: 20_000}
 _ORDER = {2: 4, 3: 3, 4: 2}
@@ -39,15 +37,12 @@ class Space:
         self.budget = int(effort * max(_CELLS[law.dim], 3 * len(self.cells), 30 * self.terms))
         require(
             self.budget * self.terms <= MAX_CELL_ENTRIES,
-            f"{self.budget:,} cells x {self.terms} terms is over the limit of {MAX_CELL_ENTRIES:,}; lower the effort",
+            f"{self.budget:,} cells x {self.terms} terms is over {MAX_CELL_ENTRIES:,}; lower the effort",
         )
         self.coef = np.zeros(self.terms)
 
     def residual(self, x: np.ndarray) -> np.ndarray:
-        rows = x.reshape(-1, x.shape[-1])
-        parts = np.array_split(rows, len(rows) * self.terms // 2**19 + 1)
-        values = [self.basis.features(part, self.degree) @ self.coef for part in parts]
-        return self.fn(x) - np.concatenate(values).reshape(x.shape[:-1])
+        return self.fn(x) - values_of(Polynomial(self.coef, self.basis), x)
 
     def integrals(self, order: int, factor: Callable[[np.ndarray], np.ndarray] | None = None) -> np.ndarray:
         """The integral over each cell of each term, times ``factor`` if given."""
@@ -103,20 +98,6 @@ class Space:
         return scores, np.argmax(changes, axis=0)
 
 
-def check_size(law: Density, degree: int) -> None:
-    require(
-        law.dim <= MAX_DIM,
-        f"the function depends on {law.dim} coordinates, and a density is integrated in at most {MAX_DIM}. "
-        "A concept of low intrinsic dimension is reduced under Gaussian and UniformBall; otherwise use "
-        "Empirical(marginal.sample(n))",
-    )
-    terms = term_count(law.dim, degree)
-    require(
-        terms <= MAX_TERMS,
-        f"degree {degree} in {law.dim} dimensions has {terms:,} terms, over the limit of {MAX_TERMS}",
-    )
-
-
 def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int) -> Cells:
     """A grid out to where polynomials of this degree, and |fn|^power, have no mass left."""
     radius = law.reach(degree)
@@ -158,7 +139,9 @@ def best_l1(space: Space, rng: np.random.Generator) -> Fit:
     rounding = space.rounding()
     estimate = error_estimate(float(error), float(margin) + rounding, "statistical", CONFIDENCE)
     lower = dual_bound(float(value - value_margin) - rounding, defect, estimate.high)
-    return Fit(Polynomial(space.coef, space.basis), estimate, lower, x, weights * levels[:, None])
+    return Fit(
+        Polynomial(space.coef, space.basis), estimate, lower, x, weights * levels[:, None], mass=weights
+    )
 
 
 def best_l2(space: Space, rng: np.random.Generator) -> Fit:
@@ -179,4 +162,11 @@ def best_l2(space: Space, rng: np.random.Generator) -> Fit:
     low, error, high = np.sqrt(np.maximum([square - margin, square, square + margin], 0.0))
     estimate = Estimate(error, max(low - rounding, 0.0), high + rounding, *evidence)  # type: ignore[arg-type]
     lower = max(np.sqrt(max(low**2 - 2 * left @ left, 0.0)) - rounding, 0.0)
-    return Fit(Polynomial(space.coef, space.basis), estimate, lower, x, weights * residual / (error or 1.0))
+    return Fit(
+        Polynomial(space.coef, space.basis),
+        estimate,
+        lower,
+        x,
+        weights * residual / (error or 1.0),
+        mass=weights,
+    )

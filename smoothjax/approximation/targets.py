@@ -4,8 +4,6 @@ import numbers
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, get_args
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ..core import Estimate, is_traced, require
@@ -15,7 +13,6 @@ from ..polynomials import Basis, Polynomial
 Norm = Literal["l1", "l2", "sup"]
 Domain = Marginal | tuple[float, float]
 HostFunction = Callable[[np.ndarray], np.ndarray]
-_BLOCK = 1024  # every call has this many points, so the function is compiled once
 
 
 class Target(NamedTuple):
@@ -29,7 +26,8 @@ class Target(NamedTuple):
 class Fit(NamedTuple):
     """A polynomial, its error, and a lower bound on every polynomial's error.
 
-    To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error.
+    To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error. To follow
+    jumps, a fit on the line lists them, and one in several dimensions gives the ``mass`` of its points.
     """
 
     polynomial: Polynomial
@@ -37,10 +35,16 @@ class Fit(NamedTuple):
     lower_bound: float
     points: np.ndarray
     dual: np.ndarray
+    jumps: np.ndarray = np.empty(0)
+    mass: np.ndarray = np.empty(0)
 
 
-def check_norm(norm: str) -> None:
+def check_norm(norm: str, law: Atoms | Density) -> None:
     require(norm in get_args(Norm), f"norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
+    require(
+        norm != "sup" or (isinstance(law, Density) and law.bounded and law.dim == 1),
+        "the sup norm needs an interval: give (low, high) or UniformBall(1, radius) as the marginal",
+    )
 
 
 def reduced(fn: Callable[..., Any], marginal: Domain) -> Target:
@@ -69,41 +73,6 @@ def _interval(ends: Any) -> Density:
     return Density(**{**vars(law), "center": np.array([ends[0] / 2 + ends[1] / 2])})
 
 
-def is_array_tree(fn: Any) -> bool:
-    """Whether a callable is a pytree of arrays, which a jitted function can take as an argument."""
-    return all(isinstance(leaf, np.ndarray | jax.Array | numbers.Real) for leaf in jax.tree.leaves(fn))
-
-
-def on_host(fn: Callable[..., Any]) -> HostFunction:
-    """``fn`` on NumPy points (..., dim). Call it in float64."""
-    shared = is_array_tree(fn)  # pytrees of one structure share a compilation, whatever their parameters
-    arguments = jax.device_put(fn) if shared else None
-    compiled = _shared_values if shared else jax.jit(lambda _, points: values_at(fn, points))
-
-    def evaluate(x: np.ndarray) -> np.ndarray:
-        rows = x.reshape(-1, x.shape[-1])
-        blocks = np.resize(rows, (-(-len(rows) // _BLOCK), _BLOCK, x.shape[-1]))
-        values = np.array([compiled(arguments, block) for block in blocks], np.float64).ravel()[: len(rows)]
-        if not np.all(finite := np.isfinite(values)):
-            raise ValueError(f"the function is {values[~finite][0]} at x = {rows[~finite][0]}")
-        return values.reshape(x.shape[:-1])
-
-    return evaluate
-
-
-def values_at(fn: Callable[..., Any], points: jax.Array) -> jax.Array:
-    """A function of one point, on the rows of ``points``."""
-    values = jnp.asarray(jax.vmap(fn)(points))
-    require(
-        values.size == len(points) and not jnp.iscomplexobj(values),
-        f"the function must return one real number for a point, not {values.dtype}{list(values.shape[1:])}",
-    )
-    return values.reshape(-1).astype(points.dtype)
-
-
-_shared_values = jax.jit(values_at)
-
-
 def basis_for(law: Density, norm: Norm) -> Basis:
     """The marginal's own orthonormal basis for L2, and that of its squared density for L1.
 
@@ -112,6 +81,13 @@ def basis_for(law: Density, norm: Norm) -> Basis:
     """
     family, scale = law.family(1 if norm == "l2" else 2)
     return Basis(family, law.center, law.scale * scale)
+
+
+def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
+    """``p(x)`` in NumPy, so that no degree or shape is compiled."""
+    rows = x.reshape(-1, x.shape[-1])
+    parts = np.array_split(rows, len(rows) * len(p.coef) // 2**19 + 1)
+    return np.concatenate([p.basis.features(part, p.degree) @ p.coef for part in parts]).reshape(x.shape[:-1])
 
 
 def error_estimate(value: Any, allowance: Any, *evidence: Any) -> Estimate:

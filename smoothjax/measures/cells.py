@@ -102,7 +102,7 @@ def unit_grid(nodes: np.ndarray, dim: int) -> np.ndarray:
 
 
 def sum_with_margin(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of weighted values (cells, 2 pairs, ...) from ``Cells.random``, and its margin at CONFIDENCE."""
+    """The sum of weighted values (cells, 2 pairs, ...) of ``Cells.random``, and its margin at CONFIDENCE."""
     pairs = np.add(*np.split(terms, 2, axis=1))
     size = abs(pairs).max(axis=(0, 1)) + 1e-300  # keeps the squares in range
     variance = pairs.shape[1] * (pairs / size).var(axis=1, ddof=1).sum(axis=0)

@@ -23,6 +23,10 @@ class Atoms:
     points: np.ndarray
     weights: np.ndarray
 
+    @property
+    def dim(self) -> int:
+        return self.points.shape[1]
+
 
 @dataclass(frozen=True)
 class Density:

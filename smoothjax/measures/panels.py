@@ -85,6 +85,10 @@ class Panels:
     def absolute_integral(self, table: np.ndarray) -> float:
         return float(np.sum(self.step_weights(*self.signs(table)) * table))
 
+    def largest(self, table: np.ndarray) -> float:
+        """The maximum of |table|, to about three digits."""
+        return float(abs(table @ _TO_SCAN.T).max())
+
     def unresolved(self, table: np.ndarray, power: int = 1) -> float:
         """An estimate of the L^power distance from the table to its function, from the last coefficients."""
         return float(2 * self.halves @ abs(table @ _TO_SERIES[-2:].T).sum(axis=1) ** power) ** (1 / power)

@@ -1,0 +1,116 @@
+"""smoothjax curve: degree against error, as a picture or as numbers."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .console import check_output, progress_bar
+from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
+
+PICTURES = (".png", ".pdf", ".svg")
+NUMBERS = (".csv", ".json")
+DEFAULT_SIGMA = 0.25
+
+
+def curve(
+    out: Annotated[
+        list[Path],
+        typer.Option(help="A .png, .pdf or .svg picture, or .csv or .json numbers. May be repeated."),
+    ],
+    concept: Annotated[str, typer.Option(help=CONCEPT_HELP)] = "halfspace",
+    marginal: Annotated[str, typer.Option(help=MARGINAL_HELP)] = "ball",
+    sigma: Annotated[
+        float | None,
+        typer.Option(
+            help=f"Approximate E f(x + sigma s); 0 for the concept itself.  [default: {DEFAULT_SIGMA}]"
+        ),
+    ] = None,
+    rho: Annotated[float | None, typer.Option(help="Approximate T_rho f_x(z) instead.")] = None,
+    z: Annotated[
+        str | None, typer.Option(help="The point z for --rho, such as 0.5,-1.  [default: 0]")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(help="Some of taylor,hermite,chebyshev,best.  [default: all]")
+    ] = None,
+    degrees: Annotated[
+        str | None,
+        typer.Option(help="A list such as 2,4,8, or FIRST:LAST or FIRST:LAST:STEP, ends included."),
+    ] = None,
+    norm: Annotated[str, typer.Option(help="l1, l2 or sup.")] = "l1",
+    eps: Annotated[
+        list[float] | None, typer.Option(help="Also print each method's least degree for this error.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For the random points used in two or more dimensions.")] = 0,
+) -> None:
+    """Plot degree against error for the paper's polynomials and the best possible one."""
+    for path in out:
+        if path.suffix.lower() not in PICTURES + NUMBERS:
+            raise ValueError(f"{path} must end in one of {', '.join(PICTURES + NUMBERS)}")
+        check_output(path)
+    if not all(0 < value < float("inf") for value in eps or []):
+        raise ValueError("--eps must be positive and finite")
+    if sigma is None and rho is None:
+        sigma = DEFAULT_SIGMA
+    chosen = None if degrees is None else _parse_degrees(degrees)
+    options: dict[str, Any] = {
+        "sigma": sigma or None,
+        "rho": rho,
+        "z": _parse_point(z),
+        "norm": norm,
+        "seed": seed,
+    }
+
+    from ..approximation.curves import error_curve
+
+    f = parse_concept(concept)
+    law = parse_marginal(marginal, f.dim)
+    names = None if methods is None else methods.lower().replace(",", " ").split()
+    with progress_bar() as progress:
+        result = error_curve(f, law, methods=names, degrees=chosen, progress=progress, **options)
+    for path in out:
+        _write(result, path)
+        print(f"wrote {path}")
+    for target in eps or []:
+        for method in result.estimates:
+            print(f"least degree for {target:g}, {method}: {_least(f, target, law, method, options)}")
+
+
+def _write(result: Any, path: Path) -> None:
+    if path.suffix.lower() in NUMBERS:
+        result.save(path)
+        return
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5.0, 3.6), layout="constrained")
+    result.plot(figure.subplots())
+    with rc_context({"pdf.fonttype": 42}):  # many publishers refuse the default Type 3 fonts
+        figure.savefig(path, dpi=300)
+
+
+def _least(f: Any, eps: float, marginal: Any, method: str, options: dict[str, Any]) -> str:
+    from ..approximation.curves import least_degree
+
+    try:
+        least = least_degree(f, eps, marginal, method=method, with_error=True, **options)
+    except ValueError as error:
+        return f"not found ({error})"
+    return f"{least.high}" if least.low == least.high else f"inconclusive, from {least.low} to {least.high}"
+
+
+def _parse_degrees(text: str) -> range | list[int]:
+    if match := re.fullmatch(r"(\d+)[:-](\d+)(?::([1-9]\d*))?", text.strip()):
+        first, last, step = (int(part or 1) for part in match.groups())
+        return range(first, last + 1, step)
+    if re.fullmatch(r"\d+(\s*,\s*\d+)*", text.strip()):
+        return [int(part) for part in text.split(",")]
+    raise ValueError(f"--degrees must look like 2,4,8 or 0:40 or 0:40:2, not {text!r}")
+
+
+def _parse_point(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--z must be numbers separated by commas, not {text!r}") from None

@@ -6,16 +6,20 @@ from itertools import product
 
 from flint import acb, arb
 
-from ..core.balls import normal_pdf
-from .claim import Claim, Finding, Form, Point
-from .parameters import CONCEPT, SEED, sweep
 from ..concepts import Concept, Halfspace
+from ..core.balls import normal_pdf
 from ..smoothing import noise_sensitivity, surface_area
 from .cases import affine, concepts
+from .claim import Claim, Finding, Form, Point
+from .parameters import CONCEPT, SEED, sweep
 
 OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
 RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
-SMALL_RHOS = (0.001, 0.01, 0.1)  # where every concept nearly attains the sharp bound, closer than sampling sees
+SMALL_RHOS = (
+    0.001,
+    0.01,
+    0.1,
+)  # where every concept nearly attains the sharp bound, closer than sampling sees
 
 # Each form's statement, and the factor of Gamma(f) in it.
 FORMS: dict[Form, tuple[str, Callable[[arb], arb]]] = {
@@ -37,7 +41,9 @@ def _halfspace_sides(form: Form, rho: float, offset: float) -> tuple[arb, arb]:
 
 def _halfspace_point(form: Form, offset: float, rho: float) -> Point:
     equal = "at offset 0 both are (2/pi) arcsin(rho)" if form == "corrected" and offset == 0 else ""
-    return Point.certified({"offset": offset, "rho": rho}, partial(_halfspace_sides, form, rho, offset), equal)
+    return Point.certified(
+        {"offset": offset, "rho": rho}, partial(_halfspace_sides, form, rho, offset), equal
+    )
 
 
 def _other_findings(others: dict[str, Concept], rhos: tuple[float, ...], seed: int) -> Iterator[Finding]:

@@ -68,3 +68,4 @@ def _own_object(package: str, kind: str, example: str) -> Parameter:
 CONCEPT = _own_object("concepts", "Concept", "Ball([0, 0], 1) or CustomConcept(fn, dim)")
 MARGINAL = _own_object("measures", "Marginal", "Gaussian(2) or Empirical(points)")
 SEED = single(0, within="[0, 4294967295]", whole=True)
+NOISE = single(0.1, within="[0, 0.4]")  # the share of labels that are flipped

@@ -12,7 +12,25 @@ from .report import Report
 from .verdicts import judge
 
 # Each name is a module of this package that defines CLAIM.
-CLAIMS = ("lemma12",)
+CLAIMS = (
+    "lemma12",
+    "lemma14",
+    "theorem17",
+    "theorem18",
+    "corollary6",
+    "corollary7",
+    "corollary8",
+    "lemma20",
+    "lemma25",
+    "lemma26",
+    "lemma27",
+    "lemma30",
+    "lemma46",
+    "projection",
+    "lemma52",
+    "lemma53",
+    "theorem68",
+)
 
 
 def _hint(name: str, known: Iterable[str]) -> str:

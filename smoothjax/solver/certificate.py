@@ -35,15 +35,8 @@ class Solution(NamedTuple):
     iterations: int
 
 
-class Excess(NamedTuple):
-    """How far the objective can be above the optimum: ``slack + rounding``, or inf for an infeasible dual."""
-
-    slack: float
-    rounding: float
-
-
-def excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.ndarray) -> Excess:
-    """Weak duality: for any c, ``objective(c) >= dual @ (target - rows @ c) + penalty term``.
+def excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.ndarray) -> float:
+    """How far the objective can be above the optimum, by weak duality; inf if the dual is infeasible.
 
     A penalised column pays for its imbalance by completing the square. A free column must balance to
     within rounding error, and what is left is charged at the size of its coefficient. So may a column whose
@@ -55,9 +48,7 @@ def excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.n
         balance <= BALANCE * problem.column_sums, coef * (balance + penalty * coef / 2), np.inf
     )
     as_penalised = np.divide(imbalance**2, 2 * penalty, out=np.full(len(coef), np.inf), where=penalty > 0)
-    free = as_free < as_penalised
-    slack = problem.slack(residual, point.dual).sum() + as_penalised[~free].sum()
-    return Excess(float(slack), float(as_free[free].sum()))
+    return float(problem.slack(residual, point.dual).sum() + np.minimum(as_free, as_penalised).sum())
 
 
 def certify(problem: Problem, point: Point) -> Solution:
@@ -65,7 +56,7 @@ def certify(problem: Problem, point: Point) -> Solution:
     point = Point(point.coef, np.clip(point.dual, problem.low, 1))
     residual = problem.residual(point.coef)
     objective = problem.objective(point.coef, residual)
-    above = sum(excess(problem, point, residual, problem.imbalance(*point)))
+    above = excess(problem, point, residual, problem.imbalance(*point))
     if not above < objective:  # the zero dual proves more
         point, above = Point(point.coef, np.zeros_like(residual)), objective
     at_zero = float(np.abs(problem.target).sum())

@@ -12,11 +12,12 @@ import numpy as np
 
 from .blas import EPS, dot
 from .budget import Budget
-from .certificate import Excess, excess
+from .certificate import excess
 from .newton import NormalEquations, Solve
 from .problem import Point, Problem
 
-_TARGET_GAP = 1e-12
+_FACE_GAP = 1e-11  # relative gaps that end the search: on a face, and still on the path
+_PATH_GAP = 1e-14
 _UP_DOWN = np.array([[-1.0], [1.0]])
 
 
@@ -46,7 +47,7 @@ def interior_point(
     start: tuple[np.ndarray, float] | None = None,
     astray: Callable[[np.ndarray], bool] | None = None,
 ) -> Point:
-    """The best point found from ``start``, coefficients and a barrier, or else from the least-squares fit.
+    """The best point found from ``start``, coefficients and a mu, or else from the least-squares fit.
 
     It gives up, and returns the current point, once ``astray`` says so of the coefficients.
     """
@@ -57,14 +58,20 @@ def interior_point(
     system = NormalEquations(problem, start[1] if start else at_zero / count)
     coef = start[0] if start else system.least_squares()
     residual = problem.residual(coef)
-    size = start[1] if start else float(np.abs(residual).mean())
-    best, best_error = Point(coef, np.zeros(count)), (np.inf, np.inf)
+    size = start[1] if start else float(np.abs(residual).mean()) * (1 if problem.low else 3)
+    best, best_error = Point(coef, np.zeros(count)), (np.inf, np.inf)  # relative gap, then objective
     if not size:
         return best
     parts, rooms = _centred(residual, problem.low, size)
-    free, stalls, tried_gap = np.ones(count, bool), 0, np.inf
+    free, face_gap = np.ones(count, bool), np.inf
+    stalls = short_steps = restarts = 0
+    peak = 0.0
 
     for iteration in itertools.count():
+        length = dot(problem.column_sums, np.abs(coef))
+        if 30 * (length + at_zero) < peak:  # a detour through large coefficients left its rounding errors
+            residual, peak = problem.residual(coef), length
+        peak = max(peak, length)
         point = Point(coef, np.where(rooms[0] < rooms[1], 1 - rooms[0], problem.low + rooms[1]))
         objective = problem.objective(coef, residual)
         if objective <= EPS * at_zero / 4:
@@ -73,26 +80,27 @@ def interior_point(
             return point
         imbalance = problem.imbalance(*point)
         barrier = dot(parts.ravel(), rooms.ravel())
-        gap = barrier / min(objective, size * count)
-        error = (sum(excess(problem, point, residual, imbalance)) / objective, objective)
+        gap, error = barrier / min(objective, size * count), excess(problem, point, residual, imbalance)
+        if gap < face_gap / 10 and gap < (1e-4 if free.sum() == system.rank else 1e-8):
+            face_gap = gap
+            on_face, face_error = _onto_face(problem, system, point, residual, free, size)
+            if face_error < _FACE_GAP * objective:
+                return on_face
+            if face_error < error:
+                point, error = on_face, face_error
         at_end = stalls or not gap > 1e-11 or barrier < 1e-4 * EPS * at_zero
-        stalls = stalls + 1 if at_end and not error[0] < best_error[0] / 2 else 0
-        if error < best_error:
-            best, best_error = point, error
-        if gap < tried_gap / 10 and gap < (1e-4 if free.sum() == system.rank else 1e-8):
-            tried_gap = gap
-            point, (slack, rounding) = _onto_face(problem, system, point, residual, free, size)
-            if slack < _TARGET_GAP * objective:
-                return point
-            if (slack + rounding) / objective < best_error[0]:
-                best, best_error = point, ((slack + rounding) / objective, objective)
-        if best_error[0] < _TARGET_GAP / 100 or stalls >= 4 or not budget.take("exact phase", gap):
+        stalls = stalls + 1 if at_end and not error / objective < best_error[0] / 2 else 0
+        if (error / objective, objective) < best_error:
+            best, best_error = point, (error / objective, objective)
+        if best_error[0] < _PATH_GAP or stalls >= 3 or not budget.take("exact phase", gap):
             break
+
         ratios = parts / rooms
         solve = system.factor(1 / (ratios[0] + ratios[1]), precise=gap < 1e-6)
         step, free = _predict_and_correct(problem, solve, residual, parts, rooms, imbalance)
-        if start and iteration < 4 and step.dual_reach < 0.1:  # the start was further off than it claimed
-            size *= 10
+        short_steps = short_steps + 1 + (step.dual_reach < 0.05) if step.dual_reach < 0.25 else 0
+        if short_steps >= 2 and gap > 0.3 and restarts < 3:  # the optimum is further off than mu supposed
+            size, restarts, short_steps = 20 * size, restarts + 1, 0
             parts, rooms = _centred(residual, problem.low, size)
             continue
         fraction = 1 - min(0.01, max(gap, 1e-4))
@@ -179,12 +187,14 @@ def _onto_face(
     residual: np.ndarray,
     free: np.ndarray,
     size: float,
-) -> tuple[Point, Excess]:
+) -> tuple[Point, float]:
     """Fit the free rows exactly and put the others' duals on their bounds: a vertex, if that is unique."""
     coef, dual = point.coef, np.where(free, point.dual, _bound(problem, residual))
     solve = system.factor(free * (1e7 / size), precise=True)
-    for _ in range(3):
+    for _ in range(8):
         d_coef, d_fit, d_dual = solve(residual, problem.imbalance(coef, dual))
         coef, residual, dual = coef + d_coef, residual - d_fit, dual + d_dual
+        if np.abs(d_dual).max() < 1e-11:
+            break
     point = Point(coef, np.clip(dual, problem.low, 1))
     return point, excess(problem, point, residual, problem.imbalance(*point))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .blas import EPS, cholesky, cholesky_solve, product, transformed
+from .blas import EPS, add_gram, cholesky, cholesky_solve, inverse_transpose, product, transformed
 from .problem import Problem
 from .rows import COPY_ENTRIES, HostRows, blocks
 from .whitening import whitening
@@ -26,17 +26,16 @@ class NormalEquations:
     def __init__(self, problem: Problem, size: float) -> None:
         self._problem = problem
         self._transform = transform = whitening(problem, size)
-        count, rank = problem.rows.shape[0], transform.shape[1]
-        self.rank = rank
+        count, self.rank = problem.rows.shape[0], transform.shape[1]
         root = np.sqrt(problem.penalty)
         self._penalty = HostRows(transform).gram(root) if root.any() else None
         self._white = self._single = None
-        if count * rank <= 2 * COPY_ENTRIES:
-            white = np.empty((count, rank))
+        if count * self.rank <= 2 * COPY_ENTRIES:
+            white = np.empty((count, self.rank))
             for block in blocks(*problem.rows.shape):
                 white[block] = transformed(problem.rows.take(block), transform)
             self._white = HostRows(white)
-            self._single = HostRows(white.astype(np.float32)) if rank >= _SINGLE_TERMS else None
+            self._single = HostRows(white.astype(np.float32)) if self.rank >= _SINGLE_TERMS else None
 
     def least_squares(self) -> np.ndarray:
         pull = self._problem.rows.transpose_times(self._problem.target)
@@ -45,7 +44,7 @@ class NormalEquations:
     def factor(self, curvature: np.ndarray, *, precise: bool = False) -> Solve:
         rows, white, transform = self._problem.rows, self._white, self._transform
         unit = float(curvature.max()) or 1.0
-        factor = self._factor(np.sqrt(curvature / unit), unit, precise)
+        factor, pivot = self._factor(np.sqrt(curvature / unit), unit, precise)
 
         def solve(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if white:  # the curvature would magnify the rounding errors of ill-conditioned columns
@@ -57,9 +56,15 @@ class NormalEquations:
             fit = white.times(step) if white else rows.times(coef)
             return coef, fit, curvature * (goal - fit)
 
-        return solve
+        def refined(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            coef, fit, dual = solve(goal, imbalance)
+            more = solve(np.zeros_like(goal), imbalance + self._problem.imbalance(coef, dual))
+            return coef + more[0], fit + more[1], dual + more[2]
 
-    def _factor(self, scale: np.ndarray, unit: float, precise: bool) -> np.ndarray:
+        return refined if pivot < 1e-10 else solve
+
+    def _factor(self, scale: np.ndarray, unit: float, precise: bool) -> tuple[np.ndarray, float]:
+        """The Cholesky factor, and its least pivot as a share of the diagonal."""
         if precise:
             self._single = None
         white = self._single or self._white
@@ -67,10 +72,15 @@ class NormalEquations:
         if self._penalty is not None:
             matrix += self._penalty / unit
         factor = cholesky(matrix, 4 * EPS)
-        if self._single:
-            pivot = (factor.diagonal() ** 2 / np.maximum(matrix.diagonal(), 1e-30)).min()
-            if pivot < 1e-4:
-                return self._factor(scale, unit, precise=True)
-            if pivot < 3e-3:
-                self._single = None
-        return factor
+        pivot = (factor.diagonal() ** 2 / np.maximum(matrix.diagonal(), 1e-30)).min(initial=1)
+        if self._single and pivot < 1e-4:
+            return self._factor(scale, unit, precise=True)
+        if pivot < 3e-3:
+            self._single = None
+        if pivot < 1e-12 and white and self._penalty is not None and scale.all():
+            # A small penalty is lost in the Gram matrix's rounding error, and recovered by a second one.
+            inverse = inverse_transpose(factor)
+            root = np.sqrt(self._problem.penalty / unit)[:, None] * product(self._transform, inverse)
+            second = add_gram(white.gram(scale, inverse), root)
+            factor = product(factor, cholesky(second, 4 * EPS))
+        return factor, pivot

@@ -133,7 +133,7 @@ def _optimise(problem: Problem, smooth: bool | None, budget: Budget) -> Solution
     reduced, widen = narrowed(reduced) if terms > count else (reduced, np.asarray)
     if smooth is None:
         smooth = count >= 7 * terms + 1000 and count * (terms**2 + 3000) >= 10**7
-    if smooth and reduced.target.any() and reduced.column_sums.any():
+    if smooth and count > 4 * terms + 200 and reduced.target.any() and reduced.column_sums.any():
         point = smooth_then_exact(reduced, budget)
     else:
         point = interior_point(reduced, budget)

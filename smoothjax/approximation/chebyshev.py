@@ -12,16 +12,16 @@ from jax.typing import ArrayLike
 
 from ..concepts import Concept
 from ..concepts.base import Measured
+from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, is_traced, refuse_unless, require
 from ..polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
 from ..smoothing import gaussian_smooth
-from ..smoothing.common import CONFIDENCE, in_working_precision, lines_for, map_points
+from ..smoothing.common import CONFIDENCE, in_working_precision, lines_for
 from .approximant import Approximant, own_frame, seen_through, smoothed_translate
 
 MAX_GRID = 2**22
 _TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
-_BLOCK_ENTRIES = 2**20
 
 
 class ChebyshevSeries(Approximant):
@@ -72,7 +72,7 @@ class ChebyshevSeries(Approximant):
             value, square, rounding = jnp.cumsum(sums, axis=0).T
             return value, jax.lax.stop_gradient(self.noise * jnp.sqrt(square) + rounding)
 
-        measured = map_points(at, max(1, _BLOCK_ENTRIES // len(coef)), x)
+        measured = map_points(at, 2 * len(coef), x)
         return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
 
     def trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:

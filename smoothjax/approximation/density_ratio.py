@@ -10,16 +10,16 @@ from jax.typing import ArrayLike
 
 from ..concepts import Concept
 from ..concepts.base import Measured
+from ..concepts.batching import map_points
 from ..core import Estimate, Pytree, Seed, as_count, as_key, as_points, refuse_unless, require
 from ..measures.marginal import as_positive
 from ..measures.proposals import GaussianProposal, Proposal
 from ..smoothing import gaussian_smooth
-from ..smoothing.common import CONFIDENCE, in_working_precision, map_points
+from ..smoothing.common import CONFIDENCE, in_working_precision
 from .approximant import as_translate, own_frame, seen_through, smoothed_translate
 
 LARGEST_STANDARD_ERROR = 0.05
 MAX_DRAWS = 2**27  # samples times dimensions
-_BLOCK_ENTRIES = 2**22
 
 
 def log_density_ratio(
@@ -121,8 +121,7 @@ def _weighted_mean(
     proposal: Proposal, s: jax.Array, f: Concept, z: jax.Array, rho: jax.Array, x: jax.Array
 ) -> Any:
     signs = f(jnp.sqrt(1 - rho**2) * z[None] + rho * s)
-    batch = max(1, _BLOCK_ENTRIES // s.size)
-    return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal.log_ratio(s, u))), batch, x / rho)
+    return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal.log_ratio(s, u))), s.size, x / rho)
 
 
 @_weighted_mean.defjvp

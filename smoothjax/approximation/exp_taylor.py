@@ -79,11 +79,11 @@ def sufficient_terms(alpha: Any, eps: Any) -> Any:
     return np.maximum(np.ceil(SLOPE * np.square(alpha) - np.log(np.divide(eps, 2)) / math.log(_TILT)), 1)
 
 
-def series_means(variance: jax.Array, count: int) -> jax.Array:
-    """E q_m(X) for m = 1, ..., count, where q_m is the series cut to m terms; for one alpha^2."""
+def signed_remainders(variance: jax.Array, count: int) -> jax.Array:
+    """E[e^X - q_m(X)] for m = 1, ..., count, where q_m is the series cut to m terms; for one alpha^2."""
     one = jnp.ones_like(variance)
     tails, exponents = _tails(variance, (one, -variance / 2, one), _extended(count))
-    return 1 - _scaled(tails[1 : count + 1], exponents[1 : count + 1])
+    return _scaled(tails[1 : count + 1], exponents[1 : count + 1])
 
 
 def _as_terms(terms: Any) -> np.ndarray:

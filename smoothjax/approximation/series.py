@@ -8,14 +8,13 @@ import jax.numpy as jnp
 
 from ..concepts import Concept
 from ..concepts.base import Measured
+from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed
 from ..smoothing import taylor_parts
-from ..smoothing.common import CONFIDENCE, at_rho, lines_for, map_points
+from ..smoothing.common import CONFIDENCE, at_rho, lines_for
 from .approximant import Approximant, seen_through
-from .exp_taylor import series_means
-
-_BLOCK_ENTRIES = 2**20
+from .exp_taylor import signed_remainders
 
 
 class PartSeries(Approximant):
@@ -89,12 +88,12 @@ class TaylorSeries(PartSeries):
         index = jnp.arange(self.count)
 
         def at(parts: jax.Array, errors: jax.Array, u: jax.Array) -> Measured:
-            means = series_means(u @ u, self.count)
-            rounding = (index + 4) * rounding_unit() * jnp.abs(means - 1)
+            remainders = signed_remainders(u @ u, self.count)
+            rounding = (index + 4) * rounding_unit() * jnp.abs(remainders)
 
             def with_terms(terms: Any) -> Measured:
                 used, place = index < terms, terms - 1 - index
-                weights = jnp.where(used, means[place], 0)
+                weights = jnp.where(used, 1 - remainders[place], 0)
                 error = errors * jnp.abs(weights) + jnp.abs(parts) * rounding[place]
                 return jnp.sum(jnp.where(used, parts, 0) * weights), jnp.sum(jnp.where(used, error, 0))
 
@@ -103,8 +102,7 @@ class TaylorSeries(PartSeries):
             values, error = jax.lax.map(with_terms, index + 1)
             return values.repeat(2)[: self.degree + 1], error.repeat(2)[: self.degree + 1]
 
-        batch = max(1, _BLOCK_ENTRIES // (self.count + 64))
-        return map_points(at, batch, parts, errors, seen_through(self.frame, u))
+        return map_points(at, 2 * self.count + 128, parts, errors, seen_through(self.frame, u))
 
 
 def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries, x: jax.Array) -> Measured:

@@ -1,0 +1,81 @@
+"""The moments E[F(s) s^a; |s| <= T] of a concept under a standard normal s, in one or two dimensions.
+
+Along each line through the origin they are incomplete gamma functions of the places where F jumps. In two
+dimensions an adaptive rule then integrates over the angle.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.integrate import cubature
+from scipy.special import gammainc, gammaln
+
+from ..concepts import Concept
+from ..polynomials import multi_indices, term_degrees
+from .jumps import SPAN, line_jumps
+
+_SUBDIVISIONS = 200
+_LINES_AT_ONCE = 32  # the rule asks for 21 or 31, and one shape is compiled
+
+
+def log_sizes(rank: int, cut: float, terms: int) -> np.ndarray:
+    """log E[|s_1|^n; |s| <= cut] / n! for n < terms: for |F| <= 1, the most that a part can be at |v| = 1."""
+    n = np.arange(terms)
+    radial = n / 2 * math.log(2) - gammaln(rank / 2) + _log_lower_gamma((n + rank) / 2, cut**2 / 2)
+    return radial + _log_angular(rank, n) - gammaln(n + 1)
+
+
+def cut_moments(f: Concept, center: np.ndarray, rho: float, cut: float, terms: int, tolerance: float) -> Any:
+    """The monomial coefficients of E[F(s) (v . s)^n; |s| <= cut] / n!, each over exp(log_sizes[n]).
+
+    F(s) is f(center + rho s). The terms run as in ``multi_indices``, for n < terms.
+    """
+    rank, n, unit = f.dim, np.arange(terms), cut / SPAN
+    shape, parity = (n + rank) / 2, (-1.0) ** n
+    whole = _log_lower_gamma(shape, cut**2 / 2)
+
+    def along(directions: np.ndarray) -> np.ndarray:
+        """On each line t -> t direction, the mean of F t^n over that of |t|^n: (lines, terms)."""
+        padded = np.resize(directions, (_LINES_AT_ONCE if rank > 1 else 1, rank))
+        found = line_jumps(f, center, rho * unit * padded)
+        start, places, jumps = (part[: len(directions)] for part in found)
+        line, slot = np.nonzero(jumps)
+        t = np.clip(unit * places[line, slot], -cut, cut)[:, None]
+        primitive = np.exp(_log_lower_gamma(shape, t**2 / 2) - whole) * np.where(t < 0, -parity, 1)
+        totals = start[:, None] * (1 + parity)
+        np.add.at(totals, line, jumps[line, slot, None] * (1 - primitive))
+        return totals / 2
+
+    if rank == 1:
+        return along(np.ones((1, 1)))[0]
+    powers, degrees = multi_indices(2, terms - 1), term_degrees(2, terms - 1)
+    root_binomial = np.exp((gammaln(degrees + 1) - gammaln(powers + 1).sum(axis=1)) / 2)
+
+    def integrand(turn: np.ndarray) -> np.ndarray:  # at most 1 in size, so one tolerance fits all
+        directions = np.hstack([np.cos(np.pi * turn), np.sin(np.pi * turn)])
+        table = directions[..., None] ** n
+        return (
+            along(directions)[:, degrees]
+            * table[:, 0, powers[:, 0]]
+            * table[:, 1, powers[:, 1]]
+            * root_binomial
+        )
+
+    # The start is irrational, so that no node lies on a line that a boundary is likely to follow.
+    start = 1 / math.e**3
+    mean = cubature(integrand, [start], [start + 1], rtol=0, atol=tolerance, max_subdivisions=_SUBDIVISIONS)
+    return mean.estimate * root_binomial / np.exp(_log_angular(2, degrees))
+
+
+def _log_angular(rank: int, n: np.ndarray) -> np.ndarray:
+    """log E|theta_1|^n for a uniform unit vector theta."""
+    return gammaln((n + 1) / 2) - gammaln((n + rank) / 2) + gammaln(rank / 2) - gammaln(0.5)
+
+
+def _log_lower_gamma(shape: np.ndarray, end: Any) -> np.ndarray:
+    """log int_0^end t^(shape-1) e^-t dt. Where the regularised value underflows, its series is geometric."""
+    share = gammainc(shape, end)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tiny = shape * np.log(end) - end - np.log(shape) - np.log1p(-end / (shape + 1))
+        return np.where(share > 1e-290, np.log(share) + gammaln(shape), tiny)

@@ -1,0 +1,107 @@
+"""The remainder R(X) = e^X - q_m(X) of the exponential series, integrated in ball arithmetic."""
+
+import functools
+import heapq
+import math
+from collections.abc import Callable
+from itertools import count, pairwise
+
+from flint import arb, arb_poly, ctx
+
+from ..approximation.exact import Steps, working_bits
+from ..core.balls import normal_cdf, normal_pdf, refine
+from .claim import NotApplicable
+
+MAX_TERMS = 100_000_000
+MAX_POLYNOMIAL_TERMS = 2_000
+_SPLITS = 160  # each enclosure of a mean over z is about 2 / _SPLITS wide, relative to its range
+
+
+def mean_remainder(alpha: arb, terms: int) -> arb:
+    """E|R(X)| for X ~ N(-alpha^2/2, alpha^2), as the series E sign(X)^m X^j / j! over j >= m."""
+    if terms > MAX_TERMS:
+        raise NotApplicable(f"this takes {terms:,} terms, and the limit is {MAX_TERMS:,}")
+    variance, m = alpha**2, arb(terms)
+    shift = variance / 8
+    scale = (m * (alpha * arb(2).sqrt()).log() - (m + 1).lgamma() - shift).exp() / arb.pi().sqrt()
+    # The first two terms are absolute moments of a normal, in Kummer's form, whose series is positive.
+    term = scale * ((m + 1) / 2).gamma() * shift.hypgeom_1f1((m + 1) / 2, 0.5)
+    following = -scale * variance * ((m + 3) / 2).gamma() * shift.hypgeom_1f1((m + 3) / 2, 1.5) / (m + 1)
+    total, small = term + following, term.mid() / arb(2) ** ctx.prec
+    for j in count(terms + 2):
+        term, following = following, variance * (term - following / 2) / j
+        total += following
+        size = abs(term).max(abs(following))
+        if j > 3 * variance and not size > small:  # from here, each pair of terms is under half the last
+            break
+    return total + arb(0, 2 * size.upper())
+
+
+def require_few_terms(terms: int) -> None:
+    if terms > MAX_POLYNOMIAL_TERMS:
+        raise NotApplicable(f"Eq. (3) takes {terms:,} terms here, and the limit is {MAX_POLYNOMIAL_TERMS:,}")
+
+
+@functools.lru_cache(maxsize=256)
+def mean_taylor_error(steps: Steps, x: float, rho: float, terms: int) -> arb:
+    """An enclosure of E_z |p_z(x) - T_rho f_x(z)| for Eq. (3) and a concept of one variable.
+
+    The difference is a signed sum, over the jumps of f, of H(c) = E[R(X); s <= c]. H is monotone on either
+    side of X = 0, so its range on a cell of z is known from the ends; the widest cells are split.
+    """
+    require_few_terms(terms)
+    if x == 0:
+        return arb(0)
+    size = refine(lambda: mean_remainder(abs(arb(x) / rho), terms))
+    with ctx.workprec(working_bits(x / rho) + max(0, -int(float(size.log_base(2))))):
+        u, keep = arb(x) / rho, (1 - arb(rho) ** 2).sqrt()
+        partial_mean, mean = _partial_means(u, terms)
+        if rho == 1:
+            return abs(sum(h * partial_mean(arb(at)) for at, h in steps.jumps()) - steps.right * mean)
+        turn = partial_mean(u / 2)
+
+        @functools.cache
+        def edge(z: float) -> tuple[arb, list[tuple[arb, arb]]]:
+            """Phi(z), and (c, H(c)) for each jump."""
+            if math.isinf(z):
+                return arb(z > 0), [(arb(-z), mean * (z < 0))] * len(steps.places)
+            cuts = [(at - keep * z) / rho for at in steps.places]
+            return normal_cdf(arb(z)), [(c, partial_mean(c)) for c in cuts]
+
+        def cell(start: float, stop: float) -> tuple[float, float, float, arb, arb]:
+            (below, firsts), (above, lasts) = edge(start), edge(stop)
+            low = high = -steps.right * mean
+            for (_, height), (top, first), (bottom, last) in zip(steps.jumps(), firsts, lasts, strict=True):
+                ends = [first, last] if top < u / 2 or bottom > u / 2 else [first, last, turn]
+                low += min((height * end).lower() for end in ends)
+                high += max((height * end).upper() for end in ends)
+            least = (above - below) * low.max(-high).max(arb(0))
+            most = (above - below) * high.max(-low)
+            return float((least - most) / size), start, stop, least, most
+
+        cells = sorted(cell(*ends) for ends in pairwise([-math.inf, -1.0, 0.0, 1.0, math.inf]))
+        for _ in range(_SPLITS):
+            _, start, stop, _, _ = heapq.heappop(cells)
+            middle = 2 * stop if math.isinf(start) else 2 * start if math.isinf(stop) else (start + stop) / 2
+            heapq.heappush(cells, cell(start, middle))
+            heapq.heappush(cells, cell(middle, stop))
+        return sum((entry[3] for entry in cells), arb(0)).union(sum(entry[4] for entry in cells))
+
+
+def _partial_means(u: arb, terms: int) -> tuple[Callable[[arb], arb], arb]:
+    """The function H(c) = E[R(u s - u^2/2); s <= c], and its limit E R."""
+    # q[j] is the coefficient of s^j in q_m(u s - u^2/2), namely u^j / j! times q_(m-j)(-u^2/2).
+    term, sums = arb(1), [arb(1)]
+    for j in range(1, terms):
+        term *= -u * u / (2 * j)
+        sums.append(sums[-1] + term)
+    q = [u**j / arb.fac_ui(j) * sums[terms - 1 - j] for j in range(terms)]
+    # Write q = A + s P - P', so that q phi has the antiderivative A Phi - P phi.
+    p = [arb(0)] * (terms + 1)
+    for j in range(terms - 1, 0, -1):
+        p[j - 1] = q[j] + (j + 1) * p[j + 1]
+    constant, polynomial = q[0] + p[1], arb_poly(p)
+    return (
+        lambda c: normal_cdf(c - u) - constant * normal_cdf(c) + normal_pdf(c) * polynomial(c),
+        1 - constant,
+    )

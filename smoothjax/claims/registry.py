@@ -13,8 +13,12 @@ from .verdicts import judge
 
 # Each name is a module of this package that defines CLAIM.
 CLAIMS = (
+    "proposition9",
     "lemma12",
+    "lemma13",
+    "equation4",
     "lemma14",
+    "proposition16",
     "theorem17",
     "theorem18",
     "corollary6",

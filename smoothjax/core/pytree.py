@@ -21,7 +21,7 @@ class Pytree:
 
     def _flatten(self) -> tuple[list[tuple[Any, Any]], Any]:
         names = tuple(sorted(name for name in vars(self) if name not in self.static))
-        children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in names]
+        children = [(jax.tree_util.GetAttrKey(name), _unshared(getattr(self, name))) for name in names]
         return children, (names, tuple(getattr(self, name) for name in self.static))
 
     @classmethod
@@ -40,6 +40,11 @@ class Pytree:
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_brief(value)}" for name, value in vars(self).items())
         return f"{type(self).__name__}({fields})"
+
+
+def _unshared(value: Any) -> Any:
+    """A fresh view of a NumPy array: JAX 0.10 ties an array object to the precision of a cached trace."""
+    return value.view() if isinstance(value, np.ndarray) else value
 
 
 def _brief(value: Any) -> str:

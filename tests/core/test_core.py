@@ -35,3 +35,15 @@ def test_host_functions_leave_the_flag_as_it_was():
 def test_every_form_of_a_seed_gives_the_same_key():
     keys = [jax.random.key_data(as_key(seed)) for seed in (7, jax.random.key(7), jax.random.PRNGKey(7))]
     np.testing.assert_array_equal(keys, [[0, 7]] * 3)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda: sj.Halfspace([0.1, 0.2], 0.1), lambda: sj.Polynomial([1, 2, 3], sj.Basis.hermite([0, 1], 2))],
+)
+def test_one_object_serves_both_precisions(build):
+    f, kept_traces = build(), []
+    for x64 in (False, True, False):
+        with jax.enable_x64(x64):
+            kept_traces.append(jax.jit(lambda x: f(x)))
+            assert kept_traces[-1](jnp.ones(2)) == pytest.approx(float(f([1.0, 1.0])))

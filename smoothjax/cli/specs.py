@@ -1,0 +1,81 @@
+"""Concepts and marginals written on a command line: a name, a constructor call, or FILE.py:NAME."""
+
+import ast
+import runpy
+from typing import Any
+
+import smoothjax
+
+CONCEPTS = {
+    "halfspace": "Halfspace([1], 0.3)",
+    "slab": "Slab([1], -0.5, 0.5)",
+    "wedge": "Intersection([[1, 0], [0.5, 1]], [-0.2, -0.2])",
+    "box": "Box([-0.5, -0.5], [0.5, 0.5])",
+    "disc": "Ball([0, 0], 0.7)",
+    "ball": "Ball([0, 0, 0], 0.7)",
+    "parity": "Parity(2)",
+}
+MARGINALS = {
+    "ball": "UniformBall({dim})",
+    "gaussian": "Gaussian({dim})",
+    "subexponential": "SubExponential({dim}, 0.5)",
+    "hypercube": "Hypercube({dim})",
+}
+CONCEPT_HELP = f"{', '.join(CONCEPTS)}; a call such as '{CONCEPTS['slab']}'; or FILE.py:NAME, which is run."
+MARGINAL_HELP = f"{', '.join(MARGINALS)}; a call such as 'Gaussian(1, 0.5)'; or FILE.py:NAME, which is run."
+
+
+def parse_concept(text: str) -> Any:
+    """The concept that ``text`` describes."""
+    return _parse(CONCEPTS.get(text.lower(), text), smoothjax.Concept, CONCEPT_HELP)
+
+
+def parse_marginal(text: str, dim: int) -> Any:
+    """The marginal that ``text`` describes; a bare name takes ``dim`` dimensions."""
+    named = {name: call.format(dim=dim) for name, call in MARGINALS.items()}
+    return _parse(named.get(text.lower(), text), smoothjax.Marginal, MARGINAL_HELP)
+
+
+def _parse(text: str, kind: type, forms: str) -> Any:
+    path, _, name = text.rpartition(":")
+    noun = kind.__name__.lower()
+    if path.endswith(".py"):
+        found = _from_file(path, name)
+    else:
+        try:
+            found = _build(ast.parse(text.strip(), mode="eval").body)
+        except SyntaxError:
+            found = None
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"cannot build the {noun} {text!r}: {error}") from None
+    if not isinstance(found, kind):
+        raise ValueError(f"{text!r} is not a {noun}. Give one of {forms}")
+    return found
+
+
+def _from_file(path: str, name: str) -> Any:
+    import jax
+
+    try:
+        with jax.enable_x64(True):
+            names = runpy.run_path(path)
+    except Exception as error:  # the user's code can raise anything
+        raise ValueError(f"running {path} failed: {type(error).__name__}: {error}") from None
+    if name not in names:
+        raise ValueError(f"{path} defines no {name!r}")
+    return names[name]
+
+
+def _build(node: ast.expr) -> Any:
+    """A literal, or a call of a concept or marginal class on such values. Nothing else is evaluated."""
+    if not isinstance(node, ast.Call):
+        try:
+            return ast.literal_eval(node)
+        except ValueError:
+            raise SyntaxError from None
+    constructor = getattr(smoothjax, ast.unparse(node.func).removeprefix("sj."), None)
+    if not (
+        isinstance(constructor, type) and issubclass(constructor, (smoothjax.Concept, smoothjax.Marginal))
+    ):
+        raise SyntaxError
+    return constructor(*map(_build, node.args), **{str(k.arg): _build(k.value) for k in node.keywords})

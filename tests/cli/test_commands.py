@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import smoothjax as sj
+from smoothjax.cli import main
+from smoothjax.cli.specs import CONCEPTS, MARGINALS, parse_concept, parse_marginal
+
+
+def survey(rows, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"id": [f"r{i}" for i in range(rows)], "size": rng.uniform(-1, 1, rows)})
+    frame["colour"] = rng.choice(["red", "blue"], rows)
+    frame["kind"] = np.where((frame["size"] > 0) == (frame["colour"] == "red"), "=same", "différent")
+    return frame
+
+
+def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    survey(300, 0).to_csv("train.csv", sep=";", decimal=",", index=False)
+    fresh = survey(200, 1)
+    fresh[["kind", "colour", "id", "size"]].to_csv("new.tsv", sep="\t")
+    command = ["learn", "train.csv", "--target", "kind", "--out", "model"]
+    assert main(command) == 2
+    assert "--ignore 'id'" in capsys.readouterr().err
+    assert main([*command, "--ignore", "id", "--categorical", "colour"]) == 0
+    assert "held-out error" in capsys.readouterr().out.lower()
+
+    assert main(["predict", "model", "new.tsv", "--out", "labels.csv"]) == 0
+    predicted = pd.read_csv("labels.csv")["prediction"]
+    assert np.mean(predicted == fresh["kind"].replace("=same", "'=same")) > 0.93
+
+    fresh.loc[4, "colour"] = "green"
+    fresh.to_csv("new.csv", index=False)
+    assert main(["predict", "model", "new.csv"]) == 2
+    assert "row 6, column 'colour': 'green'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("learn absent.csv --target y --out m", "absent.csv: No such file"),
+        ("learn t.csv --target labl --out m", "did you mean 'label'"),
+        ("learn t.csv --target label --out t.csv", "is an input"),
+        ("learn t.csv --target label --out absent/m", "folder absent does not exist"),
+        ("learn t.csv --target label --out m", "--ignore column1"),
+        ("learn t.csv --out m", "--target"),
+        ("learn t.csv --target label --out m --seed x", "--seed"),
+        ("predict t.csv t.csv", "model"),
+        ("frobnicate", "frobnicate"),
+    ],
+)
+def test_bad_commands_get_one_line(tmp_path, monkeypatch, capsys, command, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text(",a,label\n0,1,1\n1,2,0\n")
+    assert main(command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_concepts_and_marginals_from_text(tmp_path):
+    assert all(isinstance(parse_concept(name), sj.Concept) for name in CONCEPTS)
+    assert all(parse_marginal(name, 3).dim == 3 for name in MARGINALS)
+    assert parse_concept("Embedded(sj.Halfspace([1], offset=0.5), [[0, 1, 0]])")([0.0, 1.0, 0.0]) == 1
+    (tmp_path / "mine.py").write_text("import smoothjax as sj\nf = sj.Parity(4)\n")
+    assert parse_concept(f"{tmp_path}/mine.py:f").dim == 4
+    for text in ("circle", "Gaussian(2)", "load('x')", "Ball([0], 1", f"{tmp_path}/mine.py:sj"):
+        with pytest.raises(ValueError, match="is not a concept"):
+            parse_concept(text)
+    with pytest.raises(ValueError, match="radius"):
+        parse_concept("Ball([0])")
+
+
+def test_help_loads_no_numerical_library():
+    code = (
+        "import sys; from smoothjax.cli import main\n"
+        "for name in ('', 'verify', 'curve', 'learn', 'predict'): assert main(f'{name} -h'.split()) == 0\n"
+        "assert not {'jax', 'numpy', 'matplotlib', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)

@@ -1,0 +1,59 @@
+"""Run the examples of the README, the docs and the docstrings as a user would: in JAX's default 32 bits."""
+
+import doctest
+import inspect
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+import smoothjax as sj
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.fixture(autouse=True)
+def as_a_user(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jax.config.update("jax_enable_x64", False)
+    yield
+    jax.config.update("jax_enable_x64", True)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("name", sj.__all__)
+def test_public_name_has_a_working_example(name):
+    public = getattr(sj, name)
+    names = {"sj": sj, "np": np, "jax": jax, "jnp": jnp}
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for test in doctest.DocTestFinder().find(public, name, module=inspect.getmodule(public), globs=names):
+        runner.run(test)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page):
+    text, names = page.read_text("utf-8"), {}
+    for block in BLOCK.finditer(text):
+        lines_above = "\n" * text.count("\n", 0, block.start(1))
+        exec(compile(lines_above + block[1], str(page), "exec"), names)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -12,7 +12,6 @@ from jax.typing import ArrayLike
 from ..core import Estimate, Pytree, as_count, as_parameter, is_traced
 from . import algebra
 from .basis import Basis, term_values
-from .families import Family
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
 from .numpy_series import from_series, to_series
 
@@ -92,7 +91,7 @@ class Polynomial(Pytree):
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
         """The values at points (..., dim); ``with_error`` gives an Estimate of their rounding."""
-        return _evaluate(self.basis.family, with_error, self.coef, self.basis.coordinates(x))
+        return _evaluate(self, self.basis.coordinates(x), with_error)
 
     def derivative(self, axis: int = 0) -> Self:
         """The partial derivative in x[axis]."""
@@ -179,10 +178,9 @@ class Polynomial(Pytree):
         return " + ".join(terms).replace("+ -", "- ") or "0"
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _evaluate(family: Family, with_error: bool, coef: jax.Array, t: jax.Array) -> Any:
-    rank = t.shape[-1]
-    degree = degree_of(rank, len(coef))
+@functools.partial(jax.jit, static_argnames="with_error")
+def _evaluate(p: Polynomial, t: jax.Array, with_error: bool) -> Any:
+    coef, family, rank, degree = p.coef, p.basis.family, p.basis.rank, p.degree
 
     def at(point: jax.Array) -> Any:
         terms = term_values(family, point, degree)

@@ -1,4 +1,4 @@
-"""Classifiers from L1 and hinge polynomial regression. ``estimator`` is apart, since it loads scikit-learn."""
+"""Classifiers from L1 and hinge polynomial regression. ``estimator`` is apart: it loads scikit-learn."""
 
 from .fitting import fit
 from .learner import learn

@@ -50,11 +50,13 @@ class Features(Pytree):
 
     @property
     def terms(self) -> int:
-        return term_count(self.basis.rank, self.degree) if self.landmarks is None else 1 + len(self.landmarks)
+        if self.landmarks is None:
+            return term_count(self.basis.rank, self.degree)
+        return 1 + (len(self.landmarks) if self.mixing is None else self.mixing.shape[1])
 
     @property
     def offset(self) -> float:
-        """How far from 0 the training rows lie, in units of their spread: the factor by which rounding grows."""
+        """How many times their spread the training rows lie from 0: the factor by which rounding grows."""
         if self.warp is None:
             return float(np.max(np.abs(self.basis.center) / self.basis.scale))
         return float(np.max(np.abs(self.warp.knots[0]) * self.warp.slopes))
@@ -100,7 +102,7 @@ def build_features(
         features = Features(warp, _box_basis(X, warp, frame), form.degree)
         return features, np.zeros(1)
     points = project(np.asarray(X[summary_indices(X, rng)], np.float64), warp, frame)
-    center, spread = _center_and_spread(points)
+    center, spread = center_and_spread(points)
     if form.landmarks is None:
         basis = Basis(HERMITE, center, np.where(spread > 0, spread, _IGNORED), frame)
         degrees = term_degrees(len(center), form.degree)
@@ -111,7 +113,12 @@ def build_features(
     drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
     tolerance = SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
-    return Features(warp, basis, form.degree, drawn[kept], mixing), np.append(0.0, np.ones(len(kept)))
+    if (
+        not form.penalty
+    ):  # the intercept replaces its own interpolant, from which it may differ only by rounding
+        interpolant = mixing.T @ power(lift(drawn[kept])[:, :1], form.degree % 2)
+        mixing = mixing @ np.linalg.qr(interpolant, mode="complete")[0][:, 1:]
+    return Features(warp, basis, form.degree, drawn[kept], mixing), np.append(0.0, np.ones(mixing.shape[1]))
 
 
 def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> Basis:
@@ -123,7 +130,7 @@ def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> Ba
     return Basis(LEGENDRE, low / 2 + high / 2, np.where(low < high, high / 2 - low / 2, _IGNORED), frame)
 
 
-def _center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Means and standard deviations, safe from overflow, and exactly 0 for a constant coordinate."""
     shifted = points - points[0]
     reach = np.abs(shifted).max(axis=0)

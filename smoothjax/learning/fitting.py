@@ -13,6 +13,7 @@ import numpy as np
 from ..core import as_count, as_parameter, require
 from ..polynomials import term_count
 from ..polynomials.indices import MAX_TERMS
+from ..solver.inputs import check_size
 from .features import MAX_DEGREE, MAX_LANDMARKS, Form, project, summary_indices
 from .guarantees import degree_for, repeat_and_validate
 from .inputs import Sample, as_number, read_sample
@@ -50,7 +51,7 @@ def fit(
     progress: Callable[[int, int, str], None] | None = None,
     mesh: Any = None,
 ) -> Model:
-    """Minimise sum_i |y_i - p(x_i)| over polynomials of a total degree, exactly, then cut p where it errs least.
+    """Minimise sum_i |y_i - p(x_i)| exactly, over polynomials of a degree; then cut p where it errs least.
 
     X is (rows, features): an array, a data frame or a memory map; a vector is one feature. The labels y
     may be of any sortable type. Without options this is the paper's algorithm.
@@ -59,9 +60,9 @@ def fit(
         loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
         penalty: adds penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2 over the non-constant
             Hermite terms of the standardised features; with ``landmarks``, the kernel's squared norm.
-        width: how fast the penalty grows with degree, as the width of a Gaussian blur over the data's spread.
-        landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean square
-            1, at up to this many rows, in place of a list of terms.
+        width: how fast the penalty grows with degree, as a Gaussian blur's width over the data's spread.
+        landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean
+            square 1, at up to this many rows, in place of a list of terms.
         scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
             flat outside the training range.
         projection: a number m for the paper's m x dim matrix of N(0, 1/m) entries (skipped if m >= dim), or
@@ -87,7 +88,7 @@ def fit(
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
     require(
-        mesh is None or not mesh.is_multi_process,
+        not getattr(mesh, "is_multi_process", False),
         "fit needs every row in one process; across processes, call solve_l1 on features in one shared Basis",
     )
     rng = np.random.default_rng(as_count(seed, "seed"))
@@ -169,9 +170,12 @@ def _check_size(form: Form, rank: int, rows: int) -> None:
         require(min(form.landmarks, rows) <= MAX_LANDMARKS, f"landmarks must be at most {MAX_LANDMARKS:,}")
         return
     terms = term_count(rank, form.degree)
-    if terms > MAX_TERMS:
+    try:
+        require(terms <= MAX_TERMS, f"the limit is {MAX_TERMS:,}")
+        check_size(rows, terms)
+    except ValueError as limit:
         count = f"{terms:,}" if terms < 10**40 else f"{Decimal(terms):.3e}"
         raise ValueError(
-            f"degree {form.degree} in {rank} features has {count} terms, over the limit of {MAX_TERMS:,}; lower "
-            "the degree, use fewer dimensions (projection=m or subspace=k), or list no terms (landmarks=1000)"
-        )
+            f"degree {form.degree} in {rank} features has too many terms: {count} ({limit}). Lower the "
+            "degree, use fewer dimensions (projection=m or subspace=k), or list no terms (landmarks=1000)"
+        ) from None

@@ -47,7 +47,7 @@ def orthonormal_span(lifted: np.ndarray, degree: int, tolerance: float) -> tuple
 
 
 def slopes(lifted: np.ndarray, landmarks: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """The gradient in t of a function of the cosines ``lifted @ landmarks.T``, given its gradient in those."""
+    """The gradient in t of a function whose gradient in the cosines ``lifted @ landmarks.T`` is ``pull``."""
     along = pull @ landmarks
     tangent = along - lifted * (along * lifted).sum(axis=1, keepdims=True)
     return tangent[:, 1:] * lifted[:, :1]

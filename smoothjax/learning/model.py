@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import Estimate, as_points, is_traced, require
+from ..core import Estimate, PrecisionError, as_points, is_traced, require
 from ..polynomials import Polynomial
 from ..solver import Solution
 from .features import Features
@@ -18,7 +18,7 @@ from .summary import summarise
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, that a trace accepts
+_COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -148,6 +148,10 @@ class Model:
             points.shape[-1:] == (self.dim,),
             f"the model takes {self.dim} feature(s) a row, but X has shape {points.shape}",
         )
+        if isinstance(X, jax.Array) and not self._resolves(X.dtype):
+            raise PrecisionError(
+                f"{X.dtype} cannot resolve features this far from 0; pass them as float64 in NumPy"
+            )
         check_finite(points.reshape(-1, self.dim), self.feature_names)
         return points
 
@@ -160,7 +164,7 @@ class Model:
                 f"row {np.argwhere(~np.isfinite(scores))[0, 0]} is so far from the training rows that the "
                 "polynomial overflows; fit with scaling='robust'"
             )
-        return scores.reshape(points.shape[:-1] + self._coef.shape[1:])
+        return scores.reshape(points.shape[:-1] + self._coef.shape[1:])[()]
 
     def _traced_decision(self, X: Any) -> jax.Array:
         points = jnp.asarray(X)
@@ -171,8 +175,11 @@ class Model:
         features, coef = jax.tree.map(lambda a: jnp.asarray(a, points.dtype), (self._features, self._coef))
         with jax.default_matmul_precision("highest"):
             scores = features(points) @ coef - self.threshold
-        resolved = self._features.offset * np.finfo(points.dtype).eps < _COARSEST_INPUT
-        return scores if resolved else scores * jnp.nan
+        return scores if self._resolves(points.dtype) else scores * jnp.nan
+
+    def _resolves(self, dtype: Any) -> bool:
+        rounding = float(jnp.finfo(dtype).eps) if jnp.issubdtype(dtype, jnp.floating) else 0.0
+        return jnp.dtype(dtype).itemsize == 8 or self._features.offset * rounding < _COARSEST_INPUT
 
 
 def winners(scores: np.ndarray, classes: int) -> np.ndarray:

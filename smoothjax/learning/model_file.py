@@ -78,7 +78,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     require(type(version) is int and version > 0, f"{path} is damaged: it has no version number")
     require(
         version <= VERSION,
-        f"{path} is a newer model file (version {version}) than this release reads ({VERSION}); upgrade smoothjax",
+        f"{path} is a newer model file (version {version}) than this release reads ({VERSION}); "
+        "upgrade smoothjax",
     )
     try:
         require(document["sha256"] == _checksum(document["model"]), "its checksum does not match")

@@ -12,7 +12,7 @@ STAGES = 6
 _STAGE_WORK = 2e10  # a stage starts no new trial after this much, times the budget
 _MOST_LANDMARKS = 1600
 _FINAL_WORK = 5e10  # rows x landmarks^2 x polynomials in an exact fit, times the budget
-_MAX_METRIC_FEATURES = 256
+_MAX_METRIC_FEATURES = 512
 _CLEAR = 0.5  # the standard errors by which a more elaborate candidate must win
 
 
@@ -22,9 +22,10 @@ class Search:
     def __init__(self, sample: Sample, final_rows: int, budget: float, seed: int) -> None:
         self.trials = Trials(sample, seed)
         self._rows, self._dim = sample.X.shape
-        self._budget = budget
-        affordable = (budget * _FINAL_WORK / (final_rows * len(sample.positives))) ** 0.5
+        self._outputs, self._budget = len(sample.positives), budget
+        affordable = (budget * _FINAL_WORK / (final_rows * self._outputs)) ** 0.5
         self._most_landmarks = int(min(affordable, _MOST_LANDMARKS * budget**0.5, 6400))
+        self._first_landmarks = max(100, min(400, self._most_landmarks))
         self._limit = 0.0
         self._near = 1.0
 
@@ -60,9 +61,8 @@ class Search:
         while True:
             now = self.best.candidate
             steps = (now._replace(degree=int(now.degree * a), spread=now.spread * b) for a, b in moves)
-            if not self._challenge(
-                (c for c in steps if 2 <= c.degree <= 256 and 1 / 128 <= c.spread <= 2), 0.25
-            ):
+            allowed = (step for step in steps if 2 <= step.degree <= 256 and 1 / 32 <= step.spread <= 2)
+            if not self._challenge(allowed, _CLEAR):
                 return
 
     def _in(self, **changes: object) -> Candidate:
@@ -71,9 +71,10 @@ class Search:
         return now._replace(geometry=now.geometry._replace(**changes))  # type: ignore[arg-type]
 
     def _degree(self) -> None:
-        first = Candidate(landmarks=max(50, min(400, self._most_landmarks)))
+        first = Candidate(landmarks=self._first_landmarks)
         self.best = self.trials.run(first)
-        self._challenge(first._replace(degree=degree) for degree in (16, 64))
+        for degree in (16, 64):
+            self._challenge([first._replace(degree=degree)], _CLEAR)
         self._climb([(2, 1), (0.5, 1)])
 
     def _scaling(self) -> None:
@@ -97,18 +98,22 @@ class Search:
             self._climb([(2, 1), (0.5, 1)])
 
     def _subspace(self) -> None:
-        if not (self._dim <= MAX_FEATURES and self._rows >= max(100, 3 * self._dim)):
+        direction_work = self._rows * self._dim * (self._dim * (2 + 2 * self._outputs) + 1000)
+        self._limit += 4 * self._budget * _STAGE_WORK
+        affordable = self.trials.work + 2 * direction_work < self._limit
+        if not (affordable and self._dim <= MAX_FEATURES and self._rows >= max(100, 3 * self._dim)):
             return
         previous = None
         for rank in range(1, min(self._dim // 2, 8) + 1):
-            leading = self.best is previous
-            if self.trials.work >= self._limit or (rank > 4 and not leading):
+            if self.trials.work >= self._limit or (rank > 4 and self.best is not previous):
                 break
-            candidate = Candidate(
-                Geometry(subspace=rank), 8, landmarks=min(200, self.best.candidate.landmarks or 200)
+            trial = self.trials.run(
+                Candidate(Geometry(subspace=rank), 8, landmarks=self._first_landmarks // 2)
             )
-            trial = self.trials.run(candidate)
-            self._challenge([candidate], _CLEAR)
+            self.trials.work += direction_work
+            if trial.beats(self.best, _CLEAR):
+                self.best = trial
+            # One direction of an XOR says nothing, so two are always tried.
             if rank > 2 and previous and not trial.beats(previous, _CLEAR):
                 break
             previous = trial
@@ -135,8 +140,8 @@ class Search:
         self._limit = self.trials.work + self._budget * _STAGE_WORK / 2
         self._challenge([now._replace(loss="l1")], _CLEAR)
         if self.best.terms <= 500 * self._budget:
-            self._climb([(0.5, 1), (2, 1), (1, 0.25)])
+            self._climb([(0.5, 1), (2, 1), (1, 4)])
+        # Least squares needs a high degree to flatten out, where the hinge may need only a conic.
         now, rank = self.best.candidate, now.geometry.subspace or self._dim
-        self._near = 10.0  # listed terms have variance 1, far above the kernel's
-        degrees = (degree for degree in (1, 2, 4) if term_count(rank, degree) <= 300)
+        degrees = (degree for degree in (4, 2, 1) if term_count(rank, degree) <= 300)
         self._challenge((now._replace(degree=degree, landmarks=None) for degree in degrees), _CLEAR)

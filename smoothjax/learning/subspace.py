@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ..core import require
+from .features import center_and_spread
 from .kernel import draw_landmarks, lift, orthonormal_span, power, slopes
 
 MAX_FEATURES = 2_000  # the moments are features x features matrices
@@ -36,12 +37,13 @@ def matrix_power(matrix: np.ndarray, exponent: float) -> np.ndarray:
 def growing_frames(
     points: np.ndarray, targets: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Projections to 1, 2, ... coordinates that are uncorrelated on the points; ``targets`` are +-1 columns."""
+    """Projections to 1, 2, ... coordinates, uncorrelated on the points. ``targets`` are +-1 columns."""
     dim = points.shape[1]
     require(dim <= MAX_FEATURES, f"a subspace is learned from at most {MAX_FEATURES:,} features, not {dim:,}")
-    centred = points - points.mean(axis=0)
-    whitening = whitener(centred)
-    white = centred @ whitening
+    center, spread = center_and_spread(points)
+    inverse_spread = (spread > 0) / np.where(spread > 0, spread, 1)
+    whitening = whitener((points - center) * inverse_spread) * inverse_spread
+    white = (points - center) @ whitening.T
     white /= white.std() or 1
     frame, residual = np.zeros((0, dim)), targets
     for _ in range(dim):

@@ -20,7 +20,7 @@ from .validation import (
 )
 
 _PARTS = 3  # a geometry that reads labels is learned without each of these in turn, and judged there
-_WINDOW = 6  # how many of PENALTIES the hinge and L1 losses try
+_LISTED_PENALTIES = 10.0 ** np.arange(-2, 3)  # listed terms have variance 1, far above the kernel's
 
 
 class Candidate(NamedTuple):
@@ -69,12 +69,13 @@ class Trials:
             if candidate.loss == "squares":
                 penalties, (terms, predictions) = PENALTIES, self._leave_one_out(candidate)
             else:
-                start = np.clip(np.abs(PENALTIES - near).argmin() - _WINDOW + 2, 0, len(PENALTIES) - _WINDOW)
-                penalties = PENALTIES[start : start + _WINDOW]
+                penalties = _LISTED_PENALTIES if candidate.landmarks is None else _around(near)
                 terms, predictions = self._cross_validate(candidate, penalties)
             losses = brier_losses(predictions, self._targets, self._weights)
             losses += mistakes(predictions, self._targets, self._weights)
-            best = int(np.argmin(losses.mean(axis=0) - 1e-6 * np.log(penalties)))  # ties go to the larger
+            # Ties go to the larger penalty, but none may be so large that it outweighs every row.
+            usable = penalties <= len(self._X) / (1 if candidate.landmarks is None else 20)
+            best = int(np.argmin((losses.mean(axis=0) - 1e-6 * np.log(penalties))[usable]))
             self.done[candidate] = Trial(candidate, float(penalties[best]), terms, losses[:, best].copy())
         return self.done[candidate]
 
@@ -105,3 +106,9 @@ class Trials:
             self.work += terms.size * (terms.shape[1] + points.shape[1] / 3)
             self._latest = key, orthogonal_design(terms, self._weights)
         return self._latest[1]
+
+
+def _around(penalty: float) -> np.ndarray:
+    """Six of ``PENALTIES``, mostly below this one: the hinge needs less than least squares does."""
+    start = np.clip(np.abs(PENALTIES - penalty).argmin() - 4, 0, len(PENALTIES) - 6)
+    return PENALTIES[start : start + 6]

@@ -1,0 +1,79 @@
+"""The classification problems of the learning benchmark, and the protocol that splits them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import datasets
+from sklearn.model_selection import train_test_split
+
+FILES = ("banana", "skin", "banknote", "phoneme", "htru2", "magic", "eeg_eye_state")
+BUNDLED = {"digits": datasets.load_digits, "breast_cancer": datasets.load_breast_cancer}
+TRAINING_CAP = 5_000
+DIM, HIDDEN_ROWS, HIDDEN_TEST_ROWS, HIDDEN_FLIPS = 100, 4_000, 5_000, 0.1
+
+# Each takes the two hidden coordinates, which have variance 1.
+CONCEPTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "wedge": lambda z: (z > -0.5).all(axis=1),
+    "xor": lambda z: z.prod(axis=1) > 0,
+    "disc": lambda z: (z**2).sum(axis=1) < 2 * np.log(2),
+}
+
+
+def _heavy_tailed(rng: np.random.Generator, rows: int) -> np.ndarray:
+    """Multivariate Student's t with 5 degrees of freedom."""
+    return rng.normal(size=(rows, DIM)) / np.sqrt(rng.chisquare(5, (rows, 1)) / 3)
+
+
+def _skewed(rng: np.random.Generator, rows: int) -> np.ndarray:
+    """Centred exponentials, mixed so that features i and j have correlation 0.7^|i - j|."""
+    correlation = 0.7 ** np.abs(np.subtract.outer(np.arange(DIM), np.arange(DIM)))
+    return (rng.exponential(size=(rows, DIM)) - 1) @ np.linalg.cholesky(correlation).T
+
+
+INPUTS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
+    "gaussian": lambda rng, rows: rng.normal(size=(rows, DIM)),
+    "heavy_tailed": _heavy_tailed,
+    "skewed": _skewed,
+}
+
+
+class Split(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+
+def read_set(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Features and class numbers. A file is CSV with a header, and has its label in the last column."""
+    if name in BUNDLED:
+        return BUNDLED[name](return_X_y=True)
+    table = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1, dtype=str)
+    return table[:, :-1].astype(float), np.unique(table[:, -1], return_inverse=True)[1]
+
+
+def flipped(y: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """That share of the labels, each changed to another class at random."""
+    rng, classes, y = np.random.default_rng([seed, 1]), y.max() + 1, y.copy()
+    rows = rng.permutation(len(y))[: round(share * len(y))]
+    y[rows] = (y[rows] + rng.integers(1, classes, len(rows))) % classes
+    return y
+
+
+def split_set(X: np.ndarray, y: np.ndarray, flips: float, seed: int) -> Split:
+    """A stratified 70/30 split with capped training rows. Test labels stay clean."""
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+    return Split(X[:TRAINING_CAP], flipped(y[:TRAINING_CAP], flips, seed), X_test, y_test)
+
+
+def hidden_plane(concept: str, inputs: str, seed: int) -> Split:
+    """A concept of two random orthogonal directions among 100."""
+    rng = np.random.default_rng([seed, 2])
+    X = INPUTS[inputs](rng, HIDDEN_ROWS + HIDDEN_TEST_ROWS)
+    z = X @ np.linalg.qr(rng.normal(size=(DIM, 2)))[0]
+    y = CONCEPTS[concept](z / z.std(axis=0)).astype(int)
+    return Split(
+        X[:HIDDEN_ROWS], flipped(y[:HIDDEN_ROWS], HIDDEN_FLIPS, seed), X[HIDDEN_ROWS:], y[HIDDEN_ROWS:]
+    )

@@ -1,0 +1,24 @@
+import jax
+import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """These matrices are small: more BLAS threads would only spin against other test workers."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def compilations(caplog):
+    """A function that counts the compilations since the test began."""
+
+    def count():
+        return sum(record.getMessage().startswith("Compiling") for record in caplog.records)
+
+    with jax.log_compiles():
+        jax.jit(lambda x: x)(0.0)
+        assert count() == 1  # or JAX has changed its message, and the count would always be 0
+        caplog.clear()
+        yield count

@@ -1,0 +1,150 @@
+import hashlib
+import itertools
+import json
+import os
+import pickle
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import eval_hermitenorm, eval_legendre, factorial
+
+import smoothjax as sj
+
+# Written by the first release. They are never regenerated: every later release must read them.
+VERSION_1 = sorted((Path(__file__).parent / "version_1").glob("*.json"))
+X = np.random.default_rng(0).uniform(-1, 1, (80, 3))
+INSIDE = np.hypot(X[:, 0], X[:, 1]) < 0.8
+
+
+def scores_by_the_manual(model, x):
+    """One row's scores, following docs/model-file.md and using nothing from smoothjax."""
+    if model["warp"]:
+        lines = zip(
+            x, np.transpose(model["warp"]["knots"]), np.transpose(model["warp"]["levels"]), strict=True
+        )
+        x = [np.interp(*line) for line in lines]
+    z = np.array(x) if model["projection"] is None else np.array(model["projection"]) @ x
+    t, degree = (z - model["center"]) / model["scale"], model["degree"]
+    if model["terms"] == "kernel":
+        u, *landmarks = (np.append(1, s) / np.sqrt(1 + np.dot(s, s)) for s in [t, *model["landmarks"]])
+        terms = [u[0] ** (degree % 2)] + [(u @ v) ** degree for v in landmarks]
+    else:
+        factor = {
+            "legendre": lambda n: np.sqrt(2 * n + 1) * eval_legendre(n, t),
+            "hermite": lambda n: eval_hermitenorm(n, t) / np.sqrt(factorial(n)),
+        }[model["terms"]]
+        powers = [n for n in itertools.product(range(degree, -1, -1), repeat=len(t)) if sum(n) <= degree]
+        terms = [factor(np.array(n)).prod() for n in sorted(powers, key=sum)]
+    return np.squeeze(np.array(model["coef"]) @ terms - model["threshold"])
+
+
+def test_there_is_a_version_1_file_of_each_kind():
+    assert [path.stem for path in VERSION_1] == ["hermite", "kernel", "learned", "legendre"]
+
+
+@pytest.mark.parametrize("path", VERSION_1, ids=lambda path: path.stem)
+def test_version_1_files_mean_what_the_manual_says(path):
+    model, body = sj.load(path), json.loads(path.read_text())["model"]
+    points = 1.5 * X[:10]
+    assert np.allclose(model.decision_function(points), [scores_by_the_manual(body, x) for x in points])
+    assert model.predict(model.metadata["points"]).tolist() == model.metadata["labels"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: sj.fit(X, INSIDE, 3, projection=2),
+        lambda: sj.fit(X, np.digitize(X[:, 0], [-0.3, 0.3]), 3, landmarks=15, scaling="rank", penalty=1),
+        lambda: sj.fit(X, INSIDE, sigma=np.float32(1), delta=0.6, feature_names=["\u00e9", "b", "c"]),
+        lambda: sj.learn(X, INSIDE, budget=np.float32(0.5), seed=np.int64(1)),
+    ],
+)
+def test_round_trip_is_exact(make, tmp_path):
+    model = make().replace(metadata={"columns": ["a"], "nested": {"x": [1, None]}})
+    model.save(tmp_path / "model")
+    for copy in (sj.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert np.array_equal(copy.decision_function(X), model.decision_function(X))
+        assert copy.summary() == model.summary()
+        assert (copy.metadata, copy.feature_names) == (model.metadata, model.feature_names)
+    assert os.listdir(tmp_path) == ["model"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([False, True]),
+        np.array([-3, 7], np.int8),
+        np.array([2**64 - 2, 2**64 - 1], np.uint64),
+        np.array([0.1, 2], np.float32),
+        np.array(["0", "\u732b\n"]),
+        np.array([b"a", b"\xff"]),
+        np.array(["1", "yes"], object),
+        np.array([1, 2.5], object),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_keep_their_type(labels, tmp_path):
+    sj.fit([0, 1], labels, 1).save(tmp_path / "model")
+    predicted = sj.load(tmp_path / "model").predict([0, 1])
+    assert predicted.dtype == labels.dtype
+    assert [(type(label), label) for label in predicted] == [(type(label), label) for label in labels]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path, model = tmp_path / "model", sj.fit(X, INSIDE, 2)
+    path.write_text("old")
+    with pytest.raises(ValueError, match="cannot be written as JSON"):
+        model.replace(metadata={"x": object()}).save(path)
+    with pytest.raises(ValueError, match="Decimal"):
+        sj.fit([0, 1], [Decimal(1), Decimal(2)], 1).save(path)
+
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match=r"No space.*model"):
+        model.save(path)
+    assert path.read_text() == "old"
+    assert os.listdir(tmp_path) == ["model"]
+
+
+def resealed(text, **changes):
+    """The file with some fields changed, under a checksum that matches."""
+    document = json.loads(text)
+    document["model"] |= changes
+    canonical = json.dumps(document["model"], sort_keys=True, separators=(",", ":"))
+    return json.dumps(document | {"sha256": hashlib.sha256(canonical.encode()).hexdigest()})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: "", "not a smoothjax model"),
+        (lambda text: "x,y\n1,2\n", "not a smoothjax model"),
+        (lambda text: pickle.dumps([1], 0).decode(), "not a smoothjax model"),
+        (lambda text: '{"a": 1}', "not a smoothjax model"),
+        (lambda text: text[: len(text) // 2], "damaged or cut short"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*version 2.*upgrade"),
+        (lambda text: text.replace('"degree": 2', '"degree": 3'), "damaged: its checksum"),
+        (lambda text: resealed(text, degree=3), "damaged: coef has the wrong shape"),
+        (lambda text: resealed(text, degree=10**12), "damaged: the degree"),
+        (lambda text: resealed(text, threshold=np.nan), "damaged: threshold is not finite"),
+        (lambda text: resealed(text, terms="fourier"), "damaged: 'fourier'"),
+        (lambda text: resealed(text, classes=None), "damaged"),
+        (lambda text: resealed(text, settings={}), "damaged"),
+    ],
+)
+def test_bad_files_are_named(spoil, message, tmp_path):
+    path = tmp_path / "model"
+    sj.fit(X, INSIDE, 2).save(path)
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(ValueError, match=message):
+        sj.load(path)
+
+
+def test_reformatting_and_unknown_fields_are_harmless(tmp_path):
+    text = json.dumps(json.loads(resealed(VERSION_1[0].read_text(), later_addition=1)), indent=2)
+    (tmp_path / "model").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert sj.load(tmp_path / "model").summary() == sj.load(VERSION_1[0]).summary()

@@ -5,6 +5,7 @@ NumPy ships a second BLAS. Its idle threads spin against SciPy's, so the solver 
 
 import numpy as np
 from scipy.linalg import bandwidth, get_blas_funcs, get_lapack_funcs
+from scipy.linalg.blas import ddot
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -15,7 +16,7 @@ def _column_major(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.einsum("i,i->", a, b))
+    return ddot(a, b) if len(a) else 0.0
 
 
 def product(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ class DeviceRows:
         return total
 
     def take(self, index: np.ndarray | slice) -> np.ndarray:
-        return np.asarray(self._source.feature_map(np.asarray(self._source.X[index], float)), float)
+        return self._source.take(index, self.shape[1])
 
     def _put(self, rows: Any, padding: Any) -> jax.Array:
         block = np.asarray(rows, float)

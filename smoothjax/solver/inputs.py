@@ -29,7 +29,7 @@ def as_rows(A: Any, mesh: jax.sharding.Mesh | None) -> Rows:
     if not built and X.dtype == np.float64 and (X.flags.c_contiguous or X.flags.f_contiguous):
         return HostRows(X)
     if count * terms <= COPY_ENTRIES or count <= 4 * terms:
-        return HostRows(np.ascontiguousarray(source.feature_map(np.asarray(X, float)), float))
+        return HostRows(source.take(slice(None), terms))
     return DeviceRows(source, terms, jax.local_devices()[:1])
 
 

@@ -76,11 +76,13 @@ def interior_point(
         objective = problem.objective(coef, residual)
         if objective <= EPS * at_zero / 4:
             return Point(coef, np.zeros(count))
-        if astray and iteration >= 2 and astray(coef):
+        if astray and iteration in (2, 4, 7, 11, 16, 24, 40) and astray(coef):
             return point
         imbalance = problem.imbalance(*point)
         barrier = dot(parts.ravel(), rooms.ravel())
         gap, error = barrier / min(objective, size * count), excess(problem, point, residual, imbalance)
+        if not gap > 0:  # underflow or overflow
+            break
         if gap < face_gap / 10 and gap < (1e-4 if free.sum() == system.rank else 1e-8):
             face_gap = gap
             on_face, face_error = _onto_face(problem, system, point, residual, free, size)
@@ -88,7 +90,7 @@ def interior_point(
                 return on_face
             if face_error < error:
                 point, error = on_face, face_error
-        at_end = stalls or not gap > 1e-11 or barrier < 1e-4 * EPS * at_zero
+        at_end = stalls or gap < 1e-11 or barrier < 1e-4 * EPS * at_zero
         stalls = stalls + 1 if at_end and not error / objective < best_error[0] / 2 else 0
         if (error / objective, objective) < best_error:
             best, best_error = point, (error / objective, objective)
@@ -115,14 +117,18 @@ def balanced(problem: Problem, point: Point) -> np.ndarray:
     coef, dual = point
     size = float(np.abs(problem.target).mean())
     system = NormalEquations(problem, size)
-    for _ in range(2 if problem.low else 6):
-        room = np.ones_like(dual) if problem.low else dual  # scaling can mend any bound but 0
+    for attempt in range(8):
+        dual = np.clip(dual, problem.low, 1)
+        # Shrinking the whole dual mends a step past any bound but 0, so only that one is strict.
+        room = (1.01 - dual) * (dual - 1.01 * problem.low)
         solve = system.factor(room / size, precise=True)
         d_coef, _, d_dual = solve(np.zeros_like(dual), problem.imbalance(coef, dual))
-        dual = dual + d_dual if problem.low else np.maximum(dual + d_dual, dual / 100)
-        shrink = max(1, np.abs(dual).max())
-        coef, dual = (coef + d_coef) / shrink, dual / shrink
-    return dual
+        allowed = dual + d_dual if problem.low else np.maximum(dual + d_dual, dual / 100)
+        finished = attempt and np.array_equal(allowed, dual + d_dual)
+        coef, dual = coef + d_coef, allowed
+        if finished:
+            break
+    return dual / max(1, np.abs(dual).max())
 
 
 def _bound(problem: Problem, residual: np.ndarray) -> np.ndarray:

@@ -45,10 +45,11 @@ def first_guess(problem: Problem, rng: np.random.Generator) -> Guess:
 
 
 def refreshed(
-    problem: Problem, rows: Rows, guess: Guess, scaled: np.ndarray, width: float, rng: np.random.Generator
+    problem: Problem, rows: Rows, guess: Guess, residual: np.ndarray, width: float, rng: np.random.Generator
 ) -> Guess:
     """The geometry of the smoothed loss, sampled from its band and, thinly, from the rows beyond."""
-    curvature = (1 - problem.low) / 2 / (width * guess.spread) / np.maximum(1, np.abs(scaled)) ** 2
+    widths = width * guess.spread
+    curvature = (1 - problem.low) / 2 / widths / np.maximum(1, np.abs(residual) / widths) ** 2
     chance = curvature * guess.spread**2
     chance = np.minimum(1, chance * (_SAMPLE * guess.order / chance.sum()))
     drawn = rng.random(len(chance)) < chance

@@ -20,6 +20,14 @@ class FeatureRows(NamedTuple):
     X: Any
     feature_map: Callable[[Any], Any]
 
+    def take(self, index: np.ndarray | slice, terms: int) -> np.ndarray:
+        """Some rows of the matrix, built on the host with no large temporary."""
+        index = np.arange(*index.indices(len(self.X))) if isinstance(index, slice) else index
+        matrix = np.empty((len(index), terms))
+        for block in blocks(len(index), max(terms, self.X.shape[1])):
+            matrix[block] = self.feature_map(np.asarray(self.X[index[block]], float))
+        return matrix
+
 
 class Rows(Protocol):
     """A matrix A, wherever it lives. Arguments and results are host arrays."""

@@ -67,7 +67,7 @@ def descend(problem: Problem, guess: Guess, band: int, goal: int, search: Search
             guess = guess._replace(coef=coef)
             if settled or attempt == _REFRESHES:
                 break
-            guess = refreshed(problem, rows, guess, residual / (width * guess.spread), width, search.rng)
+            guess = refreshed(problem, rows, guess, residual, width, search.rng)
         if band == last:
             return guess, band, width
 

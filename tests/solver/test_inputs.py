@@ -1,0 +1,56 @@
+"""Bad requests get their cause, and oversized ones a refusal before any row is read."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import smoothjax as sj
+from smoothjax.polynomials import FeatureMap
+from smoothjax.solver import FeatureRows
+
+A, y = np.arange(8.0).reshape(4, 2), np.array([1.0, -1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"A": np.where(A == 5, np.nan, A)}, r"A\[2, 1\] is not"),
+        ({"A": np.where(A == 5, np.inf, A), "weights": [1, 1, 0, 1]}, r"A\[2, 1\] is not"),
+        ({"A": A * [1, 1e200]}, "column 1 .* rescale"),
+        ({"A": A * [1e-200, 1]}, "column 0 .* rescale"),
+        ({"A": A[:, 0]}, "must be a matrix"),
+        ({"A": A[:0], "y": y[:0]}, "at least one row"),
+        ({"A": A * 1j}, "complex"),
+        ({"A": [["a", "b"]]}, "real numbers"),
+        ({"A": scipy.sparse.csr_array(A)}, "dense"),
+        ({"y": y[:3]}, r"one entry for each row of A \(4\)"),
+        ({"y": [1, 2, np.inf, 3]}, r"y\[2\] is inf"),
+        ({"y": [1, 0, 1, 1], "loss": "hinge"}, r"hinge loss, but y\[1\] is 0"),
+        ({"weights": [1, -1, 1, 1]}, r"weights\[1\] is -1"),
+        ({"penalty": -1}, "penalty must be at least 0"),
+        ({"penalty": [1, 2, 3]}, "each column of A"),
+        ({"loss": "l2"}, "loss must be"),
+        ({"smooth": "yes"}, "smooth must be"),
+        ({"max_iterations": 1.5}, "max_iterations"),
+        ({"time_limit": -1}, "time_limit"),
+        ({"mesh": 4}, "mesh must be"),
+    ],
+)
+def test_bad_input_names_its_cause(changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        sj.solve_l1(**{"A": A, "y": y, **changes})
+
+
+@pytest.mark.parametrize(
+    ("shape", "remedy"),
+    [((10**6, 9000), "at most 8,192 terms"), ((1000, 10**6), "entries"), ((10**13, 2), "GB of memory")],
+)
+def test_oversized_matrices_are_refused_by_shape(shape, remedy):
+    with pytest.raises(ValueError, match=f"{shape[0]:,} rows x {shape[1]:,} terms .*{remedy}"):
+        sj.solve_l1(np.broadcast_to(1.0, shape), np.broadcast_to(1.0, shape[0]))
+
+
+def test_oversized_features_are_refused_by_shape():
+    features = FeatureMap(sj.Basis.hermite(np.zeros(20), 1), 4)
+    with pytest.raises(ValueError, match="10,626 terms"):
+        sj.solve_l1(FeatureRows(np.broadcast_to(0.0, (10**6, 20)), features), np.ones(10**6))

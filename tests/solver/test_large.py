@@ -1,0 +1,101 @@
+"""The paths of large problems, with their size thresholds lowered where that keeps a test quick."""
+
+import tracemalloc
+
+import jax
+import numpy as np
+import pytest
+from solver_problems import assert_proved, make_problem
+
+import smoothjax as sj
+from smoothjax.polynomials import FeatureMap
+from smoothjax.solver import FeatureRows, directions, inputs, newton, screening, smooth, solve
+
+
+def wedge(rows, dim, degree):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (rows, dim))
+    y = np.where(np.all(X[:, :2] > -0.2, axis=1) != (rng.random(rows) < 0.1), 1.0, -1.0)
+    return X, y, FeatureMap(sj.Basis.legendre(-np.ones(dim), 1), degree)
+
+
+@pytest.fixture
+def exact_rows(monkeypatch):
+    """The number of rows in each run of the exact phase."""
+    counts, interior_point = [], screening.interior_point
+
+    def counted(problem, *arguments):
+        counts.append(len(problem.target))
+        return interior_point(problem, *arguments)
+
+    for module in (screening, solve):
+        monkeypatch.setattr(module, "interior_point", counted)
+    return counts
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "hinge", "penalty": 2.0}])
+def test_optax_leaves_few_rows_for_the_exact_phase_and_compiles_once(options, exact_rows, monkeypatch):
+    monkeypatch.setattr(screening, "_COMPILED_ENTRIES", 0)
+    for rows, degree in [(12_000, 7), (9000, 3)]:
+        X, y, features = wedge(rows, 3, degree)
+        with jax.enable_x64(False):
+            assert_proved(sj.solve_l1(features(X), y, **options), features(X), y, **options)
+        assert max(exact_rows) < 3000
+    assert directions._compiled_lbfgs.cache_info().currsize == 1
+
+
+def test_small_problems_compile_nothing(caplog):
+    with jax.log_compiles():
+        for rows in (20, 500, 5000):
+            X, y, features = wedge(rows, 2, 8)
+            assert sj.solve_l1(FeatureRows(X, features), y).status == "optimal"
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(1.0)
+        assert caplog.records
+
+
+def test_a_constant_optimum_needs_few_rows(exact_rows):
+    X, _, features = wedge(40_000, 2, 4)
+    y = np.where((X**2).sum(axis=1) < 0.04, 1.0, -1.0)
+    solution = sj.solve_l1(features(X), y)
+    assert_proved(solution, features(X), y)
+    assert solution.objective == pytest.approx(2 * (y > 0).sum(), rel=1e-11)
+    assert max(exact_rows) < 10_000
+
+
+def test_a_very_tall_problem_starts_from_a_sample(exact_rows):
+    X, y, features = wedge(240_000, 2, 6)
+    assert_proved(sj.solve_l1(features(X), y), features(X), y)
+    assert max(exact_rows) < 3000
+
+
+def test_repeated_rows_are_solved_once(exact_rows):
+    A, y, _ = make_problem("labels", 0, rows=30)
+    repeated = np.tile(A, (1000, 1)), np.tile(y, 1000)
+    solution = sj.solve_l1(*repeated)
+    assert max(exact_rows) < 100  # BLAS may round equal rows differently, and so miss a few
+    assert_proved(solution, *repeated)
+    assert solution.objective == pytest.approx(1000 * sj.solve_l1(A, y).objective, rel=1e-11)
+
+
+def test_columns_that_a_sample_would_miss():
+    X, y, features = wedge(12_000, 3, 7)
+    A = np.column_stack([features(X), np.eye(12_000, 3)])
+    assert_proved(sj.solve_l1(A, y), A, y)
+
+
+@pytest.mark.parametrize("smoothed", [True, False])
+def test_features_of_a_memory_map_are_never_held_whole(smoothed, tmp_path, monkeypatch):
+    for module in (inputs, newton, screening, smooth):
+        monkeypatch.setattr(module, "COPY_ENTRIES", 2**19)
+    X, y, features = wedge(30_000, 3, 8)
+    np.save(tmp_path / "X.npy", X)
+    rows = FeatureRows(np.load(tmp_path / "X.npy", mmap_mode="r"), features)
+    tracemalloc.start()
+    with jax.enable_x64(False):
+        solution = sj.solve_l1(rows, y, smooth=smoothed)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    A = features(X)
+    assert_proved(solution, A, y)
+    assert peak < 0.8 * A.nbytes

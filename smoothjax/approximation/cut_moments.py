@@ -26,10 +26,13 @@ def log_sizes(rank: int, cut: float, terms: int) -> np.ndarray:
     return radial + _log_angular(rank, n) - gammaln(n + 1)
 
 
-def cut_moments(f: Concept, center: np.ndarray, rho: float, cut: float, terms: int, tolerance: float) -> Any:
+def cut_moments(
+    f: Concept, center: np.ndarray, rho: float, cut: float, terms: int, tolerance: float
+) -> tuple[np.ndarray, float]:
     """The monomial coefficients of E[F(s) (v . s)^n; |s| <= cut] / n!, each over exp(log_sizes[n]).
 
-    F(s) is f(center + rho s). The terms run as in ``multi_indices``, for n < terms.
+    F(s) is f(center + rho s). The terms run as in ``multi_indices``, for n < terms. The second result is the
+    error of the rule over the angle, relative to the largest that a moment can be.
     """
     rank, n, unit = f.dim, np.arange(terms), cut / SPAN
     shape, parity = (n + rank) / 2, (-1.0) ** n
@@ -48,24 +51,20 @@ def cut_moments(f: Concept, center: np.ndarray, rho: float, cut: float, terms: i
         return totals / 2
 
     if rank == 1:
-        return along(np.ones((1, 1)))[0]
+        return along(np.ones((1, 1)))[0], 0.0
     powers, degrees = multi_indices(2, terms - 1), term_degrees(2, terms - 1)
     root_binomial = np.exp((gammaln(degrees + 1) - gammaln(powers + 1).sum(axis=1)) / 2)
 
     def integrand(turn: np.ndarray) -> np.ndarray:  # at most 1 in size, so one tolerance fits all
         directions = np.hstack([np.cos(np.pi * turn), np.sin(np.pi * turn)])
         table = directions[..., None] ** n
-        return (
-            along(directions)[:, degrees]
-            * table[:, 0, powers[:, 0]]
-            * table[:, 1, powers[:, 1]]
-            * root_binomial
-        )
+        monomials = table[:, 0, powers[:, 0]] * table[:, 1, powers[:, 1]]
+        return along(directions)[:, degrees] * monomials * root_binomial
 
     # The start is irrational, so that no node lies on a line that a boundary is likely to follow.
     start = 1 / math.e**3
     mean = cubature(integrand, [start], [start + 1], rtol=0, atol=tolerance, max_subdivisions=_SUBDIVISIONS)
-    return mean.estimate * root_binomial / np.exp(_log_angular(2, degrees))
+    return mean.estimate * root_binomial / np.exp(_log_angular(2, degrees)), float(mean.error.max())
 
 
 def _log_angular(rank: int, n: np.ndarray) -> np.ndarray:

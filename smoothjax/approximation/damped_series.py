@@ -14,7 +14,7 @@ from scipy.special import ive
 
 from ..concepts.batching import map_points
 from ..core import Estimate
-from ..polynomials import multi_indices, term_degrees
+from ..polynomials import multi_indices, term_count, term_degrees
 from .approximant import Approximant, seen_through
 
 
@@ -50,26 +50,41 @@ class DampedSeries(Approximant):
         self.rank, self.dim = frame.shape
         self.degree = 2 * factor_degree + len(log_sizes) - 1
         self.factor_degree, self.reach, self.rho, self.frame = factor_degree, reach, rho, frame
-        self.log_sizes = np.pad(log_sizes, (0, -len(log_sizes) % 64), constant_values=-np.inf)
-        self.moments = np.pad(
-            moments, (0, len(term_degrees(self.rank, len(self.log_sizes) - 1)) - len(moments))
-        )
+        self.moments, self.log_sizes = padded(moments, log_sizes, self.rank)
         count = factor_degree + 40 + int(10 * math.sqrt(math.hypot(reach**2 / 4, factor_degree)))
         self.log_chebyshev = log_chebyshev_coefficients(reach, count + -count % 512)
 
     def estimate(self, x: jax.Array) -> Estimate:
         def at(v: jax.Array) -> Estimate:
-            square = v @ v
-            length = jnp.sqrt(1 + square)  # any positive scale will do, and this one is smooth at 0
-            parts = homogeneous_parts(self.moments, v / length, len(self.log_sizes))
-            factor = gaussian_factor(self.log_chebyshev, self.reach, self.factor_degree, square)
-            value, rounding, log = product(factor, power_series(self.log_sizes, parts, length), self.degree)
+            factor = gaussian_factor(self.log_chebyshev, self.reach, self.factor_degree, v @ v)
+            value, rounding, log = product(factor, _series_at(self.moments, self.log_sizes, v), self.degree)
             return Estimate.around(value * jnp.exp(log), rounding * jnp.exp(log))
 
         return map_points(at, 4 * len(self.moments), seen_through(self.frame, x) / self.rho)
 
     def __repr__(self) -> str:
         return f"DampedSeries(degree {self.degree}, dim {self.dim})"
+
+
+def padded(moments: np.ndarray, log_sizes: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    log_sizes = np.pad(log_sizes, (0, -len(log_sizes) % 64), constant_values=-np.inf)
+    return np.pad(moments, (0, term_count(rank, len(log_sizes) - 1) - len(moments))), log_sizes
+
+
+@jax.jit
+def exactly_damped(moments: jax.Array, log_sizes: jax.Array, points: jax.Array) -> jax.Array:
+    """The series times exp(-|v|^2 / 2) itself, at points v: the smoothed concept, but for the two cuts."""
+
+    def at(v: jax.Array) -> jax.Array:
+        series = _series_at(moments, log_sizes, v)
+        return series.mantissa * jnp.exp(series.log - v @ v / 2)
+
+    return map_points(at, 4 * len(moments), points)
+
+
+def _series_at(moments: Any, log_sizes: Any, v: jax.Array) -> Scaled:
+    length = jnp.sqrt(1 + v @ v)  # any positive scale will do, and this one is smooth at 0
+    return power_series(log_sizes, homogeneous_parts(moments, v / length, len(log_sizes)), length)
 
 
 def log_chebyshev_coefficients(reach: float, count: int) -> np.ndarray:

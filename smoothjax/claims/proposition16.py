@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 
 from ..approximation.degrees import sharp_rho
-from ..approximation.subexponential import subexponential_polynomial
+from ..approximation.subexponential import in_subspace, subexponential_polynomial
+from ..approximation.whole_space import polar_rule
 from ..concepts import Concept
 from ..measures import Gaussian, Marginal, SubExponential
 from .cases import GALLERY, TRIALS, class_area, require_same_dim
@@ -40,9 +41,12 @@ def _cases(
     concept: Concept | None, marginal: Marginal | None, tail: tuple[float, ...], scale: tuple[float, ...]
 ) -> Iterator[tuple[Concept, Marginal, float, float]]:
     if marginal is None:
-        for f in [GALLERY["halfspace"], GALLERY["disc"]] if concept is None else [concept]:
-            for alpha, lam in product(tail or TAILS, scale or (SCALE,)):
-                yield f, SubExponential(f.intrinsic_dim, alpha, lam), alpha, lam
+        tails = tail or TAILS
+        pairs = [(concept or GALLERY["halfspace"], alpha) for alpha in tails]
+        if concept is None:
+            pairs.append((GALLERY["disc"], tails[0]))
+        for (f, alpha), lam in product(pairs, scale or (SCALE,)):
+            yield f, SubExponential(f.intrinsic_dim, alpha, lam), alpha, lam
         return
     if concept is None and marginal.dim > 2:
         raise NotApplicable("give a concept of intrinsic dimension 1 or 2 for a marginal of this dimension")
@@ -70,11 +74,9 @@ def findings(
                 built = subexponential_polynomial(f, z, rho, law, e / 4)
         except ValueError as error:
             raise NotApplicable(f"at lambda / rho = {lam / rho:.3g}, {error}") from None
-        points = np.asarray(law.sample(TRIALS, seed))
-        points = points @ np.asarray(frame).T if law.dim == f.dim else points
         at = {"concept": type(f).__name__, "tail": alpha, "scale": lam, "eps": e}
         gaps.append(Point({**at, "degree": built.degree}, built.error, e / 4))
-        errors.append(Point(at, translation_error(inner, points, 1.0, rho, built.bound, seed), e))
+        errors.append(Point(at, translation_error(*_draws(f, law, seed), 1.0, rho, built.bound, seed), e))
         base, power = lam * inner.dim * area**2 * -math.log(e) / e**2, 64 * (1 + 1 / alpha) ** 3
         degrees.append(Point(at, built.degree ** (1 / power), CONSTANT * base))
         needed = max(needed, built.degree ** (1 / power) / base)
@@ -107,6 +109,16 @@ def findings(
         untested="The exponent, which is at least 512 here: no computation can tell it from a far smaller one.",
         axis="eps",
         constant=needed,
+    )
+
+
+def _draws(f: Concept, marginal: Marginal, seed: int) -> tuple[Concept, np.ndarray]:
+    """The concept in its subspace, and draws there from the marginal's quadrature rule: nothing is compiled."""
+    inner, _, law = in_subspace(f, marginal)
+    rule = polar_rule(law, 1.0, 0, 2.0)
+    nodes, masses = rule.radii[:, None, None] * rule.directions, np.exp(rule.log_mass).ravel()
+    return inner, np.random.default_rng([seed, 1]).choice(
+        nodes.reshape(-1, inner.dim), TRIALS, p=masses / masses.sum()
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..core import Pytree
 from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
-from .inputs import row_blocks
+from .inputs import Pool, row_blocks
 from .kernel import draw_landmarks, lift, orthonormal_span, power
 from .scaling import Scaling, Warp
 
@@ -83,8 +83,9 @@ class Features(Pytree):
         return np.concatenate([self(block) @ coef for block in row_blocks(X, self.terms)])
 
 
-def summary_indices(X: np.ndarray, rng: np.random.Generator) -> np.ndarray | slice:
-    """All rows if they are few, else a random sample."""
+def summary_indices(X: np.ndarray) -> np.ndarray | slice:
+    """All rows if they are few, else a fixed pseudo-random sample."""
+    rng = np.random.default_rng(0)
     count = max(_SUMMARY_ENTRIES // X.shape[1], 10_000)
     return slice(None) if len(X) <= count else np.sort(rng.choice(len(X), count, replace=False))
 
@@ -95,13 +96,17 @@ def project(rows: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> np
 
 
 def build_features(
-    X: np.ndarray, form: Form, warp: Warp | None, frame: np.ndarray | None, rng: np.random.Generator
+    X: np.ndarray,
+    form: Form,
+    warp: Warp | None,
+    frame: np.ndarray | None,
+    rng: np.random.Generator,
+    pool: Pool = np.asarray,
 ) -> tuple[Features, np.ndarray]:
     """The terms suited to these rows, and how heavily each is penalised for a penalty of 1."""
     if form.landmarks is None and not form.penalty:
-        features = Features(warp, _box_basis(X, warp, frame), form.degree)
-        return features, np.zeros(1)
-    points = project(np.asarray(X[summary_indices(X, rng)], np.float64), warp, frame)
+        return Features(warp, _box_basis(X, warp, frame, pool), form.degree), np.zeros(1)
+    points = project(pool(np.asarray(X[summary_indices(X)], np.float64)), warp, frame)
     center, spread = center_and_spread(points)
     if form.landmarks is None:
         basis = Basis(HERMITE, center, np.where(spread > 0, spread, _IGNORED), frame)
@@ -113,20 +118,18 @@ def build_features(
     drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
     tolerance = SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
-    if (
-        not form.penalty
-    ):  # the intercept replaces its own interpolant, from which it may differ only by rounding
+    if not form.penalty:
+        # The intercept replaces its own interpolant, from which it may differ only by rounding.
         interpolant = mixing.T @ power(lift(drawn[kept])[:, :1], form.degree % 2)
         mixing = mixing @ np.linalg.qr(interpolant, mode="complete")[0][:, 1:]
     return Features(warp, basis, form.degree, drawn[kept], mixing), np.append(0.0, np.ones(mixing.shape[1]))
 
 
-def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> Basis:
+def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool: Pool) -> Basis:
     """Legendre polynomials on the smallest box around every row."""
-    low, high = np.array(np.inf), np.array(-np.inf)
-    for block in row_blocks(X):
-        points = project(block, warp, frame)
-        low, high = np.minimum(low, points.min(axis=0)), np.maximum(high, points.max(axis=0))
+    blocks = (project(block, warp, frame) for block in row_blocks(X))
+    corners = pool(np.concatenate([[points.min(axis=0), points.max(axis=0)] for points in blocks]))
+    low, high = corners.min(axis=0), corners.max(axis=0)
     return Basis(LEGENDRE, low / 2 + high / 2, np.where(low < high, high / 2 - low / 2, _IGNORED), frame)
 
 

@@ -19,6 +19,7 @@ from .guarantees import degree_for, repeat_and_validate
 from .inputs import Sample, as_number, read_sample
 from .model import Model
 from .scaling import SCALINGS, Scaling, fit_warp
+from .shards import read_shards
 from .subspace import MAX_DIRECTIONS, growing_frames
 from .training import train, warn_of_faults
 
@@ -73,7 +74,8 @@ def fit(
         sigma, margin, eps: in place of ``degree``, take one at which the plain fit's training error is
             proved to be within ``eps`` of any concept's sigma-smoothed error, or its margin error.
         delta: fit ceil(log2(2 / delta)) separate parts of the rows, and keep the best on a last quarter.
-        max_iterations, time_limit, progress, mesh: passed to each call of ``solve_l1``.
+        max_iterations, time_limit, progress, mesh: passed to each call of ``solve_l1``. If the mesh spans
+            processes, each passes its own rows and the same options, and all get the same model.
 
     >>> x = np.arange(21)
     >>> model = sj.fit(x, (6 <= x) & (x <= 14), 2)
@@ -87,12 +89,13 @@ def fit(
     require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
+    sharded = getattr(mesh, "is_multi_process", False)
     require(
-        not getattr(mesh, "is_multi_process", False),
-        "fit needs every row in one process; across processes, call solve_l1 on features in one shared Basis",
+        not sharded or (degree is not None and landmarks is None and subspace is None and delta is None),
+        "landmarks, subspace, sigma, margin and delta need every row in one process",
     )
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sample = read_sample(X, y, sample_weight, class_weight, feature_names)
+    sample = (read_shards if sharded else read_sample)(X, y, sample_weight, class_weight, feature_names)
     if threshold is not None:
         threshold = as_number(threshold, "threshold", -math.inf)
         require(len(sample.classes) == 2, "a threshold applies only to two classes")
@@ -105,14 +108,14 @@ def fit(
         scaling,
     )
     origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
-    _check_size(form, rank, len(sample.X))
+    _check_size(form, rank, len(sample.codes))
     options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
 
     def fit_part(part: Sample) -> Model:
         warp, frame = None, matrix
         if scaling is not None or origin == "subspace":
-            summary = part.take(summary_indices(part.X, rng))
-            rows = np.asarray(summary.X, np.float64)
+            summary = part.take(summary_indices(part.X))
+            rows = part.pool(np.asarray(summary.X, np.float64))
             warp = None if scaling is None else fit_warp(rows, scaling)
             if origin == "subspace":
                 frames = growing_frames(

@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import require
+
+Pool = Callable[[np.ndarray], np.ndarray]
 
 MAX_CLASSES = 100
 _BLOCK_ENTRIES = 2**20
@@ -21,6 +23,9 @@ class Sample(NamedTuple):
     classes: np.ndarray
     weights: np.ndarray | None
     feature_names: tuple[str, ...] | None
+    # Where other processes hold further rows: X's place among the codes, and a way to join arrays of rows.
+    own: slice = slice(None)
+    pool: Pool = np.asarray
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
@@ -46,6 +51,13 @@ class Sample(NamedTuple):
 def read_sample(
     X: Any, y: Any, sample_weight: Any, class_weight: Any, feature_names: Sequence[str] | None
 ) -> Sample:
+    return labelled_sample(*read_rows(X, y, sample_weight, feature_names), class_weight)
+
+
+def read_rows(
+    X: Any, y: Any, sample_weight: Any, feature_names: Sequence[str] | None
+) -> tuple[np.ndarray, tuple[str, ...] | None, np.ndarray, np.ndarray | None]:
+    """The rows, their column names, labels and weights, after every check that concerns a single row."""
     names = column_names(X) if feature_names is None else tuple(str(name) for name in feature_names)
     rows = as_numbers(X)
     rows = rows[:, None] if rows.ndim == 1 else rows
@@ -56,9 +68,22 @@ def read_sample(
         require(len(names) == rows.shape[1], f"{len(names)} feature_names for {rows.shape[1]} columns of X")
         name, count = Counter(names).most_common(1)[0]
         require(count == 1, f"{count} columns are named {name!r}")
-    classes, codes = _read_labels(y, len(rows))
+    labels = _read_labels(y, len(rows))
     check_finite(rows, names)
-    return Sample(rows, codes, classes, _read_weights(sample_weight, class_weight, classes, codes), names)
+    weights = None if sample_weight is None else _as_weights(sample_weight, "sample_weight", len(rows))
+    return rows, names, labels, weights
+
+
+def labelled_sample(
+    rows: np.ndarray,
+    names: tuple[str, ...] | None,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    class_weight: Any,
+) -> Sample:
+    classes = _classes(labels)
+    codes = np.searchsorted(classes, labels).astype(np.int8)
+    return Sample(rows, codes, classes, _with_class_weights(weights, class_weight, classes, codes), names)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -129,13 +154,9 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
-def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _read_labels(y: Any, rows: int) -> np.ndarray:
     labels = np.asarray(y)
-    if (
-        labels.dtype.kind == "U"
-        and isinstance(y, list | tuple)
-        and any(map(_is_missing, np.ravel(np.array(y, object))))
-    ):
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(_is_missing, y)):
         labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     require(labels.ndim == 1, f"y must hold one label for each row, but has shape {labels.shape}")
@@ -144,6 +165,10 @@ def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
         bad = [_is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
         row = np.argmax(bad)
         require(not bad[row], f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}")
+    return labels
+
+
+def _classes(labels: np.ndarray) -> np.ndarray:
     try:
         classes = np.unique(labels)
     except TypeError:
@@ -155,17 +180,15 @@ def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
         f"y has {len(classes):,} distinct values, over the limit of {MAX_CLASSES} classes; "
         "for a real-valued target use solve_l1",
     )
-    return classes, np.searchsorted(classes, labels).astype(np.int8)
+    return classes
 
 
-def _read_weights(
-    sample_weight: Any, class_weight: Any, classes: np.ndarray, codes: np.ndarray
+def _with_class_weights(
+    weights: np.ndarray | None, class_weight: Any, classes: np.ndarray, codes: np.ndarray
 ) -> np.ndarray | None:
-    if sample_weight is None and class_weight is None:
+    if weights is None and class_weight is None:
         return None
-    weights = np.ones(len(codes))
-    if sample_weight is not None:
-        weights = _as_weights(sample_weight, "sample_weight", len(codes))
+    weights = np.ones(len(codes)) if weights is None else weights
     if isinstance(class_weight, Mapping):
         for label in class_weight:
             require(

@@ -24,12 +24,12 @@ def train(
     **solver_options: Any,
 ) -> Model:
     """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one."""
-    features, growth = build_features(sample.X, form, warp, frame, rng)
+    features, growth = build_features(sample.X, form, warp, frame, rng, sample.pool)
     solutions = tuple(
         solve_l1(
             FeatureRows(sample.X, features),
-            sample.signs(positive),
-            weights=sample.weights,
+            sample.signs(positive)[sample.own],
+            weights=None if sample.weights is None else sample.weights[sample.own],
             loss=form.loss,
             penalty=form.penalty * growth if form.penalty else None,
             **solver_options,
@@ -40,7 +40,7 @@ def train(
     features, coef = features.unmixed(
         solutions[0].coef if binary else np.stack([solution.coef for solution in solutions], axis=1)
     )
-    values = features.combine(sample.X, coef)
+    values = sample.pool(features.combine(sample.X, coef))
     if threshold is None:
         threshold = best_threshold(values, sample.signs(1), sample.weights) if binary else 0.0
     predicted = winners(values - threshold, len(sample.classes))
@@ -52,7 +52,7 @@ def train(
         settings=form._asdict()
         | {
             "projection": origin,
-            "rows": len(sample.X),
+            "rows": len(sample.codes),
             "weighted": sample.weights is not None,
             "constant": bool(predicted.min() == predicted.max()),
         },

@@ -8,11 +8,12 @@ import numpy as np
 from ..concepts import Ball, Box, Concept, Halfspace, Intersection, Parity, Slab
 from ..core import Estimate, binomial_estimate
 from ..measures import Gaussian, Marginal, UniformBall
-from ..smoothing import surface_area_bound
+from ..smoothing import gaussian_smooth, surface_area_bound
 from .claim import NotApplicable, Point
 
 CONFIDENCE = 0.999
 ROWS = 2048  # points that stand for a marginal
+SAMPLED_ROWS, LINES = 256, 512  # the same, and the lines at each, if smoothing has no closed form
 TRIALS = 1 << 16  # draws behind a binomial interval
 
 GALLERY: dict[str, Concept] = {
@@ -56,6 +57,12 @@ def cases(own: Concept | None, marginal: Marginal | None, seed: int) -> Iterator
     for label, concept in concepts(own).items():
         if concept.dim <= marginal.dim:
             yield Case(label, concept, points[:, : concept.dim], lengths)
+
+
+def affordable(case: Case) -> Case:
+    """The case, cut to as many points as its concept can be smoothed at in a second or two."""
+    rows = ROWS if gaussian_smooth(case.concept, 1.0, samples=LINES).lines is None else SAMPLED_ROWS
+    return case._replace(points=case.points[:rows], lengths=case.lengths[:rows])
 
 
 def noisy_labels(concept: Concept, points: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:

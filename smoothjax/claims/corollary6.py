@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..concepts import Concept
+from ..concepts import Box, Concept
 from ..measures import Marginal
 from ..smoothing import boundary_distance
-from .cases import GALLERY, count_facets
+from .cases import count_facets
 from .claim import Claim, Finding, NotApplicable
 from .learner import PARAMETERS, ROWS, Setting, bounded_sampler, learning_findings, projection_of, target
 from .parameters import single
@@ -19,7 +19,7 @@ MOST_ROUNDS = 10
 def findings(
     margin: float, rows: int, concept: Concept | None, marginal: Marginal | None, **run: Any
 ) -> Iterator[Finding]:
-    f = target(concept, marginal, GALLERY["wedge"], dim=30)
+    f = target(concept, marginal, Box([-0.6, -0.55], [0.6, 0.7]), dim=30)
     facets, draw = count_facets(f), bounded_sampler(f, marginal)
 
     def draw_beyond_margin(n: int, seed: int) -> np.ndarray:

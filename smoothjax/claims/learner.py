@@ -103,6 +103,11 @@ def require_sub_gaussian(marginal: Marginal) -> None:
         raise NotApplicable("the marginal must be sub-Gaussian, which needs alpha >= 1")
 
 
+def _passes(validation: Estimate, goal: float) -> bool:
+    """With room for a second interval, so that the test rows will seldom leave the verdict open."""
+    return validation.high + validation.error <= goal
+
+
 def _allowed_degrees(dim: int, given: tuple[int, ...], samples: int) -> list[int]:
     most = MOST_TERMS if given else min(MOST_TERMS, samples // 4)
     allowed = [degree for degree in given or DEGREES if term_count(dim, degree) <= most]
@@ -152,14 +157,16 @@ def learning_findings(
     def error(degree: int, part: slice) -> Estimate:
         return binomial_estimate(np.sum(model(degree).predict(X[part]) != y[part]), HELD_OUT, CONFIDENCE)
 
-    smooth = np.asarray(gaussian_smooth(reduced, sigma, seed=seed)(inner[train]))
+    smoothed = gaussian_smooth(reduced, sigma, with_error=True, samples=64, seed=seed)(inner[train])
+    smooth = np.asarray(smoothed.value)
     highest = noise
     if setting.optimum == "opt_sigma":  # at most the concept's own smoothed error; Hoeffding's interval
-        highest = np.mean(1 - y[train] * smooth) / 2 + math.sqrt(-math.log(1 - CONFIDENCE) / (2 * samples))
+        highest = np.mean(1 - y[train] * smooth + np.asarray(smoothed.error)) / 2
+        highest += math.sqrt(-math.log(1 - CONFIDENCE) / (2 * samples))
 
     points, notes = [], {setting.note: None}
     for slack, given in product(eps, degree or [None]):
-        passing = (d for d in degrees if error(d, validation).high <= noise + slack)
+        passing = (d for d in degrees if _passes(error(d, validation), noise + slack))
         chosen = next(passing, None) if given is None else given
         fitted = degrees[-1] if chosen is None else chosen
         measured = error(fitted, test)

@@ -11,7 +11,7 @@ from ..core.balls import normal_pdf
 from ..smoothing import noise_sensitivity, surface_area
 from .cases import affine, concepts
 from .claim import Claim, Finding, Form, Point
-from .parameters import CONCEPT, SEED, sweep
+from .parameters import CONCEPT, SEED, single, sweep
 
 OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
 RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
@@ -46,10 +46,12 @@ def _halfspace_point(form: Form, offset: float, rho: float) -> Point:
     )
 
 
-def _other_findings(others: dict[str, Concept], rhos: tuple[float, ...], seed: int) -> Iterator[Finding]:
-    areas = {label: surface_area(f, with_error=True, seed=seed) for label, f in others.items()}
+def _other_findings(
+    others: dict[str, Concept], rhos: tuple[float, ...], **sampling: int
+) -> Iterator[Finding]:
+    areas = {label: surface_area(f, with_error=True, **sampling) for label, f in others.items()}
     changes = {
-        (label, rho): noise_sensitivity(f, rho, with_error=True, seed=seed)
+        (label, rho): noise_sensitivity(f, rho, with_error=True, **sampling)
         for (label, f), rho in product(others.items(), rhos)
     }
     for form, (statement, factor) in FORMS.items():
@@ -65,11 +67,12 @@ def _other_findings(others: dict[str, Concept], rhos: tuple[float, ...], seed: i
             tested="Noise sensitivity against the concept's own surface area, each with its error.",
             untested="Other concepts, and values of rho between those of the sweep.",
             axis="rho",
+            note="The sharp bound is nearly attained at small rho; if sampling cannot decide, raise lines.",
         )
 
 
 def findings(
-    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, seed: int
+    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, lines: int | None, seed: int
 ) -> Iterator[Finding]:
     chosen = {} if offset and concept is None else concepts(concept)
     if concept is not None:
@@ -86,7 +89,8 @@ def findings(
             axis="rho",
         )
     if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
-        yield from _other_findings(others, rho or RHOS, seed)
+        samples = lines or (2**15 if concept is None else 2**16)
+        yield from _other_findings(others, rho or RHOS, samples=samples, seed=seed)
 
 
 CLAIM = Claim(
@@ -96,6 +100,7 @@ CLAIM = Claim(
         "rho": sweep(within="[0, 1]"),
         "offset": sweep(within="[-1000, 1000]"),
         "concept": CONCEPT,
+        "lines": single(None, within="[256, 4194304]", whole=True),
         "seed": SEED,
     },
 )

@@ -8,7 +8,7 @@ import numpy as np
 from ..concepts import Concept
 from ..measures import Marginal
 from ..smoothing import boundary_distance, margin_error, smoothed_error
-from .cases import GALLERY, Case, cases, informative, noisy_labels
+from .cases import GALLERY, LINES, Case, affordable, cases, informative, noisy_labels
 from .claim import Claim, Finding, Point
 from .margins import flips
 from .parameters import CONCEPT, MARGINAL, NOISE, SEED, sweep
@@ -34,7 +34,7 @@ def _points(
             low=inside.low + cheapest,
             high=inside.high + np.max(flip.high, where=beyond, initial=0),
         )
-        measured = smoothed_error(concept, points, labels, sigma, with_error=True, seed=seed)
+        measured = smoothed_error(concept, points, labels, sigma, with_error=True, samples=LINES, seed=seed)
         yield Point({"concept": label, "margin": margin, "sigma": sigma}, measured, bound, equal)
 
 
@@ -48,7 +48,7 @@ def findings(
 ) -> Iterator[Finding]:
     rng = np.random.default_rng(seed)
     points: list[Point] = []
-    for case, gamma in product(cases(concept, marginal, seed), margin):
+    for case, gamma in product(map(affordable, cases(concept, marginal, seed)), margin):
         tried = [case]
         if case.concept is GALLERY["halfspace"] and marginal is None:
             # The lemma is nearly tight when all the mass sits just beyond the margin.

@@ -78,7 +78,7 @@ CLAIM = Claim(
     "The sigma that a margin allows, for any concept of k dimensions",
     findings,
     {
-        "eps": sweep(1e-6, 1e-4, 0.01, 0.1, 0.3, within="[1e-100, 0.5]"),
+        "eps": sweep(within="[1e-100, 0.5]"),
         "dim": sweep(1, 2, 3, 10, within="[1, 100000]", whole=True),
         "margin": single(0.1, within="(0, 1e6]"),
         "concept": CONCEPT,

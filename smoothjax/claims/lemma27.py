@@ -84,7 +84,7 @@ CLAIM = Claim(
     "The sigma that a margin allows, for an intersection of k halfspaces",
     findings,
     {
-        "eps": sweep(1e-4, 0.01, 0.1, 0.3, within="[1e-100, 0.49]"),
+        "eps": sweep(within="[1e-100, 0.49]"),
         "facets": sweep(2, 10, 100, 10_000, within="[1, 1e9]", whole=True),
         "margin": single(0.1, within="(0, 1e6]"),
         "concept": CONCEPT,

@@ -9,7 +9,19 @@ import numpy as np
 from ..concepts import Concept
 from ..measures import Marginal
 from ..smoothing import smoothed_error
-from .cases import GALLERY, TRIALS, Case, affine, cases, class_area, disagreement, informative, noisy_labels
+from .cases import (
+    GALLERY,
+    LINES,
+    TRIALS,
+    Case,
+    affine,
+    affordable,
+    cases,
+    class_area,
+    disagreement,
+    informative,
+    noisy_labels,
+)
 from .claim import Claim, Finding, Point
 from .parameters import CONCEPT, MARGINAL, NOISE, SEED, sweep
 from .verdicts import needed_constant
@@ -18,12 +30,13 @@ from .verdicts import needed_constant
 def _union_bound(tried: list[Case], sigmas: tuple[float, ...], noise: float, seed: int) -> Finding:
     rng, points = np.random.default_rng(seed), []
     equal = "the union bound loses nothing where the noise flips no mislabelled point"
-    for label, concept, sample, _ in tried:
+    for label, concept, sample, _ in map(affordable, tried):
         clean, labels = np.asarray(concept(sample)), noisy_labels(concept, sample, noise, rng)
         error = float(np.mean(clean != labels))
         for sigma in sigmas:
             measured, flip = (
-                smoothed_error(concept, sample, y, sigma, with_error=True, seed=seed) for y in (labels, clean)
+                smoothed_error(concept, sample, y, sigma, with_error=True, samples=LINES, seed=seed)
+                for y in (labels, clean)
             )
             points.append(Point({"concept": label, "sigma": sigma}, measured, affine(flip, 1, error), equal))
     return Finding(

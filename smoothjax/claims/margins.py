@@ -1,9 +1,11 @@
 """What Lemmas 25 to 27 share: the chance that noise flips a point beyond the margin."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -13,15 +15,15 @@ from ..concepts import Concept
 from ..core import Estimate
 from ..measures import Marginal
 from ..smoothing import boundary_distance, gaussian_smooth
-from .cases import cases
+from .cases import LINES, cases
 from .claim import Finding, Form, NotApplicable, Point, Verdict
 
-NEAREST = 128  # the points beyond the margin at which a user's concept is tried
+NEAREST = 16  # the points beyond the margin at which a user's concept is tried
 
 
 def flips(concept: Concept, points: np.ndarray, sigma: float, seed: int) -> Estimate:
     """P_z[f(x + sigma z) != f(x)] at each row."""
-    smooth = gaussian_smooth(concept, sigma, with_error=True, seed=seed)(points)
+    smooth = gaussian_smooth(concept, sigma, with_error=True, samples=LINES, seed=seed)(points)
     value = (1 - np.asarray(concept(points)) * np.asarray(smooth.value)) / 2
     error = np.asarray(smooth.error) / 2
     return smooth.replace(value=value, low=np.maximum(value - error, 0), high=value + error)
@@ -54,7 +56,7 @@ class Family:
     flip: Callable[[int, arb], arb | Estimate]
     tested: str
     untested: str
-    is_worst_case: bool = True
+    in_balls: bool = True
 
 
 def own_family(
@@ -80,34 +82,35 @@ def own_family(
         largest_flip,
         tested=f"Your concept, at the {len(nearest)} sampled points that lie nearest beyond the margin.",
         untested="The other points, where the chance of a flip may be larger.",
-        is_worst_case=False,
+        in_balls=False,
     )
 
 
 def _point(rule: Rule, family: Family, k: int, eps: float) -> Point:
-    def sides() -> tuple[arb | Estimate, arb]:
+    def sides() -> tuple[Any, arb]:
         return family.flip(k, arb(rule.reach(k, arb(eps))) * (rule.constant or 1)), arb(eps)
 
     parameters = {family.name: k, "eps": eps}
-    if not family.is_worst_case:
+    if not family.in_balls:
         return Point(parameters, *sides())
+    point = Point.certified(parameters, sides, rule.equal(k))
     if isinstance(rule.reach(k, arb(eps)), arb):
-        return Point.certified(parameters, sides, rule.equal(k))
+        return point
     # The package's own sigma is a float, so the flip is eps only up to its rounding.
-    flip = float(Point.certified(parameters, sides, rule.equal(k)).measured)
-    return Point(parameters, Estimate.around(flip, 1e-11 * flip), eps, rule.equal(k))
+    return replace(point, measured=Estimate.around(float(point.measured), 1e-11 * eps))
 
 
 def _least_reach(family: Family, k: int, eps: float) -> float:
     """The gamma / sigma at which the largest flip is eps; 0 if no sigma makes it that large."""
 
-    def excess(reach: float) -> float:
-        return float(family.flip(k, arb(reach))) - eps
+    def excess(log_reach: float) -> float:
+        return float(family.flip(k, arb(log_reach).exp())) - eps
 
-    return brentq(excess, 1e-3, 1e4, rtol=1e-6) if excess(1e-3) > 0 else 0.0
+    return math.exp(brentq(excess, -4, 7, xtol=1e-5)) if excess(-4) > 0 else 0.0
 
 
 def rule_findings(rules: Sequence[Rule], family: Family, epsilons: Sequence[float]) -> Iterator[Finding]:
+    epsilons = epsilons or (1e-6, 1e-4, 0.01) * family.in_balls + (0.03, 0.1, 0.3)  # sampling cannot see 1e-4
     least_reach = cache(partial(_least_reach, family))
     for rule in rules:
         grid = [(k, eps) for k, eps in product(family.sizes, epsilons) if k >= rule.least_k]

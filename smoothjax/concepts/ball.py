@@ -12,6 +12,8 @@ from .base import Concept, Measured, as_finite, as_sign
 from .box import Box
 from .normal import FAR, density, hermite_terms, length, rounding_unit, shift_error
 
+_CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
+
 
 class Ball(Concept):
     """+1 where |x - center| <= radius.
@@ -48,7 +50,7 @@ class Ball(Concept):
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         contour = _contour(self.dim, self._depth(x), self._blur(sigma))
         value = 2 * contour.residue - 1 + 2 * contour.terms.real.sum()
-        blurred_edge = shift_error(value, rounding_unit() * jnp.abs(self.radius), sigma)
+        blurred_edge = shift_error(value, 2 * rounding_unit() * jnp.abs(self.radius), sigma)
         return value, rounding_unit() * (4 + 2 * jnp.abs(contour.terms) @ contour.growth) + blurred_edge
 
     def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
@@ -138,7 +140,7 @@ def _contour(
     margin = jnp.where(decided, 0, depth) / blur
     line = _line(dim, *jax.lax.stop_gradient((margin, blur)), for_series, has_pole)
     digits = -math.log(rounding_unit())
-    step = (2.4 if for_series else 4.5) / digits
+    step = 3.2 / digits
     heights = np.arange(step / 2, math.sqrt(2 * digits) + (4 if for_series else 0.5), step)
     offsets = line + 1j * jnp.asarray(heights)
     shift = blur * offsets
@@ -148,7 +150,7 @@ def _contour(
     exponent = spread * (margin / (1 + shift) + spread) / 2
     terms = jnp.where(decided, 0, 2 * step / math.pi * jnp.exp(exponent - dim * log_size) / spread)
     residue = jnp.where(decided, depth > 0, line < 0).astype(float)
-    growth = 4 + 2 * (jnp.abs(exponent) + dim * jnp.abs(log_size))
+    growth = 8 + 2 * (jnp.abs(exponent) + dim * jnp.abs(log_size))
     return _Contour(residue, terms, offsets, spread / (1 + shift), growth)
 
 
@@ -159,11 +161,12 @@ def _line(dim: int, margin: jax.Array, blur: jax.Array, for_series: bool, has_po
     saddle = 2 * (dim * blur - margin) / (2 + noncentral * (noncentral / total)) / (1 + jnp.sqrt(total / 2))
     saddle = jnp.clip(saddle, -FAR, FAR)
     if for_series:  # a Taylor series in the noncentrality cancels badly unless R / Q stays near or below 1
-        return jnp.where((saddle < 0) & (blur < 1 / 8), -0.5, 0.5)
-    leftmost = 1.5 - 1 / blur
+        return jnp.where((saddle < 0) & (blur < 1 / 8), -_CLEARANCE, _CLEARANCE)
+    leftmost = 2.4 - 1 / blur
     if not has_pole:
         return jnp.maximum(saddle, leftmost)
-    return jnp.where((saddle < 0) & (leftmost < -1), jnp.clip(saddle, leftmost, -1), jnp.maximum(saddle, 1))
+    left, right = jnp.clip(saddle, leftmost, -_CLEARANCE), jnp.maximum(saddle, _CLEARANCE)
+    return jnp.where((saddle < 0) & (leftmost < -_CLEARANCE), left, right)
 
 
 def _log_chi_peak(dim: int) -> float:

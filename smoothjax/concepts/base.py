@@ -43,7 +43,7 @@ class Concept(Pytree):
         """The concept z -> f(x + z)."""
         shift = as_finite(x, "x", 1)
         require(shift.shape == (self.dim,), f"x must have shape ({self.dim},), but has shape {shift.shape}")
-        return self._translate(shift)
+        return (jax.tree.map(jnp.asarray, self) if is_traced(shift) else self)._translate(shift)
 
     def reduce(self) -> tuple["Concept", Any]:
         """A concept g on R^intrinsic_dim and a frame with orthonormal rows, such that f(x) = g(frame @ x)."""

@@ -6,20 +6,20 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import erf, ndtr, owens_t
+from jax.scipy.special import erf, ndtr
 
 from ..core import as_count, as_parameter, require
 from .base import Concept, Measured, as_sign
 from .normal import (
     FAR,
     PEAK,
-    both_below,
     density,
     hermite_terms,
     interval_mass,
     rounding_unit,
     standardise,
 )
+from .orthants import both_below, owens_t
 
 
 class Box(Concept):

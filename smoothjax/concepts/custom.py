@@ -13,6 +13,8 @@ from .crossings import Crossings, search_crossings
 from .located import Located
 from .motion import Patch, stretching
 
+_REMEDY = "try jnp.where(condition, 1, -1)"
+
 
 class CustomConcept(Located):
     """Any JAX function from a (dim,) point to +-1; a 0, as from ``jnp.sign``, counts as +1.
@@ -45,21 +47,20 @@ class CustomConcept(Located):
         if surface_area_bound is not None:
             self.declared_bound = float(as_finite(surface_area_bound, "surface_area_bound", 0))
             require(self.declared_bound >= 0, "surface_area_bound must not be negative")
-        _try_out(fn, dim)
+        _try_out(self)
 
     @property
     def dim(self) -> int:
         return self.shift.shape[-1]
 
     def _sign(self, x: jax.Array) -> jax.Array:
-        value = jnp.asarray(self.fn.fn(x + self.shift), float).reshape(())
-        return jnp.where(value == 0, 1, jnp.where(jnp.abs(value) == 1, value, jnp.nan))
+        return _Program(self)._sign(x)
 
     def _translate(self, x: Any) -> Self:
         return self.replace(shift=self.shift + x)
 
     def _local(self, x: jax.Array) -> tuple[Located, jax.Array]:
-        return _Program(self.fn.fn, self.dim, self.crossings), x + self.shift
+        return _Program(self)._local(x)
 
     def _area_bound(self) -> Any:
         require(
@@ -71,39 +72,36 @@ class CustomConcept(Located):
 
 
 class _ByIdentity:
-    """A function as a static value, even if it is an unhashable object such as a pytree of arrays."""
+    """Any object as a static value, even an unhashable one such as a callable that holds arrays."""
 
-    def __init__(self, fn: Callable[[jax.Array], Any]) -> None:
-        self.fn = fn
+    def __init__(self, wrapped: Any) -> None:
+        self.wrapped = wrapped
 
     def __hash__(self) -> int:
-        return id(self.fn)
+        return id(self.wrapped)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.fn is self.fn
+        return isinstance(other, _ByIdentity) and other.wrapped is self.wrapped
 
     def __repr__(self) -> str:
-        return getattr(self.fn, "__name__", repr(self.fn))
+        return getattr(self.wrapped, "__name__", None) or repr(self.wrapped)
 
 
-def _try_out(fn: Callable[[jax.Array], Any], dim: int) -> None:
-    points = np.random.default_rng(0).normal(size=(32, dim)) * np.geomspace(0.1, 10, 32)[:, None]
-    try:
-        values = jax.jit(jax.vmap(lambda x: jnp.asarray(fn(x))))(points)
-    except (TypeError, IndexError) as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(
-            f"fn must be written with jax.numpy, for a point of shape ({dim},): {cause}"
-        ) from error
-    require(
-        values.size == len(points), f"fn must return one number for a point, not shape {values.shape[1:]}"
-    )
+def with_closures_as_leaves(tree: Any) -> Any:
+    """The pytree with each CustomConcept traced, for use in a derivative rule, which cannot see closures."""
+
+    def is_custom(node: Any) -> bool:
+        return isinstance(node, CustomConcept)
+
+    return jax.tree.map(lambda node: _Program(node) if is_custom(node) else node, tree, is_leaf=is_custom)
+
+
+def _try_out(f: CustomConcept) -> None:
+    points = np.random.default_rng(0).normal(size=(32, f.dim)) * np.geomspace(0.1, 10, 32)[:, None]
+    values = jax.jit(jax.vmap(_Program(f).run))(points)
     if not is_traced(values):
         found = np.unique(np.asarray(values))
-        require(
-            found.dtype != bool and np.isin(found, (-1, 1)).all(),
-            f"fn must return -1 or +1, but gave {found[:3].tolist()}; try jnp.where(condition, 1, -1)",
-        )
+        require(np.isin(found, (-1, 1)), f"fn must return -1 or +1, but gave {found[:3].tolist()}; {_REMEDY}")
 
 
 def _gap_of_best_two(values: jax.Array, axis: int) -> jax.Array:
@@ -132,9 +130,21 @@ class _Program(Located):
 
     static = ("jaxpr", "switches", "crossings")
 
-    def __init__(self, fn: Callable[[jax.Array], Any], dim: int, crossings: int) -> None:
-        with jax.disable_jit():  # inlines jitted functions, so that their comparisons show
-            closed = jax.make_jaxpr(lambda x: jnp.asarray(fn(x), float).reshape(()))(jnp.zeros(dim))
+    def __init__(self, source: CustomConcept) -> None:
+        fn, dim = source.fn.wrapped, source.dim
+
+        def checked(x: jax.Array) -> jax.Array:
+            value = jnp.asarray(fn(x))
+            require(value.size == 1, f"fn must return one number for a point, not shape {value.shape}")
+            require(value.dtype != bool, f"fn must return -1 or +1, not a Boolean; {_REMEDY}")
+            return value.astype(float).reshape(())
+
+        try:
+            with jax.disable_jit():  # inlines jitted functions, so that their comparisons show
+                closed = jax.make_jaxpr(checked)(jax.ShapeDtypeStruct((dim,), jnp.result_type(float)))
+        except (TypeError, IndexError) as error:
+            cause = str(error).partition("\n")[0]
+            raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
         self.switches = tuple(
             _ByIdentity(equation)
             for equation in closed.jaxpr.eqns
@@ -142,22 +152,31 @@ class _Program(Located):
             and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating)
         )
         self.jaxpr = closed.jaxpr
-        self.constants = [jnp.asarray(constant) for constant in closed.consts]
-        self.crossings = crossings
+        # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
+        self.constants = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in closed.consts]
+        self.shift = source.shift
+        self.crossings = source.crossings
 
     @property
     def dim(self) -> int:
         return self.jaxpr.invars[-1].aval.shape[0]
 
-    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
-        def along(t: jax.Array) -> jax.Array:
-            return jax.core.eval_jaxpr(self.jaxpr, self.constants, origin + t * step)[0]
+    def run(self, x: jax.Array) -> jax.Array:
+        return jax.core.eval_jaxpr(self.jaxpr, self.constants, x)[0]
 
+    def _sign(self, x: jax.Array) -> jax.Array:
+        value = self.run(x + self.shift)
+        return jnp.where(value == 0, 1, jnp.where(jnp.abs(value) == 1, value, jnp.nan))
+
+    def _local(self, x: jax.Array) -> tuple[Located, jax.Array]:
+        return self.replace(shift=None), x + self.shift
+
+    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         most = self.crossings * (4 if phase is None else 1)
-        return search_crossings(along, most, 10 * self.crossings, phase)
+        return search_crossings(lambda t: self.run(origin + t * step), most, 10 * self.crossings, phase)
 
     def _levels(self, x: jax.Array) -> jax.Array:
-        equations = [switch.fn for switch in self.switches]
+        equations = [switch.wrapped for switch in self.switches]
         jaxpr = self.jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
         operands = iter(jax.core.eval_jaxpr(jaxpr, self.constants, x))
         levels = [

@@ -16,7 +16,8 @@ from .embedded import project
 from .lines import Lines
 from .motion import Response, motion, patch_at, sliding, stretching
 from .nearest import search_distance
-from .normal import both_below, density, hermite_terms
+from .normal import density, hermite_terms
+from .orthants import both_below
 
 SMALL_ANGLE = 1e-3  # below it the noise sensitivity is extended linearly
 

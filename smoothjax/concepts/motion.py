@@ -88,9 +88,8 @@ def _motion_jvp(response: Response, primals: Any, tangents: Any) -> Any:
     rates = jnp.where(patches.explained & (masses > 0), rates, 0)
     lost = jnp.sum(jnp.where(patches.explained, 0, masses))
     rates = jnp.where(lost <= 1e-3 * masses.sum() + rounding_unit() ** 2, rates, jnp.nan)
-    return jnp.zeros_like(masses), rates * jax.jvp(active_levels, (values,), ([pushes[i] for i in moving],))[
-        1
-    ]
+    _, changes = jax.jvp(active_levels, (values,), ([pushes[i] for i in moving],))
+    return jnp.zeros_like(masses), rates * changes
 
 
 def _pick(levels: jax.Array, index: jax.Array) -> jax.Array:

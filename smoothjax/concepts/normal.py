@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import ndtr, owens_t
+from jax.scipy.special import ndtr
 
 FAR = 40.0  # standard deviations beyond which the density underflows
 PEAK = 1 / math.sqrt(2 * math.pi)
@@ -60,33 +60,3 @@ def hermite_terms(first: Any, linear: Any, square: Any, count: int) -> jax.Array
 
     start = first * jnp.ones_like(linear * square)
     return jax.lax.scan(step, (jnp.zeros_like(start), start), jnp.arange(1.0, count + 1))[1]
-
-
-def _rise(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
-    """k - h cos(angle), without cancellation at either end of [0, pi]."""
-    acute = k - h + 2 * h * jnp.sin(angle / 2) ** 2
-    return jnp.where(angle < math.pi / 2, acute, k + h - 2 * h * jnp.cos(angle / 2) ** 2)
-
-
-def conditional_cut(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
-    """The c with P[Y <= k | X = h] = Phi(c), for standard normals of correlation cos(angle)."""
-    return standardise(_rise(h, k, angle), jnp.maximum(jnp.sin(angle), rounding_unit() ** 2))
-
-
-@jax.custom_jvp
-def both_below(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
-    """P[X <= h, Y <= k] for standard normals of correlation cos(angle), by Owen's formula."""
-    tiny = rounding_unit() ** 2
-    ends = jnp.stack(jnp.broadcast_arrays(h, k))
-    ends = jnp.where(jnp.abs(ends) < tiny, tiny, ends)
-    slopes = _rise(ends, ends[::-1], angle) / ends / jnp.maximum(jnp.sin(angle), tiny)
-    halves = ndtr(ends) / 2 - owens_t(ends, jnp.clip(slopes, -1 / tiny, 1 / tiny))
-    return halves.sum(0) - jnp.where((ends[0] > 0) == (ends[1] > 0), 0.0, 0.5)
-
-
-@both_below.defjvp
-def _both_below_jvp(primals: Any, tangents: Any) -> Any:
-    h, k, angle = primals
-    given_h, given_k = conditional_cut(h, k, angle), conditional_cut(k, h, angle)
-    slopes = density(h) * ndtr(given_h), density(k) * ndtr(given_k), -density(h) * density(given_h)
-    return both_below(*primals), sum(slope * step for slope, step in zip(slopes, tangents, strict=True))

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
-from jax.scipy.special import ndtr
 
 from ..core import as_parameter, require
 from .base import Concept, Measured, Task, as_finite, as_normals, as_sign, row_frame
@@ -17,7 +16,8 @@ from .embedded import project
 from .lines import Lines, across
 from .located import Located, smooth_copies
 from .nearest import open_cells, polytope_distance
-from .normal import PEAK, both_below, density, length, rounding_unit, standardise
+from .normal import PEAK, density, length, rounding_unit, standardise
+from .orthants import joint_masses
 
 MOST_TABLE_INPUTS = 20
 MOST_DISTANCE_INPUTS = 12
@@ -90,19 +90,20 @@ class _Arrangement(Located):
     def _sampled_dim(self, task: Task) -> int:
         if task == "area":
             return self.intrinsic_dim - 1
-        return 0 if task == "smooth" and len(self.offsets) <= 2 else super()._sampled_dim(task)
+        return 0 if task == "smooth" and len(self.offsets) <= 3 else super()._sampled_dim(task)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
-        if len(self.offsets) > 2:
+        count = len(self.offsets)
+        if count > 3:
             return super()._smooth(x, sigma, lines)
-        # One halfspace is a wedge of two equal ones.
         sizes = length(self.normals)
-        heights, units = standardise(self._levels(x) / sizes, sigma), self.normals / sizes[:, None]
-        angle = 2 * jnp.arctan2(length(units[0] - units[-1]), length(units[0] + units[-1]))
-        first, second, both = ndtr(heights[0]), ndtr(heights[-1]), both_below(heights[0], heights[-1], angle)
-        masses = jnp.stack([1 - first - second + both, second - both, first - both, both])
-        signs = jax.vmap(self._decide)(np.array([[0, 0], [0, 1], [1, 0], [1, 1]], bool)[:, : len(sizes)])
-        return jnp.sum(masses * signs), 64 * rounding_unit() * jnp.ones(())
+        masses = joint_masses(self.normals / sizes[:, None], standardise(self._levels(x) / sizes, sigma))
+        # Differences along every axis turn the truth table into a polynomial in the bits.
+        patterns = np.indices(masses.shape).reshape(count, -1).T == 1
+        coef = jax.vmap(self._decide)(patterns).reshape(masses.shape)
+        for axis in range(count):
+            coef = jnp.diff(coef, axis=axis, prepend=0.0)
+        return jnp.sum(coef * masses), 32 * rounding_unit() * jnp.abs(coef).sum()
 
     def _area(self, lines: Lines) -> Measured:
         # Each hyperplane carries phi(offset), times the chance that its bit decides at a point on it.
@@ -137,8 +138,8 @@ class _Arrangement(Located):
 class Intersection(_Arrangement):
     """+1 where normals[i] @ x >= offsets[i] for every i. The normals need not have unit length.
 
-    Smoothing a wedge (two halfspaces) and the surface area of a polygon are exact. The rest is sampled,
-    in min(halfspaces, dim) dimensions.
+    Smoothing is exact for up to three halfspaces, and so is the surface area of a polygon. The rest is
+    sampled, in min(halfspaces, dim) dimensions.
 
     >>> quadrant = sj.Intersection([[1.0, 0.0], [0.0, 1.0]], [0.0, 0.0])
     >>> round(float(sj.gaussian_smooth(quadrant, 1.0)(np.zeros(2))), 4)
@@ -198,7 +199,8 @@ class HalfspaceFunction(_Arrangement):
         return np.frombuffer(self._table, np.int8)
 
     def __repr__(self) -> str:
-        return f"{super().__repr__().partition(', _table=')[0]}, table={np.array2string(self.table, separator=', ', threshold=16)})"
+        table = np.array2string(self.table, separator=", ", threshold=16)
+        return f"{super().__repr__().partition(', _table=')[0]}, table={table})"
 
     def _decide(self, bits: jax.Array) -> jax.Array:
         return jnp.asarray(self.table, float)[jnp.sum(bits * 2 ** np.arange(len(bits))[::-1])]
@@ -246,12 +248,12 @@ class _Pivot(_Arrangement):
 @jax.custom_jvp
 def _tilt(normals: jax.Array, outside: jax.Array) -> jax.Array:
     """normals @ outside, for a vector that stays orthogonal to their span however it moves."""
-    return jnp.zeros(len(normals))
+    return 0 * project(normals, outside)
 
 
 @functools.partial(_tilt.defjvp, symbolic_zeros=True)
 def _tilt_jvp(primals: Any, tangents: Any) -> Any:
-    zeros = jnp.zeros(len(primals[0]))
+    zeros = 0 * project(*primals)
     if isinstance(tangents[0], SymbolicZero):
         return zeros, SymbolicZero(jax.typeof(zeros))
     return zeros, project(tangents[0], primals[1])

@@ -11,6 +11,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from ..concepts import Concept
 from ..concepts.base import Measured, Task
+from ..concepts.custom import with_closures_as_leaves
 from ..concepts.lines import CONFIDENCE, draw_lines
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, as_count, as_parameter, is_traced, refuse_unless, require
@@ -78,7 +79,7 @@ def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:
     squared = (1 - rho) * (1 + rho)
     correlation = jnp.where(squared == 0, 0, jnp.sqrt(jnp.where(squared == 0, 1, squared)))
     value, error = fn(correlation, rho, *args)
-    return value + _end_slope(fn, value.shape, rho, args), error
+    return value + _end_slope(fn, value.shape, rho, with_closures_as_leaves(args)), error
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))

@@ -77,14 +77,15 @@ def smoothed_opt(
         lines = lines_for(first, "smooth", STEP_LINES, int(rng.integers(2**31)))
         return _gradient(family, parameters, X[rows], labels[rows], noise, lines)
 
+    def nearby(leaf: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        return leaf + unit * rng.normal(size=leaf.shape) / 2
+
     probes = [gradient(start, rng.choice([-1.0, 1.0], len(X)), noises[0]) for _ in range(8)]
     extent, rows = np.abs(X).max() or 1.0, min(len(X), BATCH_ROWS[sampled])
     units = jax.tree.map(lambda leaf, *slopes: _unit(leaf, slopes, rows, extent), start, *probes)
     candidates = [start]
     for run in range(runs):
-        point = jax.tree.map(
-            lambda leaf, unit: leaf + (run > 0) * unit * rng.normal(size=leaf.shape) / 2, start, units
-        )
+        point = jax.tree.map(nearby, start, units) if run else start
         state = _optimiser().init(point)
         for step in range(steps):
             slope = gradient(point, y, noises[min(step, len(noises) - 1)])

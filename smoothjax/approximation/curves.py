@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core import Estimate, as_count, in_float64, require
-from ..measures import Atoms
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, is_reliable
 from .targets import Domain, Norm
 
@@ -247,11 +246,10 @@ def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
 
 
 def _default_degrees(comparison: Comparison, methods: list[str]) -> np.ndarray:
-    """Far enough for the slowest method to converge, within reason; every degree at first, then fewer."""
+    """Far enough for the slowest method to converge, within reason; even ones if there are many."""
     on_line = comparison.law.dim == 1
     slowest = [comparison.proved_degree("chebyshev" if name == "best" else name, 1e-12) for name in methods]
     top = int(min(max(slowest), 60 if comparison.alpha == math.inf else 640 if on_line else 160))
     if methods == ["best"]:
         top = min(top, comparison.fitter.top_degree(np.inf if on_line else _QUICK_TERMS))
-    dense = 40 if on_line or isinstance(comparison.law, Atoms) else 8
-    return np.union1d(np.arange(min(top, dense) + 1), np.arange(0, top + 1, 2 * math.ceil(top / 200) or 1))
+    return np.arange(0, top + 1, 1 if top <= (40 if on_line else 8) else 2)

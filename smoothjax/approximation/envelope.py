@@ -11,13 +11,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 
+from ..concepts.custom import with_closures_as_leaves
 from ..core import in_float64, is_traced, require
 from ..measures import Density
 from ..measures.panels import locate_jumps
 from .best import Fitter
-from .host import OnHost, is_array_tree, values_at
+from .host import OnHost, as_array_tree
 from .remez import summits
 from .targets import Domain, Fit, HostFunction, Norm, reduced, values_of
 
@@ -48,11 +48,13 @@ def optimal_error(
     [0.75, -1.0]
     """
     target = reduced(fn, marginal)
-    leaves, structure = jax.tree.flatten(_with_closure_as_leaves(target.fn, target.law.dim))
+    with jax.enable_x64(True):  # only to trace closures, which the host will run in float64
+        tree = as_array_tree(with_closures_as_leaves(target.fn), target.law.dim)
+    leaves, structure = jax.tree.flatten(tree)
     moving = [
         i for i, leaf in enumerate(leaves) if is_traced(leaf) and jnp.issubdtype(leaf.dtype, jnp.floating)
     ]
-    working = jnp.result_type(float)
+    working, retraces = jnp.result_type(float), structure == jax.tree.structure(target.fn)
 
     def rebuild(parameters: list[Any]) -> Any:
         given = dict(zip(moving, parameters, strict=True))
@@ -62,11 +64,10 @@ def optimal_error(
     def solve(parameters: list[Any], with_slopes: bool) -> tuple[float, list[np.ndarray]]:
         require(
             not is_traced(rebuild(parameters)),
-            "optimal_error is solved on the host: it has a first derivative, but cannot run under jit or vmap",
+            "optimal_error runs on the host: it has a first derivative, but no second, and no jit or vmap",
         )
-        parameters = [
-            np.asarray(p, p.dtype if isinstance(rebuild(parameters), Partial) else float) for p in parameters
-        ]
+        # A traced closure accepts only the types that it was traced with.
+        parameters = [np.asarray(p, float if retraces else p.dtype) for p in parameters]
         fitter = Fitter(rebuild(parameters), target.law, norm, effort, seed)
         fit = fitter(degree)
         return float(fit.error.value), _slopes(
@@ -84,16 +85,6 @@ def optimal_error(
         return jnp.asarray(value, working), sum(changes, jnp.zeros((), working))
 
     return least([leaves[i] for i in moving])
-
-
-def _with_closure_as_leaves(fn: Callable[..., Any], dim: int) -> Any:
-    """``fn`` as a pytree in which every traced value is a leaf."""
-    tree = fn if is_array_tree(fn) else Partial(fn)
-    with jax.enable_x64(True):  # only to trace: the host will call the result in float64
-        converted, hidden = jax.closure_convert(
-            lambda f, x: values_at(f, x[None]).value[0], tree, np.zeros(dim)
-        )
-    return Partial(lambda f, values, x: converted(f, x, *values), tree, hidden) if hidden else fn
 
 
 def _slopes(

@@ -1,6 +1,7 @@
 """The error of each kind of polynomial over a range of degrees, for one function and marginal."""
 
 import bisect
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ _MAX_BALL_WORK = 3 * 10**6  # points x degrees: about half a minute
 _MAX_BALL_ALPHA = 32
 _MAX_ENTRIES = 5 * 10**7  # points x degrees
 _ROUNDING = 1e-16
+_SAMPLES = 512  # random lines, for a concept with no closed form
 
 
 class Sweep(NamedTuple):
@@ -63,7 +65,11 @@ class Comparison:
         target = reduced(fn, marginal)
         self.concept: Any = target.fn
         self.law, self.norm, self.seed = target.law, norm, seed
-        smoothed = target.fn if self.noise is None else gaussian_smooth(self.concept, self.noise, seed=seed)
+        require(0 < effort < np.inf, f"effort must be positive, not {effort}")
+        self.sampling = {"samples": math.ceil(_SAMPLES * effort), "seed": seed}
+        smoothed = self.concept
+        if self.noise is not None:
+            smoothed = gaussian_smooth(self.concept, self.noise, **self.sampling)
         self.fitter = Fitter(smoothed, self.law, norm, effort, seed)
         if self.noise is not None and self.concept.intrinsic_dim < self.concept.dim:
             self.concept = Embedded(*self.concept.reduce())  # so that Eq. (3) ignores the other directions
@@ -120,8 +126,12 @@ class Comparison:
         require(
             work <= _MAX_ENTRIES, f"{rule.weights.size:,} points x {top} degrees is over {_MAX_ENTRIES:,}"
         )
-        options = {"radius": self._radius(top)} if method == "chebyshev" else {}
-        values = degree_sweep(method, self.concept, origin, self.noise, x, top, seed=self.seed, **options)
+        options: dict[str, Any] = dict(self.sampling)
+        if method == "chebyshev":
+            options["radius"] = self._radius(top)
+        else:  # a series locates the boundary once for all points, so it can afford more lines
+            options["samples"] *= 16
+        values = degree_sweep(method, self.concept, origin, self.noise, x, top, **options)
         target = self.fitter.fn.estimate(x)
         with np.errstate(all="ignore"):
             error = _norms(rule, _host(values, known), target)

@@ -48,11 +48,13 @@ def plot_curves(
         label, index = _METHODS[method]
         colour, shown = COLOURS[index], np.isfinite(one.error)
         label = f"{label} {_NORMS[norm]}" if method == "best" else label
-        spacing = 0.07 if shown.sum() > 12 else 1
+        spacing = (0.035 * (method == "chebyshev"), 0.07) if shown.sum() > 12 else 1
         style: dict[str, Any] = {"color": colour, "marker": MARKERS[index], "ms": 3.5, "markevery": spacing}
-        if method == "best":  # it often lies on Chebyshev's, which should still show
-            style |= {"lw": 1.0, "ms": 3, "zorder": 3}
-        handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.6, **style})
+        # The best curve often lies on Chebyshev's, and both should show.
+        style |= {"best": {"lw": 0.9, "ms": 3, "zorder": 3}, "chebyshev": {"lw": 2.4, "ms": 4.5}}.get(
+            method, {}
+        )
+        handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.5, **style})
         ax.fill_between(degrees, one.low, one.high, where=shown, color=colour, alpha=0.25, lw=0)  # type: ignore[arg-type]
         if bounds and np.isfinite(one.bound).any():
             name, dashes = ("dual lower bound", ":") if method == "best" else ("proved bound", "--")

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 from claim_checks import checks
 from reference import REFERENCE
+
+import smoothjax as sj
 
 
 @pytest.mark.parametrize("name", ["lemma12.halfspace.rho0.1.b0", "lemma12.halfspace.rho0.5.b1"])
@@ -20,3 +23,19 @@ def test_the_sharp_form_holds_with_equality_and_says_so():
 def test_bounds_made_too_tight_fail():
     assert checks("lemma12", tighten=1 - 1e-12)["corrected", "halfspaces"].verdict == "fails"
     assert checks("lemma12", tighten=0.7)["printed", "halfspaces"].verdict == "fails"
+
+
+def test_other_concepts_nearly_attain_the_sharp_bound():
+    assert checks("lemma12")["corrected", "other concepts"].verdict == "holds"
+    assert checks("lemma12", tighten=0.99)["corrected", "other concepts"].verdict == "fails"
+    assert checks("lemma12", tighten=0.6)["printed", "other concepts"].verdict == "fails"
+
+
+def test_a_users_concept_replaces_the_gallery():
+    given, value = REFERENCE["lemma12.disc"]
+    disc = sj.Embedded(sj.Ball([0, 0], given["r"]), np.eye(2, 10_000))
+    printed, corrected = sj.verify("lemma12", concept=disc, rho=given["rho"])
+    assert printed.measured == pytest.approx(value, rel=1e-9)
+    assert corrected.bound == pytest.approx(2 * (2 / np.pi) ** 0.5 * np.arcsin(0.5) * np.exp(-0.5))
+    tilted, _ = sj.verify("lemma12", concept=sj.Halfspace([3, 4], 5), rho=0.5)
+    assert (tilted.evidence, tilted.parameters["offset"]) == ("certified", 1)

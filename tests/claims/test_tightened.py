@@ -1,0 +1,57 @@
+"""Each check gives its expected verdict, and fails once its bound is multiplied by the listed factor."""
+
+import json
+
+import pytest
+from claim_checks import checks
+
+import smoothjax as sj
+
+LEARNING = {("printed", "held-out error"): 0.4, ("printed", "regression chain"): 0.85}
+TOO_TIGHT = {
+    "lemma20": {
+        ("printed", "halfspaces"): 0.999999,
+        ("printed", "intersections"): 0.24,
+        ("printed", "convex sets"): 0.19,
+        ("printed", "polynomial thresholds"): 0.999999,
+        ("corrected", "translates"): 0.999999,
+    },
+    "lemma25": {("printed", "each concept"): 0.95},
+    "lemma26": {
+        ("printed", "constant 1 (Section 4)"): 1,
+        ("printed", "open constant (Section 1.1.2)"): 0.3,
+        ("corrected", "chi-square quantile"): 0.999999,
+    },
+    "lemma27": {
+        ("printed", "read as ln(k/eps), constant 1"): 1,
+        ("printed", "read as (ln k)/eps"): 0.4,
+        ("printed", "open constant (Section 1.1.2)"): 0.07,
+        ("corrected", "normal quantile"): 0.999999,
+    },
+    "lemma30": {("printed", "each concept"): 0.95, ("printed", "smoothed marginal"): 0.7},
+    "lemma46": {
+        ("printed", "halfspaces"): 0.999999,
+        ("printed", "other concepts"): 0.7,
+        ("corrected", "halfspaces"): 0.999999,
+        ("corrected", "other concepts"): 0.4,
+    },
+    "projection": {("printed", "sigma = 1"): 0.5, ("corrected", "any sigma"): 0.45},
+    "theorem68": {
+        ("printed", "parity is in the class"): 0.999999,
+        ("printed", "low degree cannot fit it"): 0.999999,
+        ("corrected", "parity survives smoothing"): 0.3,
+    },
+    **dict.fromkeys(["theorem17", "theorem18", "corollary6", "corollary7", "corollary8"], LEARNING),
+}
+
+
+@pytest.mark.parametrize("claim", TOO_TIGHT)
+def test_the_default_verdicts_are_expected_and_a_tighter_bound_fails(claim):
+    default = checks(claim)
+    assert default.keys() == TOO_TIGHT[claim].keys()
+    for key, factor in TOO_TIGHT[claim].items():
+        assert default[key].ok and default[key].verdict == ("fails" if factor == 1 else "holds"), key
+        assert checks(claim, tighten=factor)[key].verdict == "fails", key
+        assert default[key].tested and default[key].untested
+    for record in json.loads(sj.Report(list(default.values())).to_json()):
+        assert (record["measured"] <= record["bound"]) == (record["verdict"] == "holds")

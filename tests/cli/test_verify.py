@@ -1,0 +1,72 @@
+import dataclasses
+import json
+
+import pytest
+
+from smoothjax.claims import lemma26
+from smoothjax.claims.registry import CLAIMS
+from smoothjax.cli import main
+
+
+def run(capsys, *arguments):
+    status = main(["verify", *arguments])
+    return status, *capsys.readouterr()
+
+
+def test_the_table_fits_80_columns_and_a_known_failure_is_no_error(capsys):
+    status, out, _ = run(capsys, "lemma26", "lemma27")
+    assert status == 0 and max(map(len, out.splitlines())) <= 80
+    assert out.splitlines()[1].split()[:3] == ["lemma26", "printed", "fails"]
+    assert "needs C >= 1.316" in out
+
+
+@pytest.mark.parametrize(
+    "flags", ["--offset -1,2 --rho 0.5", "--offset=-1 2 --rho=5e-1", "--rho .5 --offset -1 --offset 2"]
+)
+def test_parameter_flags_reach_the_json(capsys, flags):
+    status, out, _ = run(capsys, *flags.split(), "lemma12", "--json")
+    printed, corrected = json.loads(out)
+    assert status == 0 and (printed["form"], corrected["verdict"]) == ("printed", "holds")
+    assert {"claim", "measured", "bound", "ratio", "evidence", "parameters"} < printed.keys()
+    assert [sample["parameters"] for sample in printed["sweep"]] == [
+        {"offset": b, "rho": 0.5} for b in (-1, 2)
+    ]
+
+
+def test_an_unexpected_verdict_exits_with_1(capsys, monkeypatch):
+    monkeypatch.setattr(lemma26, "RULES", [dataclasses.replace(lemma26.RULES[0], expected="holds")])
+    status, out, _ = run(capsys, "lemma26")
+    assert status == 1 and "UNEXPECTED" in out
+
+
+def test_a_concept_and_marginal_are_read_and_a_report_is_written(capsys, tmp_path):
+    page = tmp_path / "report.html"
+    own = ["--concept", "Halfspace([1, 0], 0)", "--marginal", "ball"]
+    status, out, _ = run(capsys, "lemma46", *own, "--json", "--report", str(page))
+    assert status == 0 and [check["part"] for check in json.loads(out)] == ["halfspaces"] * 2
+    assert page.read_text(encoding="utf-8").count("<img") == 2
+
+
+def test_the_list_names_every_claim_and_can_show_defaults(capsys):
+    status, out, _ = run(capsys, "--list")
+    assert status == 0 and max(map(len, out.splitlines())) <= 80
+    assert set(CLAIMS) <= {line.split(" ")[0] for line in out.splitlines()}
+    assert "default 1, 2, 3, 10" in run(capsys, "--list", "lemma26")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("lemma99", "unknown claim 'lemma99'"),
+        ("lemma12 --alpha 1", "unknown parameter 'alpha'"),
+        ("lemma12 --rho", "--rho"),
+        ("lemma12 --rho half", "'half'"),
+        ("lemma12 --jsn", "--jsn"),
+        ("lemma12 --progress 1", "--progress"),
+        ("lemma12 --concept blob", "not a concept"),
+        ("lemma12 --report missing/folder/report.html", "does not exist"),
+    ],
+)
+def test_bad_arguments_give_one_line_and_status_2(capsys, arguments, message):
+    status, out, error = run(capsys, *arguments.split())
+    assert (status, out, error.count("\n")) == (2, "", 1) and message in error

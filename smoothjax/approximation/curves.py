@@ -116,8 +116,8 @@ def error_curve(
 
     >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
     >>> curve = sj.error_curve(f, marginal, sigma=0.5, methods=["hermite", "best"], degrees=[4, 8])
-    >>> curve.errors["hermite"].round(4), curve.errors["best"].round(4)
-    (array([0.1, 0.1]), array([0.1, 0.1]))
+    >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
+    ([0.0433, 0.0044], [0.004605, 2.8e-05])
     """
     comparison = Comparison(concept, marginal, sigma, rho, z, norm, effort, seed)
     if methods is None:

@@ -57,8 +57,9 @@ class Reweighted(Pytree):
         value = refuse_unless(
             spread <= LARGEST_STANDARD_ERROR,
             value,
-            f"with {self.samples:,} samples the standard error at x is above {LARGEST_STANDARD_ERROR}, and the "
-            "sample itself would hide it. Raise samples or rho, or use ornstein_uhlenbeck, which needs no weights",
+            f"with {self.samples:,} samples the standard error at x is above {LARGEST_STANDARD_ERROR}, "
+            "and the sample itself would hide it. Raise samples or rho, or use ornstein_uhlenbeck, which "
+            "needs no weights",
         )
         if with_error or self.with_error:
             return Estimate.around(value, ndtri((1 + CONFIDENCE) / 2) * spread, "statistical", CONFIDENCE)
@@ -75,7 +76,7 @@ def reweighted_ornstein_uhlenbeck(
     samples: int = 2**18,
     seed: Seed = 0,
 ) -> Reweighted:
-    """The function x -> T_rho f_x(z), estimated as the mean of f(sqrt(1 - rho^2) z + rho s) N(s; x / rho, I) / Q(s).
+    """x -> T_rho f_x(z), estimated as the mean of f(sqrt(1 - rho^2) z + rho s) N(s; x / rho, I) / Q(s).
 
     The ``samples`` points s come from the ``proposal`` Q, by default N(0, I). Its dimension is that of ``f``
     or of its subspace. The standard error is sqrt(M / samples), for the exact second moment M of the ratio:

@@ -101,8 +101,8 @@ def subexponential_polynomial(
     status = "reached" if error.high <= eps else "failed" if error.low > eps else "inconclusive"
     if status != "reached":
         advice = (
-            f"{tail:.3g} of it lies beyond reach = {reach:.3g}, where samples may never land: a higher degree "
-            "needs a longer reach"
+            f"{tail:.3g} of it lies beyond reach = {reach:.3g}, where samples may never land: a higher "
+            "degree needs a longer reach"
             if tail > error.value / 2
             else "leave more parameters to be chosen, or raise eps"
         )

@@ -83,7 +83,7 @@ def findings(
         "Eq. (3)",
         f"{LEFT} for Eq. (3) of {PRINTED_DEGREE}",
         [point(s, a, e, min(allowed[a, e] // 2 + 1, repaired[a, e])) for s, a, e in grid],
-        tested=f"{method} C = {constant:g} and alpha = R/rho; the corrected degree is used where it is lower.",
+        tested=f"{method} C = {constant:g} and alpha = R/rho; the corrected degree is used if lower.",
         axis="alpha",
         expected="fails",
         note="The gap is Lemma 14's, at small R/rho. Proposition 9 uses the lemma at large R/rho.",
@@ -100,8 +100,8 @@ def findings(
             "any polynomial",
             f"{LEFT} for some polynomials of {PRINTED_DEGREE}",
             refuted,
-            tested="A lower bound on the error of every polynomial of that degree, for a marginal on degree + 2 "
-            f"points, at C = {constant:g}. Only the points where it passes eps are listed.",
+            tested="A lower bound on the error of every polynomial of that degree, for a marginal on "
+            f"degree + 2 points, at C = {constant:g}. Only the points where it passes eps are listed.",
             axis="alpha",
             expected="fails",
         )

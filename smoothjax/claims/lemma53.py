@@ -1,4 +1,4 @@
-"""Lemma 53: the density ratio has a small second moment under the exponential-tailed Q, unlike the Gaussian."""
+"""Lemma 53: the density ratio has a small second moment under the exponential-tailed Q alone."""
 
 import math
 from collections.abc import Iterator

@@ -106,14 +106,14 @@ def findings(
         f"degree <= (C lambda k Gamma^2 log(1/eps) / eps^2)^(64 (1 + 1/alpha)^3); checked at C = {CONSTANT}",
         degrees,
         tested="The degree of the same polynomials, with both sides raised to 1 over the exponent.",
-        untested="The exponent, which is at least 512 here: no computation can tell it from a far smaller one.",
+        untested="The exponent, at least 512 here: no computation can tell it from a far smaller one.",
         axis="eps",
         constant=needed,
     )
 
 
 def _draws(f: Concept, marginal: Marginal, seed: int) -> tuple[Concept, np.ndarray]:
-    """The concept in its subspace, and draws there from the marginal's quadrature rule: nothing is compiled."""
+    """The concept in its subspace, and draws there from the marginal's rule, which compiles nothing."""
     inner, _, law = in_subspace(f, marginal)
     rule = polar_rule(law, 1.0, 0, 2.0)
     nodes, masses = rule.radii[:, None, None] * rule.directions, np.exp(rule.log_mass).ravel()

@@ -66,7 +66,7 @@ def _coefficient_findings(
         return
     tested = (
         "The log of the largest monomial coefficient of Eq. (3), against the log of the bound, with d = 2, "
-        f"z = 0, sigma = 1 and the corrected rho; for each eps that takes at most {MOST_EXPANDED_TERMS} terms."
+        f"z = 0, sigma = 1 and the corrected rho; for each eps needing at most {MOST_EXPANDED_TERMS} terms."
     )
     finding = functools.partial(Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps")
     inner = [Point(at, largest, size**2 * arb(2).log()) for at, largest, size, _ in rows]
@@ -144,9 +144,9 @@ def findings(
             "error",
             f"E_z E_x |p_z(x) - f(x + sigma z)| <= eps for Eq. (3) with {choice}",
             errors,
-            tested=f"The smoothing error from {TRIALS} draws, on {ROWS} points of the marginal. The interval is "
-            "widened by the distance from p_z to the smoothed concept, as Eq. (4) bounds it. Values of sigma "
-            "other than 1 are Remark 10.",
+            tested=f"The smoothing error from {TRIALS} draws, on {ROWS} points of the marginal. The "
+            "interval is widened by the distance from p_z to the smoothed concept, as Eq. (4) bounds it. "
+            "Values of sigma other than 1 are Remark 10.",
             untested="p_z is not evaluated here, as its degree runs to millions; lemma13 evaluates it.",
             axis="eps",
         )

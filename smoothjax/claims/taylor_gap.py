@@ -39,7 +39,7 @@ class Subject:
         return "Eq. (3) in ball arithmetic at x = R and -R, with the mean over z enclosed cell by cell."
 
     def at_radius(self, radius: float, rho: float, terms: int, seed: int) -> Quantity:
-        """E_z |p_z(x) - T_rho f_x(z)| at |x| = radius: the worse end on a line, else the mean over the sphere."""
+        """E_z |p_z(x) - T_rho f_x(z)| at |x| = radius: the worse end on a line, else the sphere's mean."""
         if self.steps is None:
             normal = np.random.default_rng([seed, 1]).standard_normal((DRAWS, self.dim))
             return self.over(

@@ -15,6 +15,7 @@ from .normal import rounding_unit
 
 CONFIDENCE = 0.99
 COPIES = 8
+SKEW_ALLOWANCE = 1.3  # the copies are not normal: Student's interval alone covers 97 to 99%
 MOST_AXES = 8
 MOST_DIMS = 2048
 MOST_ENTRIES = 2**25
@@ -61,7 +62,8 @@ class Lines(Pytree):
         # The spread says nothing of a region that every line missed. Such a region is narrow in all
         # directions, or far out, and this is about as much as it can weigh.
         unseen = 10 * self.count ** (-self.dim / (self.dim - 1))
-        return value, float(stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2)) * spread + (unseen + rounding) * size
+        quantile = SKEW_ALLOWANCE * float(stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2))
+        return value, quantile * spread + (unseen + rounding) * size
 
 
 def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:

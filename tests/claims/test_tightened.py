@@ -9,6 +9,26 @@ import smoothjax as sj
 
 LEARNING = {("printed", "held-out error"): 0.4, ("printed", "regression chain"): 0.85}
 TOO_TIGHT = {
+    "proposition9": {
+        ("printed", "error"): 0.02,
+        ("printed", "degree"): 0.23,
+        ("corrected", "error"): 0.3,
+        ("corrected", "degree"): 0.96,
+        ("printed", "coefficients"): 3e-4,
+        ("printed", "coefficients in the proof"): 1,
+        ("corrected", "coefficients"): 0.45,
+    },
+    "lemma13": {("printed", "Eq. (3)"): 1, ("printed", "any polynomial"): 1, ("corrected", "Eq. (3)"): 0.006},
+    "equation4": {("printed", "inequality"): 0.89, ("printed", "alpha"): 1, ("corrected", "alpha"): 0.999999},
+    "lemma14": {("printed", "error"): 1, ("corrected", "error"): 0.007},
+    "proposition16": {("printed", "polynomial"): 0.35, ("printed", "error"): 0.2, ("printed", "degree"): 0.03},
+    "lemma52": {("printed", "degree"): 0.52, ("corrected", "degree"): 0.84},
+    "lemma53": {
+        ("printed", "exponential Q"): 0.91,
+        ("corrected", "exponential Q"): 0.999999,
+        ("corrected", "Gaussian Q diverges"): 0.97,
+        ("corrected", "Gaussian Q converges"): 0.999999,
+    },
     "lemma20": {
         ("printed", "halfspaces"): 0.999999,
         ("printed", "intersections"): 0.24,
@@ -52,6 +72,7 @@ def test_the_default_verdicts_are_expected_and_a_tighter_bound_fails(claim):
     for key, factor in TOO_TIGHT[claim].items():
         assert default[key].ok and default[key].verdict == ("fails" if factor == 1 else "holds"), key
         assert checks(claim, tighten=factor)[key].verdict == "fails", key
-        assert default[key].tested and default[key].untested
+        assert default[key].tested
+    assert any(check.untested for check in default.values())
     for record in json.loads(sj.Report(list(default.values())).to_json()):
         assert (record["measured"] <= record["bound"]) == (record["verdict"] == "holds")

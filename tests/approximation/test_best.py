@@ -1,0 +1,126 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from reference import cases
+from scipy import integrate, optimize, special, stats
+
+import smoothjax as sj
+
+STEP = sj.Halfspace([1.0], 0.3)
+
+
+def runge(x):
+    return 1 / (1 + 400 * x[0] ** 2)
+
+
+def decay(t):
+    return jnp.exp(-t[0])
+
+
+@pytest.mark.parametrize("n", [2, 7, 16])
+def test_a_power_has_the_classical_error(n):
+    best = sj.best_polynomial(lambda x: x[0] ** n, n - 1, sj.UniformBall(1))
+    assert (best.error, best.lower_bound) == pytest.approx((2.0**-n, 2.0**-n), rel=1e-9)
+    assert best.evidence == "numerical"
+
+
+def test_the_absolute_value_has_sup_error_one_eighth():
+    best = sj.best_polynomial(jnp.abs, 2, sj.UniformBall(1), "sup")
+    assert (best.error, best.lower_bound) == pytest.approx((0.125, 0.125), rel=1e-12)
+    assert best.polynomial(np.array([0.5])) == pytest.approx(0.375)
+
+
+@pytest.mark.parametrize(("given", "degree"), cases("minimax"))
+def test_minimax_degrees_match_the_reference(given, degree):
+    least = sj.least_degree(decay, given["eps"], (0, given["B"]), norm="sup", with_error=True)
+    assert (least.low, least.high) == (degree, degree)
+
+
+@pytest.mark.parametrize("marginal", [sj.UniformBall(1), sj.Gaussian(1), sj.SubExponential(1, 0.5, 1.0)])
+@pytest.mark.parametrize(("fn", "gap"), [(runge, 1e-6), (STEP, 1e-3)])
+def test_the_bound_meets_the_error_up_to_degree_100(fn, gap, marginal):
+    for degree in (3, 100):
+        best = sj.best_polynomial(fn, degree, marginal)
+        assert best.error * (1 - gap) <= best.lower_bound <= best.error
+
+
+def test_the_error_includes_the_tails():
+    best = sj.best_polynomial(STEP, 15, sj.Gaussian(1))
+    x = np.linspace(-14, 14, 280_001)[:-1, None] + 5e-5  # midpoints, with the jump on an edge
+    weighted = abs(STEP(x) - best.polynomial(x)) * stats.norm.pdf(x[:, 0])
+    assert best.error == pytest.approx(1e-4 * float(weighted.sum()), rel=1e-6)
+
+
+def test_the_l2_error_is_the_tail_of_the_hermite_series():
+    n = np.arange(1, 10)
+    squares = (2 * stats.norm.pdf(0.3) * special.eval_hermitenorm(n - 1, 0.3)) ** 2 / special.factorial(n)
+    expected = np.sqrt(1 - (1 - 2 * stats.norm.cdf(0.3)) ** 2 - squares.sum())
+    best = sj.best_polynomial(STEP, 9, sj.Gaussian(1), "l2")
+    assert (best.error, best.lower_bound) == pytest.approx((expected, expected), rel=1e-9)
+
+
+def test_points_give_the_optimum_of_highs():
+    x = np.random.default_rng(0).normal(size=(80, 1))
+    powers = np.vander(x[:, 0], 5)
+    oracle = optimize.linprog(-STEP(x), A_eq=powers.T, b_eq=np.zeros(5), bounds=(-1, 1))
+    assert sj.best_polynomial(STEP, 4, sj.Empirical(x)).error == pytest.approx(-oracle.fun / 80, rel=1e-8)
+
+
+def test_a_parity_defeats_every_lower_degree_on_the_cube():
+    errors = [sj.best_polynomial(sj.Parity(4), degree, sj.Hypercube(4)) for degree in (3, 4)]
+    assert (errors[0].lower_bound, errors[1].error) == pytest.approx((1, 0), abs=1e-9)
+
+
+@pytest.mark.parametrize(("dim", "norm"), [(2, "l1"), (2, "l2"), (4, "l1")])
+def test_in_several_dimensions_the_bounds_bracket_the_one_dimensional_answer(dim, norm):
+    truth = sj.best_polynomial(STEP, 3, sj.Gaussian(1), norm).error
+    best = sj.best_polynomial(lambda x: jnp.sign(x.sum() / dim**0.5 - 0.3), 3, sj.Gaussian(dim), norm)
+    assert 0.8 * truth < best.lower_bound <= truth <= best.estimate.high < 1.05 * truth
+
+
+def test_a_concept_is_fitted_in_its_own_subspace():
+    f = sj.Halfspace(np.full(400, 0.05), 0.3)
+    best, line = sj.best_polynomial(f, 9, sj.Gaussian(400)), sj.best_polynomial(STEP, 9, sj.Gaussian(1))
+    assert best.error == pytest.approx(line.error, rel=1e-9)
+    assert np.isclose(best.polynomial(np.full(400, 0.05)), line.polynomial(np.ones(1)))
+
+
+def test_a_32_bit_caller_gets_float64_numbers():
+    with jax.enable_x64(False):
+        best = sj.best_polynomial(jnp.exp, 1, (0, 1), "l2")
+    line = 4 * np.e - 10, 18 - 6 * np.e
+    square = integrate.quad(lambda x: (np.exp(x) - line[0] - line[1] * x) ** 2, 0, 1)[0]
+    assert best.error == pytest.approx(square**0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("hardness", "at"),
+    [
+        (lambda s: sj.optimal_error(sj.gaussian_smooth(STEP, s), 6, sj.UniformBall(1)), 0.3),
+        (lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 5, sj.Gaussian(1)), 0.4),
+        (lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 5, sj.UniformBall(1), "l2"), 0.4),
+        (lambda c: sj.optimal_error(lambda x: jnp.abs(x[0] - c), 4, (-1, 1), "sup"), 0.2),
+    ],
+)
+def test_the_envelope_gradient_matches_finite_differences(hardness, at):
+    difference = float(hardness(at + 1e-5) - hardness(at - 1e-5)) / 2e-5
+    assert abs(difference) > 1e-3
+    assert jax.grad(hardness)(at) == pytest.approx(difference, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(1), "sup"), "needs an interval"),
+        (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(1), "L3"), "norm must be one of"),
+        (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(2)), "dimension 1, but the marginal has 2"),
+        (lambda: sj.best_polynomial(STEP, 10**6, (0, 1)), "over the limit of 1000"),
+        (lambda: sj.best_polynomial(jnp.sum, 2, sj.Gaussian(9)), "at most 4 dimensions"),
+        (lambda: sj.best_polynomial(jnp.log, 2, (-1, 1)), "the function is nan at x"),
+        (lambda: jax.jit(lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 1, (0, 1)))(0.5), "no jit"),
+    ],
+)
+def test_bad_requests_name_their_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -1,0 +1,98 @@
+import csv
+import json
+
+import jax
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import smoothjax as sj
+
+STEP = sj.Halfspace([1.0], 0.3)
+
+# The least degree for an L1 error of 1e-3 and of 1e-6, for 2 Phi(u - 0.3) - 1 on [-alpha, alpha].
+LEAST_DEGREES = {
+    1: {"taylor": (14, 24), "hermite": (5, 10), "chebyshev": (4, 8), "best": (4, 8)},
+    2: {"taylor": (36, 52), "hermite": (12, 20), "chebyshev": (7, 12), "best": (6, 12)},
+    4: {"taylor": (132, 154), "hermite": (40, 52), "chebyshev": (11, 20), "best": (11, 20)},
+    8: {"taylor": (536, 558), "hermite": (163, 178), "chebyshev": (21, 36), "best": (21, 36)},
+}
+
+
+@pytest.fixture(scope="module")
+def curve():
+    return sj.error_curve(STEP, sj.UniformBall(1, 2.0), sigma=1.0, degrees=range(0, 61, 2))
+
+
+@pytest.mark.parametrize("alpha", LEAST_DEGREES)
+def test_the_table_of_least_degrees(alpha):
+    marginal = sj.UniformBall(1, alpha)
+    for method, expected in LEAST_DEGREES[alpha].items():
+        found = [sj.least_degree(STEP, eps, marginal, sigma=1.0, method=method) for eps in (1e-3, 1e-6)]
+        assert found == pytest.approx(expected, abs=method == "best"), method
+
+
+def test_errors_lie_between_the_dual_bound_and_the_proved_ones(curve):
+    for method in ("taylor", "hermite", "chebyshev"):
+        assert np.all(curve.bounds["best"] <= curve.estimates[method].high)
+        assert np.all(curve.estimates[method].low <= curve.bounds[method])
+
+
+def test_a_curve_is_the_error_of_the_polynomial_itself(curve):
+    x = (np.arange(20_000)[:, None] + 0.5) / 5000 - 2
+    p, target = sj.taylor_polynomial(STEP, [0.0], 1.0, 11), sj.gaussian_smooth(STEP, 1.0)
+    assert curve.errors["taylor"][10] == pytest.approx(np.abs(p(x) - target(x)).mean(), rel=1e-5)
+
+
+def test_an_error_lost_in_rounding_is_not_reported(curve):
+    assert np.isnan(curve.errors["chebyshev"][-1]) and not curve.in_float64["chebyshev"][-1]
+    assert curve.estimates["chebyshev"].high[-1] < 1e-12
+
+
+def test_a_sweep_does_not_compile_for_each_degree():
+    compiled = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, *_, **__: compiled.append(event) if event.endswith("jaxpr_to_mlir_module_duration") else 0
+    )
+    f, marginal = sj.Slab([1.0], -0.5, 0.2), sj.UniformBall(1)
+    sj.error_curve(f, marginal, sigma=0.5, degrees=[23])
+    assert compiled
+    compiled.clear()
+    sj.error_curve(f, marginal, sigma=0.5, degrees=range(24))
+    jax.monitoring.clear_event_listeners()
+    assert len(compiled) <= 2
+
+
+def test_the_numbers_are_saved_as_csv_and_json(curve, tmp_path):
+    curve.save(tmp_path / "curve.csv")
+    curve.save(tmp_path / "curve.json")
+    rows = list(csv.DictReader((tmp_path / "curve.csv").read_text().splitlines()))
+    saved = json.loads((tmp_path / "curve.json").read_text())
+    assert len(rows) == len(saved["rows"]) == 4 * 31
+    assert float(rows[3]["error"]) == saved["rows"][3]["error"] == curve.errors["taylor"][3]
+    assert saved["settings"]["sigma"] == 1
+
+
+def test_the_plot_uses_the_given_axes_and_leaves_the_style_alone(curve):
+    before, ax = matplotlib.rcParams.copy(), Figure().subplots()
+    assert curve.plot(ax) is ax
+    assert matplotlib.rcParams == before
+    (line,) = (line for line in ax.lines if line.get_label() == "Hermite")
+    assert np.array_equal(line.get_ydata(), curve.errors["hermite"], equal_nan=True)
+    assert {"proved bound", "precision gives out"} <= {text.get_text() for text in ax.get_legend().texts}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sigma": 1, "rho": 0.5}, "not both"),
+        ({"methods": ["taylor"]}, "give sigma or rho"),
+        ({"sigma": 1, "methods": ["remez"]}, "method must be one of"),
+        ({"degrees": 5}, "must be a sequence"),
+        ({"degrees": range(10**9)}, "over the limit"),
+    ],
+)
+def test_bad_requests_name_their_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        sj.error_curve(STEP, sj.UniformBall(1), **options)

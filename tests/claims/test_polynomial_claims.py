@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from claim_checks import checks
+from reference import REFERENCE, cases
+from scipy import stats
+
+import smoothjax as sj
+
+
+def test_lemma14_fails_as_printed_with_one_term_and_is_certified_to_alpha_32():
+    printed, corrected = checks("lemma14").values()
+    assert (printed.verdict, printed.parameters["terms"]) == ("fails", 1)
+    assert printed.measured == pytest.approx(4 * stats.norm.cdf(printed.parameters["alpha"] / 2) - 2)
+    assert (corrected.verdict, corrected.evidence) == ("holds", "certified")
+    assert max(sample.parameters["alpha"] for sample in corrected.sweep) == 32
+
+
+def test_lemma14_at_a_large_alpha_needs_only_a_constant():
+    least = REFERENCE["lemma14.min_m.alpha4.eps1e-6"][1]
+    printed, _ = sj.verify("lemma14", alpha=4, eps=1e-6)
+    assert printed.verdict == "holds"
+    assert printed.constant == pytest.approx((least - 1) / (16 * np.log(1e6)))
+
+
+def test_lemma13_is_certified_beyond_the_reach_of_float64():
+    corrected = checks("lemma13")["corrected", "Eq. (3)"]
+    far = [sample for sample in corrected.sweep if sample.parameters["alpha"] == 8]
+    assert corrected.evidence == "certified" and far
+    for sample in far:  # Eq. (4), with a right side from other code
+        assert 0 < sample.measured < sj.exp_taylor_error(8.0, sample.parameters["degree"] // 2 + 1)
+
+
+@pytest.mark.parametrize(("given", "least"), cases("minimax"))
+def test_lemma52_is_within_one_degree_of_the_minimax(given, least):
+    check = checks("lemma52", length=given["B"], eps=given["eps"])["corrected", "degree"]
+    assert check.measured - least in (0, 1)
+
+
+def test_lemma53_matches_the_reference():
+    check = checks("lemma53", shift=3, dim=1)["printed", "exponential Q"]
+    assert check.measured == pytest.approx(REFERENCE["lemma53.u3"][1], rel=1e-15)
+
+
+def test_a_bounded_claim_refuses_an_unbounded_marginal():
+    with pytest.raises(ValueError, match="see proposition16"):
+        sj.verify("proposition9", marginal=sj.Gaussian(2))

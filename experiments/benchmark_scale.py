@@ -53,7 +53,7 @@ def main() -> None:
     )
     first, second = np.divide(times[-1], times[0])
     print(
-        f"{sizes[-1] / sizes[0]:g} times the rows took {second:.1f} times as long ({first:.1f} on the first fit)."
+        f"{sizes[-1] / sizes[0]:g} times the rows took {second:.1f} times as long (first fit: {first:.1f})."
     )
 
 

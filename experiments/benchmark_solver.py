@@ -9,6 +9,7 @@ quantreg's second method is stopped once it is clearly the slower. A peer that i
 
 import argparse
 import multiprocessing
+import os
 import shutil
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from learning_problems import read_set
+from threadpoolctl import threadpool_info
 from wedge import noisy_wedge, print_table
 
 import smoothjax as sj
@@ -73,6 +75,12 @@ def has_quantreg() -> bool:
     return bool(shutil.which("Rscript")) and not subprocess.run(probe, capture_output=True).returncode
 
 
+def peer_environment() -> dict[str, str]:
+    """Give R's OpenBLAS our kernels: an older build takes a newer processor for a Pentium 4."""
+    kernels = [pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"]
+    return {"OPENBLAS_CORETYPE": kernels[0], **os.environ} if kernels else dict(os.environ)
+
+
 def quantreg(A: np.ndarray, y: np.ndarray) -> dict[str, Run | str]:
     """Each method's run, or why there is none."""
     runs: dict[str, Run | str] = {}
@@ -84,7 +92,9 @@ def quantreg(A: np.ndarray, y: np.ndarray) -> dict[str, Run | str]:
             command = [str(word) for word in ("Rscript", script, file.name, *A.shape, method, REPEATS)]
             start = time.perf_counter()
             try:
-                output = subprocess.run(command, capture_output=True, text=True, timeout=limit, check=True)
+                output = subprocess.run(
+                    command, capture_output=True, text=True, timeout=limit, check=True, env=peer_environment()
+                )
                 runs[method] = Run(*map(float, output.stdout.split()[-2:]))
                 limit = 1.2 * (time.perf_counter() - start) + 5
             except subprocess.TimeoutExpired:
@@ -132,7 +142,7 @@ def main() -> None:
             peer = scikit_learn(A, y)
             notes.append(
                 f"scikit-learn's QuantileRegressor on the first wedge: {peer.seconds:.1f} s, "
-                f"{peer.seconds / own.seconds:.0f} times ours; objective {difference(peer, own):.0e} above ours."
+                f"{peer.seconds / own.seconds:.0f} times ours; objective {difference(peer, own):.0e} above."
             )
 
     print_table(["problem", "first call, s", "later call, s", "exact phase alone, s", "gain"], own_rows)

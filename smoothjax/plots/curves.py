@@ -17,6 +17,8 @@ _METHODS = {  # label, and place in the palette
     "chebyshev": ("Chebyshev", 2),
     "best": ("Best", 0),
 }
+# The best curve often lies on Chebyshev's, and both should show.
+_WEIGHTS = {"best": {"lw": 0.9, "ms": 3, "zorder": 3}, "chebyshev": {"lw": 2.4, "ms": 4.5}}
 _KEY_COLOUR = "#444444"
 _RANGE = (1e-17, 1e30)
 
@@ -50,11 +52,10 @@ def plot_curves(
         label = f"{label} {_NORMS[norm]}" if method == "best" else label
         spacing = (0.035 * (method == "chebyshev"), 0.07) if shown.sum() > 12 else 1
         style: dict[str, Any] = {"color": colour, "marker": MARKERS[index], "ms": 3.5, "markevery": spacing}
-        # The best curve often lies on Chebyshev's, and both should show.
-        style |= {"best": {"lw": 0.9, "ms": 3, "zorder": 3}, "chebyshev": {"lw": 2.4, "ms": 4.5}}.get(
-            method, {}
-        )
-        handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.5, **style})
+        style |= _WEIGHTS.get(method, {})
+        handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.5, **style, "markevery": []})
+        if (carried := shown & one.in_float64).any():
+            ax.plot(degrees[carried], one.error[carried], ls="", **style)
         ax.fill_between(degrees, one.low, one.high, where=shown, color=colour, alpha=0.25, lw=0)  # type: ignore[arg-type]
         if bounds and np.isfinite(one.bound).any():
             name, dashes = ("dual lower bound", ":") if method == "best" else ("proved bound", "--")
@@ -65,9 +66,7 @@ def plot_curves(
             ax.plot(degrees[end], one.error[end], "x", color="black", ms=6, mew=1.2, zorder=4)
             keys["precision gives out"] = {"ls": "", "marker": "x", "ms": 6, "mew": 1.2}
         if (exact := shown & ~one.in_float64).any():
-            ax.plot(
-                degrees, np.where(exact, one.error, np.nan), **{**style, "ls": "", "mfc": "white", "ms": 4.5}
-            )
+            ax.plot(degrees[exact], one.error[exact], ls="", mfc="white", **style | {"ms": 4.5})
             keys["ball arithmetic"] = {"ls": "", "marker": "o", "mfc": "white", "ms": 4.5}
     handles += [Line2D([], [], color=_KEY_COLOUR, label=name, **style) for name, style in keys.items()]
     ax.legend(handles=handles, fontsize="small", framealpha=0.85, edgecolor="none", labelspacing=0.3)

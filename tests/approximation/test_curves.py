@@ -53,7 +53,9 @@ def test_an_error_lost_in_rounding_is_not_reported(curve):
 def test_a_sweep_does_not_compile_for_each_degree():
     compiled = []
     jax.monitoring.register_event_duration_secs_listener(
-        lambda event, *_, **__: compiled.append(event) if event.endswith("jaxpr_to_mlir_module_duration") else 0
+        lambda event, *_, **__: (
+            compiled.append(event) if event.endswith("jaxpr_to_mlir_module_duration") else 0
+        )
     )
     f, marginal = sj.Slab([1.0], -0.5, 0.2), sj.UniformBall(1)
     sj.error_curve(f, marginal, sigma=0.5, degrees=[23])

@@ -21,7 +21,11 @@ TOO_TIGHT = {
     "lemma13": {("printed", "Eq. (3)"): 1, ("printed", "any polynomial"): 1, ("corrected", "Eq. (3)"): 0.006},
     "equation4": {("printed", "inequality"): 0.89, ("printed", "alpha"): 1, ("corrected", "alpha"): 0.999999},
     "lemma14": {("printed", "error"): 1, ("corrected", "error"): 0.007},
-    "proposition16": {("printed", "polynomial"): 0.35, ("printed", "error"): 0.2, ("printed", "degree"): 0.03},
+    "proposition16": {
+        ("printed", "polynomial"): 0.35,
+        ("printed", "error"): 0.2,
+        ("printed", "degree"): 0.03,
+    },
     "lemma52": {("printed", "degree"): 0.52, ("corrected", "degree"): 0.84},
     "lemma53": {
         ("printed", "exponential Q"): 0.91,

@@ -21,7 +21,8 @@ def degree_error() -> Figure:
     ax.set(
         xscale="log", xlim=(1, 700), ylim=(1e-16, 1e32), title=r"A smoothed halfspace on $|x| \leq 8\sigma$"
     )
-    ax.legend(handles=ax.get_legend().legend_handles, ncols=2, loc="upper left", columnspacing=1)
+    if legend := ax.get_legend():
+        ax.legend(handles=legend.legend_handles, ncols=2, loc="upper left", columnspacing=1)
     ax.axhline(eps, color="grey", lw=0.6)
     ax.annotate("$10^{-3}$", (1.05, eps), xytext=(0, -9), textcoords="offset points", color="dimgrey")
     for method in ("best", "hermite", "taylor"):
@@ -41,8 +42,8 @@ def lemma14() -> Figure:
     """The hump of the error, and the least number of terms against alpha^2."""
     figure, (hump, least) = pyplot.subplots(2, figsize=TWO_PANELS)
     terms = np.arange(1, 321)
-    for alpha, dashes in zip((2, 4, 6, 8), ("-", "--", "-.", ":"), strict=True):
-        hump.semilogy(terms, sj.exp_taylor_error(float(alpha), terms), dashes, label=rf"$\alpha = {alpha}$")
+    for size, dashes in zip((2, 4, 6, 8), ("-", "--", "-.", ":"), strict=True):
+        hump.semilogy(terms, sj.exp_taylor_error(float(size), terms), dashes, label=rf"$\alpha = {size}$")
     hump.set(
         ylim=(1e-12, 1e28), xlabel="terms $m$", ylabel="$E|e^X - q_m(X)|$", title="The error rises first"
     )

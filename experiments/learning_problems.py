@@ -15,7 +15,7 @@ DIM, HIDDEN_ROWS, HIDDEN_TEST_ROWS, HIDDEN_FLIPS = 100, 4_000, 5_000, 0.1
 
 # Each takes the two hidden coordinates, which have variance 1.
 CONCEPTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "wedge": lambda z: (z > -0.5).all(axis=1),
+    "wedge": lambda z: z.min(axis=1) > -0.5,
     "xor": lambda z: z.prod(axis=1) > 0,
     "disc": lambda z: (z**2).sum(axis=1) < 2 * np.log(2),
 }

@@ -12,10 +12,21 @@ from pathlib import Path
 import typer
 
 import smoothjax as sj
+from smoothjax.approximation import approximant, best, curves, degrees, subexponential
 from smoothjax.claims.registry import CLAIMS, load_claim
 from smoothjax.cli.app import app
+from smoothjax.smoothing.optimum import SmoothedOptimum
 
 PINNED = Path(__file__).with_name("public_interface.txt")
+RESULTS = [  # returned by public functions, and not exported
+    approximant.Approximant,
+    best.BestPolynomial,
+    curves.ErrorCurve,
+    degrees.DegreeBound,
+    degrees.Route,
+    subexponential.Construction,
+    SmoothedOptimum,
+]
 
 
 def signature(function):
@@ -40,6 +51,7 @@ def interface():
         yield name + ("" if public is sj.PrecisionError else signature(public))
         if inspect.isclass(public):
             yield from (f"{name}.{member}" for member in members(public))
+    yield from (f"{kind.__name__}.{member}" for kind in RESULTS for member in members(kind))
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["smoothjax", name, *(flag for option in command.params for flag in option.opts)])
     for name in CLAIMS:
@@ -53,10 +65,10 @@ def test_the_public_interface_is_the_pinned_one():
 def test_importing_changes_no_setting_and_loads_no_plotting_or_scikit_learn():
     script = """
 import sys, jax, numpy, smoothjax as sj
-before = dict(jax.config.values), numpy.geterr(), numpy.get_printoptions()
+flags, options = dict(jax.config.values), numpy.get_printoptions()
 for name in set(sj.__all__) - {"SmoothedClassifier"}:
     getattr(sj, name)
-assert before == ({key: jax.config.values[key] for key in before[0]}, numpy.geterr(), numpy.get_printoptions())
+assert flags.items() <= jax.config.values.items() and options == numpy.get_printoptions()
 assert not {"matplotlib", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -30,13 +30,13 @@ class Approximant(Pytree):
     degree: int
     frame: Any
     with_error: bool
-    remedy = ""
+    _remedy = ""
 
     def estimate(self, x: jax.Array) -> Estimate:
         """The values and their rounding or sampling error, however large. Runs under jit."""
         raise NotImplementedError
 
-    def trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
+    def _trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
         return estimate.error < TOLERANCE[estimate.evidence] * jnp.maximum(1, jnp.abs(estimate.value))
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
@@ -45,7 +45,7 @@ class Approximant(Pytree):
             require(np.isfinite(points), "x must be finite")
         estimate, trusted = _evaluate(self.replace(with_error=False), points)
         value = refuse_unless(
-            trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self.remedy}"
+            trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self._remedy}"
         )
         return estimate.replace(value=value) if with_error or self.with_error else value
 
@@ -55,7 +55,7 @@ class Approximant(Pytree):
         rank = self.dim if self.frame is None else len(self.frame)
         basis = Basis(CHEBYSHEV, np.zeros(rank), as_positive(radius, "radius"), self.frame)
         polynomial = Polynomial.interpolate(self.replace(with_error=False), self.degree, basis)
-        message = f"this polynomial is lost in the cube of that radius: {self.remedy}"
+        message = f"this polynomial is lost in the cube of that radius: {self._remedy}"
         return polynomial.replace(coef=refuse_unless(jnp.isfinite(polynomial.coef), polynomial.coef, message))
 
 
@@ -63,7 +63,7 @@ class Approximant(Pytree):
 def _evaluate(p: Approximant, x: jax.Array) -> tuple[Estimate, jax.Array]:
     p, x = in_working_precision(p, x)
     estimate = p.estimate(x)
-    return estimate, p.trusts(x, estimate)
+    return estimate, p._trusts(x, estimate)
 
 
 def as_translate(f: Concept, z: Any, rho: Any) -> tuple[Any, Any]:

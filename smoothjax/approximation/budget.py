@@ -95,6 +95,6 @@ class Budget:
     def _require(self, feasible: Any, limit: str) -> None:
         require(
             feasible,
-            f"eps = {3 * self.share:g} needs more than {limit}, which is the limit: the marginal is too wide or "
-            "heavy beside rho. Raise rho or eps, or use best_polynomial",
+            f"eps = {3 * self.share:g} needs more than {limit}, which is the limit: the marginal is too "
+            "wide or heavy beside rho. Raise rho or eps, or use best_polynomial",
         )

@@ -28,7 +28,7 @@ class ChebyshevSeries(Approximant):
     """A ``polynomial`` whose coefficients are off by at most ``noise`` in the Euclidean norm."""
 
     static = ("dim", "degree", "sampled", "with_error")
-    remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
+    _remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
 
     def __init__(
         self,
@@ -75,9 +75,9 @@ class ChebyshevSeries(Approximant):
         measured = map_points(at, 2 * len(coef), x)
         return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
 
-    def trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
+    def _trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
         inside = jnp.all(jnp.abs(self.polynomial.basis.coordinates(x)) <= 1 + 64 * rounding_unit(), axis=-1)
-        return inside | super().trusts(x, estimate)
+        return inside | super()._trusts(x, estimate)
 
     def expand(self, radius: ArrayLike | None = None) -> Polynomial:
         """The ``Polynomial`` itself, or its expansion on a cube of another ``radius``."""

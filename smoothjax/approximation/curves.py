@@ -94,7 +94,7 @@ class ErrorCurve:
 
 @in_float64
 def error_curve(
-    concept: Callable[..., Any],
+    fn: Callable[..., Any],
     marginal: Domain,
     *,
     sigma: float | None = None,
@@ -110,7 +110,7 @@ def error_curve(
     """The error under ``marginal`` at each degree, for "taylor", "hermite", "chebyshev" and "best".
 
     The target is x -> E f(x + sigma s) with ``sigma``, and x -> T_rho f_x(z) with ``rho`` (``z`` is 0 by
-    default). With neither it is ``concept`` itself, which may be any JAX function, and only "best" applies.
+    default). With neither it is ``fn`` itself, which may be any JAX function, and only "best" applies.
     The result has ``.degrees``, ``.errors[method]``, ``.estimates``, ``.bounds``, ``.plot(ax)`` and
     ``.save("numbers.csv")``. ``norm``, ``effort`` and ``seed`` are those of `best_polynomial`.
 
@@ -119,7 +119,7 @@ def error_curve(
     >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
     ([0.0433, 0.0044], [0.004605, 2.8e-05])
     """
-    comparison = Comparison(concept, marginal, sigma, rho, z, norm, effort, seed)
+    comparison = Comparison(fn, marginal, sigma, rho, z, norm, effort, seed)
     if methods is None:
         methods = ["best"] if comparison.noise is None else ALL_METHODS
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
@@ -144,7 +144,7 @@ def error_curve(
 
     sweeps = [sweep(i * len(chosen), method) for i, method in enumerate(names)]
     report(total, total, "done")
-    settings = {"concept": repr(concept), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
+    settings = {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
     given = {"sigma": sigma, "rho": rho, "z": z}
     settings |= {
         name: np.asarray(value, float).tolist() for name, value in given.items() if value is not None

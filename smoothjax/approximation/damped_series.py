@@ -36,7 +36,7 @@ class DampedSeries(Approximant):
 
     static = ("dim", "degree", "rank", "factor_degree", "with_error")
     with_error = False
-    remedy = "its value there is beyond the floating-point range; stay where the marginal has its mass"
+    _remedy = "its value there is beyond the floating-point range; stay where the marginal has its mass"
 
     def __init__(
         self,

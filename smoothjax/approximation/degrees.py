@@ -39,20 +39,18 @@ class DegreeBound:
         )
 
 
-def printed_rho(surface_area: float, eps: float) -> float:
+def printed_rho(area_bound: float, eps: float) -> float:
     """The largest rho with 2 sqrt(pi rho) Gamma <= eps: Lemma 12 as printed."""
-    return min(1.0, eps / (2 * math.sqrt(math.pi) * surface_area)) ** 2
+    return min(1.0, eps / (2 * math.sqrt(math.pi) * area_bound)) ** 2
 
 
-def sharp_rho(surface_area: float, eps: float) -> float:
+def sharp_rho(area_bound: float, eps: float) -> float:
     """The largest rho with 2 sqrt(2/pi) arcsin(rho) Gamma <= eps: Lemma 12 as corrected."""
-    return math.sin(min(math.pi / 2, eps * math.sqrt(math.pi / 8) / surface_area))
+    return math.sin(min(math.pi / 2, eps * math.sqrt(math.pi / 8) / area_bound))
 
 
-def degree_bound(
-    surface_area: float, radius: float, sigma: float, eps: float, *, dim: int = 1
-) -> DegreeBound:
-    """Degrees proved to reach L1 error ``eps`` for any concept of F(dim, surface_area) on |x| <= radius.
+def degree_bound(area_bound: float, radius: float, sigma: float, eps: float, *, dim: int = 1) -> DegreeBound:
+    """Degrees proved to reach L1 error ``eps`` for any concept of F(dim, area_bound) on |x| <= radius.
 
     ``.printed`` and ``.sharp`` approximate f(x + sigma z), as Proposition 9 does. They spend eps / 2 on
     Lemma 12, as printed (rho = eps^2 / (16 pi Gamma^2)) or as corrected (rho near eps / (3.2 Gamma)), and
@@ -65,11 +63,11 @@ def degree_bound(
     >>> sj.degree_bound(sj.surface_area_bound(sj.Halfspace([1.0], 0.0)), radius=1, sigma=1, eps=0.1).sharp
     Route(rho=0.0784..., alpha=12.74..., taylor=1404, hermite=..., chebyshev=...)
     """
-    given = {"surface_area": surface_area, "radius": radius, "sigma": sigma, "eps": eps}
+    given = {"area_bound": area_bound, "radius": radius, "sigma": sigma, "eps": eps}
     numbers = {name: float(as_parameter(value, name, 0)) for name, value in given.items()}
     for name, number in numbers.items():
         require(0 < number < math.inf, f"{name} must be positive and finite, not {number:g}")
-    surface_area, radius, sigma, eps = numbers.values()
+    area_bound, radius, sigma, eps = numbers.values()
     dim = as_count(dim, "dim", 1)
 
     def route(rho: float, budget: float) -> Route:
@@ -81,7 +79,7 @@ def degree_bound(
         return Route(rho, alpha, *(proved_degree(method, alpha, budget, dim) for method in METHODS))
 
     return DegreeBound(
-        route(printed_rho(surface_area, eps / 2), eps / 2),
-        route(sharp_rho(surface_area, eps / 2), eps / 2),
+        route(printed_rho(area_bound, eps / 2), eps / 2),
+        route(sharp_rho(area_bound, eps / 2), eps / 2),
         route(1.0, eps),
     )

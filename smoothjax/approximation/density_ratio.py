@@ -35,7 +35,7 @@ def log_density_ratio(
     require(jnp.ndim(jnp.asarray(x)) > 0, "x must have shape (..., dim), but is a single number")
     proposal = _as_proposal(proposal, jnp.asarray(x).shape[-1])
     rho = as_positive(rho, "rho")
-    return proposal.log_ratio(s, as_points(x, proposal.dim) / refuse_unless(rho > 0, rho, ""))
+    return proposal._log_ratio(s, as_points(x, proposal.dim) / refuse_unless(rho > 0, rho, ""))
 
 
 class Reweighted(Pytree):
@@ -122,7 +122,7 @@ def _weighted_mean(
     proposal: Proposal, s: jax.Array, f: Concept, z: jax.Array, rho: jax.Array, x: jax.Array
 ) -> Any:
     signs = f(jnp.sqrt(1 - rho**2) * z[None] + rho * s)
-    return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal.log_ratio(s, u))), s.size, x / rho)
+    return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal._log_ratio(s, u))), s.size, x / rho)
 
 
 @_weighted_mean.defjvp

@@ -50,6 +50,7 @@ def optimal_error(
     target = reduced(fn, marginal)
     with jax.enable_x64(True):  # only to trace closures, which the host will run in float64
         tree = as_array_tree(with_closures_as_leaves(target.fn), target.law.dim)
+    structure: Any
     leaves, structure = jax.tree.flatten(tree)
     moving = [
         i for i, leaf in enumerate(leaves) if is_traced(leaf) and jnp.issubdtype(leaf.dtype, jnp.floating)
@@ -70,9 +71,8 @@ def optimal_error(
         parameters = [np.asarray(p, float if retraces else p.dtype) for p in parameters]
         fitter = Fitter(rebuild(parameters), target.law, norm, effort, seed)
         fit = fitter(degree)
-        return float(fit.error.value), _slopes(
-            fitter, fit, rebuild, parameters, moving
-        ) if with_slopes else []
+        slopes = _slopes(fitter, fit, rebuild, parameters, moving) if with_slopes else []
+        return float(fit.error.value), slopes
 
     @jax.custom_jvp
     def least(parameters: list[Any]) -> jax.Array:
@@ -105,7 +105,7 @@ def _slopes(
         for index in np.ndindex(parameter.shape):
             if np.isfinite(parameter[index]):
                 nudged = _nudger(rebuild, parameters, which, index, law.scale)
-                slopes[which][index] = held.slope(nudged, slopes[which][index])
+                slopes[which][index] = held.slope(nudged, float(slopes[which][index]))
     return slopes
 
 
@@ -174,7 +174,7 @@ class _Held:
         for step in 1e-3 * room / scale * 0.01 ** np.arange(3):
             *functions, distance = nudged(step)
             before, after = (
-                locate_jumps(lambda x, fn=fn: fn(x[..., None]), places - room, places + room)  # type: ignore[misc,operator]
+                locate_jumps(lambda x, fn=fn: fn(x[..., None]), places - room, places + room)  # type: ignore[misc]
                 for fn in functions
             )
             if abs(np.stack([before, after]) - places).max() < room / 2:

@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -63,11 +63,11 @@ class Comparison:
                 np.sqrt(1 - float(rho) ** 2) * np.asarray(as_translate(fn, z, rho)[0], np.float64)
             )
         target = reduced(fn, marginal)
-        self.concept: Any = target.fn
+        self.concept = cast(Concept, target.fn)  # any function, if there is no noise
         self.law, self.norm, self.seed = target.law, norm, seed
         require(0 < effort < np.inf, f"effort must be positive, not {effort}")
-        self.sampling = {"samples": math.ceil(_SAMPLES * effort), "seed": seed}
-        smoothed = self.concept
+        self.sampling: dict[str, Any] = {"samples": math.ceil(_SAMPLES * effort), "seed": seed}
+        smoothed = target.fn
         if self.noise is not None:
             smoothed = gaussian_smooth(self.concept, self.noise, **self.sampling)
         self.fitter = Fitter(smoothed, self.law, norm, effort, seed)
@@ -112,6 +112,7 @@ class Comparison:
     def constructed(self, method: Any, degrees: np.ndarray) -> Sweep:
         """One of the paper's polynomials; in ball arithmetic, if float64 loses it and that is affordable."""
         require(degrees[-1] <= MAX_DEGREE, f"degree {degrees[-1]:,} is over the limit of {MAX_DEGREE:,}")
+        assert self.noise is not None
         rank, top, oscillations = self.concept.intrinsic_dim, int(degrees[-1]), 0
         if method == "chebyshev":
             most = bisect.bisect_right(

@@ -21,7 +21,7 @@ class PartSeries(Approximant):
     """sum_n g_n(x / rho) w_n, where g_n is the degree-n Taylor part of u -> T_rho f_(rho u)(z)."""
 
     static = ("dim", "degree", "samples", "sampled", "with_error")
-    remedy = (
+    _remedy = (
         "rounding grows like exp(|x|^2 / rho^2) for Eq. (3) and its square root for Hermite's, and sampling "
         "ends at |x| = 2.5 rho. Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
     )

@@ -149,7 +149,7 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, At
     )
     inner, frame = f.reduce()
     frame = np.asarray(frame, float)
-    law = marginal.projected_law(rank) or marginal.law()
+    law = marginal._projected_law(rank) or marginal._law()
     if isinstance(law, Atoms):
         require(len(law.points) <= MAX_ATOMS, f"marginal has over {MAX_ATOMS:,} points; use a sample of them")
         return inner, frame, Atoms(law.points @ frame.T, law.weights) if marginal.dim == f.dim else law
@@ -159,4 +159,4 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, At
         f.dim in MAX_TERMS,
         f"the law of this marginal in the subspace of f is not known: give a marginal of dim {rank}",
     )
-    return f, np.eye(f.dim), marginal.law()
+    return f, np.eye(f.dim), marginal._law()

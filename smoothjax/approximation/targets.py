@@ -56,11 +56,11 @@ def reduced(fn: Callable[..., Any], marginal: Domain) -> Target:
         marginal, law = UniformBall(1), _interval(marginal)
     dim = getattr(fn, "dim", marginal.dim)
     require(dim == marginal.dim, f"the function has dimension {dim}, but the marginal has {marginal.dim}")
-    if dim > 1 and hasattr(fn, "reduce") and marginal.projected_law(1) is not None:
+    if dim > 1 and hasattr(fn, "reduce") and marginal._projected_law(1) is not None:
         inner, frame = fn.reduce()
         if len(frame) < dim:
-            return Target(inner, marginal.projected_law(len(frame)), frame)  # type: ignore[arg-type]
-    return Target(fn, law or marginal.law(), None)
+            return Target(inner, marginal._projected_law(len(frame)), frame)  # type: ignore[arg-type]
+    return Target(fn, law or marginal._law(), None)
 
 
 def _interval(ends: Any) -> Density:
@@ -69,7 +69,7 @@ def _interval(ends: Any) -> Density:
         f"marginal must be a Marginal or an interval (low, high), not {ends!r}",
     )
     require(-np.inf < ends[0] < ends[1] < np.inf, f"an interval needs finite low < high, not {ends!r}")
-    law = UniformBall(1, ends[1] / 2 - ends[0] / 2).law()
+    law = UniformBall(1, ends[1] / 2 - ends[0] / 2)._law()
     return Density(**{**vars(law), "center": np.array([ends[0] / 2 + ends[1] / 2])})
 
 

@@ -117,7 +117,9 @@ def _on_rule(p: DampedSeries, rule: Rule) -> list[np.ndarray]:
 
 
 @jax.jit
-def _block(factor: Any, moments: Any, log_sizes: Any, degree: Any, radii: Any, directions: Any) -> Any:
+def _block(
+    factor: tuple[Any, Any, Any], moments: Any, log_sizes: Any, degree: Any, radii: Any, directions: Any
+) -> Any:
     parts_at = jax.vmap(functools.partial(homogeneous_parts, moments, terms=len(log_sizes)))
 
     def at(radius: jax.Array, directions: jax.Array) -> Any:

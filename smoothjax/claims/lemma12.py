@@ -67,12 +67,12 @@ def _other_findings(
             tested="Noise sensitivity against the concept's own surface area, each with its error.",
             untested="Other concepts, and values of rho between those of the sweep.",
             axis="rho",
-            note="The sharp bound is nearly attained at small rho; if sampling cannot decide, raise lines.",
+            note="The sharp bound is nearly attained at small rho; if sampling cannot decide, raise samples.",
         )
 
 
 def findings(
-    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, lines: int | None, seed: int
+    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, samples: int | None, seed: int
 ) -> Iterator[Finding]:
     chosen = {} if offset and concept is None else concepts(concept)
     if concept is not None:
@@ -89,7 +89,7 @@ def findings(
             axis="rho",
         )
     if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
-        samples = lines or (2**15 if concept is None else 2**16)
+        samples = samples or (2**15 if concept is None else 2**16)
         yield from _other_findings(others, rho or RHOS, samples=samples, seed=seed)
 
 
@@ -100,7 +100,7 @@ CLAIM = Claim(
         "rho": sweep(within="[0, 1]"),
         "offset": sweep(within="[-1000, 1000]"),
         "concept": CONCEPT,
-        "lines": single(None, within="[256, 4194304]", whole=True),
+        "samples": single(None, within="[256, 1048576]", whole=True),
         "seed": SEED,
     },
 )

@@ -74,7 +74,7 @@ def _coefficient_findings(
         "printed",
         "coefficients",
         "Every coefficient is at most d^(C S^2), S = (Gamma/eps)^4 R^2 log(1/eps); checked at C = 100",
-        [Point(point.parameters, point.measured, 100 * point.bound) for point in inner],
+        [Point(at, largest, 100 * size**2 * arb(2).log()) for at, largest, size, _ in rows],
         constant=needed_constant(inner),
     )
     yield finding(

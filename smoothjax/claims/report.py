@@ -32,7 +32,6 @@ class Report:
         """Whether every verdict is decided and expected. A printed form that is known to fail may fail."""
         return all(check.ok for check in self.checks)
 
-    @property
     def summary(self) -> str:
         """The count of each verdict, and whether all were expected."""
         counts = Counter(check.verdict for check in self.checks)
@@ -50,7 +49,7 @@ class Report:
         """One self-contained page with each statement, its verdict and its tightness plot."""
         from .page import render_page  # loads matplotlib
 
-        return render_page(self.checks, self.titles, self.skipped, self.summary)
+        return render_page(self.checks, self.titles, self.skipped, self.summary())
 
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
@@ -64,7 +63,7 @@ class Report:
             )
         for claim, reason in self.skipped.items():
             lines += _wrap(f"Skipped {claim}: {reason}")
-        return "\n".join([*lines, "", *_wrap(self.summary)])
+        return "\n".join([*lines, "", *_wrap(self.summary())])
 
 
 def _wrap(text: str, indent: str = "") -> list[str]:

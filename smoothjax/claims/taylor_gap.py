@@ -56,7 +56,8 @@ class Subject:
         """The mean over z and over x, from independent ``points`` x."""
         centers = math.sqrt(1 - rho**2) * np.random.default_rng(seed).standard_normal(points.shape)
         alpha = float(np.linalg.norm(points, axis=1).max()) / rho
-        if isinstance(self.concept, Concept) and self.steps is None:
+        if self.steps is None:
+            assert isinstance(self.concept, Concept)
             gaps, errors = _float_gaps(self.concept, centers, rho, points, terms, alpha, seed)
         else:
             gaps, errors = _ball_gaps(self.steps, centers, rho, points, terms, alpha)

@@ -128,6 +128,6 @@ def _numbers(table: Table, name: str, mark: str) -> np.ndarray:
 def _one_hot(table: Table, name: str, values: list[str]) -> np.ndarray:
     cells = table.column(name)
     matches = np.array(cells)[:, None] == np.array(values)
-    for index in np.flatnonzero(~matches.any(axis=1)):
+    for index in np.flatnonzero(~matches.any(axis=1)).tolist():
         raise table.fault(name, index, f"{cells[index]!r} is not a value that the model was trained on")
     return matches.astype(float)

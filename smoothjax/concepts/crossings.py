@@ -75,7 +75,7 @@ def search_crossings(
         return slot + 1, place, jnp.where(slots == slot, (low + high) / 2, times)
 
     slots, start = jnp.arange(most), as_sign(sides[0])
-    state = jnp.zeros((), int), jnp.full((), -1, int), jnp.full(most, IDLE, float)
+    state: tuple[jax.Array, ...] = jnp.zeros((), int), jnp.full((), -1, int), jnp.full(most, IDLE, float)
     times = jax.lax.while_loop(lambda state: state[0] < jnp.minimum(found, most), locate, state)[2]
     jumps = jnp.where(slots < found, -2 * start * as_sign(slots % 2 == 0), 0)
     if phase is not None:

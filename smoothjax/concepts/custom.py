@@ -21,7 +21,7 @@ class CustomConcept(Located):
 
     Integrals locate its jumps along lines, up to ``crossings`` on a line within eight standard deviations;
     raise that for a finely striped concept. Gradients reach the values that ``fn`` closes over.
-    ``surface_area_bound`` cannot be computed from a function, so declare it here if you need it.
+    ``surface_area_bound`` cannot be computed from a function, so declare it as ``area_bound`` if you need it.
 
     >>> diamond = sj.CustomConcept(lambda x: jnp.where(jnp.abs(x).sum() <= 1, 1, -1), 2)
     >>> round(float(sj.gaussian_smooth(diamond, 0.5)(np.zeros(2))), 2)
@@ -35,7 +35,7 @@ class CustomConcept(Located):
         fn: Callable[[jax.Array], Any],
         dim: int,
         *,
-        surface_area_bound: float | None = None,
+        area_bound: float | None = None,
         crossings: int = 16,
     ) -> None:
         require(callable(fn), f"fn must be a function, not {type(fn).__name__}")
@@ -44,9 +44,9 @@ class CustomConcept(Located):
         self.crossings = as_count(crossings, "crossings", 2)
         require(crossings <= 1024, f"crossings must be at most 1024, not {crossings}")
         self.declared_bound = None
-        if surface_area_bound is not None:
-            self.declared_bound = float(as_finite(surface_area_bound, "surface_area_bound", 0))
-            require(self.declared_bound >= 0, "surface_area_bound must not be negative")
+        if area_bound is not None:
+            self.declared_bound = float(as_finite(area_bound, "area_bound", 0))
+            require(self.declared_bound >= 0, "area_bound must not be negative")
         _try_out(self)
 
     @property
@@ -66,7 +66,7 @@ class CustomConcept(Located):
         require(
             self.declared_bound is not None,
             "a bound over all translates and scalings cannot be computed from a function: declare it with "
-            "CustomConcept(fn, dim, surface_area_bound=...)",
+            "CustomConcept(fn, dim, area_bound=...)",
         )
         return self.declared_bound
 

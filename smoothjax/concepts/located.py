@@ -1,7 +1,7 @@
 """Gaussian integrals of a concept with no closed form: exact along each line, between located jumps."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from .batching import map_points
 from .crossings import Crossings, product_crossings
 from .embedded import project
 from .lines import Lines
-from .motion import Response, motion, patch_at, sliding, stretching
+from .motion import motion, patch_at, sliding, stretching
 from .nearest import search_distance
 from .normal import density, hermite_terms
 from .orthants import both_below
@@ -25,7 +25,7 @@ SMALL_ANGLE = 1e-3  # below it the noise sensitivity is extended linearly
 class Located(Concept):
     """A concept that can say where it jumps along a line, and which smooth level is 0 there."""
 
-    _area_response: ClassVar[Response] = stretching
+    _area_response = staticmethod(stretching)
 
     def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         """The jumps of t -> f(origin + t step). ``phase`` is None if the line is not one of many."""
@@ -78,8 +78,7 @@ class Located(Concept):
         return lines.summarise(lines.average(areas + 0 * section.start))
 
     def _sensitivity(self, angle: jax.Array, lines: Lines) -> Measured:
-        f, x = self._local(jnp.zeros(self.dim))
-        f = _Zoomed(f, x, jnp.ones(()))
+        f = _Zoomed(*self._local(jnp.zeros(self.dim)), jnp.ones(()))
         origin = jnp.zeros(lines.dim)
         if not lines.is_random:
             start, times, jumps = jax.tree.map(

@@ -76,7 +76,7 @@ def _motion_jvp(response: Response, primals: Any, tangents: Any) -> Any:
 
     def with_leaves(values: list[jax.Array]) -> Any:
         changed = dict(zip(moving, values, strict=True))
-        return structure.unflatten([changed.get(i, leaf) for i, leaf in enumerate(leaves)])
+        return jax.tree.unflatten(structure, [changed.get(i, leaf) for i, leaf in enumerate(leaves)])
 
     def active_levels(values: list[jax.Array]) -> jax.Array:
         return jax.vmap(_pick)(jax.vmap(with_leaves(values)._levels)(points), patches.level)

@@ -93,7 +93,7 @@ def _search(f: Concept, points: jax.Array, rays: jax.Array, reach: jax.Array) ->
             radius = jnp.where(hits.any(0), jax.lax.fori_loop(0, 32, halve, ends)[1], jnp.inf)
             return radius.min(), directions[jnp.argmin(radius)]
 
-        def refine(best: tuple[jax.Array, jax.Array], row: tuple[jax.Array, jax.Array]) -> Any:
+        def refine(best: tuple[jax.Array, jax.Array], row: tuple[Any, jax.Array]) -> Any:
             directions = best[1] + row[0] * row[1]
             directions /= jnp.linalg.norm(directions, axis=1, keepdims=True)
             found = first_flip(jnp.minimum(best[0], reach) * jnp.arange(1, RADII + 1) / RADII, directions)

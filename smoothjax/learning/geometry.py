@@ -103,4 +103,4 @@ class Frames:
         lifted, landmarks = lift(features.basis.coordinates(points)), lift(features.landmarks)
         lower = power(lifted @ landmarks.T, form.degree - 1)
         gradients = (slopes(lifted, landmarks, lower * c) for c in (features.mixing @ (design.axes @ coef)).T)
-        return sum((gradient.T * weights) @ gradient for gradient in gradients)
+        return np.asarray(sum((gradient.T * weights) @ gradient for gradient in gradients))

@@ -20,7 +20,7 @@ from .scaling import Warp
 FORMAT = "smoothjax-model"
 VERSION = 1
 _FAMILIES = {family.name: family for family in (LEGENDRE, HERMITE)}
-_LABEL_TYPES = {
+_LABEL_TYPES: dict[str, Any] = {
     "str": np.str_,
     "bytes": np.bytes_,
     "object": np.object_,

@@ -19,6 +19,8 @@ _CLEAR = 0.5  # the standard errors by which a more elaborate candidate must win
 class Search:
     """Holds the best trial so far, and challenges it stage by stage."""
 
+    best: Trial
+
     def __init__(self, sample: Sample, final_rows: int, budget: float, seed: int) -> None:
         self.trials = Trials(sample, seed)
         self._rows, self._dim = sample.X.shape

@@ -24,15 +24,15 @@ class UniformBall(Marginal):
         self.dim = as_count(dim, "dim", 1)
         self.radius = as_positive(radius, "radius")
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         length_key, direction_key = jax.random.split(key)
         lengths = self.radius * jax.random.uniform(length_key, (n, 1)) ** (1 / self.dim)
         return lengths * directions(direction_key, n, self.dim)
 
-    def law(self) -> Density:
-        return self.projected_law(self.dim)
+    def _law(self) -> Density:
+        return self._projected_law(self.dim)
 
-    def projected_law(self, rank: int) -> Density:
+    def _projected_law(self, rank: int) -> Density:
         exponent = (self.dim - rank) / 2  # the density is proportional to (1 - |t|^2)^exponent
         log_mass = log_sphere_area(rank) + betaln(rank / 2, exponent + 1) - math.log(2)
 

@@ -28,10 +28,10 @@ class Hypercube(Marginal):
     def radius(self) -> float:
         return math.sqrt(self.dim)
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         return jax.random.rademacher(key, (n, self.dim), dtype=float)
 
-    def law(self) -> Atoms:
+    def _law(self) -> Atoms:
         require(
             self.dim <= MAX_LISTED_DIM,
             f"the 2^{self.dim} corners are too many to list (the limit is 2^{MAX_LISTED_DIM}); "
@@ -63,9 +63,9 @@ class Empirical(Marginal):
     def radius(self) -> Any:
         return (self.points**2).sum(axis=-1).max() ** 0.5
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         return jnp.asarray(self.points)[jax.random.randint(key, (n,), 0, len(self.points))]
 
-    def law(self) -> Atoms:
+    def _law(self) -> Atoms:
         points, counts = np.unique(np.asarray(self.points, np.float64), axis=0, return_counts=True)
         return Atoms(points, counts / counts.sum())

@@ -25,13 +25,13 @@ class Gaussian(Marginal):
         self.dim = as_count(dim, "dim", 1)
         self.scale = as_positive(scale, "scale")
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         return self.scale * jax.random.normal(key, (n, self.dim))
 
-    def law(self) -> Density:
-        return self.projected_law(self.dim)
+    def _law(self) -> Density:
+        return self._projected_law(self.dim)
 
-    def projected_law(self, rank: int) -> Density:
+    def _projected_law(self, rank: int) -> Density:
         return Density(
             np.zeros(rank),
             float(self.scale),

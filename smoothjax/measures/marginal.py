@@ -54,7 +54,7 @@ class Density:
 class Marginal(Pytree):
     """A distribution of points in ``dim`` dimensions, none farther than ``radius`` from the origin.
 
-    A subclass sets those two and defines ``draw`` and ``law``.
+    A subclass sets those two and defines ``_draw`` and ``_law``.
 
     >>> marginal = sj.UniformBall(3, radius=2.0)
     >>> isinstance(marginal, sj.Marginal), marginal.sample(5, seed=1).shape
@@ -67,17 +67,17 @@ class Marginal(Pytree):
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
         """``n`` independent points, (n, dim). Works under jit, vmap and grad."""
-        return _draw(self, as_key(seed), as_count(n, "n"))
+        return _sample(self, as_key(seed), as_count(n, "n"))
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         """What ``sample`` compiles."""
-        raise NotImplementedError(f"{type(self).__name__} must define draw(key, n)")
+        raise NotImplementedError(f"{type(self).__name__} must define _draw(key, n)")
 
-    def law(self) -> Atoms | Density:
+    def _law(self) -> Atoms | Density:
         """The distribution in NumPy float64, for integration."""
-        raise NotImplementedError(f"{type(self).__name__} must define law()")
+        raise NotImplementedError(f"{type(self).__name__} must define _law()")
 
-    def projected_law(self, rank: int) -> Density | None:
+    def _projected_law(self, rank: int) -> Density | None:
         """The law of any ``rank`` orthonormal coordinates, if the others are no help to a polynomial.
 
         That needs rotation invariance, and that averaging over the other coordinates turns polynomials into
@@ -87,8 +87,8 @@ class Marginal(Pytree):
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _draw(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
-    return marginal.draw(key, n)
+def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
+    return marginal._draw(key, n)
 
 
 def as_positive(value: Any, name: str) -> Any:

@@ -134,9 +134,8 @@ def resolve(fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray) -> Resolu
 
     rough = np.concatenate([slivers, jumps_among(refined)])
     if len(rough):  # start again with the jumps as edges, which drops the panels that closed in on them
-        rough = np.sort(
-            locate_jumps(fn, *np.clip([rough - 8 * gap, rough + 8 * gap], *edges[[0, -1]]), steps=7)
-        )
+        left, right = np.clip([rough - 8 * gap, rough + 8 * gap], *edges[[0, -1]])
+        rough = np.sort(locate_jumps(fn, left, right, steps=7))
         rough = rough[(np.diff(rough, prepend=edges[0]) > 32 * gap) & (edges[-1] - rough > 32 * gap)]
         apart = np.all(abs(edges[:, None] - rough) > 32 * gap, axis=1)
         refined = _bisect(fn, np.union1d(edges[apart], rough), gap)[0]

@@ -33,7 +33,7 @@ class Proposal(Pytree, abc.ABC):
     def log_second_moment(self, u: ArrayLike) -> jax.Array:
         """log E_{s ~ Q} (N(s; u, I) / Q(s))^2, for centres of shape (..., dim)."""
 
-    def log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
+    def _log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
         """log N(s; u, I) - log Q(s); the leading axes of ``s`` and ``u`` broadcast."""
         gap = jnp.subtract(*jnp.broadcast_arrays(as_points(s, self.dim, "s"), as_points(u, self.dim, "u")))
         return -jnp.sum(gap**2 / 2 + _LOG_ROOT_TWO_PI, axis=-1) - self.log_density(s)
@@ -55,7 +55,7 @@ class GaussianProposal(Proposal):
     def log_second_moment(self, u: ArrayLike) -> jax.Array:
         return jnp.sum(as_points(u, self.dim, "u") ** 2, axis=-1)
 
-    def log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
+    def _log_ratio(self, s: ArrayLike, u: ArrayLike) -> jax.Array:
         s, u = jnp.broadcast_arrays(as_points(s, self.dim, "s"), as_points(u, self.dim, "u"))
         return jnp.sum(u * (s - u / 2), axis=-1)  # |s|^2 cancels exactly
 

@@ -36,21 +36,21 @@ class Smoothed(Marginal):
         self.marginal = marginal
         self.tau = as_positive(tau, "tau")
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         point_key, noise_key = jax.random.split(key)
-        return self.marginal.draw(point_key, n) + self.tau * jax.random.normal(noise_key, (n, self.dim))
+        return self.marginal._draw(point_key, n) + self.tau * jax.random.normal(noise_key, (n, self.dim))
 
-    def law(self) -> Atoms | Density:
+    def _law(self) -> Atoms | Density:
         if (simpler := self._simpler()) is not None:
-            return simpler.law()
-        inner, tau = self.marginal.law(), float(self.tau)
+            return simpler._law()
+        inner, tau = self.marginal._law(), float(self.tau)
         if isinstance(inner, Atoms):
             return _mixture(inner, tau)
         return _convolution(inner, tau)
 
-    def projected_law(self, rank: int) -> Density | None:
+    def _projected_law(self, rank: int) -> Density | None:
         simpler = self._simpler()
-        return None if simpler is None else simpler.projected_law(rank)
+        return None if simpler is None else simpler._projected_law(rank)
 
     def _simpler(self) -> Marginal | None:
         if isinstance(self.marginal, Gaussian):

@@ -31,7 +31,7 @@ class SubExponential(Marginal):
         self.alpha = as_positive(alpha, "alpha")
         self.scale = as_positive(scale, "scale")
 
-    def draw(self, key: jax.Array, n: int) -> jax.Array:
+    def _draw(self, key: jax.Array, n: int) -> jax.Array:
         gamma_key, uniform_key, direction_key = jax.random.split(key, 3)
         shape = 1 / (1 + self.alpha)
         # Gamma(shape)^shape = Gamma(shape + 1)^shape U, and the right side cannot underflow.
@@ -39,7 +39,7 @@ class SubExponential(Marginal):
         lengths *= self.scale * jax.random.uniform(uniform_key, (n, 1))
         return lengths * directions(direction_key, n, self.dim)
 
-    def law(self) -> Density:
+    def _law(self) -> Density:
         exponent = 1 + float(self.alpha)
         log_mass = gammaln(1 + 1 / exponent) + log_sphere_area(self.dim)
 

@@ -42,9 +42,18 @@ def plot_boundary(
             ax.contour(*axes_values, lead, levels=[0], colors="black", linewidths=1.0, zorder=3)
         own = points[:0] if codes is None else points[shown[codes[shown] == code]]
         marker = MARKERS[(code + code // len(COLOURS)) % len(MARKERS)]
-        ax.scatter(*own.T, s=9, color=colour, marker=marker, linewidths=0, alpha=0.7, label=_plain(name))
+        ax.scatter(
+            own[:, 0],
+            own[:, 1],
+            s=9,
+            color=colour,
+            marker=marker,
+            linewidths=0,
+            alpha=0.7,
+            label=_plain(name),
+        )
     if codes is None:
-        ax.scatter(*points[shown].T, s=5, color="grey", linewidths=0)
+        ax.scatter(points[shown, 0], points[shown, 1], s=5, color="grey", linewidths=0)
     ax.set(xlim=axes_values[0][[0, -1]], ylim=axes_values[1][[0, -1]], xlabel=_plain(axis_names[0]))
     if len(axis_names) == 2:
         ax.set_ylabel(_plain(axis_names[1]))

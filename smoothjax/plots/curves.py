@@ -45,7 +45,8 @@ def plot_curves(
     ax = axes_or_new(ax)
     ax.set_yscale("log")
     _set_limits(ax, degrees, np.concatenate([one.error for one in series.values()]))
-    handles, keys = [], {}
+    handles = []
+    keys: dict[str, dict[str, Any]] = {}
     for method, one in series.items():
         label, index = _METHODS[method]
         colour, shown = COLOURS[index], np.isfinite(one.error)
@@ -56,7 +57,7 @@ def plot_curves(
         handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.5, **style, "markevery": []})
         if (carried := shown & one.in_float64).any():
             ax.plot(degrees[carried], one.error[carried], ls="", **style)
-        ax.fill_between(degrees, one.low, one.high, where=shown, color=colour, alpha=0.25, lw=0)  # type: ignore[arg-type]
+        ax.fill_between(degrees, one.low, one.high, where=shown, color=colour, alpha=0.25, lw=0)
         if bounds and np.isfinite(one.bound).any():
             name, dashes = ("dual lower bound", ":") if method == "best" else ("proved bound", "--")
             ax.plot(degrees, np.where(one.bound > 0, one.bound, np.nan), dashes, color=colour, lw=0.9)
@@ -66,8 +67,8 @@ def plot_curves(
             ax.plot(degrees[end], one.error[end], "x", color="black", ms=6, mew=1.2, zorder=4)
             keys["precision gives out"] = {"ls": "", "marker": "x", "ms": 6, "mew": 1.2}
         if (exact := shown & ~one.in_float64).any():
-            ax.plot(degrees[exact], one.error[exact], ls="", mfc="white", **style | {"ms": 4.5})
-            keys["ball arithmetic"] = {"ls": "", "marker": "o", "mfc": "white", "ms": 4.5}
+            ax.plot(degrees[exact], one.error[exact], ls="", mfc="white", **style)
+            keys["ball arithmetic"] = {"ls": "", "marker": "o", "mfc": "white", "ms": 3.5}
     handles += [Line2D([], [], color=_KEY_COLOUR, label=name, **style) for name, style in keys.items()]
     ax.legend(handles=handles, fontsize="small", framealpha=0.85, edgecolor="none", labelspacing=0.3)
     ax.set_xlabel("degree")

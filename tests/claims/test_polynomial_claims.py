@@ -26,8 +26,9 @@ def test_lemma13_is_certified_beyond_the_reach_of_float64():
     corrected = checks("lemma13")["corrected", "Eq. (3)"]
     far = [sample for sample in corrected.sweep if sample.parameters["alpha"] == 8]
     assert corrected.evidence == "certified" and far
-    for sample in far:  # Eq. (4), with a right side from other code
-        assert 0 < sample.measured < sj.exp_taylor_error(8.0, sample.parameters["degree"] // 2 + 1)
+    for sample in far:  # the remainder lies where f is constant, so Eq. (4) is all but an equality
+        right_side = float(sj.exp_taylor_error(8.0, sample.parameters["degree"] // 2 + 1))
+        assert sample.measured == pytest.approx(right_side, rel=1e-6)
 
 
 @pytest.mark.parametrize(("given", "least"), cases("minimax"))

@@ -48,6 +48,6 @@ def test_a_custom_concept_must_declare_its_bound():
     def step(x):
         return jnp.sign(x[0])
 
-    assert sj.surface_area_bound(sj.CustomConcept(step, 1, surface_area_bound=0.4)) == 0.4
+    assert sj.surface_area_bound(sj.CustomConcept(step, 1, area_bound=0.4)) == 0.4
     with pytest.raises(ValueError, match="declare it"):
         sj.surface_area_bound(sj.CustomConcept(step, 1))

@@ -10,6 +10,7 @@ import numpy as np
 from ..core import as_count, is_traced, require
 from .base import as_finite
 from .crossings import Crossings, search_crossings
+from .levels import LEVELS, with_steady_slopes
 from .located import Located
 from .motion import Patch, stretching
 
@@ -104,27 +105,6 @@ def _try_out(f: CustomConcept) -> None:
         require(np.isin(found, (-1, 1)), f"fn must return -1 or +1, but gave {found[:3].tolist()}; {_REMEDY}")
 
 
-def _gap_of_best_two(values: jax.Array, axis: int) -> jax.Array:
-    ordered = jnp.sort(jnp.moveaxis(values, axis, 0), axis=0)
-    return ordered[-1:] - ordered[-2:-1]
-
-
-def _off_integer(value: jax.Array) -> jax.Array:
-    return value - jnp.round(value)
-
-
-# For each primitive that can jump: a function of its operands that is 0 where it does.
-_LEVELS: dict[str, Callable[..., jax.Array]] = {
-    **dict.fromkeys(("lt", "le", "gt", "ge"), lambda _, a, b: a - b),
-    **dict.fromkeys(("floor", "ceil"), lambda _, a: _off_integer(a)),
-    "sign": lambda _, a: a,
-    "round": lambda _, a: _off_integer(a + 0.5),
-    "rem": lambda _, a, b: _off_integer(a / b),
-    "argmax": lambda params, a: _gap_of_best_two(a, params["axes"][0]),
-    "argmin": lambda params, a: _gap_of_best_two(-a, params["axes"][0]),
-}
-
-
 class _Program(Located):
     """A traced function. What it closed over are its leaves, and its comparisons are its levels."""
 
@@ -145,13 +125,14 @@ class _Program(Located):
         except (TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
+        program: Any = closed.jaxpr
         self.switches = tuple(
             _ByIdentity(equation)
-            for equation in closed.jaxpr.eqns
-            if equation.primitive.name in _LEVELS
+            for equation in program.eqns
+            if equation.primitive.name in LEVELS
             and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating)
         )
-        self.jaxpr = closed.jaxpr
+        self.jaxpr = program
         # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
         self.constants = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in closed.consts]
         self.shift = source.shift
@@ -178,9 +159,9 @@ class _Program(Located):
     def _levels(self, x: jax.Array) -> jax.Array:
         equations = [switch.wrapped for switch in self.switches]
         jaxpr = self.jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
-        operands = iter(jax.core.eval_jaxpr(jaxpr, self.constants, x))
+        operands = iter(jax.core.eval_jaxpr(with_steady_slopes(jaxpr), self.constants, x))
         levels = [
-            _LEVELS[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
+            LEVELS[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
             for equation in equations
         ]
         return jnp.concatenate([jnp.ones(1), *(jnp.ravel(level) for level in levels)])

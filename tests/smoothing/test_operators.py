@@ -81,6 +81,22 @@ def test_sampled_gradients_match_the_closed_form(build):
     assert np.allclose(slopes(build), exact, atol=0.01)
 
 
+def test_gradients_pass_through_the_maxima_and_minima_of_a_custom_concept():
+    def custom(scale):
+        def inside(x):
+            return jnp.minimum(1 - jnp.abs(scale * x + 0.1).max(), 0.5 - scale * x[0])
+
+        return sj.CustomConcept(lambda x: jnp.where(inside(x) >= 0, 1, -1), 2)
+
+    def box(scale):
+        return sj.Box(jnp.full(2, -1.1) / scale, jnp.array([0.5, 0.9]) / scale)
+
+    sampled, exact = (
+        jax.grad(lambda s, f=f: sj.gaussian_smooth(f(s), 0.5)(POINT))(1.3) for f in (custom, box)
+    )
+    assert sampled == pytest.approx(float(exact), rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("sampled", "exact"),
     [

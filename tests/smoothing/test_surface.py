@@ -41,6 +41,7 @@ def test_sampled_areas_cover_the_truth():
     truth = 4 * stats.norm.pdf(1) * (2 * stats.norm.cdf(1) - 1)
     runs = [sj.surface_area(square, with_error=True, samples=1024, seed=seed) for seed in range(60)]
     assert sum(run.low <= truth <= run.high for run in runs) >= 57
+    assert np.mean([run.value for run in runs]) == pytest.approx(truth, abs=0.004)
     assert np.median([run.error for run in runs]) < 0.03
 
 

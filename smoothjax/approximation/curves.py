@@ -150,6 +150,12 @@ def error_curve(
         name: np.asarray(value, float).tolist() for name, value in given.items() if value is not None
     }
     estimates, bounds, carried = (dict(zip(names, parts, strict=True)) for parts in zip(*sweeps, strict=True))
+    if lost := [name for name in names if not is_reliable(estimates[name]).any()]:
+        warnings.warn(
+            f"every error of {', '.join(lost)} is lost in rounding or sampling, and is NaN; .estimates has "
+            "the intervals. Include lower degrees, or raise effort for a concept with no closed form",
+            stacklevel=3,
+        )
     return ErrorCurve(chosen, estimates, bounds, carried, settings)
 
 
@@ -248,7 +254,8 @@ def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
 def _default_degrees(comparison: Comparison, methods: list[str]) -> np.ndarray:
     """Far enough for the slowest method to converge, within reason; even ones if there are many."""
     on_line = comparison.law.dim == 1
-    slowest = [comparison.proved_degree("chebyshev" if name == "best" else name, 1e-12) for name in methods]
+    floor = 1e-3 if comparison.sampled else 1e-12
+    slowest = [comparison.proved_degree("chebyshev" if name == "best" else name, floor) for name in methods]
     top = int(min(max(slowest), 60 if comparison.alpha == math.inf else 640 if on_line else 160))
     if methods == ["best"]:
         top = min(top, comparison.fitter.top_degree(np.inf if on_line else _QUICK_TERMS))

@@ -110,7 +110,7 @@ class Interpolated(OnHost):
     def __init__(self, fn: Any, law: Density, radius: float, count: int) -> None:
         super().__init__(fn)
         self.center, self.radius = law.center, radius
-        nodes = chebyshev.chebpts1(count)
+        nodes = chebyshev.chebpts1(count)[::-1]  # the cosine transform wants them falling
         self.grid = self.center + radius * unit_grid(nodes, law.dim)
         self.series = dctn(super().estimate(self.grid).value.reshape((count,) * law.dim)) / len(self.grid)
         x = _typical_points(law)

@@ -27,7 +27,8 @@ _MAX_BALL_WORK = 3 * 10**6  # points x degrees: about half a minute
 _MAX_BALL_ALPHA = 32
 _MAX_ENTRIES = 5 * 10**7  # points x degrees
 _ROUNDING = 1e-16
-_SAMPLES = 512  # random lines, for a concept with no closed form
+# Random lines, for a concept with no closed form. A series locates the boundary once for all its points.
+_LINES_IN_PLANE, _LINES_IN_SPACE, _SERIES_LINES = 1024, 4096, 8192
 
 
 class Sweep(NamedTuple):
@@ -66,10 +67,12 @@ class Comparison:
         self.concept = cast(Concept, target.fn)  # any function, if there is no noise
         self.law, self.norm, self.seed = target.law, norm, seed
         require(0 < effort < np.inf, f"effort must be positive, not {effort}")
-        self.sampling: dict[str, Any] = {"samples": math.ceil(_SAMPLES * effort), "seed": seed}
+        sampled_dim = 0 if self.noise is None else self.concept._sampled_dim("smooth")
+        self.sampled, self.effort = sampled_dim > 1, effort
+        self.lines = math.ceil(effort * (_LINES_IN_SPACE if sampled_dim > 2 else _LINES_IN_PLANE))
         smoothed = target.fn
         if self.noise is not None:
-            smoothed = gaussian_smooth(self.concept, self.noise, **self.sampling)
+            smoothed = gaussian_smooth(self.concept, self.noise, samples=self.lines, seed=seed)
         self.fitter = Fitter(smoothed, self.law, norm, effort, seed)
         if self.noise is not None and self.concept.intrinsic_dim < self.concept.dim:
             self.concept = Embedded(*self.concept.reduce())  # so that Eq. (3) ignores the other directions
@@ -127,11 +130,9 @@ class Comparison:
         require(
             work <= _MAX_ENTRIES, f"{rule.weights.size:,} points x {top} degrees is over {_MAX_ENTRIES:,}"
         )
-        options: dict[str, Any] = dict(self.sampling)
+        options: dict[str, Any] = {"samples": math.ceil(self.effort * _SERIES_LINES), "seed": self.seed}
         if method == "chebyshev":
-            options["radius"] = self._radius(top)
-        else:  # a series locates the boundary once for all points, so it can afford more lines
-            options["samples"] *= 16
+            options |= {"samples": self.lines, "radius": self._radius(top)}
         values = degree_sweep(method, self.concept, origin, self.noise, x, top, **options)
         target = self.fitter.fn.estimate(x)
         with np.errstate(all="ignore"):

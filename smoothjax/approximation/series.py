@@ -1,10 +1,12 @@
 """Eq. (3) and the Hermite truncation, as weighted sums of the Taylor parts of the smoothed concept."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..concepts import Concept
 from ..concepts.base import Measured
@@ -13,6 +15,7 @@ from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed
 from ..smoothing import taylor_parts
 from ..smoothing.common import CONFIDENCE, at_rho, lines_for
+from ..smoothing.operators import LARGEST_SAMPLED_ALPHA
 from .approximant import Approximant, seen_through
 from .exp_taylor import signed_remainders
 
@@ -22,8 +25,8 @@ class PartSeries(Approximant):
 
     static = ("dim", "degree", "samples", "sampled", "with_error")
     _remedy = (
-        "rounding grows like exp(|x|^2 / rho^2) for Eq. (3) and its square root for Hermite's, and sampling "
-        "ends at |x| = 2.5 rho. Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
+        "rounding grows at least like exp(|x|^2 / (2 rho^2)), and sampling ends at |x| = 2.5 rho. "
+        "Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
     )
 
     def __init__(
@@ -107,7 +110,30 @@ class TaylorSeries(PartSeries):
 
 def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries, x: jax.Array) -> Measured:
     seed = 0 if p.seed is None else p.seed
-    parts = taylor_parts(p.concept, shrink * p.z, rho, x / rho, p.count, samples=p.samples, seed=seed)
+
+    def parts_at(u: jax.Array) -> Estimate:
+        return taylor_parts(p.concept, shrink * p.z, rho, u, p.count, samples=p.samples, seed=seed)
+
+    if every_degree and p.sampled and p.concept.intrinsic_dim == 2 and x[..., 0].size > p.count:
+        parts = _from_circle(parts_at, p.concept.reduce()[1], x / rho, p.count)
+    else:
+        parts = parts_at(x / rho)
     errors = parts.error + 4 * rounding_unit() * jnp.abs(parts.value)
     value, error = p.combine(parts.value, errors, x / rho, every_degree)
     return value, jax.lax.stop_gradient(error)
+
+
+def _from_circle(parts_at: Callable[[jax.Array], Estimate], frame: Any, u: jax.Array, count: int) -> Estimate:
+    """The parts at many points of a plane, from ``count`` directions.
+
+    Part n is |u|^n times a trigonometric polynomial with the frequencies -n, 2 - n, ..., n.
+    """
+    angles, orders = np.pi * np.arange(count) / count, np.arange(count)
+    known = parts_at(np.column_stack([np.cos(angles), np.sin(angles)]) @ frame)
+    frequencies = np.arange(1 - count, count)[:, None]
+    present = (abs(frequencies) <= orders) & ((frequencies - orders) % 2 == 0)
+    spectrum = present * (np.exp(-1j * frequencies * angles) @ known.value) / count
+    point = (u @ frame.T @ np.array([1, 1j]))[..., None]
+    sizes = jnp.where(abs(point) <= LARGEST_SAMPLED_ALPHA * (1 + 1e-6), abs(point) ** orders, jnp.nan)
+    values = (jnp.exp(1j * jnp.angle(point) * frequencies.T) @ spectrum).real
+    return Estimate.around(sizes * values, sizes * known.error.max(axis=0))

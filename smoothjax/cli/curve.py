@@ -42,6 +42,9 @@ def curve(
     eps: Annotated[
         list[float] | None, typer.Option(help="Also print each method's least degree for this error.")
     ] = None,
+    effort: Annotated[
+        float, typer.Option(help="Multiplies the random lines and cells, for less noise.")
+    ] = 1.0,
     seed: Annotated[int, typer.Option(help="For the random points used in two or more dimensions.")] = 0,
 ) -> None:
     """Plot degree against error for the paper's polynomials and the best possible one."""
@@ -59,6 +62,7 @@ def curve(
         "rho": rho,
         "z": _parse_point(z),
         "norm": norm,
+        "effort": effort,
         "seed": seed,
     }
 

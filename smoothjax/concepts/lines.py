@@ -82,13 +82,17 @@ def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:
     # The lines are drawn on the host, which saves seconds of compiling, so a traced seed calls back.
     def from_words(words: Any) -> Lines:
         entropy = int.from_bytes(np.asarray(words).astype(">u4").tobytes())
-        return jax.tree.map(lambda field: field.astype(dtype), _draw(entropy, dim, per_axis))
+        return jax.tree.map(lambda field: field.astype(dtype, order="C"), _draw(entropy, dim, per_axis))
+
+    # A callback may run in a thread without this one's 64-bit setting, so it returns raw bytes.
+    def as_bytes(words: Any) -> Lines:
+        return jax.tree.map(lambda field: field[..., None].view(np.uint8), from_words(words))
 
     words, dtype = jax.random.key_data(as_key(seed)), jnp.result_type(float)
     if not is_traced(words):
         return from_words(words)
-    shapes = jax.tree.map(lambda field: jax.ShapeDtypeStruct(field.shape, dtype), _draw(0, dim, per_axis))
-    return jax.pure_callback(from_words, shapes, words, vmap_method="sequential")
+    raw = jax.pure_callback(as_bytes, as_bytes([0]), words, vmap_method="sequential")
+    return jax.tree.map(lambda field: jax.lax.bitcast_convert_type(field, dtype), raw)
 
 
 def across(axis: Any, points: Any) -> Any:

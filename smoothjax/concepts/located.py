@@ -143,8 +143,15 @@ def _parts_copies(section: Crossings, u: jax.Array, count: int, lines: Lines) ->
     """
     lines = jax.lax.stop_gradient(lines)
     along, beside = jnp.sum(lines.directions * u, -1), jnp.sum(lines.origins * u, -1)
-    heights = beside[..., None] + along[..., None] * section.times
-    sources = along * hermite_terms(section.jumps * density(section.times), heights, u @ u, count).sum(-1)
+
+    def with_crossing(total: jax.Array, times: jax.Array, jumps: jax.Array) -> jax.Array:
+        return total + hermite_terms(along * jumps * density(times), beside + along * times, u @ u, count)
+
+    def add_if_used(total: jax.Array, slot: tuple[jax.Array, jax.Array]) -> Any:
+        return jax.lax.cond(slot[1].any(), with_crossing, lambda total, *_: total, total, *slot), None
+
+    slots = jnp.moveaxis(section.times, -1, 0), jnp.moveaxis(section.jumps, -1, 0)
+    sources = jax.lax.scan(add_if_used, jnp.zeros((count, *along.shape)), slots)[0]
     across = u @ u - along**2 if lines.is_random else 0.0
 
     def step(pair: tuple[jax.Array, jax.Array], row: tuple[jax.Array, jax.Array]) -> Any:

@@ -62,7 +62,7 @@ def motion(response: Response, f: Any, points: jax.Array, steps: jax.Array, mass
     ``masses`` say how much each point counts. If the levels leave a noticeable share unexplained, the
     derivative is NaN.
     """
-    return jnp.zeros_like(masses)
+    return 0 * masses
 
 
 @functools.partial(motion.defjvp, symbolic_zeros=True)
@@ -72,7 +72,7 @@ def _motion_jvp(response: Response, primals: Any, tangents: Any) -> Any:
     pushes = jax.tree.leaves(tangents[0], is_leaf=lambda leaf: isinstance(leaf, SymbolicZero))
     moving = [i for i, push in enumerate(pushes) if not isinstance(push, SymbolicZero)]
     if not moving:
-        return jnp.zeros_like(masses), jnp.zeros_like(masses)
+        return 0 * masses, 0 * masses
 
     def with_leaves(values: list[jax.Array]) -> Any:
         changed = dict(zip(moving, values, strict=True))
@@ -89,7 +89,7 @@ def _motion_jvp(response: Response, primals: Any, tangents: Any) -> Any:
     lost = jnp.sum(jnp.where(patches.explained, 0, masses))
     rates = jnp.where(lost <= 1e-3 * masses.sum() + rounding_unit() ** 2, rates, jnp.nan)
     _, changes = jax.jvp(active_levels, (values,), ([pushes[i] for i in moving],))
-    return jnp.zeros_like(masses), rates * changes
+    return 0 * masses, rates * changes
 
 
 def _pick(levels: jax.Array, index: jax.Array) -> jax.Array:

@@ -79,6 +79,22 @@ def test_in_several_dimensions_the_bounds_bracket_the_one_dimensional_answer(dim
     assert 0.8 * truth < best.lower_bound <= truth <= best.estimate.high < 1.05 * truth
 
 
+@pytest.mark.parametrize("f", [sj.Ball([0.3, -0.1], 0.8), sj.Ellipsoid([0.3, -0.1, 0.5], [0.9, 0.6, 1.2])])
+def test_a_lopsided_smoothed_concept_has_the_error_that_fresh_points_show(f):
+    smoothed, marginal = sj.gaussian_smooth(f, 0.6), sj.UniformBall(f.dim)
+    best, x = sj.best_polynomial(smoothed, 1, marginal), marginal.sample(1000)
+    assert best.error == pytest.approx(float(abs(best.polynomial(x) - smoothed(x)).mean()), rel=0.1)
+    assert best.lower_bound > 0.7 * best.error
+
+
+def test_the_envelope_gradient_in_the_plane():
+    def hardness(shift):
+        f = sj.Ball(jnp.array([shift, -0.1]), 0.8)
+        return sj.optimal_error(sj.gaussian_smooth(f, 0.6), 1, sj.UniformBall(2))
+
+    assert jax.grad(hardness)(0.5) == pytest.approx(float(hardness(0.52) - hardness(0.48)) / 0.04, rel=0.02)
+
+
 def test_a_concept_is_fitted_in_its_own_subspace():
     f = sj.Halfspace(np.full(400, 0.05), 0.3)
     best, line = sj.best_polynomial(f, 9, sj.Gaussian(400)), sj.best_polynomial(STEP, 9, sj.Gaussian(1))

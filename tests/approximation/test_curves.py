@@ -45,9 +45,21 @@ def test_a_curve_is_the_error_of_the_polynomial_itself(curve):
     assert curve.errors["taylor"][10] == pytest.approx(np.abs(p(x) - target(x)).mean(), rel=1e-5)
 
 
+def test_a_sampled_concept_has_the_curve_of_its_closed_form_for_a_32_bit_caller():
+    options = {"sigma": 0.6, "methods": ["taylor", "hermite"], "degrees": [2, 5, 8]}
+    with jax.enable_x64(False):
+        sampled = sj.error_curve(sj.Ellipsoid([0.3, 0.1], [0.8, 0.8]), sj.UniformBall(2), **options)
+    exact = sj.error_curve(sj.Ball([0.3, 0.1], 0.8), sj.UniformBall(2), **options)
+    for method, estimate in sampled.estimates.items():
+        assert np.all(abs(estimate.value - exact.errors[method]) < estimate.error)
+        assert np.allclose(estimate.value, exact.errors[method], rtol=0.01, atol=3e-4)
+
+
 def test_an_error_lost_in_rounding_is_not_reported(curve):
     assert np.isnan(curve.errors["chebyshev"][-1]) and not curve.in_float64["chebyshev"][-1]
     assert curve.estimates["chebyshev"].high[-1] < 1e-12
+    with pytest.warns(UserWarning, match="every error of best is lost"):
+        sj.error_curve(STEP, sj.UniformBall(1, 2.0), sigma=1.0, methods="best", degrees=[60])
 
 
 def test_a_sweep_does_not_compile_for_each_degree():
@@ -58,7 +70,7 @@ def test_a_sweep_does_not_compile_for_each_degree():
         )
     )
     f, marginal = sj.Slab([1.0], -0.5, 0.2), sj.UniformBall(1)
-    sj.error_curve(f, marginal, sigma=0.5, degrees=[23])
+    sj.error_curve(f, marginal, sigma=0.5, degrees=[0, 23])
     assert compiled
     compiled.clear()
     sj.error_curve(f, marginal, sigma=0.5, degrees=range(24))

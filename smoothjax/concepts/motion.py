@@ -62,7 +62,7 @@ def motion(response: Response, f: Any, points: jax.Array, steps: jax.Array, mass
     ``masses`` say how much each point counts. If the levels leave a noticeable share unexplained, the
     derivative is NaN.
     """
-    return 0 * masses
+    return 0 * masses  # not a constant, which vmap would leave unbatched beside its batched derivative
 
 
 @functools.partial(motion.defjvp, symbolic_zeros=True)

@@ -81,6 +81,18 @@ def test_sampled_gradients_match_the_closed_form(build):
     assert np.allclose(slopes(build), exact, atol=0.01)
 
 
+def test_a_sampled_gradient_over_more_rows_than_one_batch():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+
+    def slope(build):
+        return jax.grad(lambda radius: sj.smoothed_error(build(radius), X, np.ones(40), 0.5))(0.9)
+
+    exact = float(slope(lambda radius: sj.Ball(DISC.center, radius)))
+    assert slope(lambda radius: sj.Ellipsoid(DISC.center, radius * jnp.ones(2))) == pytest.approx(
+        exact, rel=1e-3
+    )
+
+
 def test_gradients_pass_through_the_maxima_and_minima_of_a_custom_concept():
     def custom(scale):
         def inside(x):

@@ -1,5 +1,6 @@
 """The commands, and the one place where errors become messages."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ for command in (curve, learn, predict):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status; bad arguments and files give one line and status 2."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # labels can be any text, whatever the locale
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -81,8 +82,10 @@ def labels(table: Table, name: str, *, as_text: bool) -> np.ndarray:
             continue
         if cell.lower() in _MISSING or (mostly_numbers and math.isnan(value)):
             raise table.fault(name, index, f"{cell!r} looks like a missing or mistyped label; {remedy}")
-        if not mostly_numbers and (other := spelling.setdefault(cell.lower(), cell)) != cell:
-            raise table.fault(name, index, f"{cell!r} differs from {other!r} only in case; {remedy}")
+        plain = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+        if not mostly_numbers and (other := spelling.setdefault(plain, cell)) != cell:
+            cause = f"{cell!r} differs from {other!r} only in case, Unicode form or a full stop"
+            raise table.fault(name, index, f"{cause}; {remedy}")
     codes = any(re.match(r"0\d|[-+]?\d{16}", cell) for cell in cells)  # these would not survive as numbers
     if as_text or codes or not mostly_numbers:
         return np.array(cells)

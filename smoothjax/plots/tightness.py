@@ -27,6 +27,8 @@ def _heights(ax: Axes, values: np.ndarray, relative: bool) -> tuple[np.ndarray, 
         ax.set_ylabel("measured / bound")
         return 10 ** np.minimum(values, high + 0.2), 1.0
     ax.set_ylabel("log10(measured / bound)" if relative else "measured - bound")
+    if relative and high - low > 1000:  # or the points near the bound could not be told apart
+        ax.set_yscale("symlog")
     margin = 0.1 * max(high - low, 1.0)
     return np.clip(values, low - margin, high + margin), 0.0
 

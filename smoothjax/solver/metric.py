@@ -47,17 +47,29 @@ def first_guess(problem: Problem, rng: np.random.Generator) -> Guess:
 def refreshed(
     problem: Problem, rows: Rows, guess: Guess, residual: np.ndarray, width: float, rng: np.random.Generator
 ) -> Guess:
-    """The geometry of the smoothed loss, sampled from its band and, thinly, from the rows beyond."""
+    """The guess with the geometry of the smoothed loss."""
+    root = hessian_root(problem, guess, residual, width, rng, _SAMPLE)
+    spread = _unit_mean(np.sqrt(guess.spread * np.sqrt(_leverage(rows, root, rng))))  # move halfway
+    return guess._replace(root=root, spread=spread, order=_order(problem, root, problem.penalty))
+
+
+def hessian_root(
+    problem: Problem,
+    guess: Guess,
+    residual: np.ndarray,
+    width: float,
+    rng: np.random.Generator,
+    rows_per_term: int,
+) -> np.ndarray:
+    """A ``root`` for the smoothed loss, sampled from its band and, thinly, from the rows beyond."""
     widths = width * guess.spread
     curvature = (1 - problem.low) / 2 / widths / np.maximum(1, np.abs(residual) / widths) ** 2
     chance = curvature * guess.spread**2
-    chance = np.minimum(1, chance * (_SAMPLE * guess.order / chance.sum()))
+    chance = np.minimum(1, chance * (rows_per_term * guess.order / chance.sum()))
     drawn = rng.random(len(chance)) < chance
     gram = problem.rows.gram(np.sqrt(np.divide(curvature, chance, out=np.zeros(len(chance)), where=drawn)))
     floor = 1e-12 * problem.column_sums**2 / len(chance) * np.median(curvature)
-    root, _ = inverse_root(gram, gram.diagonal() + problem.penalty + floor)
-    spread = _unit_mean(np.sqrt(guess.spread * np.sqrt(_leverage(rows, root, rng))))  # move halfway
-    return guess._replace(root=root, spread=spread, order=_order(problem, root, problem.penalty))
+    return inverse_root(gram, gram.diagonal() + problem.penalty + floor)[0]
 
 
 def _leverage(rows: Rows, root: np.ndarray, rng: np.random.Generator) -> np.ndarray:

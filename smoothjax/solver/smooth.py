@@ -11,11 +11,12 @@ import numpy as np
 from .blas import dot, product
 from .budget import Budget
 from .directions import Directions
-from .metric import Guess, refreshed
+from .metric import Guess, hessian_root, refreshed
 from .problem import Problem
 from .rows import COPY_ENTRIES, Rows, single_precision
 
 _REFRESHES = 4  # at most, in one stage
+_CLOSE_SAMPLE = 100  # rows for each term
 _SETTLED = 0.07  # a stage ends when a step moves the rows in the band by this share of its width
 
 
@@ -63,6 +64,9 @@ def descend(problem: Problem, guess: Guess, band: int, goal: int, search: Search
         band = last if band < 3 * last else band // 2
         for attempt in range(_REFRESHES + 1):
             width = band_width(residual, guess.spread, band)
+            if count * terms > 2 * COPY_ENTRIES:  # a pass over all rows costs more than a close Hessian
+                root = hessian_root(problem, guess, residual, width, search.rng, _CLOSE_SAMPLE)
+                guess = guess._replace(root=root)
             coef, residual, settled = _minimise(problem, rows, guess, residual, width, patience, search)
             guess = guess._replace(coef=coef)
             if settled or attempt == _REFRESHES:

@@ -58,6 +58,8 @@ def test_files_as_people_save_them_read_as_the_clean_one(read, form):
         (CLEAN + "4.25,47,\n", "row 5, column 'y': the label is empty"),
         (CLEAN.replace("yes", '"yes'), "row 3.*quotation mark"),
         (CLEAN.replace("yes", "No"), "only in case"),
+        (CLEAN.replace("yes", "no."), "full stop"),
+        (CLEAN.replace("yes", "n\N{FULLWIDTH LATIN SMALL LETTER O}"), "Unicode form"),
         (CLEAN.replace("yes", "N/A"), "missing or mistyped label"),
         (CLEAN.replace("no", "1").replace("yes", "O"), "row 3, column 'y'"),
         ("a,b,y\nred,1,no\nblue,2,yes\n", "--categorical 'a'"),

@@ -77,7 +77,8 @@ def _select(names: tuple[str, ...], given: Mapping[str, Any]) -> dict[str, Claim
             f"unknown parameter {key!r}{_hint(key, known)}; the parameters of {owner} are {', '.join(known)}"
         )
     if not names:
-        claims = {name: claim for name, claim in claims.items() if given.keys() <= claim.parameters.keys()}
+        needed = given.keys() - {"seed"}  # a claim that draws nothing still runs
+        claims = {name: claim for name, claim in claims.items() if needed <= claim.parameters.keys()}
     if not claims:
         raise ValueError(f"no claim takes all of {', '.join(given)}; name the claims to run")
     for name, claim in claims.items():

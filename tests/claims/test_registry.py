@@ -48,6 +48,11 @@ def test_without_names_a_claim_that_does_not_apply_is_skipped_and_listed(monkeyp
     assert list(report.skipped) == ["lemma27"] and "Skipped lemma27" in str(report) and report.ok
 
 
+def test_a_seed_leaves_no_claim_out(monkeypatch):
+    monkeypatch.setattr(registry, "CLAIMS", ("lemma27", "lemma52"))
+    assert {check.claim for check in sj.verify(seed=1)} == {"lemma27", "lemma52"}
+
+
 def test_a_32_bit_caller_gets_the_same_numbers():
     with jax.enable_x64(False):
         report = sj.verify("theorem68")

@@ -29,6 +29,12 @@ def test_screened_problems_match_highs(kind):
         assert_matches_highs(*make_problem(kind, seed, rows=2100), smooth=True)
 
 
+@pytest.mark.parametrize("kind", TALL_KINDS)
+def test_the_smooth_phase_for_matrices_too_large_to_copy_matches_highs(kind, monkeypatch):
+    monkeypatch.setattr("smoothjax.solver.smooth.COPY_ENTRIES", 0)
+    assert_matches_highs(*make_problem(kind, 0, rows=2100), smooth=True)
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "badly scaled"])
 def test_penalised_problems_are_proved(kind):
     for seed in range(28):

@@ -8,6 +8,8 @@ from claim_checks import checks
 import smoothjax as sj
 
 LEARNING = {("printed", "held-out error"): 0.4, ("printed", "regression chain"): 0.85}
+# These say what they leave untested on some of their checks; the other claims say it on each.
+SCOPE_STATED_ONCE = {"proposition9", "lemma13", "equation4", "lemma14", "proposition16", "lemma53"}
 TOO_TIGHT = {
     "proposition9": {
         ("printed", "error"): 0.02,
@@ -76,7 +78,7 @@ def test_the_default_verdicts_are_expected_and_a_tighter_bound_fails(claim):
     for key, factor in TOO_TIGHT[claim].items():
         assert default[key].ok and default[key].verdict == ("fails" if factor == 1 else "holds"), key
         assert checks(claim, tighten=factor)[key].verdict == "fails", key
-        assert default[key].tested
+        assert default[key].tested and (default[key].untested or claim in SCOPE_STATED_ONCE)
     assert any(check.untested for check in default.values())
     for record in json.loads(sj.Report(list(default.values())).to_json()):
         assert (record["measured"] <= record["bound"]) == (record["verdict"] == "holds")

@@ -4,13 +4,12 @@ import hashlib
 import json
 import math
 import os
-import secrets
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core import Estimate, as_count, require
+from ..core.files import write_atomically
 from ..polynomials import HERMITE, LEGENDRE, Basis
 from ..solver import Solution
 from .features import MAX_DEGREE, Features
@@ -37,21 +36,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     except (TypeError, ValueError) as error:
         raise ValueError(f"the model's labels or metadata cannot be written as JSON: {error}") from None
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(body), "model": body}
-    target = Path(os.path.realpath(path))
-    require(target.is_file() or not target.exists(), f"{path} is not a regular file")
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "x", encoding="ascii") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
-            file.write(json.dumps(document) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, json.dumps(document) + "\n")
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -11,6 +11,7 @@ from ..concepts import Concept, Embedded
 from ..concepts.base import Measured, as_finite
 from ..concepts.embedded import project
 from ..core import Estimate, Pytree, as_points, is_traced, refuse_unless, require
+from ..core.marks import marked
 from ..measures.marginal import as_positive
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
 from ..smoothing.common import as_noise, at_rho, check_concept, in_working_precision
@@ -47,6 +48,7 @@ class Approximant(Pytree):
         value = refuse_unless(
             trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self._remedy}"
         )
+        value = marked(value, estimate.error, estimate.confidence)
         return estimate.replace(value=value) if with_error or self.with_error else value
 
     def expand(self, radius: ArrayLike) -> Polynomial:

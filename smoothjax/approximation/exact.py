@@ -6,11 +6,11 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, arb_poly, ctx
+from flint import arb, arb_poly
 
 from ..concepts import Concept
 from ..core import Estimate, as_count, as_points, in_float64, require
-from ..core.balls import normal_cdf, normal_pdf
+from ..core.balls import normal_cdf, normal_pdf, working_precision
 from .approximant import as_translate, unembedded
 from .jumps import SPAN, line_jumps
 
@@ -97,7 +97,7 @@ def exact_error_sweep(method: str, f: Concept, z: Any, rho: Any, x: Any, max_deg
     require(degree <= MAX_DEGREE, f"the degree {degree:,} is over the limit of {MAX_DEGREE:,}")
     steps = steps_of(line, abs(offset) + (alpha + 12) * rho)
     stride = 2 if method == "taylor" else 1
-    with ctx.workprec(working_bits(alpha)):
+    with working_precision(working_bits(alpha)):
         center = (1 - arb(rho) ** 2).sqrt() * offset
         rows = series_errors(method, steps, center, rho, points.ravel().tolist(), degree // stride + 1)
         table = np.array([[(float(ball), float(ball.rad())) for ball in row] for row in rows])

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..core import in_float64
+from ..core.balls import working_precision
 from .claim import Claim, Finding, NotApplicable
 from .report import Report
-from .verdicts import judge
+from .verdicts import BITS, judge
 
 # Each name is a module of this package that defines CLAIM.
 CLAIMS = (
@@ -59,6 +60,7 @@ def _arguments(name: str, claim: Claim, given: Mapping[str, Any]) -> dict[str, A
 
 
 @in_float64
+@working_precision(BITS)
 def measure(name: str, claim: Claim, given: Mapping[str, Any]) -> list[Finding]:
     """The findings of a claim, with the defaults for the parameters that are not given."""
     findings = list(claim.findings(**_arguments(name, claim, given)))

@@ -9,7 +9,7 @@ from itertools import count, pairwise
 from flint import arb, arb_poly, ctx
 
 from ..approximation.exact import Steps, working_bits
-from ..core.balls import normal_cdf, normal_pdf, refine
+from ..core.balls import normal_cdf, normal_pdf, refine, working_precision
 from .claim import NotApplicable
 
 MAX_TERMS = 100_000_000
@@ -53,7 +53,7 @@ def mean_taylor_error(steps: Steps, x: float, rho: float, terms: int) -> arb:
     if x == 0:
         return arb(0)
     size = refine(lambda: mean_remainder(abs(arb(x) / rho), terms))
-    with ctx.workprec(working_bits(x / rho) + max(0, -int(float(size.log_base(2))))):
+    with working_precision(working_bits(x / rho) + max(0, -int(float(size.log_base(2))))):
         u, keep = arb(x) / rho, (1 - arb(rho) ** 2).sqrt()
         partial_mean, mean = _partial_means(u, terms)
         if rho == 1:

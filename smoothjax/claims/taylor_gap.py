@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 from scipy.stats import t as student
 
 from ..approximation.exact import Steps, series_errors, steps_of, working_bits
@@ -14,6 +14,7 @@ from ..approximation.exp_taylor import signed_remainders, sufficient_terms
 from ..concepts import Concept
 from ..concepts.located import Located
 from ..core import Estimate
+from ..core.balls import working_precision
 from ..smoothing import taylor_parts
 from .cases import CONFIDENCE
 from .claim import NotApplicable, Quantity
@@ -46,7 +47,7 @@ class Subject:
                 radius * normal / np.linalg.norm(normal, axis=1, keepdims=True), rho, terms, seed
             )
         first, second = (mean_taylor_error(self.steps, x, rho, terms) for x in (radius, -radius))
-        with ctx.workprec(256):
+        with working_precision(256):
             gap = first.max(second)
         if isinstance(self.concept, Located):  # its jumps come from a search, which proves nothing
             return Estimate.around(float(gap), float(gap.rad()))
@@ -75,7 +76,7 @@ def _ball_gaps(
     steps: Steps, centers: np.ndarray, rho: float, points: np.ndarray, terms: int, alpha: float
 ) -> np.ndarray:
     require_few_terms(terms)
-    with ctx.workprec(working_bits(alpha)):
+    with working_precision(working_bits(alpha)):
         gaps = [
             abs(series_errors("taylor", steps, arb(center), rho, [x], terms)[0][-1])
             for center, x in zip(centers[:, 0].tolist(), points[:, 0].tolist(), strict=True)

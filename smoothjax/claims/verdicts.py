@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from ..core import Estimate, Evidence
+from ..core.balls import float_bounds, working_precision
 from .check import Check, Sample
 from .claim import Finding, Point, Quantity, Verdict
 
+BITS = 128  # for the ball arithmetic that does not choose its own precision
 ROUNDING = 1e-13  # the relative error allowed to a plain float
 TIE_WIDTH = 1e-7  # the relative width up to which overlapping intervals confirm a stated identity
 _STRENGTH: tuple[Evidence, ...] = ("statistical", "numerical", "certified")
@@ -63,11 +65,7 @@ def _ratio_text(ratio: arb) -> str:
 
 def _interval(side: _Side) -> tuple[float, float]:
     """Floats that enclose the side."""
-    low, high = _float(side.low.lower()), _float(side.high.upper())
-    return (
-        low if arb(low) <= side.low else math.nextafter(low, -math.inf),
-        high if arb(high) >= side.high else math.nextafter(high, math.inf),
-    )
+    return float_bounds(side.low)[0], float_bounds(side.high)[1]
 
 
 def _ratio(measured: arb, bound: arb) -> arb:
@@ -131,12 +129,12 @@ def _gravity(sample: Sample, signed: bool) -> tuple[int, float]:
     return _GRAVITY.index(sample.verdict), -math.inf if math.isnan(excess) else excess
 
 
+@working_precision(BITS)
 def judge(claim: str, finding: Finding, *, tighten: float = 1.0) -> Check:
     """The verdict on a finding, with every bound multiplied by ``tighten``."""
     if not finding.points:
         raise ValueError(f"{claim} ({finding.part}) has no point to check with these parameters")
-    with ctx.workprec(128):
-        sweep = tuple(_sample(point, tighten) for point in finding.points)
+    sweep = tuple(_sample(point, tighten) for point in finding.points)
     signed = any(sample.bound < 0 for sample in sweep) or all(sample.measured < 0 for sample in sweep)
     worst = max(sweep, key=lambda sample: _gravity(sample, signed))
     sides = [_side(quantity) for point in finding.points for quantity in (point.measured, point.bound)]

@@ -113,6 +113,7 @@ def verify(
         parameters["marginal"] = parse_marginal(marginal, dim)
 
     from .. import claims
+    from ..core.files import write_atomically
 
     with progress_bar() as progress:
         result = claims.verify(*names, progress=progress, **parameters)
@@ -121,7 +122,7 @@ def verify(
     else:
         _print_table(repr(result))
     if report is not None:
-        report.write_text(result.to_html(), encoding="utf-8")
+        write_atomically(report, result.to_html())
         typer.echo(f"Wrote {report}", err=True)
     if not result.ok:
         raise typer.Exit(1)

@@ -15,6 +15,7 @@ from ..concepts.custom import with_closures_as_leaves
 from ..concepts.lines import CONFIDENCE, draw_lines
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, as_count, as_parameter, is_traced, refuse_unless, require
+from ..core.marks import marked
 
 
 def check_concept(f: Any) -> None:
@@ -63,11 +64,11 @@ def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: f
             value,
             "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)",
         )
+    confidence = CONFIDENCE if sampled else None
+    bare = marked(value, error, confidence)
     if not with_error:
-        return value
-    return (
-        Estimate.around(value, error, "statistical", CONFIDENCE) if sampled else Estimate.around(value, error)
-    )
+        return bare
+    return Estimate(bare, value - error, value + error, "statistical" if sampled else "numerical", confidence)
 
 
 def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:

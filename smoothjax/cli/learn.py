@@ -1,22 +1,22 @@
 """``smoothjax learn`` and ``smoothjax predict``."""
 
-import csv
-import io
+import re
+import unicodedata
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import smoothjax
 
-from .console import check_output, progress_bar
-from .tables import read_table
+from .console import check_output, progress_bar, typed_text, write_output
 
 _BLOCK_ROWS = 10_000
 TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or Parquet file with a header.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file, such as cp1252 or utf-16.")]
 Decimal = Annotated[
-    str | None, typer.Option(help="The decimal mark, '.' or ',', where the file leaves doubt.")
+    Literal[".", ","] | None, typer.Option(help="The decimal mark, where the file leaves doubt.")
 ]
 
 
@@ -28,31 +28,41 @@ def learn(
     categorical: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories; repeatable.")
     ] = None,
+    verbatim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Read as categories in which 'Aa' is not 'aa'; repeatable."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the splits and the search.")] = 0,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Learn a classifier from a table, report its held-out error, and save it."""
-    from . import columns
+    from ..learning.tables import Encoder, read_labels
+    from .tables import read_table
 
-    ignore, categorical = ignore or [], categorical or []
     check_output(out, file)
-    table = read_table(file, [target, *ignore, *categorical], encoding)
+    options = [list(map(typed_text, names or [])) for names in ([target], ignore, categorical, verbatim)]
+    table, unnamed = read_table(file, [name for names in options for name in names], encoding)
+    (target,), ignore, categorical, verbatim = map(table.find, options)
+    categorical += verbatim
+    for name in ignore:
+        if name == target:
+            warnings.warn(f"--ignore has no effect on the target {name!r}", stacklevel=1)
+        elif name in categorical:
+            warnings.warn(f"column {name!r} is ignored, so it is not read as categories", stacklevel=1)
     names = [name for name in table.names if name != target and name not in ignore]
-    if not names:
-        raise ValueError(f"{file} has no column to learn from besides {target!r}")
-    for name in names:
-        if name in table.unnamed:
+    for name in unnamed:
+        if name in names:
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")
-    categories = {name: columns.categories_of(table, name) for name in names if name in categorical}
-    X = columns.feature_matrix(table, names, categories, decimal)
-    y = columns.labels(table, target, as_text=target in categorical)
+    encoder = Encoder.of(table, names, categorical, verbatim)
+    if not encoder.columns:
+        raise ValueError(f"{file} has no column to learn from besides {target!r}")
+    X = encoder.encode(table, decimal)
+    y = read_labels(table, target, as_text=target in categorical)
     with progress_bar() as progress:
-        model = smoothjax.learn(
-            X, y, seed=seed, progress=progress, feature_names=columns.feature_names(names, categories)
-        )
-    model.replace(metadata={"columns": names, "categories": categories}).save(out)
-    print(f"Read {len(y):,} rows and {len(names)} feature column(s) from {file}.")
+        model = smoothjax.learn(X, y, seed=seed, progress=progress, feature_names=encoder.feature_names)
+    model.replace(metadata={key: value for key, value in encoder._asdict().items() if value != []}).save(out)
+    print(f"Read {len(y):,} rows and {len(encoder.columns)} feature column(s) from {file}.")
     print(model.summary())
     print(f"Saved {out}.")
 
@@ -65,25 +75,31 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Write one predicted label for each row, as CSV. Columns are matched by name; extra ones are ignored."""
-    from . import columns
+    from ..learning.tables import Encoder
+    from .tables import read_table
 
     check_output(out, model_file, file)
     model = smoothjax.load(model_file)
-    names = model.metadata.get("columns", model.feature_names)
-    if names is None:
+    encoder = Encoder.from_metadata(model.metadata, model.feature_names)
+    if not encoder.columns:
         raise ValueError(f"{model_file} has no column names; fit it on a DataFrame, or with feature_names")
-    table = read_table(file, names, encoding)
-    X = columns.feature_matrix(table, names, model.metadata.get("categories", {}), decimal)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["prediction"])
+    X = encoder.encode(read_table(file, encoder.columns, encoding, every_row=True).table, decimal)
+    cells = {label: _csv_cell(str(label)) for label in model.classes}
+    lines = ["prediction"]
     with progress_bar() as progress:
         for start in range(0, len(X), _BLOCK_ROWS):
             progress(start, len(X), "predicting")
-            writer.writerows(
-                [columns.spreadsheet_safe(label)] for label in model.predict(X[start : start + _BLOCK_ROWS])
-            )
-    if out is None:
-        print(text.getvalue(), end="")
-    else:
-        out.write_text(text.getvalue(), encoding="utf-8")
+            lines += [cells[label] for label in model.predict(X[start : start + _BLOCK_ROWS])]
+    write_output(out, "\n".join(lines) + "\n")
+
+
+def _csv_cell(text: str) -> str:
+    """One cell that no spreadsheet splits or runs as a formula.
+
+    The csv module would leave a bare carriage return unquoted, and the delimiters of other locales too.
+    """
+    opening = unicodedata.normalize("NFKC", text).lstrip()
+    if re.match(r"[=+\-@].", opening, re.DOTALL) and not re.fullmatch(r"[-+][\d.]+([eE][-+]?\d+)?", text):
+        text = "'" + text
+    needs_quotes = re.search(r'[",;\t\r\n]', text) or not text.strip()
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text

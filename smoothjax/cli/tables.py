@@ -1,69 +1,80 @@
-"""CSV, TSV and Parquet files as named columns of text, with the row number of every cell."""
+"""CSV, TSV and Parquet files as tables. No row is lost or merged without a word."""
 
 import csv
-import difflib
-import glob
 import io
 import itertools
+import re
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..learning.tables import Table
+from ..learning.tables.numbers import is_number
+from ..learning.tables.spelling import MISSING, folded
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows; those above the header are taken for a title
+_LONGEST_CELL = 2**31 - 1  # the most that csv takes on every platform
 
 
-@dataclass(frozen=True)
-class Table:
-    """The rows below a header. ``numbers`` holds each row's number as a spreadsheet shows it."""
+class TableFile(NamedTuple):
+    """A table, and the names made up for its columns that have content but no header."""
 
-    path: Path
-    names: list[str]
-    unnamed: list[str]  # the names made up for columns that have content but no header
-    rows: list[list[str]]
-    numbers: list[int]
-    delimiter: str | None
-
-    def column(self, name: str) -> list[str]:
-        """The cells under a name."""
-        if self.names.count(name) > 1:
-            raise ValueError(f"{self.path} has more than one column named {name!r}; rename one")
-        _require_columns(self.path, self.names, [name])
-        index = self.names.index(name)
-        return [row[index] for row in self.rows]
-
-    def fault(self, name: str, index: int, cause: str) -> ValueError:
-        """An error that points at one cell."""
-        return ValueError(f"{self.path}, row {self.numbers[index]}, column {name!r}: {cause}")
+    table: Table
+    unnamed: list[str]
 
 
-def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8") -> Table:
-    """Read a table that must have the ``wanted`` columns. Only rows without any content are passed over."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        header, rows, header_number, delimiter = *_parquet_rows(path), 0, None
-    elif path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
+def read_table(
+    path: Path, wanted: Sequence[str], encoding: str = "utf-8", *, every_row: bool = False
+) -> TableFile:
+    """Read a file whose header has the ``wanted`` names.
+
+    Rows without content are passed over. With ``every_row`` those of a Parquet file are kept: it has no
+    layout, so each of them is a record.
+    """
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
         raise ValueError(f"{path}: cannot read {path.suffix} files; save the table as CSV, TSV or Parquet")
+    delimiter, numeric = None, frozenset[str]()
+    if path.suffix.lower() in (".parquet", ".pq"):
+        if encoding != "utf-8":
+            warnings.warn("--encoding has no effect on a Parquet file", stacklevel=2)
+        header, rows, numeric = _parquet_rows(path)
     else:
-        header, rows, header_number, delimiter = _text_rows(path, wanted, encoding)
-    width = max((i + 1 for i, name in enumerate(header) if name), default=0)
+        header, rows, delimiter = _text_rows(path, wanted, encoding)
+    if delimiter or not every_row:
+        rows = _without_empty_rows(path, rows, len(header))
     names = [name or f"column{i + 1}" for i, name in enumerate(header)]
-    _require_columns(path, names, wanted)
-    numbered = {number: row for number, row in enumerate(rows, header_number + 1) if any(row)}
-    if not numbered:
+    # A wrong header explains every other fault, so it is named first.
+    Table(str(path), names, [], []).find(list({folded(name): name for name in wanted}.values()))
+    if not rows:
         raise ValueError(f"{path} has no rows below its header")
-    for number, row in numbered.items():
+    width = max((i + 1 for i, name in enumerate(header) if name), default=0)
+    for number, row in rows.items():
         if len(row) < width or any(row[len(header) :]):
             raise ValueError(f"{path}, row {number}: {len(row)} cell(s), but the header has {len(header)}")
-        row.extend([""] * (len(header) - len(row)))
-    used = [i for i, name in enumerate(header) if name or any(row[i] for row in numbered.values())]
-    rows = [[row[i] for i in used] for row in numbered.values()]
-    unnamed = [names[i] for i in used if not header[i]]
-    return Table(path, [names[i] for i in used], unnamed, rows, list(numbered), delimiter)
+    columns = list(itertools.zip_longest(*rows.values(), fillvalue=""))[: len(header)]
+    used = [i for i, cells in enumerate(columns) if header[i] or any(cells)]
+    table = Table(
+        str(path), [names[i] for i in used], [columns[i] for i in used], list(rows), delimiter == ";", numeric
+    )
+    return TableFile(table, [names[i] for i in used if not header[i]])
+
+
+def _without_empty_rows(path: Path, rows: dict[int, list[str]], width: int) -> dict[int, list[str]]:
+    """An empty row as wide as the header, above other rows, may be a record: it gets a warning."""
+    kept = {number: row for number, row in rows.items() if any(row)}
+    last = max(kept, default=0)
+    empty = [n for n, row in rows.items() if n not in kept and n < last and max(len(row), 1) >= width]
+    if empty:
+        warnings.warn(f"{path}: {len(empty):,} empty row(s) passed over, from row {empty[0]}", stacklevel=3)
+    return kept
 
 
 def _text_rows(
     path: Path, wanted: Sequence[str], encoding: str
-) -> tuple[list[str], list[list[str]], int, str]:
+) -> tuple[list[str], dict[int, list[str]], str]:
+    """The header, the rows below it by the number that a spreadsheet shows, and the delimiter."""
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except LookupError:
@@ -75,14 +86,31 @@ def _text_rows(
         ) from None
     if not text.strip():
         raise ValueError(f"{path} is empty")
-    rows: list[list[str]] = []
+    rows: dict[int, list[str]] = {}
+    usual_limit = csv.field_size_limit(_LONGEST_CELL)
     try:
         delimiter, header_number = _find_header(text, wanted)
-        for row in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True):
-            rows.append([cell.strip() for cell in row])
+        lines = io.StringIO(_trim_after_quotes(text, delimiter))
+        for number, row in enumerate(
+            csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+        ):
+            if number >= header_number and _holds_other_rows(row, delimiter):
+                raise csv.Error("a quoted cell runs over lines that look like rows")
+            rows[number] = [cell.strip() for cell in row]
     except csv.Error as error:
         raise ValueError(f"{path}, row {len(rows) + 1}: {error}; look for a stray quotation mark") from None
-    return rows[header_number - 1], rows[header_number:], header_number, delimiter
+    finally:
+        csv.field_size_limit(usual_limit)
+    below = {number: row for number, row in rows.items() if number > header_number}
+    shape = _shape(next(filter(any, below.values()), []))
+    for number in range(1, header_number):
+        if "number" in shape and _shape(rows[number]) == shape:
+            raise ValueError(f"{path}, row {number} looks like data, but the header is row {header_number}")
+    return rows[header_number], below, delimiter
+
+
+def _shape(row: list[str]) -> list[str]:
+    return ["number" if is_number(cell) else "text" if cell else "empty" for cell in row]
 
 
 def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int]:
@@ -90,36 +118,82 @@ def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int]:
 
     Dialect sniffers are misled by decimal commas and can skip data rows; the names cannot be.
     """
-    candidates = []
+    candidates, sought = [], set(map(folded, wanted))
     for delimiter in DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for number, row in enumerate(itertools.islice(reader, HEADER_WITHIN), 1):
             names = {cell.strip() for cell in row} - {""}
-            rank = (len(names.intersection(wanted)), len(names) > 1, -number, len(names))
+            rank = (len(sought.intersection(map(folded, names))), len(names) > 1, -number, len(names))
             candidates.append((rank, delimiter, number))
     return max(candidates)[1:]
 
 
-def _parquet_rows(path: Path) -> tuple[list[str], list[list[str]]]:
-    import duckdb
+def _trim_after_quotes(text: str, delimiter: str) -> str:
+    """Drop the spaces after each quoted cell, which a strict reader refuses."""
+    ends = re.escape(delimiter) + r"\n"
+    quoted_cell = rf'(?<![^{ends}]) *"(?:[^"]+|"")*+"'
+    return re.sub(rf"({quoted_cell})(?:[^\S{ends}]+(?![^{ends}]))?", r"\1", text)
 
-    # pandas stores a row index under this name; it is no feature.
-    query = (
-        "SELECT coalesce(trim(CAST(COLUMNS(lambda c: NOT starts_with(c, '__index_level_')) AS VARCHAR)), '') "
-        "FROM read_parquet(?, hive_partitioning = false)"
-    )
+
+def _holds_other_rows(row: list[str], delimiter: str) -> bool:
+    """Whether two stray quotes have made one cell of several rows, which is still valid CSV.
+
+    Read without its quotes, such a cell gives lines as wide as the row, with numbers in the same columns.
+    """
+
+    def looks_like_row(line: list[str]) -> bool:
+        return len(line) == len(row) and all(
+            is_number(cell.strip()) or cell.strip().lower() in MISSING
+            for cell, own in zip(line, row, strict=True)
+            if is_number(own.strip())
+        )
+
+    for place, cell in enumerate(row):
+        if "\n" in cell:
+            first, *middle, last = (line.split(delimiter) for line in cell.split("\n"))
+            if sum(map(looks_like_row, [row[:place] + first, *middle, last + row[place + 1 :]])) > 1:
+                return True
+    return False
+
+
+def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], frozenset[str]]:
+    """The header, the rows by their number from 1, and the columns that are stored as numbers."""
+    import pyarrow
+    from pyarrow import parquet, types
+
+    content = pyarrow.BufferReader(path.read_bytes())
     try:
-        with duckdb.connect() as connection:
-            result = connection.execute(query, [glob.escape(str(path.resolve(strict=True)))])
-            return [column[0].strip() for column in result.description], list(map(list, result.fetchall()))
-    except duckdb.Error as error:
+        table = parquet.ParquetFile(content).read()
+        # pandas stores a row index under this name; it is no feature.
+        used = [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+        columns = [_parquet_cells(table.column(i)) for i in used]
+    except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
+    header = [table.field(i).name.strip() for i in used]
+    numeric = (f.name.strip() for f in table.schema if types.is_floating(f.type) or types.is_decimal(f.type))
+    return header, dict(enumerate(map(list, zip(*columns, strict=True)), 1)), frozenset(numeric)
 
 
-def _require_columns(path: Path, names: Sequence[str], wanted: Sequence[str]) -> None:
-    missing = [name for name in wanted if name not in names]
-    if missing:
-        close = difflib.get_close_matches(missing[0], names, n=1)
-        found = ", ".join(repr(name[:40]) for name in names[:12]) + (", ..." if len(names) > 12 else "")
-        hint = f"did you mean {close[0]!r}?" if close else f"its header has {found or 'no names'}"
-        raise ValueError(f"{path} has no column {', '.join(map(repr, missing[:12]))}; {hint}")
+def _parquet_cells(column: Any) -> list[str]:
+    """An Arrow column as text that does not depend on the machine, or on the unit or zone of a time."""
+    import pyarrow
+    from pyarrow import compute, types
+
+    if types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    zoned = types.is_timestamp(column.type) and column.type.tz is not None
+    if zoned:
+        column = column.cast(pyarrow.timestamp(column.type.unit))  # the same instant, in UTC
+    if types.is_temporal(column.type):
+        ending = "+00" if zoned else ""
+        text = compute.replace_substring_regex(column.cast("string"), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+        return ["" if cell is None else cell + ending for cell in text.to_pylist()]
+    if types.is_float32(column.type):
+        column = column.cast("string").cast("float64")  # the shortest digits, as its CSV would hold
+    if types.is_boolean(column.type):
+        column = column.cast("string")
+    cells = (
+        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
+        for cell in column.to_pylist()
+    )
+    return ["" if cell is None else str(cell).strip() for cell in cells]

@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .learner import learn
+from .names import column_names, has_text_labels, select_columns
 
 
 class SmoothedClassifier(ClassifierMixin, BaseEstimator):
@@ -16,7 +17,8 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
 
     The parameters are those of ``learn``, with ``random_state`` for its seed. Nothing is compiled for data
     that fits in memory, so folds of any size cost only their arithmetic. As in the rest of scikit-learn,
-    a data frame must have the same columns, in the same order, as it had in ``fit``.
+    a data frame must have the same columns, in the same order, as it had in ``fit``. Column labels that
+    are not text, which scikit-learn does not check, are matched by name.
 
     >>> X = np.random.default_rng(0).normal(size=(120, 2))
     >>> classifier = sj.SmoothedClassifier().fit(X, np.where(X[:, 0] * X[:, 1] > 0, "same", "different"))
@@ -41,7 +43,10 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose and fit a model."""
+        names = column_names(X)
         X, y = validate_data(self, X, y)
+        if type_of_target(y) == "continuous":
+            raise ValueError("Unknown label type: continuous; for a real-valued target use solve_l1")
         check_classification_targets(y)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -55,17 +60,23 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
             held_out=self.held_out,
             refit=self.refit,
             seed=seed,
-            feature_names=getattr(self, "feature_names_in_", None),
+            feature_names=names,
         )
         self.classes_ = self.model_.classes
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """One score a row, positive for ``classes_[1]``; with three or more classes, one for each."""
-        check_is_fitted(self, "model_")
-        return self.model_.decision_function(validate_data(self, X, reset=False))
+        rows = self._rows(X)
+        return self.model_.decision_function(rows)
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row."""
+        rows = self._rows(X)
+        return self.model_.predict(rows)
+
+    def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")
-        return self.model_.predict(validate_data(self, X, reset=False))
+        if not hasattr(self, "feature_names_in_") or not has_text_labels(X):
+            X = select_columns(X, self.model_.feature_names)
+        return validate_data(self, X, reset=False)

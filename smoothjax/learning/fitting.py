@@ -16,7 +16,7 @@ from ..polynomials.indices import MAX_TERMS
 from ..solver.inputs import check_size
 from .features import MAX_DEGREE, MAX_LANDMARKS, Form, project, summary_indices
 from .guarantees import degree_for, repeat_and_validate
-from .inputs import Sample, as_number, read_sample
+from .inputs import Sample, as_number, check_progress, read_sample, warn_of_no_effect
 from .model import Model
 from .scaling import SCALINGS, Scaling, fit_warp
 from .shards import read_shards
@@ -24,6 +24,8 @@ from .subspace import MAX_DIRECTIONS, growing_frames
 from .training import train, warn_of_faults
 
 _MAX_PROJECTION_ENTRIES = 2**26
+_DEFAULT_EPS = 0.1
+_MAX_PENALTY = 1e200  # times the growth with degree, it must stay finite
 
 
 def fit(
@@ -43,7 +45,7 @@ def fit(
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     sigma: float | None = None,
     margin: float | None = None,
-    eps: float = 0.1,
+    eps: float = _DEFAULT_EPS,
     delta: float | None = None,
     seed: int = 0,
     feature_names: Sequence[str] | None = None,
@@ -83,12 +85,14 @@ def fit(
     (9.775, 'optimal', [False, True])
     """
     require(
-        [degree, sigma, margin].count(None) == 2,
+        sum(value is not None for value in (degree, sigma, margin)) == 1,
         "give exactly one of degree, sigma and margin, or call learn to have the degree chosen",
     )
     require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
+    check_progress(progress)
+    eps = _DEFAULT_EPS if eps is None else as_number(eps, "eps", 0, 1)
     sharded = getattr(mesh, "is_multi_process", False)
     require(
         not sharded or (degree is not None and landmarks is None and subspace is None and delta is None),
@@ -102,14 +106,25 @@ def fit(
     form = Form(
         degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
         loss,
-        0.0 if penalty == 0 else as_number(penalty, "penalty"),
+        as_number(penalty, "penalty", below=_MAX_PENALTY, or_zero=True),
         as_number(width, "width", 1e-6, 1e6),
         None if landmarks is None else as_count(landmarks, "landmarks", 1),
         scaling,
     )
     origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
     _check_size(form, rank, len(sample.codes))
-    options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
+    if degree is not None and eps != _DEFAULT_EPS:
+        warn_of_no_effect("eps", "without sigma or margin")
+    if form.width != 1 and not form.penalty and landmarks is None:
+        warn_of_no_effect("width", "without a penalty or landmarks")
+    if subspace is not None and origin is None:
+        warn_of_no_effect("subspace", f"unless it is below the number of features, {rank}")
+    options = {
+        "max_iterations": max_iterations,
+        "time_limit": time_limit,
+        "progress": progress if callable(progress) else None,
+        "mesh": mesh,
+    }
 
     def fit_part(part: Sample) -> Model:
         warp, frame = None, matrix

@@ -22,7 +22,7 @@ def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: fl
     from ..approximation.bounds import proved_degree  # these layers are slow to import
     from ..smoothing import sigma_for_margin
 
-    eps, dim = as_number(eps, "eps", 0, 1), X.shape[1]
+    dim = X.shape[1]
     if margin is not None:
         eps /= 2
         sigma = float(sigma_for_margin(as_number(margin, "margin"), eps, dim=dim))

@@ -1,17 +1,21 @@
-"""Reading and checking what a user passes: rows, labels, weights and column names."""
+"""Reading and checking what a user passes: rows, labels, weights and options."""
 
 import math
-from collections import Counter
+import numbers
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import require
+from .names import column_names, read_feature_names
 
 Pool = Callable[[np.ndarray], np.ndarray]
 
 MAX_CLASSES = 100
+_MOST_FRACTIONAL_CLASSES = 20  # half stars and grades are fewer; more are measurements
+_FEW_CLASSES = 10  # so few say nothing about the kind of label, even with one row each
 _BLOCK_ENTRIES = 2**20
 
 
@@ -58,16 +62,12 @@ def read_rows(
     X: Any, y: Any, sample_weight: Any, feature_names: Sequence[str] | None
 ) -> tuple[np.ndarray, tuple[str, ...] | None, np.ndarray, np.ndarray | None]:
     """The rows, their column names, labels and weights, after every check that concerns a single row."""
-    names = column_names(X) if feature_names is None else tuple(str(name) for name in feature_names)
     rows = as_numbers(X)
     rows = rows[:, None] if rows.ndim == 1 else rows
     require(rows.ndim == 2, f"X must have shape (rows, features), but has shape {rows.shape}")
     require(len(rows) > 0, "X has no rows")
     require(rows.shape[1] > 0, "X has no columns")
-    if names is not None:
-        require(len(names) == rows.shape[1], f"{len(names)} feature_names for {rows.shape[1]} columns of X")
-        name, count = Counter(names).most_common(1)[0]
-        require(count == 1, f"{count} columns are named {name!r}")
+    names = read_feature_names(X, feature_names, rows.shape[1])
     labels = _read_labels(y, len(rows))
     check_finite(rows, names)
     weights = None if sample_weight is None else _as_weights(sample_weight, "sample_weight", len(rows))
@@ -86,15 +86,10 @@ def labelled_sample(
     return Sample(rows, codes, classes, _with_class_weights(weights, class_weight, classes, codes), names)
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """The names of a data frame's columns, if all are text."""
-    names = tuple(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
 def as_numbers(X: Any) -> np.ndarray:
     """X as a real array. One that is already numeric is not copied."""
     require(not hasattr(X, "toarray"), "X is a sparse matrix; pass X.toarray()")
+    require(not _is_masked(X), "X has masked entries; fill them, or leave out their rows")
     try:
         array = np.asarray(X)
     except ValueError:
@@ -109,12 +104,29 @@ def as_numbers(X: Any) -> np.ndarray:
         raise ValueError(f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}") from None
 
 
-def as_number(value: Any, name: str, above: float = 0, below: float = math.inf) -> float:
-    """A real number strictly between two limits."""
+def as_number(
+    value: Any, name: str, above: float = 0, below: float = math.inf, *, or_zero: bool = False
+) -> float:
+    """A real number strictly between two limits, or 0 if that is allowed."""
+    if or_zero and np.ndim(value) == 0 and value == 0:
+        return 0.0
     is_real = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iuf"
     if not (is_real and above < value < below):
         raise ValueError(f"{name} must be a number in ({above:g}, {below:g}), not {value!r}")
     return float(value)
+
+
+def check_progress(progress: Any) -> None:
+    """Refuse a ``progress`` that cannot be called. False is taken for none."""
+    require(
+        progress is None or progress is False or callable(progress),
+        f"progress must be a function of (done, total, label), not {progress!r}",
+    )
+
+
+def warn_of_no_effect(option: str, reason: str) -> None:
+    """Warn the caller of ``fit`` or ``learn`` about an option that this call does not use."""
+    warnings.warn(f"{option} has no effect {reason}", stacklevel=3)
 
 
 def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:
@@ -132,6 +144,10 @@ def check_finite(X: np.ndarray, names: tuple[str, ...] | None) -> None:
             kind = "NaN" if np.isnan(block[row, column]) else "infinity"
             raise ValueError(f"X has {kind} at {_place((start + row, column), names)}")
         start += len(block)
+
+
+def _is_masked(values: Any) -> bool:
+    return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
 
 
 def _is_number(cell: Any) -> bool:
@@ -155,6 +171,7 @@ def _is_missing(label: Any) -> bool:
 
 
 def _read_labels(y: Any, rows: int) -> np.ndarray:
+    require(not _is_masked(y), "y has masked labels; leave out their rows")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(_is_missing, y)):
         labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
@@ -175,11 +192,20 @@ def _classes(labels: np.ndarray) -> np.ndarray:
         kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
         raise ValueError(f"y mixes labels that cannot be sorted: {kinds}") from None
     require(len(classes) > 1, f"y has only one class ({classes[0]}); at least two are needed")
-    require(
-        len(classes) <= MAX_CLASSES,
-        f"y has {len(classes):,} distinct values, over the limit of {MAX_CLASSES} classes; "
-        "for a real-valued target use solve_l1",
-    )
+    count = f"y has {len(classes):,} distinct values in {len(labels):,} rows"
+    remedy = "for a real-valued target use solve_l1"
+    require(len(classes) <= MAX_CLASSES, f"{count}, over the limit of {MAX_CLASSES} classes; {remedy}")
+    values = classes.tolist()
+    if all(isinstance(value, numbers.Number) and not isinstance(value, complex) for value in values):
+        floating = not all(isinstance(value, numbers.Integral) for value in values)
+        fractional = any(value % 1 for value in values)
+        rarely_repeated = len(values) > max(2, len(labels) / 2)
+        if (floating and rarely_repeated and len(values) >= _FEW_CLASSES) or (
+            fractional and len(values) > _MOST_FRACTIONAL_CLASSES
+        ):
+            raise ValueError(f"{count}, which look real-valued; {remedy}, or pass classes as text")
+        if rarely_repeated and (fractional or len(values) >= _FEW_CLASSES):
+            warnings.warn(f"{count}, and each is taken for a class; {remedy}", stacklevel=5)
     return classes
 
 
@@ -190,12 +216,7 @@ def _with_class_weights(
         return None
     weights = np.ones(len(codes)) if weights is None else weights
     if isinstance(class_weight, Mapping):
-        for label in class_weight:
-            require(
-                any(label == known for known in classes), f"class_weight names {label!r}, which is not in y"
-            )
-        factors = [next((w for key, w in class_weight.items() if key == label), 1.0) for label in classes]
-        weights = weights * _as_weights(factors, "class_weight", len(classes))[codes]
+        weights = weights * _class_factors(class_weight, classes)[codes]
     elif class_weight is not None:
         require(
             isinstance(class_weight, str) and class_weight == "balanced",
@@ -209,13 +230,28 @@ def _with_class_weights(
     return weights
 
 
+def _class_factors(class_weight: Mapping[Any, float], classes: np.ndarray) -> np.ndarray:
+    """Each class's weight, or 1.
+
+    A fold may lack a class. As in scikit-learn, a label that is not in y is taken for a misspelling only
+    while some class has no weight.
+    """
+    given = _as_weights(list(class_weight.values()), "class_weight", len(class_weight))
+    matches = np.array([[key == label for label in classes] for key in class_weight], bool).reshape(
+        -1, len(classes)
+    )
+    weighted = matches.any(axis=0)
+    for key, row in zip(class_weight, matches, strict=True):
+        require(row.any() or weighted.all(), f"class_weight names {key!r}, which is not in y")
+    return np.where(weighted, given @ matches, 1.0)
+
+
 def _as_weights(values: Any, name: str, count: int) -> np.ndarray:
     try:
         weights = np.asarray(values, np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must hold numbers") from None
     require(weights.shape == (count,), f"{name} must have shape ({count},), but has shape {weights.shape}")
-    good = np.isfinite(weights) & (weights >= 0)
-    place = np.argmin(good)
-    require(good[place], f"{name} must be finite and not negative, but entry {place} is {weights[place]}")
+    for place in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
+        raise ValueError(f"{name} must be finite and not negative, but entry {place} is {weights[place]}")
     return weights

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import betaincinv
 
-from ..core import Estimate, as_count
+from ..core import Estimate, as_count, require
 from .geometry import Frames
-from .inputs import Sample, as_number, read_sample
+from .inputs import Sample, as_number, check_progress, read_sample, warn_of_no_effect
 from .model import Model
 from .search import STAGES, Search
 from .training import error_rate, train, warn_of_faults
@@ -20,6 +20,8 @@ from .validation import stratified_order
 _SEARCH_ROWS = 5_000
 _FEWEST_ROWS_TO_SPLIT = 40
 _CONFIDENCE = 0.95
+_DEFAULT_HELD_OUT = 0.2
+_MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
 
 
 def learn(
@@ -29,7 +31,7 @@ def learn(
     sample_weight: Any = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     budget: float = 1.0,
-    held_out: float = 0.2,
+    held_out: float = _DEFAULT_HELD_OUT,
     refit: bool = True,
     seed: int = 0,
     feature_names: Sequence[str] | None = None,
@@ -50,14 +52,18 @@ def learn(
     >>> model.predict([[0.1, 0.2], [0.9, -0.8]]).tolist(), model.held_out_error.high < 0.15
     ([True, False], True)
     """
-    budget = as_number(budget, "budget")
-    held_out = 0.0 if held_out == 0 else as_number(held_out, "held_out", 0, 1)
+    budget = as_number(budget, "budget", below=_MAX_BUDGET)
+    held_out = as_number(held_out, "held_out", below=1, or_zero=True)
+    require(np.ndim(refit) == 0 and refit in (True, False), f"refit must be True or False, not {refit!r}")
+    check_progress(progress)
     rng = np.random.default_rng(as_count(seed, "seed"))
     sample = read_sample(X, y, sample_weight, class_weight, feature_names)
     if sample.weights is not None:
         sample = sample if sample.weights.all() else sample.take(sample.weights > 0)
         sample = sample._replace(weights=sample.unit_weights())  # so that their units change no penalty
     aside = _set_aside(sample.codes, held_out, rng)
+    if held_out not in (0, _DEFAULT_HELD_OUT) and len(aside) < _FEWEST_ROWS_TO_SPLIT:
+        warn_of_no_effect("held_out", f"under {_FEWEST_ROWS_TO_SPLIT} rows")
     kept = sample.take(~aside) if aside.any() else sample
     refit = bool(refit and aside.any())
     steps, total = itertools.count(), STAGES + 1 + refit

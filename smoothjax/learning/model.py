@@ -12,7 +12,8 @@ from ..core import Estimate, PrecisionError, as_points, is_traced, require
 from ..polynomials import Polynomial
 from ..solver import Solution
 from .features import Features
-from .inputs import as_numbers, check_finite, column_names
+from .inputs import as_numbers, check_finite
+from .names import select_columns
 from .summary import summarise
 
 if TYPE_CHECKING:
@@ -134,12 +135,7 @@ class Model:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
     def _points(self, X: Any) -> np.ndarray:
-        names = column_names(X)
-        if self.feature_names is not None and names is not None:
-            missing = [name for name in self.feature_names if name not in names]
-            require(not missing, f"X lacks the column(s) {', '.join(map(repr, missing))}")
-            wanted = list(self.feature_names)
-            X = X.select(wanted) if hasattr(type(X), "select") else X[wanted]
+        X = select_columns(X, self.feature_names)
         points = as_numbers(X)
         single = isinstance(X, jax.Array) and X.shape == (1,)
         if self.dim == 1 and points.ndim < 2 and not single:

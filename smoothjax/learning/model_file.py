@@ -49,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> sj.load("model.json").predict([0.5, 2.5])
     array([False,  True])
     """
-    with open(path, "rb") as file:
+    with open(os.fspath(path), "rb") as file:
         opening = file.read(4096)
         require(opening.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{", f"{path} is not a smoothjax model file")
         content = opening + file.read()

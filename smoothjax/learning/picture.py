@@ -21,6 +21,7 @@ def draw_model(model: "Model", X: np.ndarray, y: Any, ax: Axes | None) -> Axes:
 
     If even those are more than two, the picture is a slice through their mean, and its axes say so.
     """
+    require(ax is None or isinstance(ax, Axes), f"ax must be matplotlib axes, not {type(ax).__name__}")
     features = model._features
     names = list(model.feature_names or (f"x{j}" for j in range(model.dim)))
     points = X

@@ -1,3 +1,5 @@
+import csv
+import os
 import subprocess
 import sys
 
@@ -49,6 +51,9 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
         ("learn t.csv --target label --out m", "--ignore column1"),
         ("learn t.csv --out m", "--target"),
         ("learn t.csv --target label --out m --seed x", "--seed"),
+        ("learn t.csv --target label --out m --decimal x", "--decimal"),
+        ("learn t.csv --target label --out m --ignor a", "--ignore"),
+        ("learn t.csv --target label --out m --categorical b", "no column 'b'"),
         ("predict t.csv t.csv", "model"),
         ("frobnicate", "frobnicate"),
     ],
@@ -59,6 +64,82 @@ def test_bad_commands_get_one_line(tmp_path, monkeypatch, capsys, command, cause
     assert main(command.split()) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A model of a number and a Boolean, and its rows as CSV and Parquet."""
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"x": [1.0, 2.0, 3.0, 4.0], "member": [True, False, False, True]})
+    sj.fit(frame, ["in", "out", "out", "in"], 1).save("model")
+    frame.to_csv("t.csv", index=False)
+    frame.to_parquet("t.parquet")
+    return tmp_path
+
+
+PREDICTED = "prediction\nin\nout\nout\nin\n"
+
+
+@pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
+def test_a_model_of_a_frame_reads_booleans_from_its_files(folder, capsys, file):
+    assert main(["predict", "model", file]) == 0
+    assert capsys.readouterr() == (PREDICTED, "")
+
+
+def test_a_failed_write_leaves_the_old_predictions(folder, monkeypatch, capsys):
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (folder / "out.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", disk_full)
+    assert main(["predict", "model", "t.csv", "--out", "out.csv"]) == 2
+    assert "out.csv: No space" in capsys.readouterr().err
+    assert (folder / "out.csv").read_text() == "old"
+
+
+def test_predictions_go_to_a_device_or_a_pipe(folder, capfd):
+    assert main(["predict", "model", "t.csv", "--out", "/dev/stdout"]) == 0
+    assert capfd.readouterr().out == PREDICTED
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert main(["predict", "model", "t.csv", "--out", "pipe"]) == 0
+        assert pipe.read() == PREDICTED
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_each_label_is_one_cell_of_text(folder, delimiter):
+    formulas = ["=1+1", "@x", "-2+3", " =1", "\r=1", "\N{FULLWIDTH EQUALS SIGN}1"]
+    harmless = ["a\r=1+1", "a\n=1", "a;=1", "a\t=1", 'a",=1', "-1", "+", ""]
+    labels = formulas + harmless
+    frame = pd.DataFrame(np.eye(len(labels)))
+    sj.fit(frame, labels, 1).save("model")
+    frame.to_csv("t.csv", index=False)
+    assert main(["predict", "model", "t.csv", "--out", "out.csv"]) == 0
+    with open("out.csv", newline="", encoding="utf-8") as file:
+        rows = list(csv.reader(file, delimiter=delimiter))
+    assert rows[1:] == [["'" + label] for label in formulas] + [[label] for label in harmless]
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ("t.csv --ignore member", "no effect on the target"),
+        ("t.parquet --encoding cp1252", "no effect on a Parquet file"),
+        ("t.csv --ignore x --categorical X", "'x' is ignored"),
+    ],
+)
+def test_an_option_without_effect_is_named(folder, capsys, options, warning):
+    main(f"learn --target Member --out m {options}".split())
+    assert warning in capsys.readouterr().err
+
+
+def test_an_ascii_terminal(tmp_path):
+    (tmp_path / "t.csv").write_bytes("x,qualité\n1,été\n2,été\n3,hiver\n4,hiver\n".encode())
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "smoothjax", "learn", "t.csv", "--target", "qualité", "--out", "modèle"]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | locale).decode()
+    assert "hiver, été" in printed
+    assert "Saved modèle" in printed
 
 
 def test_concepts_and_marginals_from_text(tmp_path):

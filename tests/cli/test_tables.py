@@ -1,17 +1,24 @@
-import duckdb
-import numpy as np
-import pytest
+import csv
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
-from smoothjax.cli import columns
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
 from smoothjax.cli.tables import read_table
+from smoothjax.learning.tables import Encoder, read_labels
 
 CLEAN = "a,b,y\n1.5,2,no\n-0.25,4e1,yes\n3,5,no\n"
 
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*empty row")
+
 
 def parsed(path, encoding="utf-8", decimal=None, as_text=False):
-    table = read_table(path, ["y"], encoding)
-    X = columns.feature_matrix(table, ["a", "b"], {}, decimal)
-    return X.tolist(), columns.labels(table, "y", as_text=as_text).tolist()
+    table = read_table(path, ["y"], encoding).table
+    X = Encoder(["a", "b"], {}).encode(table, decimal)
+    return X.tolist(), read_labels(table, *table.find(["y"]), as_text=as_text).tolist()
 
 
 @pytest.fixture
@@ -37,6 +44,9 @@ SAME = {
     "padded title": "y,,\n,,\n" + CLEAN,
     "spaces": CLEAN.replace(",", " , "),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "spaces after quotes": CLEAN.replace("1.5", '"1.5" ').replace("yes", ' "yes"\t').replace("a", '"a" '),
+    "header in capitals": "A,B,Y" + CLEAN[5:],
+    "a note on two lines": 'a,note,b,y\n1.5,"x, y, z\nw, v",2,no\n-0.25,5",4e1,yes\n3,,5,no\n',
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
 }
 
@@ -66,6 +76,15 @@ def test_files_as_people_save_them_read_as_the_clean_one(read, form):
         ('a,b,y\n"1,250",1,no\n', "row 2, column 'a': '1,250' is ambiguous"),
         ("a;b;y\n1.250;1;no\n", "ambiguous"),
         ("a;b;y\n1.250;0,5;no\n", "'1.250' is not a finite number with a decimal comma"),
+        ('a,b,y\n"1,250",0.5,no\n', "pass --decimal '.'"),
+        ('a,b,y\n"1,250.5","1.250,5",no\n', "column 'b'"),
+        ('a,b,y\n"1,250.5","12,50",no\n', "column 'b'"),
+        ('a\tb\tnote\ty\n1\t2\t"big\tno\n3\t4\tok\tyes\n5\t6\t7"\tno\n', "row 2.*stray quotation"),
+        ('a,b,y,note\n1,2,no,"big\n3,4,yes,tall"\n5,6,no,ok\n', "row 2.*stray quotation"),
+        ('a,b,y,"note\n1,2,no,ok\n3,4,yes,7"\n5,6,no,ok\n', "row 1.*stray quotation"),
+        ('a,b,y\n1,2,"no" "x"\n', "row 2.*stray quotation"),
+        ("1,2,no\na,b,y\n3,4,yes\n", "row 1 looks like data"),
+        ("a,B,\uff22,y\n1,2,3,no\n", "no column 'b', but both"),
         ("a,a,b,y\n1,2,3,no\n", "more than one column named 'a'"),
         ("1,2,no\n3,4,yes\n", "no column 'y'; its header has '1', '2', 'no'"),
         ("a,b,y\n", "no rows"),
@@ -86,26 +105,106 @@ def test_options_settle_what_the_file_cannot(read):
 
 
 @pytest.mark.parametrize(
-    ("cells", "labels"), [("1 -1.0", [1, -1]), ("01 1", ["01", "1"]), (".5 2", [0.5, 2.0])]
+    ("cells", "labels"),
+    [
+        ("1 -1.0", [1, -1]),
+        ("01 1", ["01", "1"]),
+        (".5 2", [0.5, 2.0]),
+        ('1 "1,000"', ["1", "1,000"]),
+        ("\xe9 e\u0301 b", ["\xe9", "\xe9", "b"]),
+    ],
 )
 def test_labels_are_numbers_unless_that_would_change_them(read, cells, labels):
     found = read("a,b,y\n" + "".join(f"0,0,{cell}\n" for cell in cells.split()))[1]
     assert repr(found) == repr(labels)
 
 
-def test_parquet_keeps_every_digit_and_reports_nulls(tmp_path):
-    path = tmp_path / "y=1" / "table[1].parquet"
-    path.parent.mkdir()
-    duckdb.sql("SELECT pi() / 3e20 AS a, 7 AS b, 'no' AS y").write_parquet(str(path))
-    assert parsed(path) == ([[np.pi / 3e20, 7]], ["no"])
-    duckdb.sql("SELECT 1 AS a, NULL::DOUBLE AS b, 'no' AS y").write_parquet(str(path))
-    with pytest.raises(ValueError, match="row 1, column 'b': the cell is empty"):
-        parsed(path)
+@pytest.mark.parametrize(
+    "row",
+    [
+        '"1,250.5";"2,000"',
+        "1.250,5;2.000",
+        "1\N{NO-BREAK SPACE}250,5;2 000",
+        "1'250.5;2'000",
+    ],
+)
+def test_one_cell_proves_the_thousands_separator(read, row):
+    assert read(f"a;b;y\n{row};no\n")[0] == [[1250.5, 2000]]
+
+
+def test_spaces_inside_quotes_stay(read):
+    assert read('a,b,y\n1,2,"say ""no"" , twice" \n')[1] == ['say "no" , twice']
+
+
+def test_a_long_line(tmp_path):
+    X, limit = np.random.default_rng(0).normal(size=(2, 10_000)), csv.field_size_limit()
+    names = [f"x{j}" for j in range(10_000)]
+    np.savetxt(tmp_path / "wide.csv", X, delimiter=",", header=",".join(names), comments="")
+    assert np.array_equal(Encoder(names, {}).encode(read_table(tmp_path / "wide.csv", names).table), X)
+    assert csv.field_size_limit() == limit
+
+
+def test_an_empty_record_between_others_is_named(read):
+    with pytest.warns(UserWarning, match="1 empty row.*row 3"):
+        assert read(CLEAN.replace("no\n", "no\n,,\n")) == EXPECTED
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A table that went through a Parquet file."""
+
+    def write_and_read(columns, names):
+        parquet.write_table(pa.table(columns, names=names), tmp_path / "t.parquet")
+        return read_table(tmp_path / "t.parquet", [], every_row=True)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize("name", ["table[1].parquet", "a\\[1].parquet", "*.pq", "{a,b}?.parquet"])
+def test_a_parquet_file_is_found_by_its_own_name_and_keeps_every_digit(tmp_path, name):
+    path = tmp_path / "y=1" / name
+    (path.parent / "a").mkdir(parents=True)
+    for decoy in ("a/[1].parquet", "table1.parquet", "other.pq"):
+        parquet.write_table(pa.table({"a": [0], "b": [0], "y": ["decoy"]}), path.parent / decoy)
+    with path.open("wb") as file:
+        parquet.write_table(pa.table({"a": [np.pi / 3e20], "b": [1.125], "y": ["no"]}), file)
+    assert parsed(path) == parsed(path, decimal=",") == ([[np.pi / 3e20, 1.125]], ["no"])
     path.write_text(CLEAN)
     with pytest.raises(ValueError, match="not a readable Parquet file"):
         parsed(path)
 
 
-def test_labels_stay_text_in_a_spreadsheet():
-    written = [columns.spreadsheet_safe(label) for label in ("=1+1", "@x", "-2+3", -1, "+", "spam")]
-    assert written == ["'=1+1", "'@x", "'-2+3", "-1", "+", "spam"]
+def test_parquet_names_are_read_as_in_a_text_file(stored):
+    table, unnamed = stored([[1], [2], [3], [4], [5]], ["X", "x", "", "z", "z"])
+    assert Encoder(["x", "X"], {}).encode(table).tolist() == [[2, 1]]
+    assert unnamed == ["column3"]
+    with pytest.raises(ValueError, match="more than one column named 'z'"):
+        table.column("z")
+
+
+def test_a_parquet_row_of_nulls_is_a_record(stored):
+    with pytest.raises(ValueError, match="row 2, column 'a': the cell is empty"):
+        Encoder(["a"], {}).encode(stored([[1.0, None, 3.0]], ["a"]).table)
+
+
+MOMENT = datetime(2024, 1, 2, 3, 4, 5, 120_000, UTC)
+
+
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [
+        (pa.array([MOMENT], pa.timestamp("ns", "Asia/Tokyo")), "2024-01-02 03:04:05.12+00"),
+        (pa.array([MOMENT], pa.timestamp("ms", "America/New_York")), "2024-01-02 03:04:05.12+00"),
+        (pa.array([datetime(2024, 1, 20)]), "2024-01-20 00:00:00"),
+        (pa.array([date(2024, 1, 20)]), "2024-01-20"),
+        (pa.array([time(3, 4, 50)]), "03:04:50"),
+        (pa.array([0.1], "float32"), "0.1"),
+        (pa.array([1.0]), "1.0"),
+        (pa.array([Decimal("1.50")]), "1.50"),
+        (pa.array([True]), "true"),
+        (pa.array([b"ab"]), "ab"),
+        (pa.array([" a "]).dictionary_encode(), "a"),
+    ],
+)
+def test_parquet_values_are_spelt_as_saved_models_hold_them(stored, column, text):
+    assert stored([column], ["a"]).table.column("a") == (text,)

@@ -44,6 +44,17 @@ def test_it_is_learn_and_survives_clone_and_pickle():
     assert copy.model_.feature_names == ("a", "b")
 
 
+def test_columns_labelled_by_numbers_are_matched_by_name():
+    frame = X.set_axis([2020, 2021], axis=1)
+    classifier = sj.SmoothedClassifier(budget=0.01).fit(frame, X.a > 0)
+    assert classifier.score(frame[[2021, 2020]], X.a > 0) > 0.95
+
+
+def test_real_valued_labels_are_named():
+    with pytest.raises(ValueError, match="solve_l1"):
+        sj.SmoothedClassifier().fit(X, X.a)
+
+
 def test_fitting_loads_neither_scikit_learn_nor_matplotlib():
     script = (
         "import sys, smoothjax; smoothjax.learn([0, 1, 2, 3], [0, 0, 1, 1]).predict([1]); "

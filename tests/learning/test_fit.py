@@ -225,9 +225,30 @@ def test_mesh_and_progress_reach_the_solver(options):
         ({"class_weight": {"yes": 2}}, "'yes', which is not in y"),
         ({"class_weight": "auto"}, "'balanced' or a dict"),
         ({"feature_names": ["a", "a"]}, "2 columns are named 'a'"),
+        ({"feature_names": "ab"}, "1 feature_names for 2"),
+        ({"feature_names": {"a", "b"}}, "must be a list"),
+        ({"eps": "banana"}, "eps must be"),
+        ({"degree": np.arange(2)}, "degree must be"),
+        ({"penalty": np.zeros(2)}, "penalty must be"),
+        ({"penalty": 1e308}, "penalty must be"),
+        ({"progress": True}, "progress must be"),
+        ({"class_weight": {1: 1, -1: 1, 2: -5}}, "not negative"),
         ({"mesh": "cpu"}, "mesh must be"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sj.fit(*noisy_disc(), **{"degree": 2} | options)
+
+
+@pytest.mark.parametrize("options", [{"eps": 0.01}, {"width": 2}, {"subspace": 2}])
+def test_an_option_without_effect_is_named(options):
+    with pytest.warns(UserWarning, match=f"{next(iter(options))} has no effect") as caught:
+        sj.fit(*noisy_disc(), 2, **options)
+    assert caught[0].filename == __file__
+
+
+def test_a_weight_for_an_absent_class_changes_nothing():
+    X, y = noisy_disc()
+    present, absent = (sj.fit(X, y, 2, class_weight={-1: 1, 1: 2} | more) for more in ({}, {7: 5}))
+    assert absent.solution.objective == present.solution.objective

@@ -196,8 +196,18 @@ def spoiled(array, place, value):
         (BAND * 1j, IN_BAND, "real numbers"),
         ([[1, 2], [3]], [0, 1], "different lengths"),
         (STRIPES, STRIPES[:, 0], "400 distinct values"),
+        (STRIPES[:50], STRIPES[:50, 0], "real-valued.*solve_l1"),
+        (STRIPES, STRIPES[:, 0].round(1).astype(object), "real-valued.*solve_l1"),
+        (BAND, BAND[:, 0], "real-valued.*solve_l1"),
+        (np.ma.masked_equal(BAND, 3), IN_BAND, "masked"),
     ],
 )
 def test_bad_values_are_named(method, X, y, message):
     with pytest.raises(ValueError, match=message):
         method(X, y)
+
+
+def test_numbers_that_may_be_classes_are_fitted():
+    assert sj.fit(BAND, BAND[:, 0] // 7 / 2, 2).classes.tolist() == [0, 0.5, 1]
+    with pytest.warns(UserWarning, match="taken for a class.*solve_l1"):
+        sj.fit(np.eye(12), np.arange(12), 1)

@@ -135,7 +135,18 @@ def test_a_handful_of_rows(rows):
     assert error(sj.learn(X, y), X, y) == 0
 
 
-@pytest.mark.parametrize("options", [{"budget": 0}, {"held_out": 1}, {"seed": -1}, {"budget": "1"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"budget": 0},
+        {"held_out": 1},
+        {"seed": -1},
+        {"budget": "1"},
+        {"budget": 1e300},
+        {"refit": "no"},
+        {"progress": 1},
+    ],
+)
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         sj.learn(*waves(50), **options)

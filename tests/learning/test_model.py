@@ -76,6 +76,35 @@ def test_data_frames_are_matched_by_name():
         model.predict(frame)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [2020, 2021, 2022],
+        range(3),
+        pd.date_range("2020", periods=3),
+        [("a", 1), ("a", 2), ("b", 1)],
+        [*"abc"],
+    ],
+)
+def test_columns_are_matched_whatever_their_labels(labels):
+    frame = pd.DataFrame(X, columns=labels)
+    model, turned = sj.fit(frame, INSIDE, 2), frame.iloc[:, ::-1]
+    assert np.array_equal(model.predict(turned), model.predict(X))
+    assert model.decision_function(turned.iloc[5]) == model.decision_function(X[5])
+    with pytest.raises(ValueError, match="lacks the column"):
+        model.predict(frame.set_axis([*labels[:2], 99], axis=1))
+    with pytest.raises(ValueError, match="reorder X"):
+        sj.fit(turned, INSIDE, 2, feature_names=model.feature_names)
+
+
+def test_numbered_columns_stand_for_named_ones_with_a_warning():
+    numbered, named = pd.DataFrame(X), pd.DataFrame(X, columns=[*"abc"])
+    for first, second in ((numbered, named), (named, numbered)):
+        model = sj.fit(first, INSIDE, 2)
+        with pytest.warns(UserWarning, match="taken in order"):
+            assert np.array_equal(model.predict(second), model.predict(X))
+
+
 def test_only_a_listed_fit_has_a_polynomial():
     with pytest.raises(ValueError, match="use decision_function"):
         _ = sj.fit(X, INSIDE, 2, **KERNEL).polynomial

@@ -1,0 +1,67 @@
+"""Named columns of text, and the way from a wanted name to its column."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .spelling import folded, grouped
+
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of cells, with what an error needs to point at one."""
+
+    source: str
+    names: list[str]
+    columns: list[Sequence[str]]
+    row_numbers: Sequence[int]
+    # Where decimal commas are the custom, 1.250 may be a whole number.
+    may_group_with_points: bool = False
+    stored_as_numbers: frozenset[str] = frozenset()  # the notation of text does not apply to these
+
+    def column(self, name: str) -> Sequence[str]:
+        """The cells under a name that ``find`` gave."""
+        first, *others = self._places[name]
+        if others:
+            raise ValueError(f"{self.source} has more than one column named {name!r}; rename one")
+        return self.columns[first]
+
+    def find(self, wanted: Sequence[str]) -> list[str]:
+        """The table's own name for each wanted one.
+
+        Letter case is free, unless that would fit two columns to one name, or one column to two names.
+        """
+        similar, claims = grouped(self._places, folded), Counter(map(folded, set(wanted)))
+        found, missing = [], []
+        for name in wanted:
+            matches = [name] if name in self._places else similar.get(folded(name), [])
+            if len(matches) > 1:
+                raise ValueError(
+                    f"{self.source} has no column {name!r}, but both {matches[0]!r} and {matches[1]!r}"
+                )
+            if matches == [name] or (matches and claims[folded(name)] == 1):
+                found += matches
+            else:
+                missing.append(name)
+        if missing:
+            close = difflib.get_close_matches(missing[0], self.names, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"its header has {_listed(self.names)}"
+            raise ValueError(f"{self.source} has no column {_listed(missing)}; {hint}")
+        return found
+
+    def fault(self, name: str, index: int, cause: str) -> ValueError:
+        """An error that points at one cell."""
+        return ValueError(f"{self.source}, row {self.row_numbers[index]}, column {name!r}: {cause}")
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        return grouped(range(len(self.names)), self.names.__getitem__)
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) or "no names"
+    return shown + ", ..." if len(names) > _NAMES_SHOWN else shown

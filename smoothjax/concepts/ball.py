@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
-from .base import Concept, Measured, as_finite, as_sign
+from .base import Concept, Jumps, Measured, as_finite, as_sign
 from .box import Box
+from .chords import ball_jumps
 from .normal import FAR, density, hermite_terms, length, rounding_unit, shift_error
 
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
@@ -39,6 +40,9 @@ class Ball(Concept):
 
     def _translate(self, x: Any) -> Self:
         return self.replace(center=self.center - x)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        return ball_jumps(self.center - origin, abs(self.radius), steps)
 
     def _depth(self, x: Any) -> jax.Array:
         """1 - |x - center|^2 / radius^2: unlike the distance, it is smooth at the centre."""

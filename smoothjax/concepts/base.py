@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import Pytree, as_parameter, as_points, is_traced, require
+from ..core import Pytree, as_parameter, as_points, in_float64, is_traced, require
 
 if TYPE_CHECKING:
     from .lines import Lines
 
 Task = Literal["smooth", "area", "sensitivity", "parts"]
 Measured = tuple[jax.Array, jax.Array]  # a value and its error
+Jumps = tuple[np.ndarray, np.ndarray, np.ndarray]  # start, times, jumps: see Concept.jumps
 
 
 class Concept(Pytree):
@@ -49,7 +50,38 @@ class Concept(Pytree):
         """A concept g on R^intrinsic_dim and a frame with orthonormal rows, such that f(x) = g(frame @ x)."""
         return self, np.eye(self.dim)
 
-    # Each family fills in the hooks below. All but _translate and _distance run under jit, on one point.
+    @property
+    def resolution(self) -> float:
+        """0.0 if `jumps` is exact but for rounding; else the narrowest piece that its search is sure to see.
+
+        The width is in units of the line's step.
+        """
+        return 0.0
+
+    @in_float64
+    def jumps(self, origin: Any, steps: Any) -> Jumps:
+        """Where the concept jumps along the lines origin + t steps[i], in float64 on the host.
+
+        ``origin`` has shape (dim,) and ``steps`` (lines, dim). The result is (start, times, jumps), with
+        f(origin + t steps[i]) = start[i] + sum_j jumps[i, j] [t > times[i, j]]. Unused jumps are 0, and times
+        may be infinite or out of order. Where `resolution` is above 0 they come from a search of |t| <= 16.
+
+        >>> start, times, jumps = sj.Slab([1.0], 1.0, 3.0).jumps([0.0], [[2.0]])
+        >>> start.tolist(), times.tolist(), jumps.tolist()
+        ([-1.0], [[0.5, 1.5]], [[2.0, -2.0]])
+        """
+        origin, steps = np.asarray(as_finite(origin, "origin", 1)), np.asarray(as_finite(steps, "steps", 2))
+        require(
+            len(origin) == steps.shape[1] == self.dim,
+            f"origin and each step must have {self.dim} entries, not {len(origin)} and {steps.shape[1]}",
+        )
+        f, origin, steps = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (self, origin, steps))
+        return f._jumps(origin, steps)
+
+    # Each family fills in the hooks below. Those that take JAX arrays run under jit, on one point.
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        raise NotImplementedError
 
     def _sign(self, x: jax.Array) -> jax.Array:
         raise NotImplementedError

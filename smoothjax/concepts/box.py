@@ -9,7 +9,8 @@ import numpy as np
 from jax.scipy.special import erf, ndtr
 
 from ..core import as_count, as_parameter, require
-from .base import Concept, Measured, as_sign
+from .base import Concept, Jumps, Measured, as_sign
+from .chords import convex_jumps, plane_times
 from .normal import (
     FAR,
     PEAK,
@@ -49,6 +50,9 @@ class Box(Concept):
 
     def _translate(self, x: Any) -> Self:
         return self.replace(low=self.low - x, high=self.high - x)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        return convex_jumps(np.hstack([origin - self.low, self.high - origin]), np.hstack([steps, -steps]))
 
     def _ends(self, x: Any, sigma: Any) -> jax.Array:
         """Both ends of each interval, in standard deviations from x. Ends that crossed leave it empty."""
@@ -113,6 +117,11 @@ class Parity(Concept):
 
     def _translate(self, x: Any) -> Self:
         return self.replace(center=self.center - x)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        start = np.prod(np.where(steps >= 0, -1.0, 1.0), axis=1)
+        times = np.sort(plane_times(origin - self.center, steps), axis=1)
+        return start, times, -2 * start[:, None] * (-1.0) ** np.arange(self.dim)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         gaps = standardise(x - self.center, sigma)

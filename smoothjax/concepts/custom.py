@@ -54,6 +54,10 @@ class CustomConcept(Located):
     def dim(self) -> int:
         return self.shift.shape[-1]
 
+    @property
+    def resolution(self) -> float:
+        return 0.1 / self.crossings
+
     def _sign(self, x: jax.Array) -> jax.Array:
         return _Program(self)._sign(x)
 

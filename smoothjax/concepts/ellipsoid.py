@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
-from .base import as_finite, as_sign
+from .base import Jumps, as_finite, as_sign
+from .chords import ball_jumps
 from .crossings import Crossings, interval_crossings
 from .embedded import as_frame, project
 from .located import Located
@@ -48,6 +49,11 @@ class Ellipsoid(Located):
 
     def _translate(self, x: Any) -> Self:
         return self.replace(center=self.center - x)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        radius, vectors = np.abs(self.radii).max(), np.vstack([self.center - origin, steps])
+        stretched = (vectors if self.axes is None else vectors @ self.axes.T) * (radius / self.radii)
+        return ball_jumps(stretched[0], radius, stretched[1:])
 
     def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         start, velocity = self._to_ball(origin - self.center), self._to_ball(step)

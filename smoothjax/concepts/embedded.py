@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import is_traced, require
-from .base import Concept, Measured, Task, array_module, as_finite
+from .base import Concept, Jumps, Measured, Task, array_module, as_finite
 
 
 class Projected(Concept):
@@ -15,6 +15,10 @@ class Projected(Concept):
 
     def _inner(self) -> tuple[Concept, Any]:
         raise NotImplementedError
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        inner, frame = self._inner()
+        return inner._jumps(frame @ origin, steps @ frame.T)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         inner, frame = self._inner()
@@ -62,6 +66,10 @@ class Embedded(Projected):
     @property
     def intrinsic_dim(self) -> int:
         return self.concept.intrinsic_dim
+
+    @property
+    def resolution(self) -> float:
+        return self.concept.resolution
 
     def reduce(self) -> tuple[Concept, Any]:
         concept, frame = self._inner()

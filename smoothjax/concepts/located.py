@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
 
-from ..core import Pytree
-from .base import Concept, Measured, Task
+from ..core import Pytree, require
+from .base import Concept, Jumps, Measured, Task
 from .batching import map_points
 from .crossings import Crossings, product_crossings
 from .embedded import project
@@ -42,6 +42,13 @@ class Located(Concept):
         reduced: Any
         reduced, frame = self.reduce()
         return reduced, project(frame, x)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        start, times, jumps = map(np.asarray, _search(self, origin, steps))
+        require(
+            ~np.isnan(start), "the concept is not +-1, or jumps more often than its option crossings= allows"
+        )
+        return start, times, jumps
 
     def _sampled_dim(self, task: Task) -> int:
         return self.intrinsic_dim * (2 if task == "sensitivity" and self.intrinsic_dim > 1 else 1)
@@ -95,6 +102,14 @@ class Located(Concept):
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         reduced, frame = self.reduce()
         return np.zeros(len(points)), search_distance(reduced, points @ frame.T)
+
+
+@jax.jit
+def _search(f: Located, origin: jax.Array, steps: jax.Array) -> Crossings:
+    local, point = f._local(origin)
+    if f.intrinsic_dim < f.dim:
+        steps = project(steps, f.reduce()[1].T)
+    return jax.vmap(lambda step: local._crossings(point, step, None))(steps)
 
 
 def locate(f: Any, x: jax.Array, sigma: jax.Array, lines: Lines) -> Crossings:

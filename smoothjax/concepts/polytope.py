@@ -9,8 +9,9 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from ..core import as_parameter, require
-from .base import Concept, Measured, Task, as_finite, as_normals, as_sign, row_frame
+from .base import Concept, Jumps, Measured, Task, as_finite, as_normals, as_sign, row_frame
 from .box import convex_area_bound
+from .chords import convex_jumps, plane_times
 from .crossings import Crossings, interval_crossings
 from .embedded import project
 from .lines import Lines, across
@@ -158,6 +159,9 @@ class Intersection(_Arrangement):
             jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
         )
 
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        return convex_jumps(self.normals @ origin - self.offsets, steps @ self.normals.T)
+
     def _area_bound(self) -> Any:
         return convex_area_bound(self.intrinsic_dim, len(self.offsets))
 
@@ -207,6 +211,14 @@ class HalfspaceFunction(_Arrangement):
 
     def _facet(self, same: jax.Array, opposite: jax.Array) -> _Arrangement:
         return _Pivot(self, same, opposite)
+
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        rates, powers = steps @ self.normals.T, 2 ** np.arange(len(self.offsets))[::-1]
+        times = plane_times(self.normals @ origin - self.offsets, rates)
+        order = np.argsort(times, axis=1)
+        flips = np.take_along_axis(np.where(rates >= 0, powers, -powers), order, axis=1)
+        values = self.table[np.cumsum(np.column_stack([(rates < 0) @ powers, flips]), axis=1)] * 1.0
+        return values[:, 0], np.take_along_axis(times, order, axis=1), np.diff(values)
 
     def _area_bound(self) -> Any:
         return len(self.offsets) * PEAK

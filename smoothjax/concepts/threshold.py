@@ -39,6 +39,10 @@ class PolynomialThreshold(Located):
     def intrinsic_dim(self) -> int:
         return min(self.polynomial.basis.rank, self.dim)
 
+    @property
+    def resolution(self) -> float:
+        return 1 / (16 * max(self.polynomial.degree, 8))
+
     def reduce(self) -> tuple[Concept, Any]:
         if self.intrinsic_dim == self.dim:
             return super().reduce()

@@ -40,6 +40,17 @@ def test_a_concept_and_its_translates_follow_the_definition(name):
     assert 20 < inside(x).sum() < 280
 
 
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_the_jumps_along_lines_rebuild_the_definition(name):
+    f, inside = DEFINITIONS[name]
+    origin, steps = np.array([0.3, 0.2]), np.vstack([np.random.default_rng(0).normal(size=(6, 2)), np.eye(2)])
+    start, times, jumps = f.jumps(origin, steps)
+    for t in np.linspace(-4.01, 4, 37):
+        rebuilt = start + np.sum(jumps * (t > times), axis=1)
+        assert np.array_equal(rebuilt, np.where(inside(origin + t * steps), 1, -1))
+    assert (f.resolution > 0) == (name in ("threshold", "custom"))
+
+
 def test_a_concept_factors_through_its_reduction():
     rng = np.random.default_rng(1)
     f, x = sj.Intersection(rng.normal(size=(2, 30)), [-1.0, 0.5]), rng.normal(size=(300, 30))

@@ -1,6 +1,19 @@
 """Conventions that every layer shares: pytrees, precision, estimates and argument checks."""
 
-from .arguments import Seed, as_count, as_key, as_parameter, as_points, is_traced, require
+from .arguments import (
+    Seed,
+    as_count,
+    as_flag,
+    as_key,
+    as_number,
+    as_parameter,
+    as_points,
+    as_positive,
+    is_traced,
+    require,
+    spelling_hint,
+    warn_unused,
+)
 from .estimate import Estimate, Evidence, binomial_estimate
 from .precision import PrecisionError, in_float64, refuse_unless
 from .pytree import Pytree
@@ -12,12 +25,17 @@ __all__ = [
     "Pytree",
     "Seed",
     "as_count",
+    "as_flag",
     "as_key",
+    "as_number",
     "as_parameter",
     "as_points",
+    "as_positive",
     "binomial_estimate",
     "in_float64",
     "is_traced",
     "refuse_unless",
     "require",
+    "spelling_hint",
+    "warn_unused",
 ]

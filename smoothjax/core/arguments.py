@@ -1,6 +1,10 @@
 """Argument checks that speak on concrete values and stay silent under a trace."""
 
+import difflib
+import math
 import operator
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -50,15 +54,53 @@ def as_points(x: Any, dim: int, name: str = "x") -> jax.Array:
     return points if jnp.issubdtype(points.dtype, jnp.floating) else points.astype(float)
 
 
-def as_count(value: Any, name: str, least: int = 0) -> int:
-    """A concrete whole number, at least ``least``."""
+def as_positive(value: Any, name: str, ndim: int | None = 0) -> Any:
+    """A parameter whose entries are positive and finite; by default a single number."""
+    array = as_parameter(value, name, ndim)
+    if not is_traced(array):
+        numbers = np.asarray(array)
+        require((numbers > 0) & (numbers < np.inf), f"{name} must be positive and finite, not {numbers}")
+    return array
+
+
+def as_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    """A concrete real number from ``least`` to ``most``."""
+    require(not is_traced(value), f"{name} must be concrete: it cannot be traced or differentiated")
+    require(value is not None and not isinstance(value, str), f"{name} must be a number, not {value!r}")
+    number = float(as_parameter(value, name, 0))
+    require(number >= least, f"{name} must be at least {least:g}, not {number:g}")
+    require(number <= most, f"{name} must be at most {most:g}, not {number:g}")
+    return number
+
+
+def as_count(value: Any, name: str, least: int = 0, most: float = math.inf) -> int:
+    """A concrete whole number from ``least`` to ``most``."""
     try:
         count = operator.index(value)
     except TypeError:
         raise ValueError(f"{name} must be a concrete whole number, not {value!r}") from None
-    if count < least:
-        raise ValueError(f"{name} must be at least {least}, not {count}")
+    require(count >= least, f"{name} must be at least {least}, not {count}")
+    require(count <= most, f"{name} must be at most {most:,}, not {count:,}")
     return count
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """True or False. Text is refused, since "no" would count as true; 0, 1 and None pass."""
+    require(np.ndim(value) == 0 and value in (0, 1, None), f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def spelling_hint(name: object, known: Iterable[str]) -> str:
+    """The words " (did you mean 'radius'?)" if a known name is close to this one, or else nothing."""
+    close = difflib.get_close_matches(str(name).lower(), list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def warn_unused(reason: str, **options: Any) -> None:
+    """Warn of each option that was given (is not None) although it has no effect, for the stated reason."""
+    for name, value in options.items():
+        if value is not None:
+            warnings.warn(f"{name} has no effect {reason}", stacklevel=3)
 
 
 def as_key(seed: Seed) -> jax.Array:

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Self
 import jax
 import numpy as np
 
+from .arguments import spelling_hint
+
 
 class Pytree:
     """Instance attributes are the children, except those named in ``static``, which must be hashable.
@@ -32,7 +34,10 @@ class Pytree:
         return node
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some attributes changed, unchecked."""
+        """A copy with some attributes changed. The names are checked, the values are not."""
+        for name in changes.keys() - vars(self).keys():
+            hint, fields = spelling_hint(name, vars(self)), ", ".join(vars(self))
+            raise ValueError(f"{type(self).__name__} has no field {name!r}{hint}; it has {fields}")
         node = object.__new__(type(self))
         vars(node).update(vars(self), **changes)
         return node

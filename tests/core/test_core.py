@@ -5,7 +5,16 @@ import pytest
 from scipy import stats
 
 import smoothjax as sj
-from smoothjax.core import as_key, binomial_estimate, in_float64, refuse_unless
+from smoothjax.core import (
+    as_count,
+    as_flag,
+    as_key,
+    as_number,
+    as_positive,
+    binomial_estimate,
+    in_float64,
+    refuse_unless,
+)
 
 
 def test_binomial_interval_has_the_stated_tails():
@@ -47,3 +56,24 @@ def test_one_object_serves_both_precisions(build):
         with jax.enable_x64(x64):
             kept_traces.append(jax.jit(lambda x: f(x)))
             assert kept_traces[-1](jnp.ones(2)) == pytest.approx(float(f([1.0, 1.0])))
+
+
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(ValueError, match=r"no field 'raduis' \(did you mean 'radius'"):
+        sj.Ball([0.0], 1.0).replace(raduis=2.0)
+
+
+@pytest.mark.parametrize(
+    ("check", "value", "cause"),
+    [
+        (as_positive, 0.0, "positive"),
+        (as_positive, np.inf, "finite"),
+        (as_number, "0.5", "a number"),
+        (as_number, [1.0, 2.0], "a single number"),
+        (as_flag, "no", "True or False"),
+        (lambda value, name: as_count(value, name, most=10**6), 10**9, "at most 1,000,000"),
+    ],
+)
+def test_a_bad_option_is_named_with_its_cause(check, value, cause):
+    with pytest.raises(ValueError, match=f"option must be .*{cause}"):
+        check(value, "option")

@@ -49,7 +49,7 @@ class Approximant(Pytree):
             trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self._remedy}"
         )
         value = marked(value, estimate.error, estimate.confidence)
-        return estimate.replace(value=value) if with_error or self.with_error else value
+        return estimate.replace(value=value) if wants_error(with_error) or self.with_error else value
 
     def expand(self, radius: ArrayLike) -> Polynomial:
         """The same polynomial as a ``Polynomial``, in the Chebyshev basis of the cube of half-width
@@ -66,6 +66,12 @@ def _evaluate(p: Approximant, x: jax.Array) -> tuple[Estimate, jax.Array]:
     p, x = in_working_precision(p, x)
     estimate = p.estimate(x)
     return estimate, p._trusts(x, estimate)
+
+
+def wants_error(with_error: Any) -> bool:
+    """The option ``with_error``, checked."""
+    require(with_error in (True, False, None), f"with_error must be True or False, not {with_error!r}")
+    return bool(with_error)
 
 
 def as_translate(f: Concept, z: Any, rho: Any) -> tuple[Any, Any]:

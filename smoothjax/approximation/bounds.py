@@ -4,7 +4,7 @@ import math
 from typing import Any, Literal, get_args
 
 import numpy as np
-from scipy.special import gammainc, gammaln, xlogy
+from scipy.special import betaln, gammainc, gammaln, xlogy
 
 from ..core import in_float64, require
 from .exp_taylor import exp_taylor_error, sufficient_terms
@@ -50,6 +50,7 @@ def _log_hermite(alpha: np.ndarray, degree: np.ndarray) -> np.ndarray:
     tail = gammainc(first, rate)  # P[Poisson(rate) > degree]; where it underflows, sum a geometric majorant
     with np.errstate(divide="ignore", invalid="ignore"):
         majorant = xlogy(first, rate) - gammaln(first + 1) - np.log1p(-rate / (first + 1))
+        majorant += 4 * np.finfo(float).eps * (rate + gammaln(first + 1))  # its large terms cancel
         return np.where(tail > 1e-290, rate + np.log(tail), majorant) / 2
 
 
@@ -66,5 +67,5 @@ def _log_chebyshev(alpha: np.ndarray, degree: np.ndarray, dim: int) -> np.ndarra
         s = np.exp(middle)
         falling = dim * alpha**2 * np.sinh(2 * s) / 2 < first + dim / np.expm1(s)
         low, high = np.where(falling, middle, low), np.where(falling, high, middle)
-    count = sum(np.log1p(first / axis) for axis in range(1, dim))
+    count = -betaln(first + 1, dim) - np.log(first + dim)
     return dim * (math.log(2) + (alpha * np.sinh(s)) ** 2 / 2 - np.log(-np.expm1(-s))) - first * s + count

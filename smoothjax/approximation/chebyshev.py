@@ -11,17 +11,18 @@ from jax.scipy.fft import dct
 from jax.typing import ArrayLike
 
 from ..concepts import Concept
-from ..concepts.base import Measured
+from ..concepts.base import Measured, _differentiable_if
 from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, is_traced, refuse_unless, require
 from ..polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
 from ..smoothing import gaussian_smooth
 from ..smoothing.common import CONFIDENCE, in_working_precision, lines_for
-from .approximant import Approximant, own_frame, seen_through, smoothed_translate
+from .approximant import Approximant, own_frame, seen_through, smoothed_translate, wants_error
 
 MAX_GRID = 2**22
 _TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
+_LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients are NaN
 
 
 class ChebyshevSeries(Approximant):
@@ -42,7 +43,7 @@ class ChebyshevSeries(Approximant):
         with_error: bool,
     ) -> None:
         lines = lines_for(f, "smooth", samples, seed)
-        self.dim, self.degree, self.with_error = f.dim, degree, bool(with_error)
+        self.dim, self.degree, self.with_error = f.dim, degree, wants_error(with_error)
         self.sampled, self.frame = lines is not None and lines.is_random, own_frame(f)
         rank = f.intrinsic_dim
         alpha = _TRACED_ALPHA if is_traced(radius, rho) else float(radius / rho)
@@ -112,5 +113,10 @@ def _coefficients(smooth: Any, z: jax.Array, radius: jax.Array, degree: int, nod
         tensor = jnp.moveaxis(dct(tensor) * jnp.broadcast_to(scale, tensor.shape), -1, 0)
     # The last coefficients stand for those beyond the grid, which are folded onto the ones kept.
     folded = sum(jnp.sum(jnp.moveaxis(tensor, axis, 0)[-2:] ** 2) for axis in range(rank))
-    noise = jnp.sqrt(jnp.mean(errors**2)) + jnp.sqrt(folded * (degree + 1))
-    return tensor[tuple(multi_indices(rank, degree).T)], jax.lax.stop_gradient(noise)
+    # A feature between the nodes leaves no trace there. It weighs at most one cell, and smoothing reveals
+    # all but this share of it: the Gaussian's spectrum at the lowest frequency that folds onto a kept one.
+    aliasing = jnp.exp(-(((2 * nodes - degree) * (smooth.noise / radius)) ** 2) / 2)
+    unseen = 4 * aliasing / nodes
+    noise = jnp.sqrt(jnp.mean(errors**2)) + jnp.sqrt((folded + unseen**2) * (degree + 1))
+    coef = _differentiable_if(aliasing <= _LARGEST_ALIASING, tensor[tuple(multi_indices(rank, degree).T)])
+    return coef, jax.lax.stop_gradient(noise)

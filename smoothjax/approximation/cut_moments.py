@@ -4,6 +4,7 @@ Along each line through the origin they are incomplete gamma functions of the pl
 dimensions an adaptive rule then integrates over the angle.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -17,6 +18,7 @@ from .jumps import SPAN, line_jumps
 
 _SUBDIVISIONS = 200
 _LINES_AT_ONCE = 32  # the rule asks for 21 or 31, and one shape is compiled
+_SCANNED_LINES = 4096  # a part of the concept that lies between two neighbours among these can be missed
 
 
 def log_sizes(rank: int, cut: float, terms: int) -> np.ndarray:
@@ -38,11 +40,13 @@ def cut_moments(
     shape, parity = (n + rank) / 2, (-1.0) ** n
     whole = _log_lower_gamma(shape, cut**2 / 2)
 
+    def crossings(directions: np.ndarray) -> list[np.ndarray]:
+        padded = np.resize(directions, (_LINES_AT_ONCE if rank > 1 else 1, rank))
+        return [part[: len(directions)] for part in line_jumps(f, center, rho * unit * padded)]
+
     def along(directions: np.ndarray) -> np.ndarray:
         """On each line t -> t direction, the mean of F t^n over that of |t|^n: (lines, terms)."""
-        padded = np.resize(directions, (_LINES_AT_ONCE if rank > 1 else 1, rank))
-        found = line_jumps(f, center, rho * unit * padded)
-        start, places, jumps = (part[: len(directions)] for part in found)
+        start, places, jumps = crossings(directions)
         line, slot = np.nonzero(jumps)
         t = np.clip(unit * places[line, slot], -cut, cut)[:, None]
         primitive = np.exp(_log_lower_gamma(shape, t**2 / 2) - whole) * np.where(t < 0, -parity, 1)
@@ -56,15 +60,30 @@ def cut_moments(
     root_binomial = np.exp((gammaln(degrees + 1) - gammaln(powers + 1).sum(axis=1)) / 2)
 
     def integrand(turn: np.ndarray) -> np.ndarray:  # at most 1 in size, so one tolerance fits all
-        directions = np.hstack([np.cos(np.pi * turn), np.sin(np.pi * turn)])
+        directions = _directions(turn)
         table = directions[..., None] ** n
         monomials = table[:, 0, powers[:, 0]] * table[:, 1, powers[:, 1]]
         return along(directions)[:, degrees] * monomials * root_binomial
 
     # The start is irrational, so that no node lies on a line that a boundary is likely to follow.
     start = 1 / math.e**3
-    mean = cubature(integrand, [start], [start + 1], rtol=0, atol=tolerance, max_subdivisions=_SUBDIVISIONS)
-    return mean.estimate * root_binomial / np.exp(_log_angular(2, degrees)), float(mean.error.max())
+    # The rule would step over a small part of the concept, so it is split where lines begin to meet one.
+    turns = start + (np.arange(_SCANNED_LINES)[:, None] + 0.5) / _SCANNED_LINES
+    scan = map(crossings, _directions(turns).reshape(-1, _LINES_AT_ONCE, 2))
+    met = np.concatenate([np.sum((jumps != 0) & (abs(places) < SPAN), axis=1) for _, places, jumps in scan])
+    changes = np.flatnonzero(np.diff(met))[:_SUBDIVISIONS]
+    edges = np.array([[start], *turns[np.union1d(changes, changes + 1)], [start + 1]])
+    options = {"rtol": 0, "atol": tolerance / (len(edges) - 1), "max_subdivisions": _SUBDIVISIONS}
+    mean = error = np.zeros(len(degrees))
+    for low, high in itertools.pairwise(edges):
+        piece = cubature(integrand, low, high, **options)
+        mean, error = mean + piece.estimate, error + piece.error
+    return mean * root_binomial / np.exp(_log_angular(2, degrees)), float(np.max(error))
+
+
+def _directions(turn: np.ndarray) -> np.ndarray:
+    """Unit vectors at angles (n, 1), given in half turns."""
+    return np.hstack([np.cos(np.pi * turn), np.sin(np.pi * turn)])
 
 
 def _log_angular(rank: int, n: np.ndarray) -> np.ndarray:

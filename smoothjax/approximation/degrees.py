@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ..core import as_count, as_parameter, require
+from ..core import as_parameter, require
+from ..measures.marginal import as_dim
 from .bounds import METHODS, proved_degree
 
 MAX_ALPHA = 1e12
@@ -68,7 +69,7 @@ def degree_bound(area_bound: float, radius: float, sigma: float, eps: float, *, 
     for name, number in numbers.items():
         require(0 < number < math.inf, f"{name} must be positive and finite, not {number:g}")
     area_bound, radius, sigma, eps = numbers.values()
-    dim = as_count(dim, "dim", 1)
+    dim = as_dim(dim)
 
     def route(rho: float, budget: float) -> Route:
         require(

@@ -9,14 +9,15 @@ from jax.scipy.special import ndtri
 from jax.typing import ArrayLike
 
 from ..concepts import Concept
-from ..concepts.base import Measured
 from ..concepts.batching import map_points
+from ..concepts.normal import rounding_unit
 from ..core import Estimate, Pytree, Seed, as_count, as_key, as_points, refuse_unless, require
 from ..measures.marginal import as_positive
 from ..measures.proposals import GaussianProposal, Proposal
+from ..polynomials.basis import quotient
 from ..smoothing import gaussian_smooth
 from ..smoothing.common import CONFIDENCE, in_working_precision
-from .approximant import as_translate, own_frame, seen_through, smoothed_translate
+from .approximant import as_translate, own_frame, seen_through, smoothed_translate, wants_error
 
 LARGEST_STANDARD_ERROR = 0.05
 MAX_DRAWS = 2**27  # samples times dimensions
@@ -35,7 +36,7 @@ def log_density_ratio(
     require(jnp.ndim(jnp.asarray(x)) > 0, "x must have shape (..., dim), but is a single number")
     proposal = _as_proposal(proposal, jnp.asarray(x).shape[-1])
     rho = as_positive(rho, "rho")
-    return proposal._log_ratio(s, as_points(x, proposal.dim) / refuse_unless(rho > 0, rho, ""))
+    return proposal._log_ratio(s, quotient(as_points(x, proposal.dim), refuse_unless(rho > 0, rho, "")))
 
 
 class Reweighted(Pytree):
@@ -50,10 +51,15 @@ class Reweighted(Pytree):
         self.concept = f if self.frame is None else f.reduce()[0]
         self.z, self.rho, self.proposal = seen_through(self.frame, z), rho, proposal
         self.key = as_key(seed)
-        self.dim, self.samples, self.with_error = f.dim, samples, bool(with_error)
+        self.dim, self.samples, self.with_error = f.dim, samples, wants_error(with_error)
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
-        value, spread = _evaluate(self.replace(with_error=False), as_points(x, self.dim))
+        value, spread, blur = _evaluate(self.replace(with_error=False), as_points(x, self.dim))
+        value = refuse_unless(
+            blur <= LARGEST_STANDARD_ERROR,
+            value,
+            "rho is too small beside z for this precision: use 64 bits (jax_enable_x64), or a larger rho",
+        )
         value = refuse_unless(
             spread <= LARGEST_STANDARD_ERROR,
             value,
@@ -61,8 +67,9 @@ class Reweighted(Pytree):
             "and the sample itself would hide it. Raise samples or rho, or use ornstein_uhlenbeck, which "
             "needs no weights",
         )
-        if with_error or self.with_error:
-            return Estimate.around(value, ndtri((1 + CONFIDENCE) / 2) * spread, "statistical", CONFIDENCE)
+        if wants_error(with_error) or self.with_error:
+            error = ndtri((1 + CONFIDENCE) / 2) * spread + blur
+            return Estimate.around(value, error, "statistical", CONFIDENCE)
         return value
 
 
@@ -108,20 +115,23 @@ def _as_proposal(proposal: Proposal | None, dim: int) -> Proposal:
 
 
 @jax.jit
-def _evaluate(operator: Reweighted, x: jax.Array) -> Measured:
+def _evaluate(operator: Reweighted, x: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The mean, its standard error, and how far rounding the points at which f is read can move it."""
     operator, x = in_working_precision(operator, x)
     x, proposal = seen_through(operator.frame, x), operator.proposal
     s = proposal.sample(operator.samples, operator.key)
     log_moment = proposal.log_second_moment(jax.lax.stop_gradient(x / operator.rho))
     value = _weighted_mean(proposal, s, operator.concept, operator.z, operator.rho, x)
-    return value, jnp.exp((log_moment - math.log(operator.samples)) / 2)
+    z, rho = jax.lax.stop_gradient((operator.z, operator.rho))
+    blur = 2 * rounding_unit() * jnp.abs(jnp.sqrt((1 - rho) * (1 + rho)) * z).max() / rho
+    return value, jnp.exp((log_moment - math.log(operator.samples)) / 2), blur
 
 
 @jax.custom_jvp
 def _weighted_mean(
     proposal: Proposal, s: jax.Array, f: Concept, z: jax.Array, rho: jax.Array, x: jax.Array
 ) -> Any:
-    signs = f(jnp.sqrt(1 - rho**2) * z[None] + rho * s)
+    signs = f(jnp.sqrt((1 - rho) * (1 + rho)) * z[None] + rho * s)
     return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal._log_ratio(s, u))), s.size, x / rho)
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
-from ..concepts.normal import rounding_unit
+from ..concepts.normal import rounding_unit, shift_error
 from ..core import Estimate, Seed
+from ..polynomials.basis import quotient
 from ..smoothing import taylor_parts
 from ..smoothing.common import CONFIDENCE, at_rho, lines_for
 from ..smoothing.operators import LARGEST_SAMPLED_ALPHA
-from .approximant import Approximant, seen_through
+from .approximant import Approximant, seen_through, wants_error
 from .exp_taylor import signed_remainders
 
 
@@ -42,7 +43,7 @@ class PartSeries(Approximant):
     ) -> None:
         lines = lines_for(f, "parts", samples, seed)
         self.concept, self.z, self.rho, self.frame = f, z, rho, frame
-        self.dim, self.degree, self.with_error = f.dim, degree, bool(with_error)
+        self.dim, self.degree, self.with_error = f.dim, degree, wants_error(with_error)
         self.samples, self.sampled = samples, lines is not None and lines.is_random
         self.seed = None if lines is None else seed
 
@@ -109,17 +110,23 @@ class TaylorSeries(PartSeries):
 
 
 def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries, x: jax.Array) -> Measured:
-    seed = 0 if p.seed is None else p.seed
+    seed, u = 0 if p.seed is None else p.seed, quotient(x, rho)
 
     def parts_at(u: jax.Array) -> Estimate:
         return taylor_parts(p.concept, shrink * p.z, rho, u, p.count, samples=p.samples, seed=seed)
 
     if every_degree and p.sampled and p.concept.intrinsic_dim == 2 and x[..., 0].size > p.count:
-        parts = _from_circle(parts_at, p.concept.reduce()[1], x / rho, p.count)
+        parts = _from_circle(parts_at, p.concept.reduce()[1], u, p.count)
     else:
-        parts = parts_at(x / rho)
+        parts = parts_at(u)
     errors = parts.error + 4 * rounding_unit() * jnp.abs(parts.value)
-    value, error = p.combine(parts.value, errors, x / rho, every_degree)
+    value, error = p.combine(parts.value, errors, u, every_degree)
+    # Rounding moves the centre of the noise. That moves a converged series as it does the smoothed concept,
+    # and any other in proportion to how far it has come from its value at 0.
+    shift, first = 2 * rounding_unit() * jnp.abs(shrink * p.z).max(), parts.value[..., :1]
+    values, growth = value if every_degree else value[..., None], 4 + jnp.abs(u).max(axis=-1, keepdims=True)
+    moved = shift_error(jnp.clip(values, -1, 1), shift, rho) + shift_error(first, shift, rho)
+    error += (moved + shift / rho * growth * jnp.abs(values - first)).reshape(error.shape)
     return value, jax.lax.stop_gradient(error)
 
 

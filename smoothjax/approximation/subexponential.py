@@ -78,7 +78,7 @@ def subexponential_polynomial(
     rho, eps = float(rho), float(as_positive(eps, "eps"))
     require(1e-12 <= eps < 1, f"eps must be in [1e-12, 1), not {eps:g}")
     inner, frame, law = in_subspace(f, marginal)
-    rank, center = inner.dim, math.sqrt(1 - rho**2) * frame @ np.asarray(z, float)
+    rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
 
     budget = Budget(law, rho, rank, eps)
     cut = budget.cut() if cut is None else _within(as_positive(cut, "cut"), "cut", MAX_CUT)

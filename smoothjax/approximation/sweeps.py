@@ -8,7 +8,7 @@ from ..concepts import Concept
 from ..core import Estimate, as_count, as_points
 from ..smoothing.common import in_working_precision
 from .bounds import Method, check_method
-from .translates import chebyshev_polynomial, hermite_polynomial, taylor_polynomial
+from .translates import chebyshev_polynomial, hermite_polynomial, is_sampled, taylor_polynomial
 
 
 def degree_sweep(
@@ -29,6 +29,7 @@ def degree_sweep(
     """
     check_method(method)
     degree = as_count(max_degree, "max_degree")
+    options = options if is_sampled(f, method) else {}
     p: Any
     if method == "taylor":
         p = taylor_polynomial(f, z, rho, degree // 2 + 1, **options).replace(degree=degree)

@@ -4,7 +4,10 @@ Each is a callable pytree with ``.degree``, ``.dim`` and ``.expand(radius)``. It
 grad, in x, z, rho and the concept's parameters.
 """
 
+import warnings
 from typing import Any
+
+import jax
 
 from ..concepts import Concept
 from ..core import Seed, as_count, require
@@ -35,7 +38,7 @@ def taylor_polynomial(
 
     Call it on points (..., dim). ``with_error``, here or in the call, gives an Estimate of the rounding or
     sampling error. Where that may pass 0.005 (0.05 for sampling) there is a PrecisionError, or NaN under a
-    trace. ``samples`` and ``seed`` matter only for a concept with no closed form.
+    trace. ``samples`` and ``seed`` are for a concept that is sampled; for any other they give a warning.
 
     >>> p = sj.taylor_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, terms=4)
     >>> p.degree, round(float(p([0.3])), 4)
@@ -43,6 +46,7 @@ def taylor_polynomial(
     """
     z, rho = as_translate(f, z, rho)
     degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
+    _check_sampling(f, "taylor", samples, seed, 4 * SAMPLES)
     return TaylorSeries(f, z, rho, degree, unembedded(f)[1], samples, seed, with_error)
 
 
@@ -66,6 +70,7 @@ def hermite_polynomial(
     0.6084
     """
     z, rho = as_translate(f, z, rho)
+    _check_sampling(f, "hermite", samples, seed, 4 * SAMPLES)
     return HermiteSeries(f, z, rho, _as_degree(degree), own_frame(f), samples, seed, with_error)
 
 
@@ -93,7 +98,22 @@ def chebyshev_polynomial(
     """
     z, rho = as_translate(f, z, rho)
     radius = as_positive(radius, "radius")
+    _check_sampling(f, "chebyshev", samples, seed, SAMPLES)
     return ChebyshevSeries(f, z, rho, _as_degree(degree), radius, samples, seed, with_error)
+
+
+def is_sampled(f: Concept, method: str) -> bool:
+    """Whether that polynomial of ``f`` is computed from random lines."""
+    return f._sampled_dim("smooth" if method == "chebyshev" else "parts") > 1
+
+
+def _check_sampling(f: Concept, method: str, samples: int, seed: Seed, usual_samples: int) -> None:
+    if is_sampled(f, method):
+        return
+    seeded = isinstance(seed, jax.Array) or as_count(seed, "seed") != 0
+    if as_count(samples, "samples", 1) != usual_samples or seeded:
+        message = f"samples and seed have no effect: this {type(f).__name__} needs no sampling"
+        warnings.warn(message, stacklevel=3)
 
 
 def _as_degree(value: int) -> int:

@@ -13,12 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp
 
-from ..core import Estimate
+from ..core import Estimate, PrecisionError
 from ..measures.marginal import Atoms, Density, log_sphere_area
 from ..measures.panels import ORDER, Panels
 from .damped_series import DampedSeries, gaussian_factor, homogeneous_parts, power_series, product
 
 ANGLES = 64
+_LARGEST_LOST_MASS = 0.01  # a rule that is further than this from total mass 1 is refused
 _RADII_AT_ONCE = 1024
 _TARGETS_AT_ONCE = 2048
 
@@ -42,20 +43,28 @@ class Rule(NamedTuple):
 def polar_rule(law: Atoms | Density, rho: float, degree: int, ratio: float, edges: Any = ()) -> Rule:
     """A rule out to where no polynomial of that degree has mass. Far panels grow by ``ratio``."""
     if isinstance(law, Atoms):
-        lengths = np.linalg.norm(law.points, axis=1)
-        radii = np.maximum(lengths / rho, 1e-150)
+        radii = np.maximum(np.linalg.norm(law.points / rho, axis=1), 1e-150)
         return Rule(radii, (law.points / rho / radii[:, None])[:, None], np.log(law.weights)[:, None], None)
     rank, unit, offset = law.dim, law.scale / rho, np.linalg.norm(law.center) / rho
     bulk, end = (offset + unit * law.reach(n) for n in (0, degree))
-    count = min(max(8, math.ceil(bulk / min(4, unit * law.detail))), 400)
+    start = max(0.0, 2 * offset - bulk)
+    count = min(max(8, math.ceil((bulk - start) / min(4, unit * law.detail))), 400)
     near = min(unit, bulk / count) * 0.2 ** np.arange(8)  # a density may have a cusp at 0
     far = np.geomspace(bulk / 2, end, 2 + int(math.log(2 * end / bulk) / math.log(ratio)))
-    panels = Panels(np.unique(np.minimum([*np.linspace(0, bulk, count + 1), *near, *far, *edges], end)))
+    panels = Panels(
+        np.unique(np.minimum([0.0, *np.linspace(start, bulk, count + 1), *near, *far, *edges], end))
+    )
     radii, turns = panels.nodes.ravel(), 2 * np.pi * (np.arange(ANGLES) + 0.3) / ANGLES
     directions = np.array([[-1.0], [1.0]]) if rank == 1 else np.stack([np.cos(turns), np.sin(turns)], axis=1)
     log_density = law.log_density((rho * radii[:, None, None] * directions - law.center) / law.scale)
     log_cell = np.log(panels.weights.ravel() / unit * (radii / unit) ** (rank - 1) / len(directions))
-    return Rule(radii, directions[None], log_density + log_cell[:, None] + log_sphere_area(rank), panels)
+    log_mass = log_density + log_cell[:, None] + log_sphere_area(rank)
+    if not abs(np.exp(log_mass).sum() - 1) <= _LARGEST_LOST_MASS:
+        raise PrecisionError(
+            "the marginal's density is too narrow, this far from 0, to be integrated in polar coordinates: "
+            "translate it and the concept toward 0, or use Empirical(marginal.sample(n))"
+        )
+    return Rule(radii, directions[None], log_mass, panels)
 
 
 def measure(
@@ -78,7 +87,7 @@ def measure(
     own, mass = np.exp(rule.log_mass + log[:, None] - top), np.exp(rule.log_mass - top)
     residual = own * mantissa - mass * value
     total, doubt = _absolute_sum(rule, residual)
-    doubt += np.sum(own * rounding + mass * error)
+    doubt += np.sum(own * rounding + mass * error) + total * abs(np.exp(rule.log_mass).sum() - 1)
     if isinstance(law, Density) and not law.bounded and abs(residual[-1]).sum() > 1e-6 * total:
         doubt = math.inf  # the integrand still has mass where the rule ends
     with np.errstate(over="ignore", divide="ignore"):

@@ -1,11 +1,13 @@
 """smoothjax curve: degree against error, as a picture or as numbers."""
 
+import io
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..core.files import write_atomically
 from .console import check_output, progress_bar
 from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
@@ -90,8 +92,10 @@ def _write(result: Any, path: Path) -> None:
 
     figure = Figure(figsize=(5.0, 3.6), layout="constrained")
     result.plot(figure.subplots())
+    picture = io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # many publishers refuse the default Type 3 fonts
-        figure.savefig(path, dpi=300)
+        figure.savefig(picture, format=path.suffix[1:].lower(), dpi=300)
+    write_atomically(path, picture.getvalue())
 
 
 def _least(f: Any, eps: float, marginal: Any, method: str, options: dict[str, Any]) -> str:

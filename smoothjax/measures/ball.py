@@ -7,9 +7,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy.special import betaln, xlog1py
 
-from ..core import as_count
 from .families import gegenbauer
-from .marginal import Density, Marginal, as_positive, directions, log_sphere_area, reach_of
+from .marginal import Density, Marginal, as_dim, as_positive, directions, log_sphere_area, reach_of
 
 
 class UniformBall(Marginal):
@@ -21,7 +20,7 @@ class UniformBall(Marginal):
     """
 
     def __init__(self, dim: int, radius: ArrayLike = 1.0) -> None:
-        self.dim = as_count(dim, "dim", 1)
+        self.dim = as_dim(dim)
         self.radius = as_positive(radius, "radius")
 
     def _draw(self, key: jax.Array, n: int) -> jax.Array:

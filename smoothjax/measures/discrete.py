@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import as_count, as_parameter, require
-from .marginal import Atoms, Marginal
+from ..core import as_parameter, require
+from .marginal import Atoms, Marginal, as_dim
 
 MAX_LISTED_DIM = 16
 
@@ -22,7 +22,7 @@ class Hypercube(Marginal):
     """
 
     def __init__(self, dim: int) -> None:
-        self.dim = as_count(dim, "dim", 1)
+        self.dim = as_dim(dim)
 
     @property
     def radius(self) -> float:
@@ -61,7 +61,9 @@ class Empirical(Marginal):
 
     @property
     def radius(self) -> Any:
-        return (self.points**2).sum(axis=-1).max() ** 0.5
+        unit = jax.lax.stop_gradient(abs(self.points).max())  # keeps the squares in range
+        unit += unit == 0
+        return unit * ((self.points / unit) ** 2).sum(axis=-1).max() ** 0.5
 
     def _draw(self, key: jax.Array, n: int) -> jax.Array:
         return jnp.asarray(self.points)[jax.random.randint(key, (n,), 0, len(self.points))]

@@ -7,9 +7,8 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import as_count
 from ..polynomials import HERMITE
-from .marginal import Density, Marginal, as_positive, reach_of
+from .marginal import Density, Marginal, as_dim, as_positive, reach_of
 
 
 class Gaussian(Marginal):
@@ -22,7 +21,7 @@ class Gaussian(Marginal):
     radius = math.inf
 
     def __init__(self, dim: int, scale: ArrayLike = 1.0) -> None:
-        self.dim = as_count(dim, "dim", 1)
+        self.dim = as_dim(dim)
         self.scale = as_positive(scale, "scale")
 
     def _draw(self, key: jax.Array, n: int) -> jax.Array:

@@ -14,6 +14,8 @@ from ..core import Pytree, Seed, as_count, as_key, as_parameter, require
 from ..polynomials import Family
 
 _NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
+MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
+MAX_SAMPLE_ENTRIES = 2**30  # points x dimensions: 8 GiB in 64 bits
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Marginal(Pytree):
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
         """``n`` independent points, (n, dim). Works under jit, vmap and grad."""
-        return _sample(self, as_key(seed), as_count(n, "n"))
+        return _sample(self, as_key(seed), as_sample_size(n, self.dim))
 
     def _draw(self, key: jax.Array, n: int) -> jax.Array:
         """What ``sample`` compiles."""
@@ -89,6 +91,23 @@ class Marginal(Pytree):
 @functools.partial(jax.jit, static_argnums=2)
 def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
     return marginal._draw(key, n)
+
+
+def as_dim(value: Any) -> int:
+    """The dimension of a distribution."""
+    dim = as_count(value, "dim", 1)
+    require(dim <= MAX_DIM, f"dim = {dim:,} is over the limit of {MAX_DIM:,}")
+    return dim
+
+
+def as_sample_size(value: Any, dim: int) -> int:
+    """A number of points to draw at once."""
+    n = as_count(value, "n")
+    require(
+        n * dim <= MAX_SAMPLE_ENTRIES,
+        f"{n:,} points x {dim:,} dimensions is over the limit of {MAX_SAMPLE_ENTRIES:,}; draw in batches",
+    )
+    return n
 
 
 def as_positive(value: Any, name: str) -> Any:

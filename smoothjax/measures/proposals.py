@@ -5,10 +5,11 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
+from jax.scipy.special import ndtr
 from jax.typing import ArrayLike
 
-from ..core import Pytree, Seed, as_count, as_key, as_points
+from ..core import Pytree, Seed, as_key, as_points
+from .marginal import as_dim, as_sample_size
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -19,7 +20,7 @@ class Proposal(Pytree, abc.ABC):
     static = ("dim",)
 
     def __init__(self, dim: int) -> None:
-        self.dim = as_count(dim, "dim", 1)
+        self.dim = as_dim(dim)
 
     @abc.abstractmethod
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
@@ -47,7 +48,7 @@ class GaussianProposal(Proposal):
     """
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
-        return jax.random.normal(as_key(seed), (as_count(n, "n"), self.dim))
+        return jax.random.normal(as_key(seed), (as_sample_size(n, self.dim), self.dim))
 
     def log_density(self, s: ArrayLike) -> jax.Array:
         return -jnp.sum(as_points(s, self.dim, "s") ** 2 / 2 + _LOG_ROOT_TWO_PI, axis=-1)
@@ -72,7 +73,7 @@ class LaplaceProposal(Proposal):
     """
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
-        return jax.random.laplace(as_key(seed), (as_count(n, "n"), self.dim))
+        return jax.random.laplace(as_key(seed), (as_sample_size(n, self.dim), self.dim))
 
     def log_density(self, s: ArrayLike) -> jax.Array:
         return -jnp.sum(jnp.abs(as_points(s, self.dim, "s")) + math.log(2), axis=-1)
@@ -83,6 +84,12 @@ class LaplaceProposal(Proposal):
 
 @jax.jit
 def _laplace_log_moment(u: jax.Array) -> jax.Array:
-    sides = jnp.stack([u, -u])
-    logs = sides + log_ndtr(math.sqrt(2) * (0.5 + sides))
-    return jnp.sum(jnp.logaddexp(logs[0], logs[1]) + 0.25 - math.log(math.pi) / 2, axis=-1)
+    """The bracket S(u) is even, and near 0 the slopes of its two terms cancel. There its Taylor series is
+    used, which follows from S'' = S + 2 exp(-1/4 - u^2) / sqrt(pi)."""
+    size, root = jnp.abs(u), math.sqrt(2)
+    capped = jnp.minimum(size, 40.0)  # the second term is 0 from here on
+    far = size + jnp.log(ndtr(root * (0.5 + capped)) + jnp.exp(-2 * capped) * ndtr(root * (0.5 - capped)))
+    start, source = 1 + math.erf(0.5), 2 * math.exp(-0.25) / math.sqrt(math.pi)
+    near = jnp.log(start + (start + source) * capped**2 / 2 + (start - source) * capped**4 / 24)
+    logs = jnp.where(size < jnp.finfo(u.dtype).eps ** 0.2, near, far)
+    return jnp.sum(logs + 0.25 - math.log(math.pi) / 2, axis=-1)

@@ -14,7 +14,7 @@ from ..polynomials import HERMITE, Family
 from .families import orthonormal_for
 from .gaussian import Gaussian, normal_reach
 from .marginal import Atoms, Density, Marginal, as_positive, log_sphere_area
-from .panels import ORDER, Panels
+from .panels import ORDER, Panels, resolve
 
 _BLOCK_ENTRIES = 2**18
 _MAX_SPREAD = 400  # of the marginal, in units of tau
@@ -84,13 +84,19 @@ def _convolution(inner: Density, tau: float) -> Density:
     log_normal = gammaln(dim / 2) - dim * math.log(2 * math.pi) / 2
     tables: dict[int, Callable[[np.ndarray], np.ndarray]] = {}
 
+    def shell(r: np.ndarray) -> np.ndarray:
+        return np.exp(inner.log_density(r[..., None] * np.eye(dim)[0]) + xlogy(dim - 1, r))
+
+    # The law's own features can be far narrower than the noise.
+    own_edges = ratio * resolve(shell, np.linspace(0.0, inner.reach(0), 9)).panels.edges
+
     def tabulated(extent: int) -> Callable[[np.ndarray], np.ndarray]:
         """The log density out to radius ``extent``, interpolated."""
         farthest = min(ratio, extent + 12.0) if inner.bounded else extent + 12.0
-        near_zero = min(ratio, 1.0) * np.append(0.0, 0.25 ** np.arange(12.0))
         near_end = farthest * (1 - 0.5 ** np.arange(1.0, 8.0))
         width = 3.0 if inner.bounded else min(3.0, max(ratio, extent / 400))
-        spheres = Panels(np.unique([*near_zero, *np.arange(0, farthest, width), *near_end, farthest]))
+        own = own_edges[own_edges < farthest]
+        spheres = Panels(np.unique([*own, *np.arange(0, farthest, width), *near_end, farthest]))
         s = spheres.nodes.ravel()
         log_mass = inner.log_density(s[:, None] / ratio * np.eye(dim)[0]) + xlogy(dim - 1, s / ratio)
         log_mass += np.log(spheres.weights.ravel() / ratio) + log_sphere_area(dim) + log_normal

@@ -7,9 +7,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy.special import gammaln, xlogy
 
-from ..core import as_count
 from .families import orthonormal_for
-from .marginal import Density, Marginal, as_positive, directions, log_sphere_area, reach_of
+from .marginal import Density, Marginal, as_dim, as_positive, directions, log_sphere_area, reach_of
 
 
 class SubExponential(Marginal):
@@ -27,7 +26,7 @@ class SubExponential(Marginal):
     radius = math.inf
 
     def __init__(self, dim: int, alpha: ArrayLike, scale: ArrayLike = 1.0) -> None:
-        self.dim = as_count(dim, "dim", 1)
+        self.dim = as_dim(dim)
         self.alpha = as_positive(alpha, "alpha")
         self.scale = as_positive(scale, "scale")
 

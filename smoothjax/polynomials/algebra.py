@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core import refuse_unless
 from .basis import Basis
-from .indices import degree_of, multi_indices, positions, term_count
+from .indices import checked_term_count, degree_of, multi_indices, positions, term_count
 
 Multiplier = Callable[[int, Any], Any]
 MAX_WORK = 2_000_000_000  # terms in x terms out: about a minute
@@ -36,6 +36,17 @@ def product(first: Any, second: Any, basis: Basis) -> Any:
     _check_work(len(short), basis.rank, degree)
     times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
     return _evaluate(short, basis, times, padded(long, term_count(basis.rank, degree)))
+
+
+def power(coef: Any, basis: Basis, exponent: int) -> Any:
+    """The coefficients of a whole power, one factor at a time."""
+    if len(coef) == 1:
+        return coef ** float(exponent)
+    _check_work(exponent * len(coef), basis.rank, exponent * degree_of(basis.rank, len(coef)))
+    result = np.ones(1)
+    for _ in range(exponent):
+        result = product(result, coef, basis)
+    return result
 
 
 def derivative(coef: Any, basis: Basis, direction: Any) -> Any:
@@ -106,12 +117,12 @@ def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -
     """Multiplication by t_axis on coefficients of degree len(same) - 1 whose top degree is empty."""
     indices = multi_indices(rank, len(same) - 1)
     tables = []
-    for power, unit in zip(indices.T, np.eye(rank, dtype=np.int32), strict=True):
+    for order, unit in zip(indices.T, np.eye(rank, dtype=np.int32), strict=True):
         lower, higher = positions(np.maximum(indices - unit, 0)), positions(indices + unit)
         inside = higher < len(indices)
-        from_lower = np.where(power > 0, up[power - 1], 0.0)
-        from_higher = np.where(inside, np.append(down, 0.0)[power + 1], 0.0)
-        tables.append((lower, from_lower, same[power], higher * inside, from_higher))
+        from_lower = np.where(order > 0, up[order - 1], 0.0)
+        from_higher = np.where(inside, np.append(down, 0.0)[order + 1], 0.0)
+        tables.append((lower, from_lower, same[order], higher * inside, from_higher))
 
     def times(axis: int, vector: Any) -> Any:
         lower, from_lower, from_same, higher, from_higher = tables[axis]
@@ -144,9 +155,9 @@ def _evaluate(coef: Any, basis: Basis, times: Multiplier, start: Any) -> Any:
 
 
 def _check_work(steps: int, rank: int, degree: int) -> None:
-    terms = term_count(rank, degree)
+    terms = checked_term_count(rank, degree)
     if max(steps, 100 * rank**2) * terms > MAX_WORK:
         raise ValueError(
-            f"arithmetic at degree {degree} in {rank} variables ({terms:,} terms) is over the work limit; "
-            "truncate the polynomials, or combine their values instead"
+            f"arithmetic at degree {degree} in {rank} variables ({terms:,} terms) is over the work limit "
+            f"of {MAX_WORK:,} steps; truncate the polynomials, or combine their values instead"
         )

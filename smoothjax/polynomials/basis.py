@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Pytree, as_count, as_parameter, is_traced, require
+from ..core import Pytree, as_count, as_parameter, is_traced, refuse_unless, require
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
-from .indices import term_factors
+from .indices import checked_term_count, term_factors
 
 _CACHE_ENTRIES = 2**16  # host features are built this many at a time, so that they stay in cache
+MAX_HOST_ENTRIES = 2**32  # points x terms: 32 GiB
+LARGEST_BLUR = 0.01  # rounding may move a standard coordinate by this much before a result is refused
 
 
 class Basis(Pytree):
@@ -29,10 +31,12 @@ class Basis(Pytree):
     static = ("family",)
 
     def __init__(self, family: Family, center: Any, scale: Any, frame: Any = None) -> None:
+        require(isinstance(family, Family), f"family must be a Family, not {family!r}; see Basis.legendre")
         self.family = family
         self.center, self.scale = _vectors(center=center, scale=scale)
         self.frame = None if frame is None else as_parameter(frame, "frame", 2)
         require(abs(self.center) < np.inf, "center must be finite")
+        require(self.frame is None or abs(self.frame) < np.inf, "frame must be finite")
         require((self.scale > 0) & (self.scale < np.inf), "scale must be positive and finite")
         if self.frame is not None and len(self.frame) != self.rank:
             raise ValueError(f"frame has {len(self.frame)} rows, but center has {self.rank} entries")
@@ -67,14 +71,35 @@ class Basis(Pytree):
         points: Any = x if isinstance(x, jax.Array) else np.asarray(x)
         if points.shape[-1:] != (self.dim,):
             raise ValueError(f"x must have shape (..., {self.dim}), but has shape {points.shape}")
-        basis = self
-        if isinstance(points, jax.Array) or is_traced(self):
-            points = jnp.asarray(points) * 1.0
-            basis = jax.tree.map(lambda leaf: jnp.asarray(leaf, points.dtype), self)
-        else:
+        if not (isinstance(points, jax.Array) or is_traced(self)):
             basis = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), self)
-        projected = points if basis.frame is None else points @ basis.frame.T
-        return (projected - basis.center) / basis.scale
+            return (basis._projected(points) - basis.center) / basis.scale
+        points = jnp.asarray(points) * 1.0
+        basis = jax.tree.map(lambda leaf: jnp.asarray(leaf, points.dtype), self)
+        offset = basis._projected(points) - basis.center
+        if points.dtype == np.float64:
+            return quotient(offset, basis.scale)
+        if isinstance(self.center, np.ndarray):  # take off the digits that the points' precision drops, too
+            dropped = self.center - self.center.astype(points.dtype)
+            offset = jax.lax.optimization_barrier(offset) - dropped.astype(points.dtype)
+        t = quotient(offset, basis.scale)
+        return refuse_unless(
+            ~(self.blur(points) > LARGEST_BLUR * jnp.maximum(1, jnp.abs(t))),
+            t,
+            "x is too far from 0 beside the basis's scale: pass a NumPy array, or use 64 bits",
+        )
+
+    def blur(self, x: ArrayLike) -> Any:
+        """How far rounding in the frame's sums, or of a centre held by JAX, can move ``coordinates(x)``."""
+        on_device = isinstance(x, jax.Array) or is_traced(self)
+        xp: Any = jnp if on_device else np
+        sizes = xp.abs(xp.asarray(x) * 1.0)
+        lost = 0.0 if self.frame is None else sizes @ xp.asarray(abs(self.frame), sizes.dtype).T
+        rounded_center = sizes.dtype != np.float64 and is_traced(self.center)
+        return xp.finfo(sizes.dtype).eps * (lost + rounded_center * abs(self.center)) / self.scale
+
+    def _projected(self, points: Any) -> Any:
+        return points if self.frame is None else points @ self.frame.T
 
     def features(self, x: ArrayLike, degree: int) -> Any:
         """Every term up to ``degree`` at points (..., dim): JAX for a JAX array, else NumPy float64."""
@@ -94,14 +119,29 @@ class FeatureMap(Pytree):
         return self.basis.features(x, self.degree)
 
 
+@jax.custom_jvp
+def quotient(x: Any, y: Any) -> jax.Array:
+    """x / y. JAX's own slope in y goes through y^2, which leaves the float32 range for y beyond 1e+-19."""
+    return jnp.divide(x, y)
+
+
+@quotient.defjvp
+def _quotient_jvp(primals: Any, tangents: Any) -> Any:
+    value = quotient(*primals)
+    return value, (tangents[0] - value * tangents[1]) / primals[1]
+
+
 def term_values(family: Family, t: Any, degree: int) -> Any:
     """The terms at standard coordinates t, (..., k) -> (..., terms)."""
+    terms = checked_term_count(t.shape[-1], degree)
     if isinstance(t, jax.Array):
         return _device_term_values(family, t, degree)
     slots = _table_slots(t.shape[-1], degree)
     rows = t.reshape(-1, t.shape[-1])
-    values = np.empty((len(rows), slots.shape[1]))
-    block = max(32, _CACHE_ENTRIES // slots.shape[1])
+    if len(rows) * terms > MAX_HOST_ENTRIES:
+        raise ValueError(f"{len(rows):,} points x {terms:,} terms is over the limit of {MAX_HOST_ENTRIES:,}")
+    values = np.empty((len(rows), terms))
+    block = max(32, _CACHE_ENTRIES // terms)
     for start in range(0, len(rows), block):
         part = rows[start : start + block].T
         table = np.moveaxis(family.values(part, degree), -1, 0).reshape(-1, part.shape[1])
@@ -109,7 +149,7 @@ def term_values(family: Family, t: Any, degree: int) -> Any:
         for slot in slots[1:]:
             product *= table[slot]
         values[start : start + block] = product.T
-    return values.reshape(*t.shape[:-1], slots.shape[1])
+    return values.reshape(*t.shape[:-1], terms)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 MAX_TERMS = 5_000_000
+MAX_DEGREE = 100_000  # a recurrence takes one step a degree, however few terms there are
 
 
 def term_count(dim: int, degree: int) -> int:
@@ -17,9 +18,27 @@ def term_count(dim: int, degree: int) -> int:
     return math.comb(dim + degree, dim)
 
 
+def checked_term_count(dim: int, degree: int) -> int:
+    """``term_count``, or an error if the degree or the count is over its limit."""
+    if degree > MAX_DEGREE:
+        raise ValueError(f"degree {degree:,} is over the limit of {MAX_DEGREE:,}")
+    # With over 50 variables and degrees the count has 30 digits or more, and can be slow even to compute.
+    terms = term_count(dim, degree) if min(dim, degree) <= 50 else None
+    if terms is None or terms > MAX_TERMS:
+        count = "more than 10^29" if terms is None else f"{terms:,}"
+        raise ValueError(
+            f"degree {degree} in {dim} variables has {count} terms, over the limit of {MAX_TERMS:,}; "
+            "lower the degree or project to fewer variables"
+        )
+    return terms
+
+
 def degree_of(dim: int, terms: int) -> int:
     """The degree at which there are exactly ``terms`` terms."""
-    degree = bisect.bisect_left(range(terms), terms, key=lambda n: term_count(dim, n))
+    enough = 1
+    while term_count(dim, enough) < terms:
+        enough *= 2
+    degree = bisect.bisect_left(range(enough), terms, key=lambda n: term_count(dim, n))
     if term_count(dim, degree) != terms:
         raise ValueError(
             f"{terms} coefficients fill no total degree in {dim} variable(s): "
@@ -39,16 +58,13 @@ def term_factors(dim: int, degree: int) -> tuple[np.ndarray, np.ndarray]:
 
     A term has at most min(dim, degree) factors, so this stays small where ``multi_indices`` does not.
     """
-    terms = term_count(dim, degree)
-    if terms > MAX_TERMS:
-        raise ValueError(
-            f"degree {degree} in {dim} variables has {terms:,} terms, over the limit of {MAX_TERMS:,}; "
-            "lower the degree or project to fewer variables"
-        )
+    terms = checked_term_count(dim, degree)
     variables, powers = np.zeros((2, terms, max(1, min(dim, degree))), dtype=np.int32)
     last_slot = np.zeros(terms, dtype=np.int32)
     start, stop = 0, 1
-    for _ in range(degree):
+    if dim == 1:
+        powers[:, 0] = np.arange(terms)
+    for _ in range(degree if dim > 1 else 0):
         # A term of the next degree is one of this degree times its own last variable, or a later one.
         level = np.arange(start, stop)
         choices = dim - variables[level, last_slot[level]]

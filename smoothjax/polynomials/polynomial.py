@@ -1,6 +1,5 @@
 """The polynomial as an object."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -9,13 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Estimate, Pytree, as_count, as_parameter, is_traced
+from ..core import Estimate, Pytree, as_count, as_parameter, is_traced, refuse_unless, require
 from . import algebra
-from .basis import Basis, term_values
+from .basis import LARGEST_BLUR, Basis, term_values
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
 from .numpy_series import from_series, to_series
 
 _BLOCK_ENTRIES = 2**20  # points x terms evaluated at once
+MAX_VARIABLES = 10_000  # each of the polynomials has a coefficient for every variable: 800 MB in all
+MAX_INTERPOLATED_DEGREE = 20_000  # the table of every term at every node then takes 3 GB
 
 
 class Polynomial(Pytree):
@@ -35,8 +36,7 @@ class Polynomial(Pytree):
     __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
 
     def __init__(self, coef: Any, basis: Basis) -> None:
-        if not isinstance(basis, Basis):
-            raise ValueError(f"basis must be a Basis, such as Basis.legendre(-1, 1), not {basis!r}")
+        _check_basis(basis)
         self.coef = as_parameter(coef, "coef", 1)
         self.basis = basis
         degree_of(basis.rank, len(self.coef))
@@ -44,8 +44,10 @@ class Polynomial(Pytree):
     @classmethod
     def variables(cls, dim: int) -> tuple[Self, ...]:
         """The coordinates x_0, ..., x_(dim-1), in the Legendre basis of [-1, 1]^dim."""
-        basis = Basis.legendre(-np.ones(as_count(dim, "dim", 1)), 1.0)
-        return tuple(cls(coef, basis) for coef in np.eye(dim + 1)[1:] / np.sqrt(3.0))
+        dim = as_count(dim, "dim", 1)
+        require(dim <= MAX_VARIABLES, f"{dim:,} variables are over the limit of {MAX_VARIABLES:,}")
+        basis = Basis.legendre(-np.ones(dim), 1.0)
+        return tuple(cls(np.eye(1, dim + 1, axis + 1)[0] / np.sqrt(3.0), basis) for axis in range(dim))
 
     @classmethod
     def interpolate(cls, fn: Callable[[jax.Array], ArrayLike], degree: int, basis: Basis) -> Self:
@@ -53,12 +55,19 @@ class Polynomial(Pytree):
 
         Exact if ``fn`` is a polynomial of that degree. In one dimension it is the interpolant.
         """
+        _check_basis(basis)
         count = as_count(degree, "degree") + 1
+        if degree > MAX_INTERPOLATED_DEGREE:
+            raise ValueError(f"degree {degree:,} is over the limit of {MAX_INTERPOLATED_DEGREE:,}")
         if count**basis.rank > MAX_TERMS:
             raise ValueError(f"a grid of {count}^{basis.rank} points is over the limit of {MAX_TERMS:,}")
         nodes, weights = basis.family.gauss(count)
         grid = np.stack(np.meshgrid(*[nodes] * basis.rank, indexing="ij"), axis=-1).reshape(-1, basis.rank)
-        points = basis.center + basis.scale * grid
+        points = refuse_unless(
+            jnp.finfo(jnp.result_type(float)).eps * abs(basis.center) <= LARGEST_BLUR * basis.scale,
+            basis.center + basis.scale * grid,
+            "the basis is too narrow beside its centre for this precision: use 64 bits, or shift x",
+        )
         if basis.frame is not None:
             points = points @ jnp.linalg.pinv(basis.frame).T
         tensor = jax.vmap(fn)(jnp.asarray(points))
@@ -91,7 +100,9 @@ class Polynomial(Pytree):
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
         """The values at points (..., dim); ``with_error`` gives an Estimate of their rounding."""
-        return _evaluate(self, self.basis.coordinates(x), with_error)
+        require(with_error in (True, False, None), f"with_error must be True or False, not {with_error!r}")
+        t = self.basis.coordinates(x)
+        return _evaluate(self, t, self.basis.blur(x) if with_error else None)
 
     def derivative(self, axis: int = 0) -> Self:
         """The partial derivative in x[axis]."""
@@ -103,10 +114,12 @@ class Polynomial(Pytree):
 
     def truncate(self, degree: int) -> Self:
         """Without the terms above ``degree``: the L2 projection under the basis's own measure."""
-        return self.replace(coef=self.coef[: term_count(self.basis.rank, as_count(degree, "degree"))])
+        kept = min(as_count(degree, "degree"), self.degree)
+        return self.replace(coef=self.coef[: term_count(self.basis.rank, kept)])
 
     def convert(self, basis: Basis) -> Self:
         """The same polynomial in another basis. Digits are lost if the two live on very different regions."""
+        _check_basis(basis)
         if _same_basis(self.basis, basis):
             return self
         return self.replace(coef=algebra.converted(self.coef, self.basis, basis), basis=basis)
@@ -147,10 +160,7 @@ class Polynomial(Pytree):
         return self * (1 / number)
 
     def __pow__(self, exponent: int) -> Self:
-        power = self.replace(coef=np.ones(1))
-        for _ in range(as_count(exponent, "the exponent")):
-            power = power * self
-        return power
+        return self.replace(coef=algebra.power(self.coef, self.basis, as_count(exponent, "the exponent")))
 
     def __repr__(self) -> str:
         if is_traced(self) or np.ndim(self.coef) != 1:
@@ -178,22 +188,32 @@ class Polynomial(Pytree):
         return " + ".join(terms).replace("+ -", "- ") or "0"
 
 
-@functools.partial(jax.jit, static_argnames="with_error")
-def _evaluate(p: Polynomial, t: jax.Array, with_error: bool) -> Any:
+@jax.jit
+def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Any:
+    """The values at standard coordinates t; an Estimate, given how far rounding may have moved those."""
     coef, family, rank, degree = p.coef, p.basis.family, p.basis.rank, p.degree
 
-    def at(point: jax.Array) -> Any:
-        terms = term_values(family, point, degree)
-        if not with_error:
-            return terms @ coef
+    def at(row: tuple[jax.Array, Any]) -> Any:
+        point, moved = row
+        if moved is None:
+            return term_values(family, point, degree) @ coef
+        terms, pull_back = jax.vjp(lambda point: term_values(family, point, degree), point)
+        shift = 2 * jnp.abs(pull_back(coef.astype(terms.dtype))[0]) @ moved + jnp.finfo(terms.dtype).tiny
         # A recurrence errs in proportion to its largest value so far, even where a term passes through
         # zero, and near the end of an interval by the square of its length.
         growth = (term_degrees(rank, degree) + 2.0) ** 2 * jnp.finfo(terms.dtype).eps
-        return Estimate.around(terms @ coef, jax.lax.cummax(jnp.abs(terms)) @ (growth * jnp.abs(coef)))
+        rounding = jax.lax.cummax(jnp.abs(terms)) @ (growth * jnp.abs(coef))
+        return Estimate.around(terms @ coef, rounding + shift)
 
-    rows, block = t.reshape(-1, rank), max(1, _BLOCK_ENTRIES // len(coef))
-    values = jax.vmap(at)(rows) if len(rows) <= block else jax.lax.map(at, rows, batch_size=block)
+    rows = jax.tree.map(lambda part: jnp.broadcast_to(part, t.shape).reshape(-1, rank), (t, blur))
+    block = max(1, _BLOCK_ENTRIES // len(coef))
+    values = jax.vmap(at)(rows) if len(rows[0]) <= block else jax.lax.map(at, rows, batch_size=block)
     return jax.tree.map(lambda leaf: leaf.reshape(t.shape[:-1]), values)
+
+
+def _check_basis(basis: Any) -> None:
+    if not isinstance(basis, Basis):
+        raise ValueError(f"basis must be a Basis, such as Basis.legendre(-1, 1), not {basis!r}")
 
 
 def _same_basis(first: Basis, second: Basis) -> bool:

@@ -193,3 +193,12 @@ def test_a_sampled_concept_has_an_interval_and_a_limit():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_options_of_the_wrong_type_or_without_effect():
+    with pytest.warns(UserWarning, match="no effect"):
+        sj.hermite_polynomial(HALFSPACE, [0.0], 0.5, 3, samples=100)
+    with pytest.raises(ValueError, match="seed"):
+        sj.hermite_polynomial(HALFSPACE, [0.0], 0.5, 3, seed="banana")
+    with pytest.raises(ValueError, match="True or False"):
+        sj.taylor_polynomial(HALFSPACE, [0.0], 0.5, 3, with_error="no")

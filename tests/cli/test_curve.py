@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 
 import pytest
 
@@ -25,6 +27,8 @@ def test_one_run_writes_every_format_and_the_least_degree(tmp_path, capsys):
         ("--out c.png --degrees ten", "--degrees must look like"),
         ("--out c.png --concept cone", "is not a concept"),
         ("--out c.png --concept Ball([0],-1)", "radius must be positive"),
+        ("--out c.png --degrees 0:1000000000000", "limit"),
+        ("--out c.png --marginal Gaussian(1000000000)", "limit"),
         ("--out c.png --sigma -1", "sigma must be"),
     ],
 )
@@ -33,3 +37,16 @@ def test_bad_flags_get_one_line(flags, cause, tmp_path, monkeypatch, capsys):
     assert main(["curve", *flags.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["curve.svg"])
+def test_a_failed_write_keeps_the_old_file(name, tmp_path, monkeypatch, capsys):
+    def disk_full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = tmp_path / name
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", disk_full)
+    assert main(["curve", "--out", str(path), "--sigma", "1", "--methods", "best", "--degrees", "0,4"]) == 2
+    assert name in capsys.readouterr().err
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

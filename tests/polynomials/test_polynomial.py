@@ -105,3 +105,32 @@ def test_float32_values_lie_within_their_error_despite_an_offset(basis):
 def test_bad_requests_name_the_cause(act, cause):
     with pytest.raises(ValueError, match=cause):
         act()
+
+
+LINE, WIDE = sj.Basis.hermite(0.0, 1.0), sj.Basis.hermite(np.zeros(10**5), 1.0)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: sj.Polynomial.variables(10**9), "limit of 10,000"),
+        (lambda: sj.Polynomial.variables(1)[0] ** 10**9, "limit of 100,000"),
+        (lambda: sj.Polynomial.variables(1)[0] ** 90_000, "work limit of"),
+        (lambda: sj.Polynomial.variables(2)[0] ** 2000, "work limit of"),
+        (lambda: sj.Polynomial.interpolate(jnp.sum, 10**6, LINE), "limit of 20,000"),
+        (lambda: LINE.features(jnp.zeros(1), 10**9), "limit of 100,000"),
+        (lambda: LINE.features(np.zeros((10**6, 1)), 10**5), "limit of 4,294,967,296"),
+        (lambda: WIDE.features(np.zeros(10**5), 10**5), "limit of 5,000,000"),
+        (lambda: sj.Basis("hermite", 0.0, 1.0), "must be a Family"),
+        (lambda: sj.Polynomial([1.0], LINE).convert("legendre"), "must be a Basis"),
+        (lambda: sj.Polynomial([1.0], LINE)([0.0], with_error="no"), "True or False"),
+    ],
+)
+def test_absurd_sizes_and_wrong_types_are_refused(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
+
+
+def test_huge_requests_with_a_small_answer_are_met():
+    assert (sj.Polynomial([-1.0], LINE) ** (10**9 + 1)).coef == [-1.0]
+    assert sj.Polynomial(np.ones(10**5 + 1), WIDE).truncate(10**9).degree == 1

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ def read_table(
         if encoding != "utf-8":
             warnings.warn("--encoding has no effect on a Parquet file", stacklevel=2)
         header, rows, numeric = _parquet_rows(path)
+        header = _with_saved_names(header, set(wanted))
     else:
         header, rows, delimiter = _text_rows(path, wanted, encoding)
     if delimiter or not every_row:
@@ -172,6 +174,16 @@ def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], frozense
     header = [table.field(i).name.strip() for i in used]
     numeric = (f.name.strip() for f in table.schema if types.is_floating(f.type) or types.is_decimal(f.type))
     return header, dict(enumerate(map(list, zip(*columns, strict=True)), 1)), frozenset(numeric)
+
+
+def _with_saved_names(header: list[str], wanted: set[str]) -> list[str]:
+    """A model that release 0.1 learned from Parquet columns X and x knows the second as x_1."""
+    absent, seen, names = wanted - set(header), Counter[str](), []
+    for name in header:
+        repeats = seen[name.lower()]
+        names.append(f"{name}_{repeats}" if repeats and f"{name}_{repeats}" in absent else name)
+        seen[name.lower()] += 1
+    return names
 
 
 def _parquet_cells(column: Any) -> list[str]:

@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..core import as_count, as_parameter, require
+from ..core import as_count, as_parameter, require, warn_unused
 from ..polynomials import term_count
 from ..polynomials.indices import MAX_TERMS
 from ..solver.inputs import check_size
 from .features import MAX_DEGREE, MAX_LANDMARKS, Form, project, summary_indices
 from .guarantees import degree_for, repeat_and_validate
-from .inputs import Sample, as_number, check_progress, read_sample, warn_of_no_effect
+from .inputs import Sample, as_between, check_progress, read_sample
 from .model import Model
 from .scaling import SCALINGS, Scaling, fit_warp
 from .shards import read_shards
@@ -92,7 +92,7 @@ def fit(
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
     check_progress(progress)
-    eps = _DEFAULT_EPS if eps is None else as_number(eps, "eps", 0, 1)
+    eps = _DEFAULT_EPS if eps is None else as_between(eps, "eps", 0, 1)
     sharded = getattr(mesh, "is_multi_process", False)
     require(
         not sharded or (degree is not None and landmarks is None and subspace is None and delta is None),
@@ -101,24 +101,24 @@ def fit(
     rng = np.random.default_rng(as_count(seed, "seed"))
     sample = (read_shards if sharded else read_sample)(X, y, sample_weight, class_weight, feature_names)
     if threshold is not None:
-        threshold = as_number(threshold, "threshold", -math.inf)
+        threshold = as_between(threshold, "threshold", -math.inf)
         require(len(sample.classes) == 2, "a threshold applies only to two classes")
     form = Form(
         degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
         loss,
-        as_number(penalty, "penalty", below=_MAX_PENALTY, or_zero=True),
-        as_number(width, "width", 1e-6, 1e6),
+        as_between(penalty, "penalty", below=_MAX_PENALTY, or_zero=True),
+        as_between(width, "width", 1e-6, 1e6),
         None if landmarks is None else as_count(landmarks, "landmarks", 1),
         scaling,
     )
     origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
     _check_size(form, rank, len(sample.codes))
     if degree is not None and eps != _DEFAULT_EPS:
-        warn_of_no_effect("eps", "without sigma or margin")
+        warn_unused("without sigma or margin", eps=eps)
     if form.width != 1 and not form.penalty and landmarks is None:
-        warn_of_no_effect("width", "without a penalty or landmarks")
-    if subspace is not None and origin is None:
-        warn_of_no_effect("subspace", f"unless it is below the number of features, {rank}")
+        warn_unused("without a penalty or landmarks", width=width)
+    if origin is None:
+        warn_unused(f"unless it is below the number of features, {rank}", subspace=subspace)
     options = {
         "max_iterations": max_iterations,
         "time_limit": time_limit,

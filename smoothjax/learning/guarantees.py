@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import require
 from .features import MAX_DEGREE
-from .inputs import Sample, as_number, row_blocks
+from .inputs import Sample, as_between, row_blocks
 from .model import Model
 from .training import error_rate
 
@@ -25,10 +25,10 @@ def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: fl
     dim = X.shape[1]
     if margin is not None:
         eps /= 2
-        sigma = float(sigma_for_margin(as_number(margin, "margin"), eps, dim=dim))
+        sigma = float(sigma_for_margin(as_between(margin, "margin"), eps, dim=dim))
     center = X.min(axis=0) / 2 + X.max(axis=0) / 2
     radius = max(np.hypot.reduce(np.abs(block - center), axis=1).max() for block in row_blocks(X))
-    alpha = radius / as_number(sigma, "sigma")
+    alpha = radius / as_between(sigma, "sigma")
     require(
         alpha < MAX_DEGREE,
         f"the rows reach {alpha:.3g} sigma from their centre, which needs a degree over the limit of "
@@ -44,7 +44,7 @@ def repeat_and_validate(
 
     If one fit is good with probability 1/2, all of them are bad with probability at most delta / 2.
     """
-    repeats = math.ceil(1 - math.log2(as_number(delta, "delta", 0, 1)))
+    repeats = math.ceil(1 - math.log2(as_between(delta, "delta", 0, 1)))
     order = rng.permutation(np.flatnonzero(sample.unit_weights()))
     require(
         len(order) >= 4 * repeats,

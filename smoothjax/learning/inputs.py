@@ -104,7 +104,7 @@ def as_numbers(X: Any) -> np.ndarray:
         raise ValueError(f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}") from None
 
 
-def as_number(
+def as_between(
     value: Any, name: str, above: float = 0, below: float = math.inf, *, or_zero: bool = False
 ) -> float:
     """A real number strictly between two limits, or 0 if that is allowed."""
@@ -122,11 +122,6 @@ def check_progress(progress: Any) -> None:
         progress is None or progress is False or callable(progress),
         f"progress must be a function of (done, total, label), not {progress!r}",
     )
-
-
-def warn_of_no_effect(option: str, reason: str) -> None:
-    """Warn the caller of ``fit`` or ``learn`` about an option that this call does not use."""
-    warnings.warn(f"{option} has no effect {reason}", stacklevel=3)
 
 
 def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import betaincinv
 
-from ..core import Estimate, as_count, require
+from ..core import Estimate, as_count, as_flag, warn_unused
 from .geometry import Frames
-from .inputs import Sample, as_number, check_progress, read_sample, warn_of_no_effect
+from .inputs import Sample, as_between, check_progress, read_sample
 from .model import Model
 from .search import STAGES, Search
 from .training import error_rate, train, warn_of_faults
@@ -52,9 +52,9 @@ def learn(
     >>> model.predict([[0.1, 0.2], [0.9, -0.8]]).tolist(), model.held_out_error.high < 0.15
     ([True, False], True)
     """
-    budget = as_number(budget, "budget", below=_MAX_BUDGET)
-    held_out = as_number(held_out, "held_out", below=1, or_zero=True)
-    require(np.ndim(refit) == 0 and refit in (True, False), f"refit must be True or False, not {refit!r}")
+    budget = as_between(budget, "budget", below=_MAX_BUDGET)
+    held_out = as_between(held_out, "held_out", below=1, or_zero=True)
+    refit = as_flag(refit, "refit")
     check_progress(progress)
     rng = np.random.default_rng(as_count(seed, "seed"))
     sample = read_sample(X, y, sample_weight, class_weight, feature_names)
@@ -63,7 +63,7 @@ def learn(
         sample = sample._replace(weights=sample.unit_weights())  # so that their units change no penalty
     aside = _set_aside(sample.codes, held_out, rng)
     if held_out not in (0, _DEFAULT_HELD_OUT) and len(aside) < _FEWEST_ROWS_TO_SPLIT:
-        warn_of_no_effect("held_out", f"under {_FEWEST_ROWS_TO_SPLIT} rows")
+        warn_unused(f"under {_FEWEST_ROWS_TO_SPLIT} rows", held_out=held_out)
     kept = sample.take(~aside) if aside.any() else sample
     refit = bool(refit and aside.any())
     steps, total = itertools.count(), STAGES + 1 + refit

@@ -182,6 +182,12 @@ def test_parquet_names_are_read_as_in_a_text_file(stored):
         table.column("z")
 
 
+def test_a_saved_model_finds_the_parquet_column_that_it_knows_by_a_suffix(tmp_path):
+    parquet.write_table(pa.table({"X": [1], "x": [2]}), tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet", ["X", "x_1"]).table
+    assert Encoder(["X", "x_1"], {}).encode(table).tolist() == [[1, 2]]
+
+
 def test_a_parquet_row_of_nulls_is_a_record(stored):
     with pytest.raises(ValueError, match="row 2, column 'a': the cell is empty"):
         Encoder(["a"], {}).encode(stored([[1.0, None, 3.0]], ["a"]).table)

@@ -28,13 +28,13 @@ def learn(
     categorical: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories; repeatable.")
     ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the splits and the search.")] = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
     verbatim: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Read as categories in which 'Aa' is not 'aa'; repeatable."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the splits and the search.")] = 0,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = None,
 ) -> None:
     """Learn a classifier from a table, report its held-out error, and save it."""
     from ..learning.tables import Encoder, read_labels

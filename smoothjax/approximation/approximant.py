@@ -10,9 +10,8 @@ from jax.typing import ArrayLike
 from ..concepts import Concept, Embedded
 from ..concepts.base import Measured, as_finite
 from ..concepts.embedded import project
-from ..core import Estimate, Pytree, as_points, is_traced, refuse_unless, require
+from ..core import Estimate, Pytree, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ..core.marks import marked
-from ..measures.marginal import as_positive
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
 from ..smoothing.common import as_noise, at_rho, check_concept, in_working_precision
 from ..smoothing.operators import GaussianSmooth
@@ -49,7 +48,9 @@ class Approximant(Pytree):
             trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self._remedy}"
         )
         value = marked(value, estimate.error, estimate.confidence)
-        return estimate.replace(value=value) if wants_error(with_error) or self.with_error else value
+        return (
+            estimate.replace(value=value) if as_flag(with_error, "with_error") or self.with_error else value
+        )
 
     def expand(self, radius: ArrayLike) -> Polynomial:
         """The same polynomial as a ``Polynomial``, in the Chebyshev basis of the cube of half-width
@@ -66,12 +67,6 @@ def _evaluate(p: Approximant, x: jax.Array) -> tuple[Estimate, jax.Array]:
     p, x = in_working_precision(p, x)
     estimate = p.estimate(x)
     return estimate, p._trusts(x, estimate)
-
-
-def wants_error(with_error: Any) -> bool:
-    """The option ``with_error``, checked."""
-    require(with_error in (True, False, None), f"with_error must be True or False, not {with_error!r}")
-    return bool(with_error)
 
 
 def as_translate(f: Concept, z: Any, rho: Any) -> tuple[Any, Any]:

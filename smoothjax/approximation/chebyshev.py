@@ -14,11 +14,11 @@ from ..concepts import Concept
 from ..concepts.base import Measured, _differentiable_if
 from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
-from ..core import Estimate, Seed, is_traced, refuse_unless, require
+from ..core import Estimate, Seed, as_flag, is_traced, refuse_unless, require
 from ..polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
 from ..smoothing import gaussian_smooth
 from ..smoothing.common import CONFIDENCE, in_working_precision, lines_for
-from .approximant import Approximant, own_frame, seen_through, smoothed_translate, wants_error
+from .approximant import Approximant, own_frame, seen_through, smoothed_translate
 
 MAX_GRID = 2**22
 _TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
@@ -43,7 +43,7 @@ class ChebyshevSeries(Approximant):
         with_error: bool,
     ) -> None:
         lines = lines_for(f, "smooth", samples, seed)
-        self.dim, self.degree, self.with_error = f.dim, degree, wants_error(with_error)
+        self.dim, self.degree, self.with_error = f.dim, degree, as_flag(with_error, "with_error")
         self.sampled, self.frame = lines is not None and lines.is_random, own_frame(f)
         rank = f.intrinsic_dim
         alpha = _TRACED_ALPHA if is_traced(radius, rho) else float(radius / rho)

@@ -14,8 +14,8 @@ from scipy.special import gammainc, gammaln
 
 from ..concepts import Concept
 from ..polynomials import multi_indices, term_degrees
-from .jumps import SPAN, line_jumps
 
+SPAN = 16.0  # Concept.jumps searches a black box for |t| up to this
 _SUBDIVISIONS = 200
 _LINES_AT_ONCE = 32  # the rule asks for 21 or 31, and one shape is compiled
 _SCANNED_LINES = 4096  # a part of the concept that lies between two neighbours among these can be missed
@@ -42,7 +42,7 @@ def cut_moments(
 
     def crossings(directions: np.ndarray) -> list[np.ndarray]:
         padded = np.resize(directions, (_LINES_AT_ONCE if rank > 1 else 1, rank))
-        return [part[: len(directions)] for part in line_jumps(f, center, rho * unit * padded)]
+        return [part[: len(directions)] for part in f.jumps(center, rho * unit * padded)]
 
     def along(directions: np.ndarray) -> np.ndarray:
         """On each line t -> t direction, the mean of F t^n over that of |t|^n: (lines, terms)."""

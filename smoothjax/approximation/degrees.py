@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..core import as_parameter, require
+from ..core import as_number, as_positive, require
 from ..measures.marginal import as_dim
 from .bounds import METHODS, proved_degree
 
@@ -65,10 +65,7 @@ def degree_bound(area_bound: float, radius: float, sigma: float, eps: float, *, 
     Route(rho=0.0784..., alpha=12.74..., taylor=1404, hermite=..., chebyshev=...)
     """
     given = {"area_bound": area_bound, "radius": radius, "sigma": sigma, "eps": eps}
-    numbers = {name: float(as_parameter(value, name, 0)) for name, value in given.items()}
-    for name, number in numbers.items():
-        require(0 < number < math.inf, f"{name} must be positive and finite, not {number:g}")
-    area_bound, radius, sigma, eps = numbers.values()
+    area_bound, radius, sigma, eps = (as_number(as_positive(v, name), name) for name, v in given.items())
     dim = as_dim(dim)
 
     def route(rho: float, budget: float) -> Route:

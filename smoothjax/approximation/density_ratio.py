@@ -11,13 +11,24 @@ from jax.typing import ArrayLike
 from ..concepts import Concept
 from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
-from ..core import Estimate, Pytree, Seed, as_count, as_key, as_points, refuse_unless, require
-from ..measures.marginal import as_positive
+from ..core import (
+    Estimate,
+    Pytree,
+    Seed,
+    as_count,
+    as_flag,
+    as_key,
+    as_points,
+    as_positive,
+    refuse_unless,
+    require,
+)
+from ..core.marks import marked
 from ..measures.proposals import GaussianProposal, Proposal
 from ..polynomials.basis import quotient
 from ..smoothing import gaussian_smooth
 from ..smoothing.common import CONFIDENCE, in_working_precision
-from .approximant import as_translate, own_frame, seen_through, smoothed_translate, wants_error
+from .approximant import as_translate, own_frame, seen_through, smoothed_translate
 
 LARGEST_STANDARD_ERROR = 0.05
 MAX_DRAWS = 2**27  # samples times dimensions
@@ -51,7 +62,7 @@ class Reweighted(Pytree):
         self.concept = f if self.frame is None else f.reduce()[0]
         self.z, self.rho, self.proposal = seen_through(self.frame, z), rho, proposal
         self.key = as_key(seed)
-        self.dim, self.samples, self.with_error = f.dim, samples, wants_error(with_error)
+        self.dim, self.samples, self.with_error = f.dim, samples, as_flag(with_error, "with_error")
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
         value, spread, blur = _evaluate(self.replace(with_error=False), as_points(x, self.dim))
@@ -67,10 +78,11 @@ class Reweighted(Pytree):
             "and the sample itself would hide it. Raise samples or rho, or use ornstein_uhlenbeck, which "
             "needs no weights",
         )
-        if wants_error(with_error) or self.with_error:
-            error = ndtri((1 + CONFIDENCE) / 2) * spread + blur
-            return Estimate.around(value, error, "statistical", CONFIDENCE)
-        return value
+        error = ndtri((1 + CONFIDENCE) / 2) * spread + blur
+        bare = marked(value, error, CONFIDENCE)
+        if as_flag(with_error, "with_error") or self.with_error:
+            return Estimate(bare, value - error, value + error, "statistical", CONFIDENCE)
+        return bare
 
 
 def reweighted_ornstein_uhlenbeck(

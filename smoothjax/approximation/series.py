@@ -12,12 +12,12 @@ from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit, shift_error
-from ..core import Estimate, Seed
+from ..core import Estimate, Seed, as_flag
 from ..polynomials.basis import quotient
 from ..smoothing import taylor_parts
 from ..smoothing.common import CONFIDENCE, at_rho, lines_for
 from ..smoothing.operators import LARGEST_SAMPLED_ALPHA
-from .approximant import Approximant, seen_through, wants_error
+from .approximant import Approximant, seen_through
 from .exp_taylor import signed_remainders
 
 
@@ -43,7 +43,7 @@ class PartSeries(Approximant):
     ) -> None:
         lines = lines_for(f, "parts", samples, seed)
         self.concept, self.z, self.rho, self.frame = f, z, rho, frame
-        self.dim, self.degree, self.with_error = f.dim, degree, wants_error(with_error)
+        self.dim, self.degree, self.with_error = f.dim, degree, as_flag(with_error, "with_error")
         self.samples, self.sampled = samples, lines is not None and lines.is_random
         self.seed = None if lines is None else seed
 

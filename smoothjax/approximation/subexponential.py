@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..concepts import Concept
-from ..core import Estimate, as_count, in_float64, require
+from ..core import Estimate, as_count, as_number, as_positive, in_float64, require
 from ..measures import Marginal
-from ..measures.marginal import Atoms, Density, as_positive
+from ..measures.marginal import Atoms, Density
 from ..smoothing import gaussian_smooth
 from .approximant import as_translate
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
@@ -75,21 +75,21 @@ def subexponential_polynomial(
     ('reached', ..., 0.0)
     """
     z, rho = as_translate(f, z, rho)
-    rho, eps = float(rho), float(as_positive(eps, "eps"))
+    rho, eps = as_number(rho, "rho"), as_number(as_positive(eps, "eps"), "eps")
     require(1e-12 <= eps < 1, f"eps must be in [1e-12, 1), not {eps:g}")
     inner, frame, law = in_subspace(f, marginal)
     rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
 
     budget = Budget(law, rho, rank, eps)
-    cut = budget.cut() if cut is None else _within(as_positive(cut, "cut"), "cut", MAX_CUT)
+    cut = budget.cut() if cut is None else as_number(as_positive(cut, "cut"), "cut", most=MAX_CUT)
     series_errors = budget.series_errors(cut)
     if terms is None:
         terms = budget.terms(series_errors)
-    terms = _within(as_count(terms, "terms", 1), "terms", MAX_TERMS[rank])
+    terms = as_count(terms, "terms", 1, MAX_TERMS[rank])
     if reach is not None:
-        reach = _within(as_positive(reach, "reach"), "reach", MAX_REACH)
+        reach = as_number(as_positive(reach, "reach"), "reach", most=MAX_REACH)
     if factor_degree is not None:
-        factor_degree = _within(as_count(factor_degree, "factor_degree"), "factor_degree", MAX_FACTOR_DEGREE)
+        factor_degree = as_count(factor_degree, "factor_degree", most=MAX_FACTOR_DEGREE)
     sizes = log_sizes(rank, cut, terms)
     if reach is None or factor_degree is None:
         reach, factor_degree = budget.factor(sizes, reach, factor_degree)
@@ -131,11 +131,6 @@ def _target(
         return Estimate.around(np.asarray(exactly_damped(*series, v)), cuts + angle_error * growth)
 
     return at
-
-
-def _within(value: Any, name: str, limit: float) -> Any:
-    require(value <= limit, f"{name} must be at most {limit:g}, not {value}")
-    return value if isinstance(value, int) else float(value)
 
 
 def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, Atoms | Density]:

@@ -10,8 +10,7 @@ from typing import Any
 import jax
 
 from ..concepts import Concept
-from ..core import Seed, as_count, require
-from ..measures.marginal import as_positive
+from ..core import Seed, as_count, as_positive, require
 from ..smoothing.operators import SAMPLES
 from .approximant import as_translate, own_frame, unembedded
 from .chebyshev import ChebyshevSeries

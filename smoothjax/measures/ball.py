@@ -7,8 +7,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy.special import betaln, xlog1py
 
+from ..core import as_positive
 from .families import gegenbauer
-from .marginal import Density, Marginal, as_dim, as_positive, directions, log_sphere_area, reach_of
+from .marginal import Density, Marginal, as_dim, directions, log_sphere_area, reach_of
 
 
 class UniformBall(Marginal):

@@ -7,8 +7,9 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
+from ..core import as_positive
 from ..polynomials import HERMITE
-from .marginal import Density, Marginal, as_dim, as_positive, reach_of
+from .marginal import Density, Marginal, as_dim, reach_of
 
 
 class Gaussian(Marginal):

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import gammaln
 
-from ..core import Pytree, Seed, as_count, as_key, as_parameter, require
+from ..core import Pytree, Seed, as_count, as_key, require
 from ..polynomials import Family
 
 _NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
@@ -95,9 +95,7 @@ def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
 
 def as_dim(value: Any) -> int:
     """The dimension of a distribution."""
-    dim = as_count(value, "dim", 1)
-    require(dim <= MAX_DIM, f"dim = {dim:,} is over the limit of {MAX_DIM:,}")
-    return dim
+    return as_count(value, "dim", 1, MAX_DIM)
 
 
 def as_sample_size(value: Any, dim: int) -> int:
@@ -108,13 +106,6 @@ def as_sample_size(value: Any, dim: int) -> int:
         f"{n:,} points x {dim:,} dimensions is over the limit of {MAX_SAMPLE_ENTRIES:,}; draw in batches",
     )
     return n
-
-
-def as_positive(value: Any, name: str) -> Any:
-    """A positive finite number to store in a marginal."""
-    number = as_parameter(value, name, 0)
-    require((number > 0) & (number < np.inf), f"{name} must be positive and finite")
-    return number
 
 
 def directions(key: jax.Array, n: int, dim: int) -> jax.Array:

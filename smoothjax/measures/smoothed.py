@@ -9,11 +9,11 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
-from ..core import require
+from ..core import as_positive, require
 from ..polynomials import HERMITE, Family
 from .families import orthonormal_for
 from .gaussian import Gaussian, normal_reach
-from .marginal import Atoms, Density, Marginal, as_positive, log_sphere_area
+from .marginal import Atoms, Density, Marginal, log_sphere_area
 from .panels import ORDER, Panels, resolve
 
 _BLOCK_ENTRIES = 2**18

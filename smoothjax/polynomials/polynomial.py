@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Estimate, Pytree, as_count, as_parameter, is_traced, refuse_unless, require
+from ..core import Estimate, Pytree, as_count, as_flag, as_parameter, is_traced, refuse_unless
 from . import algebra
 from .basis import LARGEST_BLUR, Basis, term_values
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
@@ -44,8 +44,7 @@ class Polynomial(Pytree):
     @classmethod
     def variables(cls, dim: int) -> tuple[Self, ...]:
         """The coordinates x_0, ..., x_(dim-1), in the Legendre basis of [-1, 1]^dim."""
-        dim = as_count(dim, "dim", 1)
-        require(dim <= MAX_VARIABLES, f"{dim:,} variables are over the limit of {MAX_VARIABLES:,}")
+        dim = as_count(dim, "dim", 1, MAX_VARIABLES)
         basis = Basis.legendre(-np.ones(dim), 1.0)
         return tuple(cls(np.eye(1, dim + 1, axis + 1)[0] / np.sqrt(3.0), basis) for axis in range(dim))
 
@@ -56,9 +55,7 @@ class Polynomial(Pytree):
         Exact if ``fn`` is a polynomial of that degree. In one dimension it is the interpolant.
         """
         _check_basis(basis)
-        count = as_count(degree, "degree") + 1
-        if degree > MAX_INTERPOLATED_DEGREE:
-            raise ValueError(f"degree {degree:,} is over the limit of {MAX_INTERPOLATED_DEGREE:,}")
+        count = as_count(degree, "degree", most=MAX_INTERPOLATED_DEGREE) + 1
         if count**basis.rank > MAX_TERMS:
             raise ValueError(f"a grid of {count}^{basis.rank} points is over the limit of {MAX_TERMS:,}")
         nodes, weights = basis.family.gauss(count)
@@ -100,9 +97,8 @@ class Polynomial(Pytree):
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
         """The values at points (..., dim); ``with_error`` gives an Estimate of their rounding."""
-        require(with_error in (True, False, None), f"with_error must be True or False, not {with_error!r}")
         t = self.basis.coordinates(x)
-        return _evaluate(self, t, self.basis.blur(x) if with_error else None)
+        return _evaluate(self, t, self.basis.blur(x) if as_flag(with_error, "with_error") else None)
 
     def derivative(self, axis: int = 0) -> Self:
         """The partial derivative in x[axis]."""

@@ -28,7 +28,7 @@ def test_one_run_writes_every_format_and_the_least_degree(tmp_path, capsys):
         ("--out c.png --concept cone", "is not a concept"),
         ("--out c.png --concept Ball([0],-1)", "radius must be positive"),
         ("--out c.png --degrees 0:1000000000000", "limit"),
-        ("--out c.png --marginal Gaussian(1000000000)", "limit"),
+        ("--out c.png --marginal Gaussian(1000000000)", "at most"),
         ("--out c.png --sigma -1", "sigma must be"),
     ],
 )

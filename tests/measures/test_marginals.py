@@ -109,10 +109,10 @@ def test_sampling_is_seeded_differentiable_and_follows_the_precision():
     ("build", "cause"),
     [
         (lambda: sj.Gaussian(0), "dim must be at least 1"),
-        (lambda: sj.Gaussian(10**9), "limit of 10,000,000"),
+        (lambda: sj.Gaussian(10**9), "at most 10,000,000"),
         (lambda: sj.Hypercube(10).sample(10**9), "limit of 1,073,741,824"),
         (lambda: sj.LaplaceProposal(1).sample(10**12), "limit of 1,073,741,824"),
-        (lambda: sj.degree_bound(1.0, 1.0, 1.0, 0.1, dim=10**9), "limit of 10,000,000"),
+        (lambda: sj.degree_bound(1.0, 1.0, 1.0, 0.1, dim=10**9), "at most 10,000,000"),
         (lambda: sj.Gaussian(1, -1.0), "scale must be positive"),
         (lambda: sj.UniformBall(1, np.inf), "radius must be positive and finite"),
         (lambda: sj.SubExponential(1, 0.0), "alpha must be positive"),

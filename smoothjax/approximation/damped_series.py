@@ -35,7 +35,6 @@ class DampedSeries(Approximant):
     """
 
     static = ("dim", "degree", "rank", "factor_degree", "with_error")
-    with_error = False
     _remedy = "its value there is beyond the floating-point range; stay where the marginal has its mass"
 
     def __init__(
@@ -47,7 +46,7 @@ class DampedSeries(Approximant):
         rho: float,
         frame: np.ndarray,
     ) -> None:
-        self.rank, self.dim = frame.shape
+        (self.rank, self.dim), self.with_error = frame.shape, False
         self.degree = 2 * factor_degree + len(log_sizes) - 1
         self.factor_degree, self.reach, self.rho, self.frame = factor_degree, reach, rho, frame
         self.moments, self.log_sizes = padded(moments, log_sizes, self.rank)

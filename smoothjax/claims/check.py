@@ -35,8 +35,9 @@ class Check(Sample):
     It "holds" if at every point the ``interval`` of the measured value lies below ``bound_interval``,
     "fails" if at some point it lies above, and is otherwise "inconclusive".
 
-    - ``claim``, ``part``, ``form`` ("printed" or "corrected") and ``statement`` say what was checked.
-      ``reconstructed`` marks a statement that the paper's text only paraphrases.
+    - ``claim``, ``part``, ``form`` and ``statement`` say what was checked. The form is "printed",
+      "corrected" or, for a bound of your own, "user". ``reconstructed`` marks a statement that the paper's
+      text only paraphrases.
     - ``parameters``, ``measured``, ``bound`` and ``ratio`` describe the worst point. Past the range of a
       float they are 0 or inf; ``text`` (all three, to four digits) and ``log10_ratio`` are not.
       ``tie`` is the identity that makes the two sides equal there, if they are.
@@ -75,7 +76,7 @@ class Check(Sample):
     def remarks(self) -> list[str]:
         """What a reader must know beside the verdict, in a few words each."""
         remarks = []
-        if self.expected not in (None, self.verdict):
+        if self.form != "user" and self.expected not in (None, self.verdict):
             remarks.append("UNEXPECTED")
         elif self.expected == "fails":
             remarks.append("as expected")

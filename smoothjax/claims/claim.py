@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 from flint import arb
 
-from ..core import Estimate
+from ..core import Estimate, Evidence
 from ..core.balls import refine
 from .parameters import Parameter
 
-Form = Literal["printed", "corrected"]
+Form = Literal["printed", "corrected", "user"]  # two forms of the paper's statements, and a user's own bound
 Verdict = Literal["holds", "fails", "inconclusive"]
 
 # A ball is certified and an Estimate names its evidence. Plain numbers are numerical: an int is exact,
@@ -49,7 +49,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Finding:
-    """One form of one part of a claim, measured over a sweep. The fields are those of ``Check``."""
+    """One form of one part of a claim, measured over a sweep. The fields are those of ``Check``.
+
+    ``strongest`` limits the evidence: balls certify nothing if an input to them was rounded or searched for.
+    """
 
     form: Form
     part: str
@@ -62,6 +65,7 @@ class Finding:
     constant: float | None = None
     reconstructed: bool = False
     note: str = ""
+    strongest: Evidence = "certified"
 
 
 @dataclass(frozen=True)

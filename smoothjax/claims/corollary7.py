@@ -28,5 +28,10 @@ def findings(tau: float, concept: Concept | None, marginal: Marginal | None, **r
 CLAIM = Claim(
     "Low-dimensional concepts are learned to opt + eps under a smoothed marginal",
     findings,
-    {"tau": single(0.5, within="(0, 1e6]"), **PARAMETERS},
+    {
+        "tau": single(0.5, within="(0, 1e6]").idle(
+            "with a marginal that is already Smoothed", lambda given: isinstance(given["marginal"], Smoothed)
+        ),
+        **PARAMETERS,
+    },
 )

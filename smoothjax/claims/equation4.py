@@ -10,9 +10,9 @@ from ..approximation.exact import Steps, series_errors
 from ..concepts import Concept
 from ..core.balls import refine
 from .claim import Claim, Finding, Point
-from .parameters import CONCEPT, SEED, single, sweep
+from .parameters import CONCEPT, single, sweep
 from .remainder import mean_remainder
-from .taylor_gap import subjects
+from .taylor_gap import GAP_SEED, subjects
 
 RIGHT = "E|e^X - q_m(X)| for X ~ N(-alpha^2/2, alpha^2)"
 
@@ -86,6 +86,6 @@ CLAIM = Claim(
         "terms": sweep(3, 8, within="[1, 2000]", whole=True),
         "rho": single(0.5, within="[1e-6, 1]"),
         "concept": CONCEPT,
-        "seed": SEED,
+        "seed": GAP_SEED,
     },
 )

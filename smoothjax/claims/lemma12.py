@@ -1,8 +1,9 @@
 """Lemma 12: the Ornstein-Uhlenbeck operator moves a concept of small surface area only a little."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import product
+from typing import Any
 
 from flint import acb, arb
 
@@ -93,6 +94,12 @@ def findings(
         yield from _other_findings(others, rho or RHOS, samples=samples, seed=seed)
 
 
+def _only_halfspaces(arguments: Mapping[str, Any]) -> bool:
+    own = arguments["concept"]
+    return bool(arguments["offset"]) if own is None else isinstance(own.reduce()[0], Halfspace)
+
+
+EXACT = "for halfspaces, which need no sampling"
 CLAIM = Claim(
     "Ornstein-Uhlenbeck smoothing changes f by at most a multiple of its surface area",
     findings,
@@ -100,7 +107,7 @@ CLAIM = Claim(
         "rho": sweep(within="[0, 1]"),
         "offset": sweep(within="[-1000, 1000]"),
         "concept": CONCEPT,
-        "samples": single(None, within="[256, 1048576]", whole=True),
-        "seed": SEED,
+        "samples": single(None, within="[256, 1048576]", whole=True).idle(EXACT, _only_halfspaces),
+        "seed": SEED.idle(EXACT, _only_halfspaces),
     },
 )

@@ -14,8 +14,8 @@ from ..core.balls import refine
 from ..measures import Marginal
 from .cases import require_same_dim
 from .claim import Claim, Finding, NotApplicable, Point
-from .parameters import CONCEPT, MARGINAL, SEED, single, sweep
-from .taylor_gap import DRAWS, Subject, subjects
+from .parameters import CONCEPT, MARGINAL, single, sweep
+from .taylor_gap import DRAWS, GAP_SEED, Subject, subjects
 
 ALPHAS = (0.02, 0.5, 2.0, 4.0, 8.0)
 FLOAT_ALPHAS = (0.02, 0.5, 1.0, 2.0)  # within the reach of sampling
@@ -127,6 +127,6 @@ CLAIM = Claim(
         "constant": single(100, within="[0.001, 1e6]"),
         "concept": CONCEPT,
         "marginal": MARGINAL,
-        "seed": SEED,
+        "seed": GAP_SEED,
     },
 )

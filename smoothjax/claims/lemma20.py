@@ -105,5 +105,9 @@ def findings(dim: tuple[int, ...], concept: Concept | None, seed: int) -> Iterat
 CLAIM = Claim(
     "Surface area of halfspaces, intersections, convex sets and polynomial thresholds",
     findings,
-    {"dim": sweep(1, 2, 50, within="[1, 10000]", whole=True), "concept": CONCEPT, "seed": SEED},
+    {
+        "dim": sweep(1, 2, 50, within="[1, 10000]", whole=True).unless("concept"),
+        "concept": CONCEPT,
+        "seed": SEED,
+    },
 )

@@ -79,10 +79,10 @@ CLAIM = Claim(
     findings,
     {
         "eps": sweep(within="[1e-100, 0.5]"),
-        "dim": sweep(1, 2, 3, 10, within="[1, 100000]", whole=True),
-        "margin": single(0.1, within="(0, 1e6]"),
+        "dim": sweep(1, 2, 3, 10, within="[1, 100000]", whole=True).unless("concept"),
+        "margin": single(0.1, within="(0, 1e6]").only_with("concept"),
         "concept": CONCEPT,
         "marginal": MARGINAL,
-        "seed": SEED,
+        "seed": SEED.only_with("concept"),
     },
 )

@@ -85,10 +85,10 @@ CLAIM = Claim(
     findings,
     {
         "eps": sweep(within="[1e-100, 0.49]"),
-        "facets": sweep(2, 10, 100, 10_000, within="[1, 1e9]", whole=True),
-        "margin": single(0.1, within="(0, 1e6]"),
+        "facets": sweep(2, 10, 100, 10_000, within="[1, 1e9]", whole=True).unless("concept"),
+        "margin": single(0.1, within="(0, 1e6]").only_with("concept"),
         "concept": CONCEPT,
         "marginal": MARGINAL,
-        "seed": SEED,
+        "seed": SEED.only_with("concept"),
     },
 )

@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -22,19 +23,19 @@ TAILS = (0.5, 1.0)
 SCALE = 0.05  # lambda / rho is then near 1, where the polynomial can be computed
 
 
-def _definition15(
-    marginal: Marginal, tail: tuple[float, ...], scale: tuple[float, ...]
-) -> tuple[float, float]:
-    """An (alpha, lambda) for which the marginal is strictly sub-exponential."""
+def _known_tails(marginal: Marginal) -> tuple[float, float] | None:
+    """An (alpha, lambda) for which the marginal is strictly sub-exponential, if one is known."""
     if isinstance(marginal, SubExponential):
         return float(marginal.alpha), float(marginal.scale)
     if isinstance(marginal, Gaussian):
         return 1.0, math.sqrt(2) * float(marginal.scale)
     if 0 < marginal.radius < math.inf:
         return 1.0, float(marginal.radius) / math.sqrt(math.log(2))
-    if len(tail) == len(scale) == 1:
-        return tail[0], scale[0]
-    raise NotApplicable("give the marginal's alpha and lambda of Definition 15, as tail and scale")
+    return None
+
+
+def _has_known_tails(arguments: Mapping[str, Any]) -> bool:
+    return arguments["marginal"] is not None and _known_tails(arguments["marginal"]) is not None
 
 
 def _cases(
@@ -53,7 +54,10 @@ def _cases(
     f = concept or GALLERY["halfspace" if marginal.dim == 1 else "disc"]
     if marginal.dim != f.intrinsic_dim:
         require_same_dim(f, marginal)
-    yield f, marginal, *_definition15(marginal, tail, scale)
+    known = _known_tails(marginal)
+    if known is None and not len(tail) == len(scale) == 1:
+        raise NotApplicable("give the marginal's alpha and lambda of Definition 15, as tail and scale")
+    yield f, marginal, *(known or (tail[0], scale[0]))
 
 
 def findings(
@@ -135,8 +139,8 @@ CLAIM = Claim(
     findings,
     {
         "eps": sweep(0.2, 0.1, within="[1e-3, 0.5]"),
-        "tail": sweep(within="[0.1, 1]"),
-        "scale": sweep(within="[1e-9, 1000]"),
+        "tail": sweep(within="[0.1, 1]").idle("with a marginal whose tails are known", _has_known_tails),
+        "scale": sweep(within="[1e-9, 1000]").idle("with a marginal whose tails are known", _has_known_tails),
         "concept": CONCEPT,
         "marginal": MARGINAL,
         "seed": SEED,

@@ -3,12 +3,15 @@
 import dataclasses
 import difflib
 import importlib
-from collections.abc import Callable, Iterable, Mapping
+import math
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..core import in_float64
+from ..core import in_float64, require
 from ..core.balls import working_precision
 from .claim import Claim, Finding, NotApplicable
+from .parameters import MOST_POINTS, Progress, check_progress
 from .report import Report
 from .verdicts import BITS, judge
 
@@ -44,7 +47,7 @@ def _hint(name: str, known: Iterable[str]) -> str:
 
 
 def load_claim(name: str) -> Claim:
-    if name not in CLAIMS:
+    if not isinstance(name, str) or name not in CLAIMS:
         raise ValueError(f"unknown claim {name!r}{_hint(str(name), CLAIMS)}; choose from {', '.join(CLAIMS)}")
     return importlib.import_module(f".{name}", __package__).CLAIM
 
@@ -70,10 +73,18 @@ def measure(name: str, claim: Claim, given: Mapping[str, Any]) -> list[Finding]:
     return [dataclasses.replace(f, expected=None) if f.expected == "fails" else f for f in findings]
 
 
-def _select(names: tuple[str, ...], given: Mapping[str, Any]) -> dict[str, Claim]:
+def _select(
+    names: tuple[str, ...], parameters: Mapping[str, Any], given: Mapping[str, Any]
+) -> dict[str, Claim]:
     claims = {name: load_claim(name) for name in names or CLAIMS}
     known = sorted({key for claim in claims.values() for key in claim.parameters})
-    for key in sorted(given.keys() - known):
+    # None asks for the default, so it may name a parameter of any claim.
+    unset = (
+        {key for name in CLAIMS for key in load_claim(name).parameters}
+        if len(given) < len(parameters)
+        else set()
+    )
+    for key in sorted((given.keys() | (parameters.keys() - unset)) - set(known)):
         owner = ", ".join(names) or "the claims"
         raise ValueError(
             f"unknown parameter {key!r}{_hint(key, known)}; the parameters of {owner} are {', '.join(known)}"
@@ -83,14 +94,28 @@ def _select(names: tuple[str, ...], given: Mapping[str, Any]) -> dict[str, Claim
         claims = {name: claim for name, claim in claims.items() if needed <= claim.parameters.keys()}
     if not claims:
         raise ValueError(f"no claim takes all of {', '.join(given)}; name the claims to run")
-    for name, claim in claims.items():
-        _arguments(name, claim, given)  # refuse a bad value before any slow work
     return claims
 
 
-def verify(
-    *claims: str, progress: Callable[[int, int, str], None] | None = None, **parameters: Any
-) -> Report:
+def _check_arguments(claims: Mapping[str, Claim], given: Mapping[str, Any]) -> None:
+    """Before any slow work, refuse a bad value, and warn of a parameter that no claim would use."""
+    reasons: dict[str, list[str]] = {key: [] for key in given}
+    for name, claim in claims.items():
+        arguments = _arguments(name, claim, given)
+        sizes = {key: len(arguments[key]) for key in given if isinstance(arguments.get(key), tuple)}
+        require(
+            math.prod(sizes.values()) <= MOST_POINTS,
+            f"{name}: the values of {', '.join(sizes)} give over {MOST_POINTS:,} points; sweep fewer",
+        )
+        for key in given.keys() & claim.parameters.keys():
+            parameter = claim.parameters[key]
+            reasons[key].append(f"on {name} {parameter.why_idle}" if parameter.is_idle(arguments) else "")
+    for key, why in reasons.items():
+        if all(why):
+            warnings.warn(f"{key} has no effect {', or '.join(why) or 'on these claims'}", stacklevel=3)
+
+
+def verify(*claims: str, progress: Progress | None = None, **parameters: Any) -> Report:
     """Check statements of the paper, each as printed and, where that differs, as corrected.
 
     ``claims`` are names such as "lemma14"; with none, every claim that takes the given parameters is run.
@@ -103,19 +128,18 @@ def verify(
     [('printed', 'holds', 0.14142), ('corrected', 'holds', 0.00637)]
     """
     given = {key: value for key, value in parameters.items() if value is not None}
-    chosen = _select(claims, given)
+    chosen, progress = _select(claims, parameters, given), check_progress(progress)
+    _check_arguments(chosen, given)
     checks, skipped = [], {}
     for done, (name, claim) in enumerate(chosen.items()):
-        if progress:
-            progress(done, len(chosen), name)
+        progress(done, len(chosen), name)
         try:
             checks += [judge(name, finding) for finding in measure(name, claim, given)]
         except NotApplicable as error:
             if claims:
                 raise ValueError(f"{name}: {error}") from None
             skipped[name] = str(error)
-    if progress:
-        progress(len(chosen), len(chosen), "done")
+    progress(len(chosen), len(chosen), "done")
     if not checks:
         raise ValueError("no claim applies; " + "; ".join(f"{name}: {why}" for name, why in skipped.items()))
     return Report(checks, {name: claim.title for name, claim in chosen.items()}, skipped)

@@ -36,9 +36,13 @@ class Report:
         """The count of each verdict, and whether all were expected."""
         counts = Counter(check.verdict for check in self.checks)
         surprises = ", ".join(dict.fromkeys(check.claim for check in self.checks if not check.ok))
+        text = f"Holds: {counts['holds']}. Fails: {counts['fails']}. Inconclusive: {counts['inconclusive']}."
+        if surprises:
+            return f"{text} Needs attention: {surprises}."
         return (
-            f"Holds: {counts['holds']}. Fails: {counts['fails']}. Inconclusive: {counts['inconclusive']}. "
-            + (f"Needs attention: {surprises}." if surprises else "No verdict is unexpected.")
+            text
+            if all(check.form == "user" for check in self.checks)
+            else f"{text} No verdict is unexpected."
         )
 
     def to_json(self) -> str:

@@ -1,73 +1,66 @@
-"""A user's own bound: a sweep over a box of parameters, then gradient ascent toward a counterexample."""
+"""A user's own bound: a sweep over a box, gradient ascent toward a counterexample, and a look at the ends."""
 
-import itertools
 import math
+import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import Estimate, as_count, in_float64, require
+from ..core import Estimate, Evidence, as_count, in_float64, require
+from .box import RUNGS, Box, read_box, starting_points
 from .claim import Finding, Point
+from .error_flow import ranges, sampling_confidence
+from .parameters import check_progress
 from .report import Report
 from .verdicts import judge
 
 RELATIVE_TOLERANCE = 1e-9  # sides this close count as equal
-ABSOLUTE_TOLERANCE = 1e-13  # a smaller violation could be cancellation in the user's formula
-MOST_CASES, MOST_SAMPLES = 64, 1 << 16
-BATCH, STARTS = 256, 16
+MOST_SAMPLES, MOST_STEPS = 1 << 16, 100_000
+BATCH = 2 * RUNGS  # one shape to compile, which holds both ladders of a parameter
+STARTS = 16
 
 Sides = Callable[[jax.Array], jax.Array]
 
 
-class _Box(NamedTuple):
-    """The continuous parameters, as the image of a unit cube. A wide positive interval is logarithmic."""
+class _Side:
+    """One side of the inequality, traced as a function of the vector of continuous parameters."""
 
-    names: list[str]
-    low: np.ndarray
-    high: np.ndarray
+    def __init__(self, name: str, function: Any, box: Box, case: dict[str, Any]) -> None:
+        self.name, self.function, self.names, self.case = name, function, box.names, case
+        self.program, returned = jax.make_jaxpr(self.estimate, return_shape=True)(box.low)
+        self.structure = jax.tree.structure(returned)
+        sampled = sampling_confidence(self.program.jaxpr)
+        self.confidence = min(filter(None, [sampled, returned.confidence]), default=None)
+        is_statistical = sampled or returned.evidence == "statistical"
+        self.evidence: Evidence = "statistical" if is_statistical else "numerical"
 
-    def at(self, unit: jax.Array) -> jax.Array:
-        logarithmic = (self.low > 0) & (self.high >= 10 * self.low)
-        low, high = (np.log(np.where(logarithmic, end, 1.0)) for end in (self.low, self.high))
-        linear = self.low * (1 - unit) + self.high * unit
-        point = jnp.where(logarithmic, jnp.exp(low * (1 - unit) + high * unit), linear)
-        # Rounding must not leave the box, and the gradient must survive on its faces.
-        return point + jax.lax.stop_gradient(jnp.clip(point, self.low, self.high) - point)
+    def estimate(self, place: jax.Array) -> Estimate:
+        """What the function returns, as an Estimate of three scalars."""
+        result = self.function(**dict(zip(self.names, place, strict=True)), **self.case)
+        if not isinstance(result, Estimate):
+            result = Estimate(result, result, result)
+        return result.replace(**{end: self._scalar(getattr(result, end)) for end in ("value", "low", "high")})
 
+    def _scalar(self, result: Any) -> jax.Array:
+        value = jnp.asarray(result)
+        one_real = value.size == 1 and not jnp.iscomplexobj(value)
+        require(one_real, f"{self.name} must return one real number, not {value.dtype}{list(value.shape)}")
+        return value.reshape(()).astype(float)
 
-def _read_box(box: Mapping[str, Any]) -> tuple[_Box, list[dict[str, Any]]]:
-    """The intervals, and every combination of the concrete parameters."""
-    require(isinstance(box, Mapping), "box must be a dict such as {'alpha': (0.01, 4)}")
-    intervals, concrete = {}, {}
-    for name, extent in box.items():
-        if isinstance(extent, range | int | float):
-            concrete[name] = extent if isinstance(extent, range) else [extent]
-            continue
-        try:
-            low, high = (float(end) for end in extent)
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"box[{name!r}] must be (low, high), a range or a number, not {extent!r}"
-            ) from None
-        require(-math.inf < low <= high < math.inf, f"box[{name!r}] needs finite ends with low <= high")
-        intervals[name] = (low, high)
-    require(bool(intervals), "box needs at least one interval (low, high) to search")
-    count = math.prod(len(values) for values in concrete.values())
-    require(0 < count <= MOST_CASES, f"the ranges in box give {count} cases; between 1 and {MOST_CASES} work")
-    cases = [dict(zip(concrete, values, strict=True)) for values in itertools.product(*concrete.values())]
-    return _Box(list(intervals), *np.array(list(intervals.values())).T), cases
+    def interval(self, place: jax.Array) -> jax.Array:
+        """The value, the two ends that allow for every known error, and the width that was returned."""
+        result = jax.tree.unflatten(self.structure, ranges(self.program, place))
+        stated = result.high.value - result.low.value
+        return jnp.stack([result.value.value, result.low.low, result.high.high, stated])
+
+    def report(self, value: float, low: float, high: float) -> Estimate:
+        return Estimate(value, low, high, self.evidence, self.confidence)
 
 
-def _starting_points(dim: int, samples: int, seed: int) -> np.ndarray:
-    """The cube's corners, where bounds tend to break, then a scrambled Sobol sequence."""
-    from scipy.stats import qmc  # slow to import
-
-    corners = list(itertools.islice(itertools.product((0.0, 1.0), repeat=dim), samples // 4))
-    sobol = qmc.Sobol(dim, rng=seed).random_base2(math.ceil(math.log2(samples)))
-    return np.vstack([*corners, sobol])[:samples]
+VALUE, LOW, HIGH, STATED = range(4)  # the columns of _Side.interval
 
 
 def _score(values: Any, relative: bool) -> jax.Array:
@@ -77,71 +70,130 @@ def _score(values: Any, relative: bool) -> jax.Array:
     return jnp.where(jnp.isnan(score), -jnp.inf, score)
 
 
-def _ascend(sides: Sides, starts: np.ndarray, relative: bool, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """The best point on each projected Adam path, and the two sides there."""
+def _ascend(sides: Sides, starts: np.ndarray, relative: bool, steps: int) -> np.ndarray:
+    """The best point on each projected Adam path."""
     import optax
 
     optimiser = optax.adam(optax.exponential_decay(0.03, steps, 1e-3), b1=0.5, b2=0.9, eps=1e-300)
 
-    def objective(unit: jax.Array) -> tuple[jax.Array, jax.Array]:
-        values = sides(unit)
-        return -_score(values, relative), values
-
     def step(carry: Any, _: None) -> tuple[Any, Any]:
         unit, state = carry
-        (loss, values), gradient = jax.value_and_grad(objective, has_aux=True)(unit)
+        loss, gradient = jax.value_and_grad(lambda unit: -_score(sides(unit), relative))(unit)
         update, state = optimiser.update(jnp.where(jnp.isfinite(gradient), gradient, 0.0), state)
-        return (jnp.clip(unit + jnp.clip(update, -0.1, 0.1), 0.0, 1.0), state), (loss, unit, values)
+        return (jnp.clip(unit + jnp.clip(update, -0.1, 0.1), 0.0, 1.0), state), (loss, unit)
 
-    def climb(unit: jax.Array) -> tuple[jax.Array, jax.Array]:
-        _, (losses, path, values) = jax.lax.scan(step, (unit, optimiser.init(unit)), length=steps)
-        return path[jnp.argmin(losses)], values[jnp.argmin(losses)]
+    def climb(unit: jax.Array) -> jax.Array:
+        _, (losses, path) = jax.lax.scan(step, (unit, optimiser.init(unit)), length=steps)
+        return path[jnp.argmin(losses)]
 
     return jax.device_get(jax.jit(jax.vmap(climb))(starts))
 
 
-def _point(parameters: dict[str, Any], measured: float, bound: float) -> Point:
-    if not math.isfinite(measured):  # an overflow is no counterexample
-        return Point(parameters, Estimate(measured, -math.inf, math.inf), bound)
-    error = RELATIVE_TOLERANCE * abs(measured)
-    if abs(measured - bound) <= error:
-        reason = f"they agree to {RELATIVE_TOLERANCE:g}, the tolerance of the search"
-        return Point(parameters, Estimate.around(measured, error), bound, equal=reason if error else "")
+def _excess(table: np.ndarray, relative: bool) -> np.ndarray:
+    """The score of the part of a violation that no error explains; -inf where a side is not finite."""
+    score = _score(np.stack([table[:, 0, LOW], table[:, 1, HIGH]], axis=-1), relative)
+    return np.where(np.isfinite(table[..., VALUE]).all(axis=1), score, -np.inf)
+
+
+def _verdicts(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the intervals show a counterexample, and where they overlap by more than a tie."""
+    (value, low, high, _), (_, least, most, _) = table.transpose(1, 2, 0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        slack, finite = RELATIVE_TOLERANCE * abs(value), np.isfinite(table[..., VALUE]).all(axis=1)
+        fails = finite & (low - slack > most)
+        return fails, finite & ~fails & ~(high - slack <= least)
+
+
+def _probe_ends(
+    evaluate: Callable[[np.ndarray], np.ndarray], box: Box, places: np.ndarray, table: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The worst counterexamples among points ever nearer to the ends, and the sides there.
+
+    Random points go near several ends at once; then each parameter in turn walks its ladders from the worst
+    point so far.
+    """
+    relative, known, dim = _is_relative(table), len(places), len(box.names)
+
+    def extend(more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.vstack([places, more]), np.vstack([table, evaluate(more)])
+
+    if dim > 1:
+        places, table = extend(box.near_faces(np.resize(places, (max(known, BATCH), dim)), seed))
+    ladders = box.ladders().reshape(BATCH, dim)
+    for axis in range(dim):
+        worst = places[np.argmax(_excess(table, relative))]
+        places, table = extend(np.where(np.arange(dim) == axis, ladders, worst))
+    found = known + np.flatnonzero(_verdicts(table[known:])[0])
+    found = found[np.argsort(-_excess(table[found], relative))[:STARTS]]
+    return places[found], table[found]
+
+
+def _is_relative(table: np.ndarray) -> bool:
+    """Whether the sides can be compared by their ratio."""
+    values = table[..., VALUE]
+    return not np.any(values < 0) and bool(np.any(np.all(values > 0, axis=1)))
+
+
+def _point(parameters: dict[str, Any], measured: Estimate, bound: Estimate) -> Point:
+    if math.isnan(bound.value) or not measured.value < math.inf:  # an overflow is no counterexample
+        return Point(parameters, measured.replace(low=-math.inf, high=math.inf), bound)
+    slack = RELATIVE_TOLERANCE * abs(measured.value) if math.isfinite(measured.value) else 0.0
+    reason = f"they agree to {RELATIVE_TOLERANCE:g}, the tolerance of the search"
     return Point(
-        parameters, Estimate.around(measured, error + ABSOLUTE_TOLERANCE * (measured > bound)), bound
+        parameters,
+        measured.replace(low=measured.low - slack, high=measured.high + slack),
+        bound,
+        equal=reason if slack and abs(measured.value - bound.value) <= 2 * slack else "",
     )
 
 
-def _search(
-    functions: tuple[Callable[..., Any], ...], box: _Box, case: dict[str, Any], units: np.ndarray, steps: int
-) -> list[Point]:
-    def sides(unit: jax.Array) -> jax.Array:
-        arguments = dict(zip(box.names, box.at(unit), strict=True))
-        values = [jnp.asarray(function(**arguments, **case)) for function in functions]
-        for name, value in zip(("measured", "bound"), values, strict=True):
-            one_real = value.size == 1 and not jnp.iscomplexobj(value)
-            require(one_real, f"{name} must return one real number, not {value.dtype}{list(value.shape)}")
-        return jnp.stack([value.reshape(()).astype(float) for value in values])
+def _search(measured: _Side, bound: _Side, box: Box, samples: int, steps: int, seed: int) -> list[Point]:
+    sweep = jax.jit(jax.vmap(lambda place: jnp.stack([measured.interval(place), bound.interval(place)])))
 
-    batches = np.resize(units, (-(-len(units) // BATCH), BATCH, units.shape[1]))
-    sweep = jax.jit(jax.vmap(sides))
-    values = np.concatenate([sweep(batch) for batch in batches])[: len(units)]
+    def evaluate(places: np.ndarray) -> np.ndarray:
+        batches = np.resize(places, (-(-len(places) // BATCH), BATCH, places.shape[1]))
+        return np.concatenate([sweep(batch) for batch in batches])[: len(places)]
+
+    def values(unit: jax.Array) -> jax.Array:
+        return jnp.stack([side.estimate(box.at(unit)).value for side in (measured, bound)])
+
+    units, extremes = starting_points(len(box.names), samples, seed)
+    places = np.asarray(jax.jit(box.at)(units))
+    table = evaluate(places)
     if steps:
-        relative = not np.any(values < 0) and bool(np.any(np.all(values > 0, axis=1)))
-        starts = units[np.argsort(-np.asarray(_score(values, relative)))[:STARTS]]
-        ends, end_values = _ascend(sides, starts, relative, steps)
-        units, values = np.vstack([ends, units]), np.vstack([end_values, values])
-    places = np.asarray(jax.jit(box.at)(units)).tolist()
+        relative = _is_relative(table)
+        starts = units[np.argsort(-np.asarray(_score(table[..., VALUE], relative)))[:STARTS]]
+        ends = np.asarray(jax.jit(box.at)(_ascend(values, starts, relative, steps)))
+        places, table = np.vstack([ends, places]), np.vstack([evaluate(ends), table])
+        extremes += len(ends)
+    fails, undecided = _verdicts(table)
+    found = (places[:0], table[:0]) if fails.any() else _probe_ends(evaluate, box, places, table, seed)
+    # The corners and the ascent seek out where the sides touch, and there rounding alone tells nothing.
+    only_rounding = measured.evidence == bound.evidence == "numerical" and not np.any(table[..., STATED] > 0)
+    kept = ~(only_rounding & undecided & (np.arange(len(table)) < extremes))
+    places, table = np.vstack([found[0], places[kept]]), np.vstack([found[1], table[kept]])
     return [
-        _point({**dict(zip(box.names, place, strict=True)), **case}, *value)
-        for place, value in zip(places, values.tolist(), strict=True)
+        _point(
+            dict(zip(box.names, place, strict=True)) | measured.case,
+            measured.report(*left),
+            bound.report(*right),
+        )
+        for place, (left, right) in zip(places.tolist(), table[..., :STATED].tolist(), strict=True)
     ]
+
+
+def _as_function(side: Any) -> Callable[..., Any]:
+    require(
+        callable(side) or isinstance(side, Estimate),
+        "measured and bound must be functions of the parameters, or Estimates",
+    )
+    return side if callable(side) else lambda **_: side
 
 
 @in_float64
 def check_bound(
-    measured: Callable[..., Any],
-    bound: Callable[..., Any],
+    measured: Callable[..., Any] | Estimate,
+    bound: Callable[..., Any] | Estimate,
     box: Mapping[str, Any],
     *,
     name: str = "bound",
@@ -153,43 +205,52 @@ def check_bound(
 ) -> Report:
     """Search a box for a counterexample to ``measured(**p) <= bound(**p)``.
 
-    Both are JAX functions from scalar keyword arguments to one number. ``box`` maps each name to an interval
-    ``(low, high)``, to a fixed number, or to a ``range`` of whole numbers, which arrive as concrete ints.
-    After a vmapped sweep of ``samples`` points, the worst ones climb measured / bound for ``steps`` steps.
+    Both are JAX functions from scalar keyword arguments to one number or one ``Estimate``. ``box`` maps each
+    name to an interval ``(low, high)``, to a fixed number, or to a ``range`` of whole numbers, which arrive
+    as concrete ints. After a vmapped sweep of ``samples`` points, the worst ones climb measured / bound for
+    ``steps`` steps, and further points approach each end of the box to the last float.
 
-    "fails" comes with the counterexample, and trusts your functions to 1e-9 relative and 1e-13 absolute.
-    "holds" means that none was found: numerical evidence, never a certificate. NaN is "inconclusive".
+    "fails" comes with a counterexample that exceeds 1e-9 of ``measured``, the rounding in your formulas, and
+    the error of every smoothjax function that they call, with or without ``with_error``. "holds" means that
+    none was found: evidence, never a certificate. NaN is "inconclusive".
 
     >>> report = sj.check_bound(lambda t: jnp.exp(t), lambda t: 1 + t + t**2, {"t": (0, 2)})
     >>> report.checks[0].verdict, report.checks[0].parameters
     ('fails', {'t': 2.0})
     """
-    require(callable(measured) and callable(bound), "measured and bound must be functions of the parameters")
-    continuous, cases = _read_box(box)
-    samples, steps = as_count(samples, "samples", 1), as_count(steps, "steps")
-    require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES}")
-    units = _starting_points(len(continuous.names), samples, as_count(seed, "seed"))
+    measured, bound = _as_function(measured), _as_function(bound)
+    continuous, cases = read_box(box)
+    for option, value in {"samples": samples, "steps": steps, "seed": seed}.items():
+        if isinstance(value, bool):
+            warnings.warn(f"{option} should be a whole number; {value} is read as {value:d}", stacklevel=3)
+    for option, text in {"name": name, "statement": statement}.items():
+        if not isinstance(text, str):
+            warnings.warn(f"{option} should be text; {text!r} is shown as {str(text)!r}", stacklevel=3)
+    samples, steps, seed = as_count(samples, "samples", 1), as_count(steps, "steps"), as_count(seed, "seed")
+    require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES:,}")
+    require(steps <= MOST_STEPS, f"steps must be at most {MOST_STEPS:,}")
+    progress = check_progress(progress)
     points = []
     for done, case in enumerate(cases):
-        if progress:
-            progress(done, len(cases), name)
+        progress(done, len(cases), name)
         try:
-            points += _search((measured, bound), continuous, case, units, steps)
+            sides = _Side("measured", measured, continuous, case), _Side("bound", bound, continuous, case)
         except TypeError as error:  # the wrong argument names, or code that JAX cannot trace
             raise ValueError(
                 f"measured and bound must be JAX functions that take {', '.join(box)} by keyword: "
                 + str(error).partition("\n")[0]
             ) from error
-    if progress:
-        progress(len(cases), len(cases), "done")
-    undefined = sum(not math.isfinite(float(p.measured)) or math.isnan(float(p.bound)) for p in points)
+        points += _search(*sides, continuous, samples, steps, seed)
+    progress(len(cases), len(cases), "done")
+    undefined = sum(not float(p.measured) < math.inf or math.isnan(float(p.bound)) for p in points)
     finding = Finding(
-        "printed",
+        "user",
         "search",
         str(statement),
         points,
-        tested=f"{samples * len(cases)} points of the box, then {steps} steps of ascent from the worst.",
-        untested="The rest of the box. A search that finds nothing is numerical evidence, not a certificate.",
+        tested=f"{samples * len(cases)} points of the box, then {steps} steps of ascent from the worst and, "
+        "if those gave no counterexample, a search for one ever nearer to the ends.",
+        untested="The rest of the box. A search that finds nothing is evidence, not a certificate.",
         axis=continuous.names[0],
         note=f"A side is NaN or overflows at {undefined} points." if undefined else "",
     )

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,6 +19,7 @@ from ..core.balls import working_precision
 from ..smoothing import taylor_parts
 from .cases import CONFIDENCE
 from .claim import NotApplicable, Quantity
+from .parameters import SEED
 from .remainder import mean_taylor_error, require_few_terms
 
 DRAWS = 256
@@ -70,6 +72,14 @@ def subjects(own: Concept | None) -> Sequence[Subject]:
     if own is None:
         return [Subject(*item) for item in LINES.items()]
     return [Subject(type(own).__name__, own.reduce()[0])]
+
+
+def _draws_nothing(arguments: Mapping[str, Any]) -> bool:
+    own = arguments["concept"]
+    return arguments.get("marginal") is None and (own is None or own.intrinsic_dim == 1)
+
+
+GAP_SEED = SEED.idle("for a concept of one variable, which needs no sampling", _draws_nothing)
 
 
 def _ball_gaps(

@@ -30,5 +30,5 @@ def findings(
 CLAIM = Claim(
     "L1 regression reaches opt_sigma + eps under strictly sub-exponential marginals",
     findings,
-    {"tail": single(0.5, within="(0, 100]"), **PARAMETERS},
+    {"tail": single(0.5, within="(0, 100]").unless("marginal"), **PARAMETERS},
 )

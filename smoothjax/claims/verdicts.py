@@ -143,12 +143,14 @@ def judge(claim: str, finding: Finding, *, tighten: float = 1.0) -> Check:
         f"be equal, which intervals cannot prove. The reason: {identity}."
         for identity in dict.fromkeys(sample.tie for sample in sweep if sample.tie)
     ]
-    shared = {name: value for name, value in vars(finding).items() if name not in ("points", "note")}
+    shared = {
+        name: value for name, value in vars(finding).items() if name not in ("points", "note", "strongest")
+    }
     return Check(
         **shared,
         **vars(worst),
         claim=claim,
-        evidence=min((side.evidence for side in sides), key=_STRENGTH.index),
+        evidence=min([finding.strongest, *(side.evidence for side in sides)], key=_STRENGTH.index),
         confidence=min((side.confidence for side in sides if side.confidence is not None), default=None),
         note=" ".join([finding.note, *ties]).strip(),
         sweep=sweep,

@@ -1,6 +1,7 @@
 """``smoothjax verify``: check the paper's statements."""
 
 import textwrap
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -102,6 +103,9 @@ def verify(
     """
     names, parameters = _split(arguments or [])
     if list_claims:
+        others = {"json": as_json, "report": report, "concept": concept, "marginal": marginal, **parameters}
+        if idle := [f"--{name}" for name, value in others.items() if value]:
+            warnings.warn(f"--list runs no check, so it ignores {', '.join(idle)}", stacklevel=1)
         typer.echo(_catalogue(names))
         return
     check_output(report)

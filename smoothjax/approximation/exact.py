@@ -19,14 +19,19 @@ MAX_DEGREE = 40_000
 
 
 class Steps(NamedTuple):
-    """A concept on the line: it is ``right`` above all the sorted ``places``, and changes sign at each."""
+    """A concept on the line: it is ``right`` above all the sorted ``places``, and changes sign at each.
+
+    Each true jump is within ``slack`` of its place, relative to that place.
+    """
 
     places: tuple[float, ...]
     right: int
+    slack: float = 0.0
 
-    def jumps(self) -> list[tuple[float, int]]:
-        """Each place, with the value above it less the value below."""
-        return [(at, 2 * self.right * (-1) ** i) for i, at in enumerate(reversed(self.places))][::-1]
+    def jumps(self) -> list[tuple[arb, int]]:
+        """A ball around each jump, with the value above it less the value below."""
+        balls = [at * arb(1, self.slack) for at in reversed(self.places)]
+        return [(at, 2 * self.right * (-1) ** i) for i, at in enumerate(balls)][::-1]
 
     def smoothed(self, x: arb, sigma: Any) -> arb:
         """E f(x + sigma z)."""
@@ -50,6 +55,11 @@ def steps_of(f: Concept, reach: float = SPAN) -> Steps:
     (start,), (times,), (jumps,) = line_jumps(f, np.zeros(1), np.full((1, 1), unit))
     finite = (jumps != 0) & np.isfinite(times)
     return Steps(tuple(np.sort(unit * times[finite]).tolist()), int(start + jumps[times < np.inf].sum()))
+
+
+def reduction_slack(f: Concept) -> float:
+    """The relative rounding of a jump of ``f.reduce()``: that of a norm in ``f.dim`` terms and a quotient."""
+    return (f.dim + 8) * 2.0**-52
 
 
 def working_bits(alpha: float) -> int:

@@ -11,14 +11,14 @@ from ..concepts import Concept
 from ..core.balls import refine
 from .claim import Claim, Finding, Point
 from .parameters import CONCEPT, single, sweep
-from .remainder import mean_remainder
+from .remainder import far_bits, mean_remainder
 from .taylor_gap import GAP_SEED, subjects
 
 RIGHT = "E|e^X - q_m(X)| for X ~ N(-alpha^2/2, alpha^2)"
 
 
-def _bound(alpha: float, terms: int, power: int) -> arb:
-    return refine(lambda: mean_remainder(arb(alpha) ** power, terms), bits=160, start=256)
+def _bound(alpha: float, terms: int, power: int, bits: int) -> arb:
+    return refine(lambda: mean_remainder(arb(alpha) ** power, terms), bits=bits, start=bits + 96)
 
 
 def _extreme_sides(alpha: float, terms: int) -> tuple[arb, arb]:
@@ -32,11 +32,13 @@ def findings(
     alpha: tuple[float, ...], terms: tuple[int, ...], rho: float, concept: Concept | None, seed: int
 ) -> Iterator[Finding]:
     tried = subjects(concept)
-    gaps = {(s.label, m, a): s.at_radius(a * rho, rho, m, seed) for s, m, a in product(tried, terms, alpha)}
+    gaps = {(s.label, m, a): s.at_radius(a, rho, m, seed) for s, m, a in product(tried, terms, alpha)}
+
+    bits = 160 + max((far_bits(s.steps) for s in tried if s.steps is not None), default=0)
 
     def points(power: int) -> list[Point]:
         return [
-            Point({"concept": label, "terms": m, "alpha": a}, gap, _bound(a, m, power))
+            Point({"concept": label, "terms": m, "alpha": a}, gap, _bound(a, m, power, bits))
             for (label, m, a), gap in gaps.items()
         ]
 
@@ -48,6 +50,7 @@ def findings(
         tested=f"{tried[0].method} alpha = R/rho, with R = |x|.",
         untested="The middle expression, which leaves s unbound: it should be E_z |E_s[f (q - exp)]|.",
         axis="alpha",
+        strongest=tried[0].strongest,
     )
     yield Finding(
         "printed",
@@ -58,6 +61,7 @@ def findings(
         axis="alpha",
         expected="fails",
         note="A slip in one line: after Lemma 14 the text uses alpha = |x|/rho.",
+        strongest=tried[0].strongest,
     )
     yield Finding(
         "corrected",

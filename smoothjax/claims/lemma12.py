@@ -1,12 +1,14 @@
 """Lemma 12: the Ornstein-Uhlenbeck operator moves a concept of small surface area only a little."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
 
 from flint import acb, arb
 
+from ..approximation.exact import reduction_slack
 from ..concepts import Concept, Halfspace
 from ..core.balls import normal_pdf
 from ..smoothing import noise_sensitivity, surface_area
@@ -40,11 +42,17 @@ def _halfspace_sides(form: Form, rho: float, offset: float) -> tuple[arb, arb]:
     return 4 / arb.pi() * angle * (-b * b / 2).exp() * mean, FORMS[form][1](arb(rho)) * normal_pdf(b)
 
 
-def _halfspace_point(form: Form, offset: float, rho: float) -> Point:
+def _halfspace_point(form: Form, offset: float, slack: float, rho: float) -> Point:
+    """For every offset within ``slack`` of the given one, relative to it."""
     equal = "at offset 0 both are (2/pi) arcsin(rho)" if form == "corrected" and offset == 0 else ""
-    return Point.certified(
+    point = Point.certified(
         {"offset": offset, "rho": rho}, partial(_halfspace_sides, form, rho, offset), equal
     )
+    if not slack * offset:
+        return point
+    # The log of each side changes by at most the change in b^2, since cos^2 a >= 1/2.
+    spread = (arb(offset) ** 2 * arb(0, 3 * slack)).exp()
+    return replace(point, measured=point.measured * spread, bound=point.bound * spread)
 
 
 def _other_findings(
@@ -76,15 +84,17 @@ def findings(
     rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, samples: int | None, seed: int
 ) -> Iterator[Finding]:
     chosen = {} if offset and concept is None else concepts(concept)
+    offsets = [(b, 0.0) for b in offset or (OFFSETS if concept is None else ())]
     if concept is not None:
-        offset += tuple(float(f.offset) for f in chosen.values() if isinstance(f, Halfspace))
-    offsets = offset or (OFFSETS if concept is None else ())
+        offsets += [
+            (float(f.offset), reduction_slack(concept)) for f in chosen.values() if isinstance(f, Halfspace)
+        ]
     for form, (statement, _) in FORMS.items() if offsets else ():
         yield Finding(
             form,
             "halfspaces",
             statement,
-            [_halfspace_point(form, b, r) for b, r in product(offsets, rho or SMALL_RHOS + RHOS)],
+            [_halfspace_point(form, *b, r) for b, r in product(offsets, rho or SMALL_RHOS + RHOS)],
             tested="Halfspaces in any dimension, by a rigorous integral for Owen's T function.",
             untested="Offsets and values of rho between those of the sweep.",
             axis="rho",

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
 from flint import arb
 
 from ..approximation.exact import Steps
-from ..approximation.exp_taylor import sufficient_terms
 from ..concepts import Concept
 from ..core.balls import refine
 from ..measures import Marginal
 from .cases import require_same_dim
 from .claim import Claim, Finding, NotApplicable, Point
 from .parameters import CONCEPT, MARGINAL, single, sweep
+from .remainder import printed_size, sufficient_terms
 from .taylor_gap import DRAWS, GAP_SEED, Subject, subjects
 
 ALPHAS = (0.02, 0.5, 2.0, 4.0, 8.0)
@@ -23,7 +24,7 @@ LEFT = "E_x E_z |p_z(x) - T_rho f_x(z)| <= eps"
 PRINTED_DEGREE = "degree at most C (R/rho)^2 log(1/eps)"
 
 
-def _least_error(steps: Steps, radius: float, degree: int) -> arb:
+def _least_error(steps: Steps, alpha: float, rho: float, degree: int) -> arb:
     """A lower bound for every polynomial, under binomial weights on degree + 2 equally spaced points.
 
     Their alternating sum kills polynomials, and the mean over z of T_rho f_x(z) is E f(x + z).
@@ -32,7 +33,9 @@ def _least_error(steps: Steps, radius: float, degree: int) -> arb:
     return refine(
         lambda: abs(
             sum(
-                (-1) ** i * math.comb(order, i) * steps.smoothed(arb(radius) * (2 * i - order) / order, 1)
+                (-1) ** i
+                * math.comb(order, i)
+                * steps.smoothed(arb(alpha) * rho * (2 * i - order) / order, 1)
                 for i in range(order + 1)
             )
             / 2**order
@@ -70,21 +73,21 @@ def findings(
 
     def point(subject: Subject, a: float, e: float, terms: int) -> Point:
         if marginal is None:
-            gap = subject.at_radius(a * rho, rho, terms, seed)
+            gap = subject.at_radius(a, rho, terms, seed)
         else:
             gap = subject.over(_sample(concept, marginal, seed), rho, terms, seed)
         return Point({"concept": subject.label, "eps": e, "alpha": a, "degree": 2 * terms - 2}, gap, arb(e))
 
+    finding = partial(Finding, axis="alpha", strongest=tried[0].strongest)
     grid = [(subject, a, e) for subject, e, a in product(tried, eps, alphas)]
-    allowed = {(a, e): int(constant * a * a * -math.log(e)) for _, a, e in grid}
-    repaired = {(a, e): int(sufficient_terms(a, e)) for _, a, e in grid}
-    yield Finding(
+    allowed = {(a, e): printed_size(constant, a, e) - 1 for _, a, e in grid}
+    repaired = {(a, e): sufficient_terms(a, e) for _, a, e in grid}
+    yield finding(
         "printed",
         "Eq. (3)",
         f"{LEFT} for Eq. (3) of {PRINTED_DEGREE}",
         [point(s, a, e, min(allowed[a, e] // 2 + 1, repaired[a, e])) for s, a, e in grid],
         tested=f"{method} C = {constant:g} and alpha = R/rho; the corrected degree is used if lower.",
-        axis="alpha",
         expected="fails",
         note="The gap is Lemma 14's, at small R/rho. Proposition 9 uses the lemma at large R/rho.",
     )
@@ -92,27 +95,25 @@ def findings(
         Point({"concept": s.label, "eps": e, "alpha": a, "degree": allowed[a, e]}, least, arb(e))
         for s, a, e in grid
         if marginal is None and s.steps is not None and allowed[a, e] < 16
-        if (least := _least_error(s.steps, a * rho, allowed[a, e])) > e
+        if (least := _least_error(s.steps, a, rho, allowed[a, e])) > e
     ]
     if refuted:
-        yield Finding(
+        yield finding(
             "printed",
             "any polynomial",
             f"{LEFT} for some polynomials of {PRINTED_DEGREE}",
             refuted,
             tested="A lower bound on the error of every polynomial of that degree, for a marginal on "
             f"degree + 2 points, at C = {constant:g}. Only the points where it passes eps are listed.",
-            axis="alpha",
             expected="fails",
         )
-    yield Finding(
+    yield finding(
         "corrected",
         "Eq. (3)",
         f"{LEFT} for Eq. (3) of degree 2 (m - 1), with m = 4.28488 (R/rho)^2 + 1.64728 log(2/eps)",
         [point(s, a, e, repaired[a, e]) for s, a, e in grid],
         tested=f"{method} alpha = R/rho.",
         untested="Other concepts and points, which Eq. (4) and the corrected Lemma 14 cover.",
-        axis="alpha",
     )
 
 

@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 from flint import arb
 
-from ..approximation.exp_taylor import exp_taylor_terms, sufficient_terms
+from ..approximation.exp_taylor import exp_taylor_terms
 from .claim import Claim, Finding, Point
 from .parameters import single, sweep
-from .remainder import mean_remainder
+from .remainder import mean_remainder, printed_size, sufficient_terms
 
 ALPHAS = (0.05, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 LEFT = "E|e^X - q_m(X)| <= eps for X ~ N(-alpha^2/2, alpha^2)"
@@ -31,10 +31,7 @@ def findings(alpha: tuple[float, ...], eps: tuple[float, ...], constant: float) 
         "printed",
         "error",
         f"{LEFT}, with m = C alpha^2 log(1/eps)",
-        [
-            _point(a, e, max(1, math.ceil(constant * scale)))
-            for (e, a), scale in zip(grid, scales, strict=True)
-        ],
+        [_point(a, e, printed_size(constant, a, e)) for e, a in grid],
         tested=f"The left side itself, at C = {constant:g}, with m rounded up.",
         axis="alpha",
         expected="fails",
@@ -42,7 +39,7 @@ def findings(alpha: tuple[float, ...], eps: tuple[float, ...], constant: float) 
         note="No C serves every alpha: at alpha^2 = 1/(C log(1/eps)) one term is left, and its error, about "
         "0.8 alpha, is above eps once eps is small. The paper uses the lemma at large alpha, where it holds.",
     )
-    repaired = [int(sufficient_terms(a, e)) for e, a in grid]
+    repaired = [sufficient_terms(a, e) for e, a in grid]
     yield Finding(
         "corrected",
         "error",

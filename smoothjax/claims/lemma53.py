@@ -12,9 +12,9 @@ from ..core.balls import normal_cdf
 from .claim import Claim, Finding, Point
 from .parameters import sweep
 
-CONSTANT = 1.2  # anything from M(0) = 1.1015 up will do
+CONSTANT = "1.2"  # anything from M(0) = 1.1015 up will do
 MOMENT = "E_{s~Q} (N(s; u, I) / Q(s))^2"
-LEVEL = 1e100  # a divergent integral passes every level; this is the one that we ask for
+LEVEL = "1e100"  # a divergent integral passes every level; this is the one that we ask for
 
 
 def _log_moment(shift: float) -> arb:
@@ -25,7 +25,7 @@ def _log_moment(shift: float) -> arb:
 
 def _moment_sides(printed: bool, dim: int, shift: float) -> tuple[arb, arb]:
     size = abs(arb(shift))
-    exponent = arb(CONSTANT).log() + CONSTANT * size if printed else _log_moment(0.0) + size
+    exponent = arb(CONSTANT).log() + arb(CONSTANT) * size if printed else _log_moment(0.0) + size
     return (dim * _log_moment(shift)).exp(), (dim * exponent).exp()
 
 
@@ -89,7 +89,7 @@ def findings(
             "Gaussian Q diverges",
             f"For Q = N(0, 1), E_u {MOMENT} = E exp(u^2) is infinite if {laws}, and tail < 1 or scale >= 1",
             [_divergence(t, s) for t, s in heavy],
-            tested=f"That the integral over a finite range passes {LEVEL:g}: the measured side is the log of "
+            tested=f"That the integral over a finite range passes {LEVEL}: the measured side is the log of "
             "that level, and the other side a lower bound on the log of the integral.",
             untested="Infinity itself.",
             axis="scale",

@@ -13,7 +13,7 @@ from ..approximation.exact import Steps
 from ..approximation.exp_taylor import sufficient_terms
 from ..concepts import Concept
 from ..concepts.normal import PEAK
-from ..core.balls import refine
+from ..core.balls import float_bounds, refine
 from ..measures import Marginal, UniformBall
 from .cases import GALLERY, ROWS, TRIALS, Case, cases, class_area
 from .claim import Claim, Finding, NotApplicable, Point
@@ -36,7 +36,7 @@ def _terms_and_gap(alpha: float, eps: float) -> tuple[int, float]:
     if alpha > LARGEST_EXACT_ALPHA:  # a few terms more, among so many, make the proved bound negligible
         return int(sufficient_terms(alpha, eps / 1e4)), eps / 1e4
     terms = 1 if alpha * 2 * PEAK <= eps / 2 else int(sufficient_terms(alpha, eps / 2))
-    return terms, float(refine(lambda: mean_remainder(arb(alpha), terms), bits=30).upper())
+    return terms, float_bounds(refine(lambda: mean_remainder(arb(alpha), terms), bits=30))[1]
 
 
 def _largest_coefficient(steps: Steps, rho: float, terms: int) -> arb:
@@ -60,8 +60,9 @@ def _coefficient_findings(
         rho = sharp_rho(area, e / 2)
         terms, size = int(sufficient_terms(radius / rho, e / 2)), (area / e) ** 4 * radius**2 * -math.log(e)
         if subject.steps is not None and terms <= MOST_EXPANDED_TERMS and size >= 1:
-            largest = refine(functools.partial(_largest_coefficient, subject.steps, rho, terms), start=256)
-            rows.append(({"concept": subject.label, "eps": e}, largest, arb(size), arb(rho)))
+            steps = subject.steps._replace(slack=0.0)  # the recurrence would swell any slack beyond use
+            largest = refine(functools.partial(_largest_coefficient, steps, rho, terms), start=256)
+            rows.append(({"concept": subject.label, "eps": e, "rho": rho}, largest, size, arb(rho)))
     if not rows:
         return
     tested = (
@@ -69,19 +70,19 @@ def _coefficient_findings(
         f"z = 0, sigma = 1 and the corrected rho; for each eps needing at most {MOST_EXPANDED_TERMS} terms."
     )
     finding = functools.partial(Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps")
-    inner = [Point(at, largest, size**2 * arb(2).log()) for at, largest, size, _ in rows]
+    inner = [Point(at, largest, size**2 * math.log(2)) for at, largest, size, _ in rows]
     yield finding(
         "printed",
         "coefficients",
         "Every coefficient is at most d^(C S^2), S = (Gamma/eps)^4 R^2 log(1/eps); checked at C = 100",
-        [Point(at, largest, 100 * size**2 * arb(2).log()) for at, largest, size, _ in rows],
+        [Point(at, largest, 100 * size**2 * math.log(2)) for at, largest, size, _ in rows],
         constant=needed_constant(inner),
     )
     yield finding(
         "printed",
         "coefficients in the proof",
         f"Every coefficient is at most d^C S^2; checked at C = {OUTER_CONSTANT}",
-        [Point(at, largest, (2**OUTER_CONSTANT * size**2).log()) for at, largest, size, _ in rows],
+        [Point(at, largest, math.log(2**OUTER_CONSTANT * size**2)) for at, largest, size, _ in rows],
         expected="fails",
         note="The proof repeats the bound with the square outside the exponent, which may be a slip of "
         "typesetting. No C serves there: the coefficients reach about exp(1/(2 rho^2)).",
@@ -91,6 +92,7 @@ def _coefficient_findings(
         "coefficients",
         "Every coefficient is at most 2^k exp(k/rho^2)",
         [Point(at, largest, arb(2).log() + rho**-2) for at, largest, _, rho in rows],
+        strongest="certified" if concept is None else "numerical",  # a user's jumps are rounded here
     )
 
 

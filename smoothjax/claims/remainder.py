@@ -9,11 +9,12 @@ from itertools import count, pairwise
 from flint import arb, arb_poly, ctx
 
 from ..approximation.exact import Steps, working_bits
-from ..core.balls import normal_cdf, normal_pdf, refine, working_precision
+from ..core.balls import float_bounds, normal_cdf, normal_pdf, refine, round_up, working_precision
 from .claim import NotApplicable
 
 MAX_TERMS = 100_000_000
 MAX_POLYNOMIAL_TERMS = 2_000
+FARTHEST_JUMP = 38  # beyond it the normal tail leaves the range of a float
 _SPLITS = 160  # each enclosure of a mean over z is about 2 / _SPLITS wide, relative to its range
 
 
@@ -42,45 +43,60 @@ def require_few_terms(terms: int) -> None:
         raise NotApplicable(f"Eq. (3) takes {terms:,} terms here, and the limit is {MAX_POLYNOMIAL_TERMS:,}")
 
 
+def sufficient_terms(alpha: float, eps: float) -> int:
+    """The corrected Lemma 14's m = 4.28488 alpha^2 + 1.64728 log(2/eps), rounded up."""
+    return round_up(lambda: arb("4.28488") * arb(alpha) ** 2 + arb("1.64728") * (2 / arb(eps)).log())
+
+
+def printed_size(constant: float, alpha: float, eps: float) -> int:
+    """C alpha^2 log(1/eps), rounded up. It is never a whole number, so one less is it rounded down."""
+    return round_up(lambda: -constant * arb(alpha) ** 2 * arb(eps).log())
+
+
+def far_bits(steps: Steps) -> int:
+    """The further bits that it takes to tell a concept whose nearest jump is far out from a constant."""
+    return math.ceil(min(*map(abs, steps.places), FARTHEST_JUMP) ** 2) if steps.places else 0
+
+
 @functools.lru_cache(maxsize=256)
-def mean_taylor_error(steps: Steps, x: float, rho: float, terms: int) -> arb:
-    """An enclosure of E_z |p_z(x) - T_rho f_x(z)| for Eq. (3) and a concept of one variable.
+def mean_taylor_error(steps: Steps, alpha: float, rho: float, terms: int) -> arb:
+    """An enclosure of E_z |p_z(x) - T_rho f_x(z)| for Eq. (3), one variable, and x = alpha rho exactly.
 
     The difference is a signed sum, over the jumps of f, of H(c) = E[R(X); s <= c]. H is monotone on either
     side of X = 0, so its range on a cell of z is known from the ends; the widest cells are split.
     """
     require_few_terms(terms)
-    if x == 0:
-        return arb(0)
-    size = refine(lambda: mean_remainder(abs(arb(x) / rho), terms))
-    with working_precision(working_bits(x / rho) + max(0, -int(float(size.log_base(2))))):
-        u, keep = arb(x) / rho, (1 - arb(rho) ** 2).sqrt()
+    size = refine(lambda: mean_remainder(abs(arb(alpha)), terms))
+    with working_precision(working_bits(alpha) + far_bits(steps) + max(0, -int(float(size.log_base(2))))):
+        u, keep = arb(alpha), (1 - arb(rho) ** 2).sqrt()
         partial_mean, mean = _partial_means(u, terms)
-        if rho == 1:
-            return abs(sum(h * partial_mean(arb(at)) for at, h in steps.jumps()) - steps.right * mean)
-        turn = partial_mean(u / 2)
+        turn, jumps = partial_mean(u / 2), [(float_bounds(at), height) for at, height in steps.jumps()]
 
         @functools.cache
-        def edge(z: float) -> tuple[arb, list[tuple[arb, arb]]]:
-            """Phi(z), and (c, H(c)) for each jump."""
-            if math.isinf(z):
-                return arb(z > 0), [(arb(-z), mean * (z < 0))] * len(steps.places)
-            cuts = [(at - keep * z) / rho for at in steps.places]
-            return normal_cdf(arb(z)), [(c, partial_mean(c)) for c in cuts]
+        def cut(place: float, z: float) -> tuple[arb, arb]:
+            """c and H(c). A ball in place of ``place`` would be widened by the cancellation within H."""
+            if math.isinf(z) and rho < 1:
+                return arb(-z), mean * (z < 0)
+            c = (place - keep * z) / rho if rho < 1 else arb(place)
+            return c, partial_mean(c)
+
+        @functools.cache
+        def mass_below(z: float) -> arb:
+            return arb(z > 0) if math.isinf(z) else normal_cdf(arb(z))
 
         def cell(start: float, stop: float) -> tuple[float, float, float, arb, arb]:
-            (below, firsts), (above, lasts) = edge(start), edge(stop)
             low = high = -steps.right * mean
-            for (_, height), (top, first), (bottom, last) in zip(steps.jumps(), firsts, lasts, strict=True):
+            for (left, right), height in jumps:
+                (top, first), (bottom, last) = cut(right, start), cut(left, stop)
                 ends = [first, last] if top < u / 2 or bottom > u / 2 else [first, last, turn]
                 low += min((height * end).lower() for end in ends)
                 high += max((height * end).upper() for end in ends)
-            least = (above - below) * low.max(-high).max(arb(0))
-            most = (above - below) * high.max(-low)
+            mass = mass_below(stop) - mass_below(start)
+            least, most = mass * low.max(-high).max(arb(0)), mass * high.max(-low)
             return float((least - most) / size), start, stop, least, most
 
         cells = sorted(cell(*ends) for ends in pairwise([-math.inf, -1.0, 0.0, 1.0, math.inf]))
-        for _ in range(_SPLITS):
+        for _ in range(_SPLITS if rho < 1 else 0):  # at rho = 1 nothing depends on z
             _, start, stop, _, _ = heapq.heappop(cells)
             middle = 2 * stop if math.isinf(start) else 2 * start if math.isinf(stop) else (start + stop) / 2
             heapq.heappush(cells, cell(start, middle))

@@ -10,17 +10,17 @@ import numpy as np
 from flint import arb
 from scipy.stats import t as student
 
-from ..approximation.exact import Steps, series_errors, steps_of, working_bits
+from ..approximation.exact import Steps, reduction_slack, series_errors, steps_of, working_bits
 from ..approximation.exp_taylor import signed_remainders, sufficient_terms
 from ..concepts import Concept
 from ..concepts.located import Located
-from ..core import Estimate
+from ..core import Estimate, Evidence
 from ..core.balls import working_precision
 from ..smoothing import taylor_parts
 from .cases import CONFIDENCE
 from .claim import NotApplicable, Quantity
 from .parameters import SEED
-from .remainder import mean_taylor_error, require_few_terms
+from .remainder import far_bits, mean_taylor_error, require_few_terms
 
 DRAWS = 256
 LARGEST_FLOAT_ALPHA = 5.5
@@ -28,42 +28,54 @@ LINES = {"halfspace": Steps((0.2,), 1), "slab": Steps((-0.4, 0.5), -1)}
 
 
 class Subject:
-    """A concept in its own subspace, with its jumps if that is a line."""
+    """A concept in its own subspace, with its jumps if that is a line.
+
+    ``strongest`` is the best evidence that can be had about it: jumps that a search found prove nothing.
+    """
 
     def __init__(self, label: str, concept: Concept | Steps) -> None:
-        self.label, self.concept = label, concept
-        self.dim = 1 if isinstance(concept, Steps) else concept.dim
-        self.steps = concept if isinstance(concept, Steps) else steps_of(concept) if self.dim == 1 else None
+        self.label = label
+        self.concept: Concept | None = None
+        self.steps: Steps | None = None
+        self.strongest: Evidence = "certified"
+        if isinstance(concept, Steps):
+            self.steps = concept
+            return
+        self.concept = concept.reduce()[0]
+        if self.concept.dim == 1:
+            self.steps = steps_of(self.concept)._replace(slack=reduction_slack(concept))
+            self.strongest = "numerical" if isinstance(self.concept, Located) else "certified"
 
     @property
     def method(self) -> str:
         if self.steps is None:
             return f"{DRAWS} draws of z and of x on the sphere, with Eq. (3) in float64."
-        return "Eq. (3) in ball arithmetic at x = R and -R, with the mean over z enclosed cell by cell."
+        searched = " The concept's jumps come from a search, which can miss a thin or distant piece."
+        return "Eq. (3) in ball arithmetic at x = R and -R, with the mean over z enclosed cell by cell." + (
+            "" if self.strongest == "certified" else searched
+        )
 
-    def at_radius(self, radius: float, rho: float, terms: int, seed: int) -> Quantity:
-        """E_z |p_z(x) - T_rho f_x(z)| at |x| = radius: the worse end on a line, else the sphere's mean."""
+    def at_radius(self, alpha: float, rho: float, terms: int, seed: int) -> Quantity:
+        """E_z |p_z(x) - T_rho f_x(z)| at |x| = alpha rho: the worse end of a line, or the sphere's mean."""
         if self.steps is None:
-            normal = np.random.default_rng([seed, 1]).standard_normal((DRAWS, self.dim))
+            assert self.concept is not None
+            normal = np.random.default_rng([seed, 1]).standard_normal((DRAWS, self.concept.dim))
             return self.over(
-                radius * normal / np.linalg.norm(normal, axis=1, keepdims=True), rho, terms, seed
+                alpha * rho * normal / np.linalg.norm(normal, axis=1, keepdims=True), rho, terms, seed
             )
-        first, second = (mean_taylor_error(self.steps, x, rho, terms) for x in (radius, -radius))
-        with working_precision(256):
-            gap = first.max(second)
-        if isinstance(self.concept, Located):  # its jumps come from a search, which proves nothing
-            return Estimate.around(float(gap), float(gap.rad()))
-        return gap
+        first, second = (mean_taylor_error(self.steps, end, rho, terms) for end in (alpha, -alpha))
+        with working_precision(256 + far_bits(self.steps)):
+            return first.max(second)
 
     def over(self, points: np.ndarray, rho: float, terms: int, seed: int) -> Estimate:
         """The mean over z and over x, from independent ``points`` x."""
         centers = math.sqrt(1 - rho**2) * np.random.default_rng(seed).standard_normal(points.shape)
         alpha = float(np.linalg.norm(points, axis=1).max()) / rho
         if self.steps is None:
-            assert isinstance(self.concept, Concept)
+            assert self.concept is not None
             gaps, errors = _float_gaps(self.concept, centers, rho, points, terms, alpha, seed)
         else:
-            gaps, errors = _ball_gaps(self.steps, centers, rho, points, terms, alpha)
+            gaps, errors = _ball_gaps(self.steps._replace(slack=0.0), centers, rho, points, terms, alpha)
         spread = student.ppf((1 + CONFIDENCE) / 2, len(gaps) - 1) * gaps.std(ddof=1) / math.sqrt(len(gaps))
         return Estimate.around(gaps.mean(), spread + errors.mean(), "statistical", CONFIDENCE)
 
@@ -71,7 +83,7 @@ class Subject:
 def subjects(own: Concept | None) -> Sequence[Subject]:
     if own is None:
         return [Subject(*item) for item in LINES.items()]
-    return [Subject(type(own).__name__, own.reduce()[0])]
+    return [Subject(type(own).__name__, own)]
 
 
 def _draws_nothing(arguments: Mapping[str, Any]) -> bool:

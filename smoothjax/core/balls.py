@@ -50,6 +50,11 @@ def float_bounds(ball: arb) -> tuple[float, float]:
     )
 
 
+def round_up(compute: Callable[[], arb]) -> int:
+    """The least whole number that is at least ``compute()``. A ball that cannot tell is an error."""
+    return int(refine(lambda: compute().ceil(), bits=MOST_BITS).unique_fmpz())
+
+
 def normal_pdf(t: arb) -> arb:
     return (-t * t / 2).exp() / (2 * arb.pi()).sqrt()
 

@@ -1,4 +1,5 @@
 import jax
+import numpy as np
 import pytest
 
 import smoothjax as sj
@@ -26,6 +27,12 @@ def test_every_statement_of_the_paper_is_registered():
         (["lemma26"], {"margin": [1, 2]}, "single number"),
         (["lemma12"], {"concept": abs}, "must be a Concept"),
         (["lemma25"], {"marginal": "gaussian"}, "must be a Marginal"),
+        (["lemma12"], {"roh": None}, "unknown parameter 'roh'"),
+        (["lemma12"], {"rho": True}, "a number or a list"),
+        (["lemma12"], {"rho": np.array([0.5j])}, "a number or a list"),
+        (["lemma12"], {"progress": "yes"}, "must be a function"),
+        (["lemma26"], {"dim": range(1, 10**12)}, "at most 100,000 values"),
+        (["lemma26"], {"dim": range(1, 2000), "eps": [0.1] * 2000}, "over 100,000 points"),
         ([], {"facets": 2, "rho": 1}, "no claim takes all"),
     ],
 )
@@ -50,7 +57,29 @@ def test_without_names_a_claim_that_does_not_apply_is_skipped_and_listed(monkeyp
 
 def test_a_seed_leaves_no_claim_out(monkeypatch):
     monkeypatch.setattr(registry, "CLAIMS", ("lemma27", "lemma52"))
-    assert {check.claim for check in sj.verify(seed=1)} == {"lemma27", "lemma52"}
+    with pytest.warns(UserWarning, match="seed has no effect"):
+        assert {check.claim for check in sj.verify(seed=1)} == {"lemma27", "lemma52"}
+
+
+@pytest.mark.parametrize(
+    ("claim", "parameters", "message"),
+    [
+        ("lemma26", {"margin": 0.3}, "margin has no effect on lemma26 without a concept"),
+        ("lemma27", {"facets": 3, "concept": sj.Halfspace([1.0], 0.0)}, "facets has no effect"),
+        ("lemma12", {"offset": 1, "samples": 512}, "samples has no effect on lemma12 for halfspaces"),
+        ("lemma13", {"seed": 3}, "seed has no effect"),
+        ("theorem17", {"tail": 1, "marginal": sj.Gaussian(2)}, "tail has no effect"),
+        ("proposition16", {"scale": 1, "marginal": sj.Gaussian(2)}, "scale has no effect"),
+        ("corollary7", {"tau": 1, "marginal": sj.Smoothed(sj.Gaussian(2), 0.1)}, "tau has no effect"),
+        ("lemma12", {"rho": "0.5"}, "should be a number"),
+    ],
+)
+def test_a_parameter_without_effect_warns_before_any_work(claim, parameters, message):
+    def stop(*_):
+        raise InterruptedError
+
+    with pytest.warns(UserWarning, match=message), pytest.raises(InterruptedError):
+        sj.verify(claim, progress=stop, **parameters)
 
 
 def test_a_32_bit_caller_gets_the_same_numbers():

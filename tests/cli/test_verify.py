@@ -1,5 +1,7 @@
 import dataclasses
+import errno
 import json
+import os
 
 import pytest
 
@@ -47,6 +49,23 @@ def test_a_concept_and_marginal_are_read_and_a_report_is_written(capsys, tmp_pat
     assert page.read_text(encoding="utf-8").count("<img") == 2
 
 
+def test_a_failed_write_keeps_the_old_report(capsys, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    page = tmp_path / "report.html"
+    page.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    status, _, error = run(capsys, "lemma12", "--offset", "1", "--report", str(page))
+    assert (status, page.read_text(), list(tmp_path.iterdir())) == (2, "old", [page]) and str(page) in error
+
+
+@pytest.mark.filterwarnings("always")
+def test_the_list_says_which_flags_it_ignores(capsys):
+    status, _, error = run(capsys, "--list", "--json", "--rho", "1")
+    assert status == 0 and "ignores --json, --rho" in error
+
+
 def test_the_list_names_every_claim_and_can_show_defaults(capsys):
     status, out, _ = run(capsys, "--list")
     assert status == 0 and max(map(len, out.splitlines())) <= 80
@@ -62,6 +81,8 @@ def test_the_list_names_every_claim_and_can_show_defaults(capsys):
         ("lemma12 --rho", "--rho"),
         ("lemma12 --rho half", "'half'"),
         ("lemma12 --jsn", "--jsn"),
+        ("lemma12 --effort 1e12", "unknown parameter 'effort'"),
+        ("lemma12 --samples 1e12", "1048576"),
         ("lemma12 --progress 1", "--progress"),
         ("lemma12 --concept blob", "not a concept"),
         ("lemma12 --report missing/folder/report.html", "does not exist"),

@@ -12,8 +12,8 @@ from ..concepts import Concept
 from ..core import Estimate, as_count, as_points, in_float64, require
 from ..core.balls import normal_cdf, normal_pdf, working_precision
 from .approximant import as_translate, unembedded
-from .jumps import SPAN, line_jumps
 
+SPAN = 16.0  # how far ``Concept.jumps`` searches, in steps
 MAX_ALPHA = 64
 MAX_DEGREE = 40_000
 
@@ -52,7 +52,7 @@ class Steps(NamedTuple):
 def steps_of(f: Concept, reach: float = SPAN) -> Steps:
     """A concept of one variable. Without a closed form, only its jumps within ``reach`` of 0 are sought."""
     unit = 2.0 ** math.ceil(math.log2(max(reach / SPAN, 1)))
-    (start,), (times,), (jumps,) = line_jumps(f, np.zeros(1), np.full((1, 1), unit))
+    (start,), (times,), (jumps,) = f.jumps(np.zeros(1), np.full((1, 1), unit))
     finite = (jumps != 0) & np.isfinite(times)
     return Steps(tuple(np.sort(unit * times[finite]).tolist()), int(start + jumps[times < np.inf].sum()))
 

@@ -1,14 +1,13 @@
 """The list of claims, and the function that runs them."""
 
 import dataclasses
-import difflib
 import importlib
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from ..core import in_float64, require
+from ..core import in_float64, require, spelling_hint
 from ..core.balls import working_precision
 from .claim import Claim, Finding, NotApplicable
 from .parameters import MOST_POINTS, Progress, check_progress
@@ -41,14 +40,10 @@ CLAIMS = (
 )
 
 
-def _hint(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name.lower(), list(known), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
-
-
 def load_claim(name: str) -> Claim:
     if not isinstance(name, str) or name not in CLAIMS:
-        raise ValueError(f"unknown claim {name!r}{_hint(str(name), CLAIMS)}; choose from {', '.join(CLAIMS)}")
+        hint = spelling_hint(name, CLAIMS)
+        raise ValueError(f"unknown claim {name!r}{hint}; choose from {', '.join(CLAIMS)}")
     return importlib.import_module(f".{name}", __package__).CLAIM
 
 
@@ -85,10 +80,8 @@ def _select(
         else set()
     )
     for key in sorted((given.keys() | (parameters.keys() - unset)) - set(known)):
-        owner = ", ".join(names) or "the claims"
-        raise ValueError(
-            f"unknown parameter {key!r}{_hint(key, known)}; the parameters of {owner} are {', '.join(known)}"
-        )
+        owner, hint = ", ".join(names) or "the claims", spelling_hint(key, known)
+        raise ValueError(f"unknown parameter {key!r}{hint}; the parameters of {owner} are {', '.join(known)}")
     if not names:
         needed = given.keys() - {"seed"}  # a claim that draws nothing still runs
         claims = {name: claim for name, claim in claims.items() if needed <= claim.parameters.keys()}

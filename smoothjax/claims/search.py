@@ -226,9 +226,12 @@ def check_bound(
     for option, text in {"name": name, "statement": statement}.items():
         if not isinstance(text, str):
             warnings.warn(f"{option} should be text; {text!r} is shown as {str(text)!r}", stacklevel=3)
-    samples, steps, seed = as_count(samples, "samples", 1), as_count(steps, "steps"), as_count(seed, "seed")
+    samples, steps, seed = (
+        as_count(samples, "samples", 1),
+        as_count(steps, "steps", most=MOST_STEPS),
+        as_count(seed, "seed"),
+    )
     require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES:,}")
-    require(steps <= MOST_STEPS, f"steps must be at most {MOST_STEPS:,}")
     progress = check_progress(progress)
     points = []
     for done, case in enumerate(cases):

@@ -13,7 +13,6 @@ from scipy.stats import t as student
 from ..approximation.exact import Steps, reduction_slack, series_errors, steps_of, working_bits
 from ..approximation.exp_taylor import signed_remainders, sufficient_terms
 from ..concepts import Concept
-from ..concepts.located import Located
 from ..core import Estimate, Evidence
 from ..core.balls import working_precision
 from ..smoothing import taylor_parts
@@ -44,7 +43,7 @@ class Subject:
         self.concept = concept.reduce()[0]
         if self.concept.dim == 1:
             self.steps = steps_of(self.concept)._replace(slack=reduction_slack(concept))
-            self.strongest = "numerical" if isinstance(self.concept, Located) else "certified"
+            self.strongest = "numerical" if self.concept.resolution else "certified"
 
     @property
     def method(self) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import check_output, progress_bar
+from .console import check_output, progress_bar, write_output
 from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
 _STYLES = {
@@ -117,7 +117,6 @@ def verify(
         parameters["marginal"] = parse_marginal(marginal, dim)
 
     from .. import claims
-    from ..core.files import write_atomically
 
     with progress_bar() as progress:
         result = claims.verify(*names, progress=progress, **parameters)
@@ -126,7 +125,7 @@ def verify(
     else:
         _print_table(repr(result))
     if report is not None:
-        write_atomically(report, result.to_html())
+        write_output(report, result.to_html())
         typer.echo(f"Wrote {report}", err=True)
     if not result.ok:
         raise typer.Exit(1)

@@ -18,75 +18,17 @@ from ..core.marks import confidence_of
 from .ranges import Range, exact, is_inexact, over_ends, rounded, widened
 
 # These only move, compare or choose numbers.
-EXACT = frozenset(
-    [
-        "abs",
-        "broadcast_in_dim",
-        "ceil",
-        "clamp",
-        "concatenate",
-        "copy",
-        "dynamic_slice",
-        "dynamic_update_slice",
-        "floor",
-        "gather",
-        "iota",
-        "max",
-        "min",
-        "name",
-        "neg",
-        "pad",
-        "reduce_max",
-        "reduce_min",
-        "reshape",
-        "rev",
-        "round",
-        "select_n",
-        "sign",
-        "slice",
-        "sort",
-        "split",
-        "squeeze",
-        "stack",
-        "stop_gradient",
-        "transpose",
-        "unstack",
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-    ]
-)
+EXACT = """
+    abs broadcast_in_dim ceil clamp concatenate copy dynamic_slice dynamic_update_slice eq floor gather
+    ge gt iota le lt max min name ne neg pad reduce_max reduce_min reshape rev round select_n sign slice
+    sort split squeeze stack stop_gradient transpose unstack
+""".split()  # noqa: SIM905
 # These are right to a few units in the last place of their result. Any other operation, such as a special
 # function or a long sum, is allowed more, and in its operands too.
-ELEMENTARY = frozenset(
-    [
-        "add",
-        "add_any",
-        "asin",
-        "atan",
-        "convert_element_type",
-        "cos",
-        "div",
-        "erf",
-        "exp",
-        "expm1",
-        "integer_pow",
-        "log",
-        "log1p",
-        "mul",
-        "pow",
-        "rsqrt",
-        "sin",
-        "sqrt",
-        "square",
-        "sub",
-        "tan",
-        "tanh",
-    ]
-)
+ELEMENTARY = """
+    add add_any asin atan convert_element_type cos div erf exp expm1 integer_pow log log1p mul pow rsqrt
+    sin sqrt square sub tan tanh
+""".split()  # noqa: SIM905
 ELEMENTARY_UNITS, OTHER_UNITS = 4, 64
 LANDMARKS = (-1, 0, 1)  # where abs and squares turn, and the domains of sqrt, log and arcsin end
 _CALLS = {"jit": "jaxpr", "remat2": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
@@ -168,7 +110,7 @@ def _operation(equation: JaxprEqn, operands: list[Range], rounds: bool) -> list[
             results = [widened(results[0], jnp.where(pole, jnp.inf, 0))]
     # A result of 0 is exact if it is a sum or has an operand of 0. Otherwise it may have underflowed.
     nonzero = [jnp.any((x.low != 0) | (x.high != 0)) for x in operands if is_inexact(x.value)]
-    underflows = functools.reduce(jnp.logical_and, nonzero, name not in ("add", "add_any", "sub"))
+    underflows = jnp.array([name not in ("add", "add_any", "sub"), *nonzero]).all()
     return [rounded(result, units, underflows) for result in results]
 
 
@@ -188,12 +130,12 @@ def _call(equation: JaxprEqn, inner: list[Jaxpr], operands: list[Range], rounds:
     # like a user's loop, can cancel, so its rounding is relative to the largest number that enters it.
     if not ours or f"{_PACKAGE}polynomials" in source:
         sizes = [jnp.max(abs(x.value), initial=0) for x in operands if is_inexact(x.value)]
-        floor = OTHER_UNITS * jnp.finfo(float).eps * functools.reduce(jnp.maximum, sizes, 0.0)
+        floor = OTHER_UNITS * jnp.finfo(float).eps * jnp.array([0.0, *sizes]).max()
         results = [widened(result, floor) for result in results]
     return [rounded(result, OTHER_UNITS, True) for result in results]
 
 
-def _scan(equation: JaxprEqn, operands: list[Range], rounds: bool) -> list[Range]:
+def _scan(equation: Any, operands: list[Range], rounds: bool) -> list[Range]:
     # JAX versions describe the operands differently; those that are scanned over have one more axis.
     params, body = equation.params, equation.params["jaxpr"]
     scanned = sum(x.value.ndim > aval.ndim for x, aval in zip(operands, body.in_avals, strict=True))

@@ -50,6 +50,7 @@ def _halfspace_point(form: Form, offset: float, slack: float, rho: float) -> Poi
     )
     if not slack * offset:
         return point
+    assert isinstance(point.measured, arb) and isinstance(point.bound, arb)
     # The log of each side changes by at most the change in b^2, since cos^2 a >= 1/2.
     spread = (arb(offset) ** 2 * arb(0, 3 * slack)).exp()
     return replace(point, measured=point.measured * spread, bound=point.bound * spread)

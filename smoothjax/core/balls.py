@@ -51,8 +51,11 @@ def float_bounds(ball: arb) -> tuple[float, float]:
 
 
 def round_up(compute: Callable[[], arb]) -> int:
-    """The least whole number that is at least ``compute()``. A ball that cannot tell is an error."""
-    return int(refine(lambda: compute().ceil(), bits=MOST_BITS).unique_fmpz())
+    """The least whole number that is at least ``compute()``."""
+    whole = refine(lambda: compute().ceil(), bits=MOST_BITS).unique_fmpz()
+    if whole is None:
+        raise ArithmeticError("the ball holds a whole number at every precision, so it cannot be rounded")
+    return int(whole)
 
 
 def normal_pdf(t: arb) -> arb:

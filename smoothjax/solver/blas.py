@@ -5,7 +5,7 @@ NumPy ships a second BLAS. Its idle threads spin against SciPy's, so the solver 
 
 import numpy as np
 from scipy.linalg import bandwidth, get_blas_funcs, get_lapack_funcs
-from scipy.linalg.blas import ddot
+from scipy.linalg.blas import ddot, dnrm2
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -17,6 +17,10 @@ def _column_major(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
 
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     return ddot(a, b) if len(a) else 0.0
+
+
+def norm(a: np.ndarray) -> float:
+    return dnrm2(a) if len(a) else 0.0
 
 
 def product(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:

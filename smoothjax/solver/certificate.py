@@ -1,14 +1,22 @@
-"""The result, and the check of its optimality against the original matrix."""
+"""The result, and the check of a point against the original matrix.
+
+A small gap bounds the objective, but says little of the coefficients once a few rows own that objective. So a
+point counts as an optimum only if each row's dual fits the sign of its residual, to that row's own rounding.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .blas import EPS, dot
-from .problem import Point, Problem
+from .feasibility import repair
+from .problem import Point, Problem, Request
+from .rows import blocks, magnitudes
 
 TOLERANCE = 1e-9
-BALANCE = 1e-13  # of a column's absolute sum: the most that counts as rounding error in column @ dual
+ALLOWED_ERROR = 1e-6  # of "optimal" coefficients, relative to the largest term of the fit
+_BALANCED = 1e-12  # of a column's absolute sum: a dual that is further off is not shown as a proof
+_ROW_ROUNDING = 64 * EPS  # of the terms of a row's residual: what still counts as an exact fit
 
 
 class Solution(NamedTuple):
@@ -18,8 +26,9 @@ class Solution(NamedTuple):
     ``gap = (objective - lower_bound) / objective``. An objective that is zero to rounding has no relative
     gap, so its gap is measured against the objective of ``coef = 0``.
 
-    ``status`` is ``"optimal"`` if ``gap < 1e-9``. Otherwise it is ``"iteration_limit"``, ``"time_limit"``,
-    ``"rounding_limit"`` (the gap is as small as float64 can show for these columns) or ``"stalled"``.
+    ``status`` is ``"optimal"`` if ``gap < 1e-9`` and every row, however light, meets the conditions of an
+    optimum, so that ``coef`` is right. Otherwise it is ``"iteration_limit"``, ``"time_limit"``,
+    ``"rounding_limit"`` (float64 cannot show more) or ``"stalled"``.
 
     >>> solution = sj.solve_l1(np.ones((3, 1)), [1.0, 2.0, 7.0])
     >>> solution.status, round(solution.objective, 9), round(solution.lower_bound, 9)
@@ -35,33 +44,67 @@ class Solution(NamedTuple):
     iterations: int
 
 
-def excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.ndarray) -> float:
-    """How far the objective can be above the optimum, by weak duality; inf if the dual is infeasible.
+class Proof(NamedTuple):
+    """A point, bounds on the optimum from both sides, and the relative error of its coefficients.
 
-    A penalised column pays for its imbalance by completing the square. A free column must balance to
-    within rounding error, and what is left is charged at the size of its coefficient. So may a column whose
-    penalty is too small to show.
+    The error is an estimate, and inf where the conditions of an optimum could not be shown.
     """
-    penalty, coef = problem.penalty, np.abs(point.coef)
-    balance = np.abs(imbalance + penalty * point.coef)
-    as_free = np.where(
-        balance <= BALANCE * problem.column_sums, coef * (balance + penalty * coef / 2), np.inf
-    )
-    as_penalised = np.divide(imbalance**2, 2 * penalty, out=np.full(len(coef), np.inf), where=penalty > 0)
-    return float(problem.slack(residual, point.dual).sum() + np.minimum(as_free, as_penalised).sum())
+
+    coef: np.ndarray
+    dual: np.ndarray
+    objective: float
+    lower_bound: float
+    error: float
 
 
-def certify(problem: Problem, point: Point) -> Solution:
-    """Bound the optimum from a point, by two fresh passes over the rows and nothing else from the solver."""
-    point = Point(point.coef, np.clip(point.dual, problem.low, 1))
-    residual = problem.residual(point.coef)
-    objective = problem.objective(point.coef, residual)
-    above = excess(problem, point, residual, problem.imbalance(*point))
-    if not above < objective:  # the zero dual proves more
-        point, above = Point(point.coef, np.zeros_like(residual)), objective
-    at_zero = float(np.abs(problem.target).sum())
-    rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(point.coef)))
-    scale = at_zero if objective <= min(rounding, TOLERANCE * at_zero) else objective
-    gap = above / scale if above else 0.0
-    status = "optimal" if gap < TOLERANCE else "rounding_limit" if above <= rounding else "stalled"
-    return Solution(*point, objective, objective - above, gap, status, 0)
+def certify(request: Request, problem: Problem, point: Point) -> Proof:
+    """Judge a point by fresh passes over the rows, and nothing else from the solver."""
+    coef, dual = point.coef, np.clip(point.dual, problem.low, 1)
+    residual, rounding = residuals(request, problem, coef)
+    objective = problem.objective(coef, residual)
+    unsettled = unsettled_rows(request, problem, Point(coef, dual), residual)
+    cost, error = repair(problem, Point(coef, dual), residual)
+    if len(unsettled):  # harmless only if the other rows can make up for putting them right
+        settled = dual.copy()
+        settled[unsettled] = np.where(residual[unsettled] > 0, 1, problem.low)
+        error = repair(problem, Point(coef, settled), residual)[1]
+    lower = objective * (1 - 16 * EPS) - float(problem.slack(residual, dual).sum()) - rounding - cost
+    imbalance = np.abs(problem.rows.transpose_times(dual)) * (problem.penalty == 0)
+    if not lower > 0 or np.any(imbalance > _BALANCED * problem.column_sums):  # the zero dual always proves 0
+        dual, lower = np.zeros_like(dual), 0.0
+    return Proof(coef, dual, objective if objective >= 0 else np.inf, lower, error)
+
+
+def residuals(request: Request, problem: Problem, coef: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weighted residuals, and an allowance for the sum of their rounding errors.
+
+    Where the allowance would show in the gap, they are computed again in the platform's long double.
+    """
+    residual = request.factor * (request.y - request.rows.times(coef))
+    rounding = (2 + np.sqrt(len(coef))) * dot(problem.column_sums, np.abs(coef))
+    if EPS * rounding <= TOLERANCE / 10 * problem.objective(coef, residual):
+        return residual, EPS * rounding
+    for block in blocks(*request.rows.shape):
+        fit = request.rows.take(block).astype(np.longdouble).dot(coef.astype(np.longdouble))
+        residual[block] = request.factor[block] * (request.y[block] - fit)
+    return residual, float(np.finfo(np.longdouble).eps) * rounding
+
+
+def unsettled_rows(request: Request, problem: Problem, point: Point, residual: np.ndarray) -> np.ndarray:
+    """The rows that are not fitted exactly, and yet have a dual short of its bound.
+
+    Exactly means to the row's own rounding error, or to 1e-9 of the least difference between two responses.
+    """
+    steps = np.diff(np.unique(np.append(request.y[request.factor != 0], 0)))
+    grain = TOLERANCE * (steps.min() if len(steps) else 0.0) * np.abs(request.factor)
+    slack = problem.slack(residual, point.dual) - grain - _ROW_ROUNDING * np.abs(problem.target)
+    index = np.flatnonzero(slack > 0)
+    return index[slack[index] > _ROW_ROUNDING * magnitudes(problem.rows, index, point.coef)]
+
+
+def relative_gap(problem: Problem, proof: Proof) -> tuple[float, bool]:
+    """The gap of ``Solution``, and whether the rounding of the coefficients can account for it."""
+    at_zero, above = float(np.abs(problem.target).sum()), max(proof.objective - proof.lower_bound, 0.0)
+    rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(proof.coef)))
+    scale = at_zero if proof.objective <= min(rounding, TOLERANCE * at_zero) else proof.objective
+    return (above / scale if above else 0.0), above <= rounding

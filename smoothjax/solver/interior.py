@@ -12,12 +12,12 @@ import numpy as np
 
 from .blas import EPS, dot
 from .budget import Budget
-from .certificate import excess
 from .newton import NormalEquations, Solve
-from .problem import Point, Problem
+from .problem import FREE_ROOM, Point, Problem
 
 _FACE_GAP = 1e-11  # relative gaps that end the search: on a face, and still on the path
 _PATH_GAP = 1e-14
+_BALANCE = 1e-13  # of a column's absolute sum: the most that counts as rounding error in column @ dual
 _UP_DOWN = np.array([[-1.0], [1.0]])
 
 
@@ -80,7 +80,7 @@ def interior_point(
             return point
         imbalance = problem.imbalance(*point)
         barrier = dot(parts.ravel(), rooms.ravel())
-        gap, error = barrier / min(objective, size * count), excess(problem, point, residual, imbalance)
+        gap, error = barrier / min(objective, size * count), _excess(problem, point, residual, imbalance)
         if not gap > 0:  # underflow or overflow
             break
         if gap < face_gap / 10 and gap < (1e-4 if free.sum() == system.rank else 1e-8):
@@ -112,8 +112,8 @@ def interior_point(
     return best
 
 
-def balanced(problem: Problem, point: Point) -> np.ndarray:
-    """The point's dual moved to feasibility, so that an unfinished solve still has a lower bound."""
+def balanced(problem: Problem, point: Point) -> Point:
+    """The point moved to feasibility, so that an unfinished solve still has a lower bound."""
     coef, dual = point
     size = float(np.abs(problem.target).mean())
     system = NormalEquations(problem, size)
@@ -128,7 +128,34 @@ def balanced(problem: Problem, point: Point) -> np.ndarray:
         coef, dual = coef + d_coef, allowed
         if finished:
             break
-    return dual / max(1, np.abs(dual).max())
+    shrink = max(1, np.abs(dual).max())
+    return Point(np.where(problem.penalty > 0, coef / shrink, point.coef), dual / shrink)
+
+
+def polished(problem: Problem, point: Point) -> Point:
+    """The point put back on its face from fresh residuals, so that small coefficients get their digits."""
+    free = problem.room(point.dual) > FREE_ROOM
+    size = float(np.abs(problem.residual(point.coef)).mean()) or 1.0
+    system = NormalEquations(problem, size)
+    for _ in range(3):
+        point = _onto_face(problem, system, point, problem.residual(point.coef), free, size)[0]
+    return point
+
+
+def _excess(problem: Problem, point: Point, residual: np.ndarray, imbalance: np.ndarray) -> float:
+    """A quick estimate of how far the objective is above the optimum; inf if the dual is infeasible.
+
+    A penalised column pays for its imbalance by completing the square. A free column must balance to
+    within rounding error, and what is left is charged at the size of its coefficient. So may a column whose
+    penalty is too small to show.
+    """
+    penalty, coef = problem.penalty, np.abs(point.coef)
+    balance = np.abs(imbalance + penalty * point.coef)
+    as_free = np.where(
+        balance <= _BALANCE * problem.column_sums, coef * (balance + penalty * coef / 2), np.inf
+    )
+    as_penalised = np.divide(imbalance**2, 2 * penalty, out=np.full(len(coef), np.inf), where=penalty > 0)
+    return float(problem.slack(residual, point.dual).sum() + np.minimum(as_free, as_penalised).sum())
 
 
 def _bound(problem: Problem, residual: np.ndarray) -> np.ndarray:
@@ -203,4 +230,4 @@ def _onto_face(
         if np.abs(d_dual).max() < 1e-11:
             break
     point = Point(coef, np.clip(dual, problem.low, 1))
-    return point, excess(problem, point, residual, problem.imbalance(*point))
+    return point, _excess(problem, point, residual, problem.imbalance(*point))

@@ -1,11 +1,13 @@
-"""The one form in which every phase sees the problem."""
+"""The problem as it was posed, and the one form in which every float64 phase sees it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .blas import dot
-from .rows import Rows
+from .rows import Rows, ScaledRows
+
+FREE_ROOM = 1e-6  # a dual this far inside its box belongs to a row that is fitted exactly
 
 
 class Problem(NamedTuple):
@@ -32,6 +34,10 @@ class Problem(NamedTuple):
         """Each row's share of the duality gap."""
         return self.losses(residual) - dual * residual
 
+    def room(self, dual: np.ndarray) -> np.ndarray:
+        """How far each dual is from the nearer end of its box."""
+        return np.minimum(1 - dual, dual - self.low)
+
     def objective(self, coef: np.ndarray, residual: np.ndarray) -> float:
         return float(self.losses(residual).sum()) + dot(coef, self.penalty * coef) / 2
 
@@ -45,3 +51,16 @@ class Point(NamedTuple):
 
     coef: np.ndarray
     dual: np.ndarray
+
+
+class Request(NamedTuple):
+    """A ``Problem`` before ``factor``, the weights times any hinge labels, is folded in. Folding rounds."""
+
+    rows: Rows
+    y: np.ndarray
+    factor: np.ndarray
+    low: float
+    penalty: np.ndarray
+
+    def folded_rows(self) -> Rows:
+        return self.rows if np.all(self.factor == 1) else ScaledRows(self.rows, self.factor)

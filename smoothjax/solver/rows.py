@@ -139,6 +139,14 @@ def copy_rows(rows: Rows, index: np.ndarray, spare: int = 0) -> np.ndarray:
     return matrix
 
 
+def magnitudes(rows: Rows, index: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """``abs(A[index]) @ abs(coef)``: the scale of the rounding error in each of these rows' fits."""
+    sizes = np.empty(len(index))
+    for block in blocks(len(index), rows.shape[1]):
+        sizes[block] = product(np.abs(rows.take(index[block])), np.abs(coef))
+    return sizes
+
+
 def single_precision(rows: Rows) -> HostRows:
     matrix = np.empty(rows.shape, np.float32)
     for block in blocks(*rows.shape):

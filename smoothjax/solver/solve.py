@@ -1,6 +1,6 @@
 """The solver's entry point: check the request, reduce it, solve it, and certify the result."""
 
-import math
+import warnings
 from numbers import Real
 from typing import Any, Literal
 
@@ -8,16 +8,16 @@ import jax
 import numpy as np
 
 from ..core import as_count, in_float64, require
+from .attempts import folded, optimise, power_of_two
 from .budget import Budget, Progress
-from .certificate import Solution, certify
+from .certificate import ALLOWED_ERROR, TOLERANCE, Solution, relative_gap
 from .cluster import ClusterRows, Message, share
-from .duplicates import merged
-from .inputs import as_rows, as_vector, check_size, column_sums, require_all
-from .interior import balanced, interior_point
-from .problem import Point, Problem
-from .rows import Rows, ScaledRows
-from .screening import smooth_then_exact
-from .whitening import narrowed
+from .inputs import as_rows, as_vector, check_size, require_all
+from .problem import Request
+from .rows import FeatureRows, Rows
+
+_RESCALE = "centre or drop nearly dependent columns, and bring extreme weights, rows and responses closer"
+_REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
 
 
 @in_float64
@@ -33,6 +33,8 @@ def solve_l1(
     time_limit: float | None = None,
     progress: Progress | None = None,
     mesh: jax.sharding.Mesh | None = None,
+    rational: bool = True,
+    warn: bool = True,
 ) -> Solution:
     """Minimise ``sum_i weights_i loss_i + sum_j penalty_j coef_j^2 / 2`` exactly, with a certificate.
 
@@ -44,6 +46,10 @@ def solve_l1(
     ``max_iterations`` and ``time_limit`` (seconds) cover all phases; the best point so far is then returned.
     ``progress(done, total, label)`` is called on every iteration.
 
+    Where float64 cannot decide which coefficients are right, a problem of modest size is finished in exact
+    arithmetic. That can take seconds, and ``rational=False`` forbids it. A status other than ``"optimal"``
+    comes with a warning that gives the remedy, unless ``warn=False``.
+
     With a ``mesh``, the passes over the rows are sharded over its devices. If it spans processes, each passes
     its own rows of ``A``, ``y`` and ``weights``, and gets the same solution with its own rows of ``dual``.
 
@@ -52,12 +58,51 @@ def solve_l1(
     >>> solution.status, solution.coef.round(9), round(solution.objective, 9)
     ('optimal', array([1., 2.]), 63.0)
     """
-    require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
-    require(smooth in (None, True, False), f"smooth must be True, False or None, not {smooth!r}")
+    require(isinstance(loss, str) and loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
+    chosen = np.ndim(smooth) == 0 and smooth in (None, True, False)
+    require(chosen, f"smooth must be True, False or None, not {smooth!r}")
     timed = time_limit is None or (isinstance(time_limit, Real) and float(time_limit) >= 0)
     require(timed, f"time_limit must be None or a number of seconds, not {time_limit!r}")
+    require(not progress or callable(progress), f"progress must be None or a function, not {progress!r}")
     require(mesh is None or isinstance(mesh, jax.sharding.Mesh), "mesh must be a jax.sharding.Mesh")
+    for name, flag in {"rational": rational, "warn": warn}.items():
+        require(isinstance(flag, bool | np.bool_), f"{name} must be True or False, not {flag!r}")
+    for name, number in {
+        "max_iterations": max_iterations,
+        "time_limit": time_limit,
+        "penalty": penalty,
+    }.items():
+        if isinstance(number, bool | np.bool_ | str):
+            warnings.warn(f"{name} should be a number, not {number!r}", stacklevel=3)
     budget = Budget(as_count(max_iterations, "max_iterations"), time_limit, progress)
+    allowed_error = ALLOWED_ERROR
+    if isinstance(A, FeatureRows):  # the learner needs only the fitted values, quickly, and warns by itself
+        warn, rational, allowed_error = False, False, np.inf
+
+    solution = _solve_on(mesh, A, y, weights, loss, penalty, smooth, budget, rational, allowed_error)
+    if warn and solution.status != "optimal":
+        warnings.warn(
+            f"the coefficients are not proved optimal ({solution.status}); the optimum is between "
+            f"{solution.lower_bound:.12g} and {solution.objective:.12g}: "
+            + _REMEDIES.get(solution.status, _RESCALE),
+            stacklevel=3,
+        )
+    return solution
+
+
+def _solve_on(
+    mesh: jax.sharding.Mesh | None,
+    A: Any,
+    y: Any,
+    weights: Any,
+    loss: str,
+    penalty: Any,
+    smooth: bool | None,
+    budget: Budget,
+    rational: bool,
+    allowed_error: float,
+) -> Solution:
+    """Check the arrays and solve, in this process or in all those of the mesh."""
     rows: Any = None
 
     def checked() -> Message:
@@ -68,7 +113,7 @@ def solve_l1(
     processes = 1 if mesh is None else len({device.process_index for device in mesh.devices.flat})
     if processes == 1:
         vectors = checked()
-        return _solve(rows, loss, smooth, budget, **vectors)
+        return _solve(rows, loss, smooth, budget, rational, allowed_error, **vectors)
     require(processes == jax.process_count(), "mesh must have devices in every process, or in only one")
     parts = share(checked)
     same = all(np.array_equal(part["penalty"], parts[0]["penalty"]) for part in parts)
@@ -78,7 +123,9 @@ def solve_l1(
     def lead() -> Message:
         check_size(*cluster.shape)
         joined = {name: np.concatenate([part[name] for part in parts]) for name in ("y", "weights")}
-        return _solve(cluster, loss, smooth, budget, penalty=parts[0]["penalty"], **joined)._asdict()
+        return _solve(
+            cluster, loss, smooth, budget, rational, allowed_error, penalty=parts[0]["penalty"], **joined
+        )._asdict()
 
     fields = cluster.lead_or_serve(lead)
     solution = Solution(**{name: value if value.ndim else value.item() for name, value in fields.items()})
@@ -103,41 +150,29 @@ def _solve(
     loss: str,
     smooth: bool | None,
     budget: Budget,
+    rational: bool,
+    allowed_error: float,
     y: np.ndarray,
     weights: np.ndarray,
     penalty: np.ndarray,
 ) -> Solution:
-    """Scale y and the weights to about 1 by powers of two, which is exact, and scale the solution back."""
-    y_unit, weight_unit = (2.0 ** (math.frexp(np.abs(values).max())[1] - 1) for values in (y, weights))
+    """Scale y and the weights towards 1 by powers of two, which is exact, and scale the solution back."""
+    y = np.where(weights > 0, y, 0.0)
+    sizes = np.abs(y[y != 0]) if y.any() else np.ones(1)
+    y_unit = power_of_two(np.sqrt(sizes.min()) * np.sqrt(sizes.max()))  # so that neither end leaves the range
+    weight_unit = power_of_two(weights.max())
     factor = weights / weight_unit * (y if loss == "hinge" else 1)
-    rows = rows if np.all(factor == 1) else ScaledRows(rows, factor)
     low = 0.0 if loss == "hinge" else -1.0
-    problem = Problem(rows, factor * (y / y_unit), low, penalty * y_unit / weight_unit, column_sums(rows))
+    request = Request(rows, y / y_unit, factor, low, penalty * y_unit / weight_unit)
 
-    solution = _optimise(problem, smooth, budget)
-    status = solution.status if solution.status == "optimal" else budget.spent or solution.status
+    problem = folded(request)
+    proof = optimise(request, problem, smooth, budget, rational)
+    gap, within_rounding = relative_gap(problem, proof)
+    at_limit = gap < TOLERANCE or within_rounding or not proof.lower_bound
+    status = budget.spent or ("rounding_limit" if at_limit else "stalled")
+    status = "optimal" if proof.error < allowed_error and gap < TOLERANCE else status
     budget.finish(status)
-    return solution._replace(
-        coef=solution.coef * y_unit,
-        dual=solution.dual * factor * weight_unit,
-        objective=solution.objective * y_unit * weight_unit,
-        lower_bound=solution.lower_bound * y_unit * weight_unit,
-        status=status,
-        iterations=budget.iterations,
-    )
-
-
-def _optimise(problem: Problem, smooth: bool | None, budget: Budget) -> Solution:
-    reduced, repeat = merged(problem)
-    count, terms = reduced.rows.shape
-    reduced, widen = narrowed(reduced) if terms > count else (reduced, np.asarray)
-    if smooth is None:
-        smooth = count >= 7 * terms + 1000 and count * (terms**2 + 3000) >= 10**7
-    if smooth and count > 4 * terms + 200 and reduced.target.any() and reduced.column_sums.any():
-        point = smooth_then_exact(reduced, budget)
-    else:
-        point = interior_point(reduced, budget)
-    solution = certify(problem, Point(widen(point.coef), repeat(point.dual)))
-    if solution.status == "optimal" or solution.lower_bound > 0:
-        return solution
-    return certify(problem, Point(solution.coef, repeat(balanced(reduced, point))))
+    bounds = (float(bound) * y_unit * weight_unit for bound in (proof.objective, proof.lower_bound))
+    objective, lower_bound = bounds
+    coef, dual = proof.coef * y_unit, proof.dual * factor * weight_unit
+    return Solution(coef, dual, objective, lower_bound, float(gap), status, budget.iterations)

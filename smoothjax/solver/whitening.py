@@ -54,11 +54,18 @@ def narrowed(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarr
     sizes = problem.column_sums
     scale = 1 / np.where(penalty > 0, np.sqrt(penalty), np.where(sizes > 0, sizes, 1))
     free, penalised = np.flatnonzero(penalty == 0), np.flatnonzero(penalty)
-    free_basis, triangle, order = qr(matrix.T[free] * scale[free, None], mode="economic", pivoting=True)
+    columns = matrix.T[free] * scale[free, None]
+    lengths = np.abs(columns).max(
+        axis=0, initial=1e-300
+    )  # a light row counts towards the rank like any other
+    columns /= lengths
+    free_basis, triangle, order = qr(columns, mode="economic", pivoting=True)
     pivots = np.abs(triangle.diagonal())
-    rank = np.count_nonzero(pivots > 1e-14 * pivots.max(initial=0))  # rounding noise must not become a column
+    noise = 1e-14 * pivots.max(initial=0)  # it must neither become a column nor tell equal rows apart
+    rank = np.count_nonzero(pivots > noise)
+    triangle[np.abs(triangle) <= noise] = 0
     basis, penalised_triangle = qr(matrix.T[penalised] * scale[penalised, None], mode="economic")
-    narrow = np.hstack([triangle[:rank, np.argsort(order)].T, penalised_triangle.T])
+    narrow = np.hstack([(triangle[:rank, np.argsort(order)] * lengths).T, penalised_triangle.T])
 
     def widen(narrow_coef: np.ndarray) -> np.ndarray:
         coef = np.empty(len(scale))

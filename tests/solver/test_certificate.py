@@ -5,22 +5,22 @@ import pytest
 from solver_problems import dual_box, highs_optimum, make_problem
 
 import smoothjax as sj
+from smoothjax.solver.attempts import folded
 from smoothjax.solver.certificate import certify
-from smoothjax.solver.problem import Point, Problem
+from smoothjax.solver.problem import Point, Request
 from smoothjax.solver.rows import HostRows
 
 
 def test_spoilt_points_are_not_certified():
     A, y, _ = make_problem("real", 0)
-    problem = Problem(HostRows(A), y, -1.0, np.zeros(A.shape[1]), np.abs(A).sum(axis=0))
+    request = Request(HostRows(A), y, np.ones(len(y)), -1.0, np.zeros(A.shape[1]))
     coef, dual, optimum = sj.solve_l1(A, y)[:3]
-    assert certify(problem, Point(coef, dual)).status == "optimal"
-    unbalanced = dual + 1e-8 * (np.abs(dual) < 1)  # on fitted rows, so it leaves no slack
+    assert certify(request, folded(request), Point(coef, dual)).error < 1e-12
     worse = coef + 1e-3
-    for point in [(worse, dual), (coef, unbalanced), (coef, 2 * dual), (worse, np.sign(y - A @ worse))]:
-        solution = certify(problem, Point(*point))
-        assert solution.status == "stalled"
-        assert solution.lower_bound <= optimum
+    for point in [(worse, dual), (coef, 2 * dual), (worse, np.sign(y - A @ worse))]:
+        proof = certify(request, folded(request), Point(*point))
+        assert proof.error == np.inf
+        assert proof.lower_bound <= optimum
 
 
 @pytest.mark.parametrize("loss", ["l1", "hinge"])

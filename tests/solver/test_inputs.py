@@ -34,6 +34,10 @@ A, y = np.arange(8.0).reshape(4, 2), np.array([1.0, -1, 1, 1])
         ({"max_iterations": 1.5}, "max_iterations"),
         ({"time_limit": -1}, "time_limit"),
         ({"mesh": 4}, "mesh must be"),
+        ({"progress": True}, "progress must be"),
+        ({"smooth": np.ones(2)}, "smooth must be"),
+        ({"rational": "no"}, "rational must be"),
+        ({"warn": None}, "warn must be"),
     ],
 )
 def test_bad_input_names_its_cause(changes, cause):

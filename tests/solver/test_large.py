@@ -9,7 +9,7 @@ from solver_problems import assert_proved, make_problem
 
 import smoothjax as sj
 from smoothjax.polynomials import FeatureMap
-from smoothjax.solver import FeatureRows, directions, inputs, newton, screening, smooth, solve
+from smoothjax.solver import FeatureRows, attempts, directions, inputs, newton, screening, smooth
 
 
 def wedge(rows, dim, degree):
@@ -28,7 +28,7 @@ def exact_rows(monkeypatch):
         counts.append(len(problem.target))
         return interior_point(problem, *arguments)
 
-    for module in (screening, solve):
+    for module in (screening, attempts):
         monkeypatch.setattr(module, "interior_point", counted)
     return counts
 

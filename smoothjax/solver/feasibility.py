@@ -1,0 +1,86 @@
+"""From a dual that balances the columns only to rounding to one that balances them exactly.
+
+The exact dual is never formed. Let each row's dual move by ``scale`` times an entry of a vector z, and let T
+whiten the rows so scaled. The shortest z that cancels an imbalance g has the length of ``T.T @ g``, the
+*drift*. Under a penalty the coefficients take a share of the move. The drift has no units.
+"""
+
+import numpy as np
+
+from .blas import EPS, dot, norm, product
+from .problem import FREE_ROOM, Point, Problem
+from .rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
+from .whitening import whitening
+
+_MAX_DRIFT = 0.25  # well under 1, since the whitening is itself rounded
+_ROWS_PER_TERM = 4  # of the rows that have room, at most this many are tried first
+_OVERSHOOT = 0.01  # the scale of a row that has no room; shrinking the whole dual then brings it back
+_VISIBLE = 0.01  # the imbalance must be under this share of a row, or the row may have had no say
+_DEPENDENT = 4 * EPS  # of the terms of a combination of columns: what counts as zero
+
+
+def repair(problem: Problem, point: Point, residual: np.ndarray) -> tuple[float, float]:
+    """What exact balance may cost the lower bound, and the relative error of the coefficients, or inf.
+
+    The rows whose duals are strictly inside their box usually pin the coefficients down, and can absorb the
+    imbalance. If not, the optimum is not unique or not reached, and all rows must move.
+    """
+    dual, terms = point.dual, len(point.coef)
+    if not problem.column_sums.any() or not (problem.low or dual.any() or problem.penalty.any()):
+        return 0.0, 0.0
+    room = problem.room(dual)
+    imbalance = problem.imbalance(*point)
+    inside = np.flatnonzero(room > FREE_ROOM)
+    inside = np.sort(inside[np.argsort(-room[inside], kind="stable")[: _ROWS_PER_TERM * terms + 100]])
+    few = HostRows(copy_rows(problem.rows, inside) * room[inside, None])
+    drift, cost, error, _ = _drift(problem, point, imbalance, few)
+    if error < np.inf:
+        return cost + drift * dot(room[inside], np.abs(residual[inside])), error
+
+    scale = room + _OVERSHOOT * (1 if problem.low else dual)  # no shrinking mends a hinge dual below 0
+    drift, cost, error, transform = _drift(problem, point, imbalance, ScaledRows(problem.rows, scale))
+    if cost == np.inf:
+        return cost, error
+    cost += drift * (norm(scale * residual) + _OVERSHOOT * problem.objective(point.coef, residual))
+    sketch = np.random.default_rng(0).standard_normal((transform.shape[1], 8)) / np.sqrt(8)
+    lengths = np.sqrt(problem.rows.row_squares(product(transform, sketch)))
+    visible = drift <= _VISIBLE * lengths[(lengths > 0) & (scale > 0)].min(initial=np.inf)
+    return cost, error if visible else np.inf
+
+
+def _drift(
+    problem: Problem, point: Point, imbalance: np.ndarray, movable: Rows
+) -> tuple[float, float, float, np.ndarray]:
+    """The drift, the cost of the coefficients' move, their relative error, and the whitening."""
+    penalty, coef = problem.penalty, point.coef
+    sizes = np.abs(problem.target[problem.target != 0])
+    energy = dot(coef, penalty * coef) + (sizes.min() if len(sizes) else 1.0)
+    transform = whitening(problem._replace(rows=movable), energy)
+    lengths = np.sqrt(np.einsum("ij,ij->i", transform, transform))
+    rounding = EPS * (problem.column_sums + np.abs(penalty * coef))
+    drift = norm(product(transform.T, imbalance)) + 2 * norm(rounding * lengths)
+    full_rank = transform.shape[1] == len(coef)
+    if not (
+        drift < _MAX_DRIFT and (full_rank or _dependent(problem, point.dual, movable, transform, energy))
+    ):
+        return drift, np.inf, np.inf, transform
+    noisy = imbalance + rounding * np.random.default_rng(0).standard_normal(len(coef))
+    move = norm(np.sqrt(penalty * energy) * product(transform, product(transform.T, noisy)))
+    condition = norm(np.sqrt(movable.column_squares()) * lengths)
+    error = EPS * condition + move if full_rank or not penalty.all() else np.inf
+    return drift, energy * min(drift, 10 * move) ** 2, error, transform
+
+
+def _dependent(
+    problem: Problem, dual: np.ndarray, movable: Rows, transform: np.ndarray, energy: float
+) -> bool:
+    """Whether the directions that the whitening leaves out change no row that counts, beyond its rounding."""
+    units = 1 / np.where(problem.column_sums > 0, problem.column_sums, np.inf)
+    null = units * np.random.default_rng(0).standard_normal(len(units))
+    for _ in range(4):
+        pull = movable.transpose_times(movable.times(null)) + energy * problem.penalty * null
+        null = null - product(transform, product(transform.T, pull))
+    index = np.flatnonzero(dual > 0) if problem.low == 0 else np.arange(len(dual))
+    reach = (np.abs(null) * problem.column_sums).max(initial=0.0) + EPS
+    allowed = _DEPENDENT * magnitudes(problem.rows, index, reach * units)
+    return bool(np.all(np.abs(problem.rows.times(null)[index]) <= allowed))

@@ -1,0 +1,158 @@
+"""The last resort for a problem that float64 cannot decide: a simplex method in exact arithmetic.
+
+Each step holds some rows at a residual of zero, and moves to the best point on a line. With a penalty
+this is an active-set method. It starts from any coefficients, by holding each unpenalised one with a *pin*: an
+extra row of weight zero. A tiny random change of y breaks every tie, so that no sequence of steps can repeat.
+"""
+
+import math
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from .budget import Budget
+from .certificate import Proof
+from .problem import Request
+
+_MAX_WORK = 10**8  # products of long integers: some ten seconds
+_STEPS_PER_TERM = 4  # what a start from the float64 solution usually needs
+_TIE_BITS = 192  # y is changed this many bits below the last bit of any entry
+_KEY_BITS = 512  # kinks are ordered to this many bits, far below the change of y
+
+
+def _affordable_steps(count: int, terms: int, bits: int) -> int:
+    """How many steps may be taken on entries of this length; 0 if they would be too few to finish."""
+    products = count * (terms + 10) + 2 * min(count, terms) * terms**2
+    steps = int(_MAX_WORK / (products * (1 + min(count, terms) * bits**2 / 50_000)))
+    return steps if steps >= _STEPS_PER_TERM * terms else 0
+
+
+def rational_optimum(request: Request, start: np.ndarray, budget: Budget) -> Proof | None:
+    """The optimum, rounded to float64; None if the steps or the budget run out."""
+    count, terms = request.rows.shape
+    if not _affordable_steps(count, terms, bits=53):
+        return None
+    table, row_unit = _integers(np.column_stack([request.rows.take(slice(None)), request.y]))
+    factor, weight_unit = _integers(request.factor)
+    unit = row_unit * weight_unit
+    matrix, y = table[:, :-1], table[:, -1]
+    penalty = _rationals(request.penalty) * unit
+    other_end = factor * int(request.low)
+    box = np.minimum(factor, other_end), np.maximum(factor, other_end)
+
+    found = _simplex(matrix, y, box, penalty, _rationals(start), budget)
+    if found is None:
+        return None
+    coef, dual, bound = found
+    rounded = np.array([_nearest(value) for value in coef])
+    numerators, denominator = _common(_rationals(rounded))
+    residual = y * denominator - matrix.dot(numerators)
+    losses = fmpq(np.maximum(box[0] * residual, box[1] * residual).sum(), denominator)
+    objective = losses + penalty.dot(_rationals(rounded) ** 2) / 2
+    shares = [_nearest(fmpq(dual[row]) / factor[row]) if factor[row] else 0.0 for row in range(count)]
+    lower = math.nextafter(_nearest(bound / unit), 0) if bound > 0 else 0.0
+    return Proof(rounded, np.array(shares), _nearest(objective / unit), lower, error=0.0)
+
+
+def _simplex(
+    matrix: np.ndarray,
+    y: np.ndarray,
+    box: tuple[np.ndarray, np.ndarray],
+    penalty: np.ndarray,
+    coef: np.ndarray,
+    budget: Budget,
+) -> tuple[np.ndarray, np.ndarray, fmpq] | None:
+    """The optimal coefficients, the dual, and the bound that it proves. The data are Python integers."""
+    count, terms = matrix.shape
+    rows = np.vstack([matrix, np.eye(terms, dtype=int).astype(object)])
+    low, high = (np.append(end, np.zeros(terms, object)) for end in box)
+    untied = (y << _TIE_BITS) + np.random.default_rng(0).integers(2**62, size=count).astype(object)
+    coef, true_penalty, penalty = coef * 2**_TIE_BITS, penalty, penalty / 2**_TIE_BITS
+    targets, held = np.append(untied, coef), [count + j for j in range(terms) if not penalty[j]]
+    dual, pull = np.zeros(count + terms, object), np.zeros(terms, object)
+
+    for _ in range(_affordable_steps(count, terms, int(abs(matrix).max()).bit_length())):
+        if not budget.take("rational phase"):
+            break
+        numerators, denominator = _common(coef)
+        residual = np.append(untied * denominator - matrix.dot(numerators), np.zeros(terms, object))
+        last, dual = dual, np.where(residual > 0, high, low)
+        dual[held] = 0
+        changed = np.flatnonzero(dual != last)
+        pull = pull + (dual - last)[changed].dot(rows[changed])
+        best, multipliers = _stationary(rows[held], penalty, pull, targets[held])
+        if any(best != coef):
+            direction = best - coef
+            slope = -penalty.dot(direction**2)
+        else:
+            beyond = multipliers - np.clip(multipliers, low[held], high[held])
+            if not any(beyond):
+                dual[held] = multipliers
+                bound = dual[:count].dot(y) - true_penalty.dot((coef / 2**_TIE_BITS) ** 2) / 2
+                true_targets = np.append(y, targets[count:] / 2**_TIE_BITS)
+                return _stationary(rows[held], true_penalty, pull, true_targets[held])[0], dual, fmpq(bound)
+            place = max(np.flatnonzero(beyond), key=lambda k: (held[k] >= count, abs(beyond[k])))
+            release = np.zeros(len(held), object)
+            release[place] = -1 if beyond[place] > 0 else 1
+            direction, slope = _stationary(rows[held], penalty, 0 * pull, release)[0], -abs(beyond[place])
+            del held[place]
+        numerators, scale = _common(direction)
+        curvature = penalty.dot(direction**2) * scale**2 / denominator
+        distance, row = _line_search(
+            residual[:count], matrix.dot(numerators), box[1] - box[0], slope * scale, curvature
+        )
+        coef = coef + direction * (distance * scale / denominator)
+        held += [] if row is None else [row]
+    return None
+
+
+def _stationary(
+    held: np.ndarray, penalty: np.ndarray, pull: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coef and duals with ``held @ coef = targets`` and ``penalty * coef = pull + held.T @ duals``."""
+    system = np.block([[np.diag(penalty), -held.T], [held, np.zeros((len(held),) * 2, object)]])
+    solution = fmpq_mat(system.tolist()).solve(fmpq_mat([[value] for value in (*pull, *targets)]))
+    values = np.array(solution.entries(), object)
+    return values[: len(penalty)], values[len(penalty) :]
+
+
+def _line_search(
+    residual: np.ndarray, change: np.ndarray, widths: np.ndarray, slope: fmpq, curvature: fmpq
+) -> tuple[fmpq, int | None]:
+    """How far to go along ``residual - t * change``, and the row whose residual is then zero.
+
+    A least point between two kinks gives way to the kink before it, which keeps the numbers short.
+    """
+    ahead = np.flatnonzero((np.sign(residual) * np.sign(change) > 0) & (widths > 0))
+    keys = (residual[ahead] << (_KEY_BITS + int(abs(change).max()).bit_length())) // change[ahead]
+    stop = None
+    for row in ahead[sorted(range(len(keys)), key=keys.__getitem__)]:
+        bend = curvature * residual[row] / change[row] if curvature else 0
+        if slope + bend > 0:
+            break
+        stop, slope = int(row), slope + widths[row] * abs(change[row])
+        if slope + bend >= 0:
+            break
+    return (-slope / curvature, None) if stop is None else (fmpq(residual[stop], change[stop]), stop)
+
+
+def _integers(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Python integers, and the power of two by which they exceed the values."""
+    mantissas, exponents = np.frexp(values)
+    least = min(int(exponents.min()), 53)
+    whole = np.ldexp(mantissas, 53).astype(np.int64).astype(object)
+    return whole << (exponents - least).astype(object), 2 ** (53 - least)
+
+
+def _rationals(values: np.ndarray) -> np.ndarray:
+    return np.array([fmpq(*float(value).as_integer_ratio()) for value in values], object)
+
+
+def _common(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Integer numerators over one denominator."""
+    denominator = math.lcm(*(int(value.q) for value in values))
+    return np.array([int((value * denominator).p) for value in values], object), denominator
+
+
+def _nearest(value: fmpq) -> float:
+    return int(value.p) / int(value.q)

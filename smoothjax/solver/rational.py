@@ -1,7 +1,7 @@
 """The last resort for a problem that float64 cannot decide: a simplex method in exact arithmetic.
 
 Each step holds some rows at a residual of zero, and moves to the best point on a line. With a penalty
-this is an active-set method. It starts from any coefficients, by holding each unpenalised one with a *pin*: an
+this is an active-set method. It starts from any coefficients, holding each unpenalised one with a *pin*: an
 extra row of weight zero. A tiny random change of y breaks every tie, so that no sequence of steps can repeat.
 """
 

@@ -13,7 +13,8 @@ from .rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
 from .whitening import whitening
 
 _MAX_DRIFT = 0.25  # well under 1, since the whitening is itself rounded
-_ROWS_PER_TERM = 4  # of the rows that have room, at most this many are tried first
+_ROWS_PER_TERM = 4  # the rows that have room are thinned to about this many,
+_SAMPLE_ENTRIES = 2**20  # or to a cheap copy if that is more, since many may be repeats
 _OVERSHOOT = 0.01  # the scale of a row that has no room; shrinking the whole dual then brings it back
 _VISIBLE = 0.01  # the imbalance must be under this share of a row, or the row may have had no say
 _DEPENDENT = 4 * EPS  # of the terms of a combination of columns: what counts as zero
@@ -31,7 +32,8 @@ def repair(problem: Problem, point: Point, residual: np.ndarray) -> tuple[float,
     room = problem.room(dual)
     imbalance = problem.imbalance(*point)
     inside = np.flatnonzero(room > FREE_ROOM)
-    inside = np.sort(inside[np.argsort(-room[inside], kind="stable")[: _ROWS_PER_TERM * terms + 100]])
+    most = max(_ROWS_PER_TERM * terms + 100, min(len(dual) // 10, _SAMPLE_ENTRIES // terms))
+    inside = inside[:: 1 + len(inside) // most]
     few = HostRows(copy_rows(problem.rows, inside) * room[inside, None])
     drift, cost, error, _ = _drift(problem, point, imbalance, few)
     if error < np.inf:

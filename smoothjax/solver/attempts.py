@@ -33,6 +33,11 @@ def power_of_two(size: float) -> float:
     return 2.0 ** (math.frexp(size)[1] - 1)
 
 
+def tall(count: int, terms: int) -> bool:
+    """Whether there are enough rows for the smooth phase to set some aside."""
+    return count > 4 * terms + 200
+
+
 def folded(request: Request) -> Problem:
     rows = request.folded_rows()
     return Problem(rows, request.factor * request.y, request.low, request.penalty, column_sums(rows))
@@ -142,7 +147,7 @@ def _search(problem: Problem, smooth: bool | None, budget: Budget) -> Point:
     reduced, widen = narrowed(reduced) if count < min(terms, len(problem.target)) else (reduced, np.asarray)
     if smooth is None:
         smooth = count >= 7 * terms + 1000 and count * (terms**2 + 3000) >= 10**7
-    if smooth and count > 4 * terms + 200 and reduced.target.any() and reduced.column_sums.any():
+    if smooth and tall(count, terms) and reduced.target.any() and reduced.column_sums.any():
         point = smooth_then_exact(reduced, budget)
     else:
         point = interior_point(reduced, budget)

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from ..core import as_count, in_float64, require
-from .attempts import folded, optimise, power_of_two
+from ..core.arguments import as_flag
+from .attempts import folded, optimise, power_of_two, tall
 from .budget import Budget, Progress
 from .certificate import ALLOWED_ERROR, TOLERANCE, Solution, relative_gap
 from .cluster import ClusterRows, Message, share
@@ -65,8 +66,7 @@ def solve_l1(
     require(timed, f"time_limit must be None or a number of seconds, not {time_limit!r}")
     require(not progress or callable(progress), f"progress must be None or a function, not {progress!r}")
     require(mesh is None or isinstance(mesh, jax.sharding.Mesh), "mesh must be a jax.sharding.Mesh")
-    for name, flag in {"rational": rational, "warn": warn}.items():
-        require(isinstance(flag, bool | np.bool_), f"{name} must be True or False, not {flag!r}")
+    rational, warn = as_flag(rational, "rational"), as_flag(warn, "warn")
     for name, number in {
         "max_iterations": max_iterations,
         "time_limit": time_limit,
@@ -80,6 +80,8 @@ def solve_l1(
         warn, rational, allowed_error = False, False, np.inf
 
     solution = _solve_on(mesh, A, y, weights, loss, penalty, smooth, budget, rational, allowed_error)
+    if warn and smooth and mesh is None and not tall(len(solution.dual), len(solution.coef)):
+        warnings.warn("smooth=True has no effect on so few rows", stacklevel=3)
     if warn and solution.status != "optimal":
         warnings.warn(
             f"the coefficients are not proved optimal ({solution.status}); the optimum is between "

@@ -37,7 +37,7 @@ A, y = np.arange(8.0).reshape(4, 2), np.array([1.0, -1, 1, 1])
         ({"progress": True}, "progress must be"),
         ({"smooth": np.ones(2)}, "smooth must be"),
         ({"rational": "no"}, "rational must be"),
-        ({"warn": None}, "warn must be"),
+        ({"warn": "no"}, "warn must be"),
     ],
 )
 def test_bad_input_names_its_cause(changes, cause):
@@ -52,6 +52,12 @@ def test_bad_input_names_its_cause(changes, cause):
 def test_oversized_matrices_are_refused_by_shape(shape, remedy):
     with pytest.raises(ValueError, match=f"{shape[0]:,} rows x {shape[1]:,} terms .*{remedy}"):
         sj.solve_l1(np.broadcast_to(1.0, shape), np.broadcast_to(1.0, shape[0]))
+
+
+@pytest.mark.parametrize("option", [{"smooth": True}, {"penalty": True}, {"penalty": "2"}], ids=str)
+def test_a_doubtful_option_warns(option):
+    with pytest.warns(UserWarning, match=next(iter(option))):
+        assert sj.solve_l1(A, y, **option).status == "optimal"
 
 
 def test_oversized_features_are_refused_by_shape():

@@ -8,6 +8,8 @@ from solver_problems import KINDS, assert_proved, dual_box, highs_optimum, make_
 
 import smoothjax as sj
 
+pytestmark = pytest.mark.filterwarnings("ignore:smooth=True has no effect")
+
 TALL_KINDS = [kind for kind in KINDS if kind != "wide"]
 
 

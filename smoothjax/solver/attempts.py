@@ -117,11 +117,11 @@ def _attempt(
     """Solve and certify a stand-in with no more weight or columns, whose bound holds for the request."""
     count, terms = request.rows.shape
     posed = request if relief is None else request._replace(factor=request.factor * relief)
-    stand_in, widen = problem if relief is None else folded(posed), np.asarray
+    stand_in = problem if relief is None else folded(posed)
     limits = y_limit if relief is None else np.where(relief < 1, np.inf, y_limit)
     target = posed.factor * np.clip(request.y, -limits, limits)
+    stand_in, widen = narrowed(stand_in) if terms > count else (stand_in, np.asarray)
     if terms > count:
-        stand_in, widen = narrowed(stand_in)
         posed = Request(stand_in.rows, stand_in.target, np.ones(count), stand_in.low, stand_in.penalty)
     clipped = stand_in._replace(target=target)
     point = _search(clipped, smooth, budget)

@@ -60,7 +60,7 @@ def solve_l1(
     ('optimal', array([1., 2.]), 63.0)
     """
     require(isinstance(loss, str) and loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
-    chosen = np.ndim(smooth) == 0 and smooth in (None, True, False)
+    chosen = np.asarray(smooth).ndim == 0 and smooth in (None, True, False)
     require(chosen, f"smooth must be True, False or None, not {smooth!r}")
     timed = time_limit is None or (isinstance(time_limit, Real) and float(time_limit) >= 0)
     require(timed, f"time_limit must be None or a number of seconds, not {time_limit!r}")

@@ -11,7 +11,7 @@ from jax.scipy.fft import dct
 from jax.typing import ArrayLike
 
 from ..concepts import Concept
-from ..concepts.base import Measured, _differentiable_if
+from ..concepts.base import Measured, differentiable_if
 from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, as_flag, is_traced, refuse_unless, require
@@ -118,5 +118,5 @@ def _coefficients(smooth: Any, z: jax.Array, radius: jax.Array, degree: int, nod
     aliasing = jnp.exp(-(((2 * nodes - degree) * (smooth.noise / radius)) ** 2) / 2)
     unseen = 4 * aliasing / nodes
     noise = jnp.sqrt(jnp.mean(errors**2)) + jnp.sqrt((folded + unseen**2) * (degree + 1))
-    coef = _differentiable_if(aliasing <= _LARGEST_ALIASING, tensor[tuple(multi_indices(rank, degree).T)])
+    coef = differentiable_if(aliasing <= _LARGEST_ALIASING, tensor[tuple(multi_indices(rank, degree).T)])
     return coef, jax.lax.stop_gradient(noise)

@@ -11,7 +11,7 @@ from ..core import require
 from .base import Concept, Jumps, Measured, as_finite, as_sign
 from .box import Box
 from .chords import ball_jumps
-from .normal import FAR, density, hermite_terms, length, rounding_unit, shift_error
+from .normal import FAR, density, hermite_terms, length, quotient, rounding_unit
 
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
 
@@ -46,16 +46,29 @@ class Ball(Concept):
 
     def _depth(self, x: Any) -> jax.Array:
         """1 - |x - center|^2 / radius^2: unlike the distance, it is smooth at the centre."""
-        return 1 - jnp.sum(((x - self.center) / self.radius) ** 2)
+        return 1 - jnp.sum(quotient(x - self.center, self.radius) ** 2)
 
     def _blur(self, sigma: Any) -> jax.Array:
-        return sigma / jnp.abs(self.radius)
+        return quotient(sigma, jnp.abs(self.radius))
+
+    def _enlarged(self, sigma: Any) -> tuple[Self, jax.Array]:
+        """The ball, widened if it is a mere point beside sigma, and the ratio of the old radius to the new.
+
+        The density is constant over such a ball, so its integrals are powers of the radius.
+        """
+        least = math.sqrt(rounding_unit()) / FAR * jax.lax.stop_gradient(sigma)
+        size = jnp.abs(self.radius)
+        ratio = jnp.where(size < least, quotient(jnp.minimum(size, least), least), 1)
+        return self.replace(radius=jnp.where(size < least, least, size)), ratio
+
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        return 2 * rounding_unit() * jnp.abs(self.radius)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
-        contour = _contour(self.dim, self._depth(x), self._blur(sigma))
-        value = 2 * contour.residue - 1 + 2 * contour.terms.real.sum()
-        blurred_edge = shift_error(value, 2 * rounding_unit() * jnp.abs(self.radius), sigma)
-        return value, rounding_unit() * (4 + 2 * jnp.abs(contour.terms) @ contour.growth) + blurred_edge
+        ball, ratio = self._enlarged(sigma)
+        contour = _contour(self.dim, ball._depth(x), ball._blur(sigma))
+        mass = ratio**self.dim * (contour.residue + contour.terms.real.sum())
+        return 2 * mass - 1, rounding_unit() * (4 + 2 * jnp.abs(contour.terms) @ contour.growth)
 
     def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
         # Each term is an exponential in the noncentrality, which is quadratic along the ray t u.
@@ -69,11 +82,21 @@ class Ball(Concept):
         return series.real.sum(1).at[0].add(2 * contour.residue - 1), error.at[0].add(rounding_unit())
 
     def _area(self, lines: Any) -> Measured:
+        size = jnp.abs(self.radius)
+        # Rounding moves the sphere, in a law of |z - center| that is at most as wide as a standard normal.
+        edge = 2 * rounding_unit() * (size + jnp.minimum(size, 1) * length(self.center))
+        beyond = jnp.abs(size - jnp.hypot(length(self.center), math.sqrt(self.dim - 1)))
+        nearest = jnp.clip(beyond - edge, 0, FAR)
+        moved = 2 * density(nearest) * jnp.minimum(edge * (1 + nearest + edge), 1)
+        if self.dim == 1:
+            area = _two_densities(self.center[0], size)
+            return area, 8 * rounding_unit() * (1 + nearest**2) * area + moved
         # The density of |z - center| at the radius: the same integral without its pole.
-        blur = self._blur(1.0)
-        contour = _contour(self.dim, self._depth(0.0), blur, has_pole=False)
-        terms = contour.terms * contour.rate * (1 + blur * contour.offsets) ** 2
-        return terms.real.sum(), rounding_unit() * (jnp.abs(terms) @ contour.growth)
+        ball, ratio = self._enlarged(1.0)
+        blur = ball._blur(1.0)
+        contour = _contour(self.dim, ball._depth(0.0), blur, has_pole=False)
+        terms = ratio ** (self.dim - 1) * contour.terms * contour.rate * (1 + blur * contour.offsets) ** 2
+        return terms.real.sum(), rounding_unit() * (jnp.abs(terms) @ contour.growth) + (size > 1) * moved
 
     def _area_bound(self) -> Any:
         # |z - center| is a mixture of chi laws of dim, dim + 2, ... degrees, and the first peaks highest.
@@ -171,6 +194,14 @@ def _line(dim: int, margin: jax.Array, blur: jax.Array, for_series: bool, has_po
         return jnp.maximum(saddle, leftmost)
     left, right = jnp.clip(saddle, leftmost, -_CLEARANCE), jnp.maximum(saddle, _CLEARANCE)
     return jnp.where((saddle < 0) & (leftmost < -_CLEARANCE), left, right)
+
+
+def _two_densities(center: jax.Array, radius: jax.Array) -> jax.Array:
+    """phi(center - radius) + phi(center + radius), whose slopes would cancel if either is small."""
+    small = jnp.abs(center * radius) < 1
+    product = jnp.where(small, center * radius, 0)
+    joined = 2 * density(center) * jnp.exp(-(radius**2) / 2) * (1 + 2 * jnp.sinh(product / 2) ** 2)
+    return jnp.where(small, joined, density(center - radius) + density(center + radius))
 
 
 def _log_chi_peak(dim: int) -> float:

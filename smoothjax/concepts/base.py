@@ -7,9 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import Pytree, as_parameter, as_points, in_float64, is_traced, require
+from .normal import rounding_unit
 
 if TYPE_CHECKING:
     from .lines import Lines
+
+MOST_COORDINATES = 10**7  # for a concept that is given only its dim, and allocates a vector of that length
 
 Task = Literal["smooth", "area", "sensitivity", "parts"]
 Measured = tuple[jax.Array, jax.Array]  # a value and its error
@@ -93,6 +96,10 @@ class Concept(Pytree):
         """The dimension of the lines that the task's hook needs; 0 where it has a closed form."""
         return 0
 
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        """How far the rounding of the concept's own arithmetic can move its boundary near x."""
+        return rounding_unit() * jnp.abs(x).max()
+
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: "Lines") -> Measured:
         """E f(x + sigma z), for sigma > 0."""
         raise NotImplementedError
@@ -156,14 +163,15 @@ def row_frame(rows: Any) -> Any:
         return np.linalg.qr(np.asarray(rows).T).Q.T
     frame, triangle = jnp.linalg.qr(rows.T)
     independence = jnp.abs(jnp.diag(triangle)) / jnp.linalg.norm(rows, axis=1)
-    return _differentiable_if(jax.lax.stop_gradient(independence.min()) > 1e-3, frame.T)
+    return differentiable_if(jax.lax.stop_gradient(independence.min()) > 1e-3, frame.T)
 
 
 @jax.custom_jvp
-def _differentiable_if(condition: jax.Array, value: jax.Array) -> jax.Array:
+def differentiable_if(condition: jax.Array, value: jax.Array) -> jax.Array:
+    """``value``, with a derivative of NaN where the condition is false."""
     return value
 
 
-@_differentiable_if.defjvp
+@differentiable_if.defjvp
 def _differentiable_if_jvp(primals: Any, tangents: Any) -> Any:
     return primals[1], tangents[1] * jnp.where(primals[0], 1, jnp.nan)

@@ -9,12 +9,13 @@ import numpy as np
 from jax.scipy.special import erf, ndtr
 
 from ..core import as_count, as_parameter, require
-from .base import Concept, Jumps, Measured, as_sign
+from .base import MOST_COORDINATES, Concept, Jumps, Measured, as_sign
 from .chords import convex_jumps, plane_times
 from .normal import (
     FAR,
     PEAK,
     density,
+    density_error,
     hermite_terms,
     interval_mass,
     rounding_unit,
@@ -59,36 +60,48 @@ class Box(Concept):
         high = jnp.where(self.high < self.low, self.low, self.high)
         return standardise(jnp.stack([self.low, high]) - x, sigma)
 
+    def _masses(self, x: Any, sigma: Any) -> jax.Array:
+        """The probability of each interval."""
+        width = jnp.where(self.high > self.low, self.high - self.low, 0)
+        ends = self._ends(x, sigma)
+        return interval_mass(ends[0], ends[1], standardise(width, sigma))
+
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        return jnp.zeros(())
+
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         low, high = self._ends(x, sigma)
-        mass = _product(interval_mass(low, high), ndtr(low) + ndtr(-high))
+        mass = _product(self._masses(x, sigma), ndtr(low) + ndtr(-high))
         return 2 * mass - 1, 16 * rounding_unit() * jnp.ones(())
 
     def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
         ends = self._ends(center, rho)
         series, error = _tail_series(ends, u, count)
-        factors = (series[:, 0] - series[:, 1]).at[0].set(interval_mass(*ends))
+        factors = (series[:, 0] - series[:, 1]).at[0].set(self._masses(center, rho))
         mass, error = _series_product(factors, error.sum(1))
         return (2 * mass).at[0].add(-1), (2 * error).at[0].add(rounding_unit())
 
     def _area(self, lines: Any) -> Measured:
-        ends = self._ends(0.0, 1.0)
-        mass = interval_mass(*ends)
-        area = _swap_each(mass, density(ends).sum(0), mass)
-        return area, (16 + self.dim) * rounding_unit() * area
+        ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
+        area, most = _swap_each(mass, density(ends).sum(0), mass), mass + _mass_error(ends, mass)
+        largest = _swap_each(most, (density(ends) + density_error(ends)).sum(0), most)
+        return area, largest - area + (16 + self.dim) * rounding_unit() * area
 
     def _area_bound(self) -> Any:
         return convex_area_bound(self.dim, jnp.isfinite(self.low).sum() + jnp.isfinite(self.high).sum())
 
     def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
-        ends = self._ends(0.0, 1.0)
-        mass = interval_mass(*ends)
+        ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
         # A step from below an interval to above it crosses both ends and changes nothing.
         in_reach = (ends[1] - ends[0] < 10 * angle) & jnp.all(jnp.abs(ends) < FAR, axis=0)
         leap = jnp.where(in_reach, ndtr(ends[0]) - both_below(ends[0], ends[1], angle), 0)
-        leave = _upcrossing(ends, angle).sum(0) - 2 * leap
+        crossing = _upcrossing(ends, angle)
+        leave = crossing.sum(0) - 2 * leap
         value = 4 * _swap_each(mass - leave, leave, mass)
-        return value, rounding_unit() * (16 * in_reach.sum() + (64 + self.dim) * value)
+        slack = rounding_unit() * (4 * in_reach + 2 * jnp.sum(ends**2 * crossing, axis=0))
+        most = mass + _mass_error(ends, mass)
+        largest = 4 * _swap_each(most - leave, leave + slack, most)
+        return value, jnp.abs(largest - value) + (64 + self.dim) * rounding_unit() * value
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         excess = np.maximum(np.asarray(self.low) - points, points - np.asarray(self.high))
@@ -106,7 +119,7 @@ class Parity(Concept):
     """
 
     def __init__(self, dim: int) -> None:
-        self.center: Any = np.zeros(as_count(dim, "dim", 1))
+        self.center: Any = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
 
     @property
     def dim(self) -> int:
@@ -123,6 +136,9 @@ class Parity(Concept):
         times = np.sort(plane_times(origin - self.center, steps), axis=1)
         return start, times, -2 * start[:, None] * (-1.0) ** np.arange(self.dim)
 
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        return jnp.zeros(())
+
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         gaps = standardise(x - self.center, sigma)
         signs = as_sign(gaps >= 0)
@@ -134,16 +150,17 @@ class Parity(Concept):
         return _series_product((2 * series).at[0].add(-1), (2 * error).at[0].add(rounding_unit()))
 
     def _area(self, lines: Any) -> Measured:
-        area = density(self.center).sum()
-        return area, 16 * rounding_unit() * area
+        cuts = standardise(self.center, 1.0)
+        return density(cuts).sum(), 4 * density_error(cuts).sum()
 
     def _area_bound(self) -> Any:
         return self.dim * PEAK
 
     def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
-        each = 4 * _upcrossing(standardise(self.center, 1.0), angle)
+        cuts = standardise(self.center, 1.0)
+        each = 4 * _upcrossing(cuts, angle)
         value = _swap_each(1 - each, each, jnp.ones_like(each))
-        return value, (64 + self.dim) * rounding_unit() * value
+        return value, rounding_unit() * ((64 + self.dim) * value + 2 * jnp.sum(cuts**2 * each))
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distance = np.abs(points - np.asarray(self.center)).min(axis=1)
@@ -156,9 +173,15 @@ def convex_area_bound(dim: int, facets: Any) -> jax.Array:
     return jnp.minimum(jnp.minimum(facets * PEAK, nazarov), 2 * PEAK if dim == 1 else 4 * dim**0.25)
 
 
+def _mass_error(ends: jax.Array, mass: jax.Array) -> jax.Array:
+    """How far rounding can move each interval's probability: that of its ends, and cancellation."""
+    cancelled = jnp.minimum(ndtr(-jnp.abs(ends)).sum(0), rounding_unit() ** (-1 / 8) * mass)
+    return rounding_unit() * (4 * cancelled + 2 * jnp.sum(jnp.abs(ends) * density(ends), axis=0))
+
+
 def _product(factors: jax.Array, deficits: jax.Array) -> jax.Array:
     """The product of numbers in [0, 1]. Those near 1 enter as 1 - deficit, so many of them lose nothing."""
-    near = deficits < 0.5
+    near = deficits < 0.25  # XLA's log1p loses two digits towards -0.41
     return jnp.exp(jnp.log1p(-jnp.where(near, deficits, 0)).sum()) * jnp.prod(jnp.where(near, 1, factors))
 
 

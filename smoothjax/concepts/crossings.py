@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .base import as_sign
 from .normal import FAR, rounding_unit
 
 IDLE = 0.3719  # where an unused crossing sits: an unremarkable point, at which derivatives exist
+SPAN = 16.0  # a line that is alone is searched for |t| up to this; one of many, half as far
+FLICKER = 8  # rounding units of a point within which a computed sign may change back and forth
+FINER = 32  # and it gets this many times the cells
 
 
 class Crossings(NamedTuple):
@@ -23,10 +27,13 @@ class Crossings(NamedTuple):
     jumps: jax.Array
 
 
-def interval_crossings(enter: jax.Array, leave: jax.Array, inside: Any = 1.0) -> Crossings:
-    """The value ``inside`` between two times, if they are in order, and its negative elsewhere."""
+def interval_crossings(enter: jax.Array, leave: jax.Array, inside: Any = 1.0, met: Any = False) -> Crossings:
+    """The value ``inside`` between two times, if they are in order, and its negative elsewhere.
+
+    ``met`` says that the interval is there, even if rounding has made its ends equal.
+    """
     times = jnp.clip(jnp.stack([enter, leave]), -FAR, FAR)
-    jumps = jnp.where(times[0] < times[1], inside * jnp.array([2.0, -2.0]), 0)
+    jumps = jnp.where((times[0] < times[1]) | met, inside * jnp.array([2.0, -2.0]), 0)
     return Crossings(-inside * jnp.ones(()), jnp.where(jumps == 0, IDLE, times), jumps)
 
 
@@ -41,50 +48,120 @@ def quadratic_crossings(constant: jax.Array, linear: jax.Array, square: jax.Arra
     return interval_crossings(roots.min(), roots.max(), as_sign(square < 0))
 
 
-def search_crossings(
-    along: Callable[[jax.Array], jax.Array], most: int, cells: int, phase: Any, probes: Any = None
-) -> Crossings:
-    """Up to ``most`` jumps of a +-1 function of t, from a grid and then bisection.
+def line_blur(origin: jax.Array, step: jax.Array) -> jax.Array:
+    """The span of t over which rounding blurs the point origin + t step, near t = 0."""
+    return FLICKER * rounding_unit() * jnp.abs(origin).max() / jnp.abs(step).max()
 
-    With a random ``phase`` the grid sees an interval shorter than a cell with probability length / cell, so
-    its jumps are scaled by cell / length, which removes the bias. With None the one line must do alone: the
-    grid is wider and finer, and takes in the extra points ``probes``.
+
+def search_crossings(
+    along: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
+    most: int,
+    cells: int,
+    phase: Any,
+    blur: jax.Array,
+    probes: Any = None,
+) -> Crossings:
+    """Up to ``most`` jumps of a +-1 function of t. ``along(t)`` gives its value and a vector of levels.
+
+    The search visits each cell of a grid across which the value, or the sign of a level or of its slope,
+    changes, and bisects for every such change in turn. So it finds a piece of any width that lies between
+    the zeros of two levels, or about the turning point of one. After each change it skips ``blur``, and a
+    few rounding units of t, within which the sign may flicker.
+
+    With a random ``phase`` the grid lands in any other piece with probability length / cell, so the jumps of
+    such a piece are scaled by cell / length, which removes the bias. With None the one line must do alone:
+    the grid is wider and finer, and takes in the extra points ``probes``.
     """
-    span, cells = (16.0, 32 * cells) if phase is None else (8.0, cells)
+    alone = phase is None
+    span, cells = (SPAN, FINER * cells) if alone else (SPAN / 2, cells)
     cell = 2 * span / cells
-    grid = (jnp.arange(cells + 1.0) - (IDLE if phase is None else phase)) * cell - span
+    grid = (jnp.arange(cells + 1.0) - (IDLE if alone else phase)) * cell - span
     if probes is not None:
         grid = jnp.sort(jnp.concatenate([grid, jnp.clip(probes, -span, span)]))
-    values = jax.vmap(along)(grid)
-    sides = values >= 0
-    changes = sides[1:] != sides[:-1]
-    found, places = changes.sum(), jnp.arange(len(changes))
-    halvings = 20 if rounding_unit() > 1e-10 or phase is not None else 48
+    values, codes = jax.vmap(lambda t: _state(along, t))(grid)
+    ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(most)
+    # Alone it bisects down to neighbouring floats; among many lines, to a thousand rounding units or so.
+    halvings = jnp.finfo(grid.dtype).bits if alone else {32: 22, 64: 42}[jnp.finfo(grid.dtype).bits]
+    patience = cells if alone else 2 * most  # after so many changes it heeds the value only
 
-    def locate(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        slot, last, times = state
-        place = jnp.min(jnp.where(changes & (places > last), places, len(changes)))
-        side = sides[place]
+    def heeded(walk: _Walk) -> jax.Array:
+        return jnp.where(walk.visits < patience, -1, 1).astype(jnp.int32)
 
-        def halve(_: int, ends: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            middle = (ends[0] + ends[1]) / 2
-            before = (along(middle) >= 0) == side
-            return jnp.where(before, middle, ends[0]), jnp.where(before, ends[1], middle)
+    def next_cell(walk: _Walk) -> jax.Array:
+        """The first cell with a change still ahead of the walk."""
+        lefts = jnp.where(places == walk.place, walk.code, codes[:-1])
+        ahead = ((lefts ^ codes[1:]) & heeded(walk) != 0) & (places >= walk.place)
+        return jnp.min(jnp.where(ahead, places, len(places)))
 
-        low, high = jax.lax.fori_loop(0, halvings, halve, (grid[place], grid[place + 1]))
-        return slot + 1, place, jnp.where(slots == slot, (low + high) / 2, times)
+    def visit(state: tuple[_Walk, jax.Array]) -> tuple[_Walk, jax.Array]:
+        walk, place = state
+        code = jnp.where(place == walk.place, walk.code, codes[place])
 
-    slots, start = jnp.arange(most), as_sign(sides[0])
-    state: tuple[jax.Array, ...] = jnp.zeros((), int), jnp.full((), -1, int), jnp.full(most, IDLE, float)
-    times = jax.lax.while_loop(lambda state: state[0] < jnp.minimum(found, most), locate, state)[2]
-    jumps = jnp.where(slots < found, -2 * start * as_sign(slots % 2 == 0), 0)
-    if phase is not None:
-        lengths = jnp.where(slots[1:] < found, jnp.maximum(jnp.diff(times), cell * 2.0**-halvings), cell)
-        extra = jumps[:-1] * jnp.maximum(cell / lengths - 1, 0)
+        def halve(_: int, ends: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            low, high = ends
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            found = _state(along, _unrank(middle, grid.dtype))[1]
+            past = ((found ^ code) & heeded(walk) != 0) & (middle > low)
+            return jnp.where(past, low, middle), jnp.where(past, middle, high)
+
+        ends = jnp.maximum(walk.rank, ranks[place]), ranks[place + 1]
+        time = _unrank(jax.lax.fori_loop(0, halvings, halve, ends)[1], grid.dtype)
+        clear = time + blur + FLICKER * rounding_unit() * jnp.abs(time) + jnp.finfo(grid.dtype).tiny
+        rank = jnp.minimum(_rank(clear), ranks[place + 1])
+        after = jnp.where(rank < ranks[place + 1], _state(along, clear)[1], codes[place + 1])
+        jumped = (after ^ code) & 1
+        here = (slots == walk.found) & (jumped == 1)
+        # Only the grid's luck shows a piece around which nothing else changes.
+        lucky = codes[place] == codes[place + 2]
+        times, luck = jnp.where(here, time, walk.times), walk.luck | (here & lucky)
+        walk = _Walk(place, rank, after, walk.visits + 1, walk.found + jumped, times, luck)
+        return walk, next_cell(walk)
+
+    zero = jnp.zeros((), int)
+    walk = _Walk(zero, ranks[0], codes[0], zero, zero, jnp.full(most, IDLE, float), slots < 0)
+    walk, _ = jax.lax.while_loop(
+        lambda state: (state[1] < len(places)) & (state[0].found <= most), visit, (walk, next_cell(walk))
+    )
+    start = as_sign(values[0] >= 0)
+    jumps = jnp.where(slots < walk.found, -2 * start * as_sign(slots % 2 == 0), 0)
+    if not alone:
+        lengths = jnp.where(walk.luck[:-1] & (slots[1:] < walk.found), jnp.diff(walk.times), cell)
+        extra = jumps[:-1] * jnp.maximum(cell / jnp.maximum(lengths, cell * rounding_unit()) - 1, 0)
         jumps += jnp.pad(extra, (0, 1)) - jnp.pad(extra, (1, 0))
     # jnp.sign may give 0 at a stray point; anything more is not a concept.
-    failed = (found > most) | (jnp.sum(jnp.abs(values) != 1) > 2) | jnp.isnan(values).any()
-    return Crossings(jnp.where(failed, jnp.nan, start), times, jumps)
+    failed = (walk.found > most) | (jnp.sum(jnp.abs(values) != 1) > 2) | jnp.isnan(values).any()
+    return Crossings(jnp.where(failed, jnp.nan, start), walk.times, jumps)
+
+
+class _Walk(NamedTuple):
+    """How far a search has come along its line."""
+
+    place: jax.Array  # the cell
+    rank: jax.Array  # the time, as its rank among the floats
+    code: jax.Array  # the state there
+    visits: jax.Array
+    found: jax.Array  # how many of the visits were jumps
+    times: jax.Array
+    luck: jax.Array  # which jumps begin a piece that the grid might have missed
+
+
+def _state(along: Callable[[jax.Array], Any], t: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The value, and a code: its lowest bit is the side, the rest hashes the signs of levels and slopes."""
+    (value, levels), (_, slopes) = jax.jvp(along, (t,), (jnp.ones_like(t),))
+    signs = jnp.concatenate([levels, slopes]) >= 0
+    keys = 2 * np.random.default_rng(0).integers(2**30, size=len(signs), dtype=np.int32)
+    return value, jnp.sum(signs * keys, dtype=jnp.int32) + (value >= 0)
+
+
+def _rank(t: jax.Array) -> jax.Array:
+    """Integers in the order of the floats, so that bisection reaches 1e-30 as quickly as 1."""
+    size = jax.lax.bitcast_convert_type(jnp.abs(t), jnp.result_type(int))
+    return jnp.where(t < 0, -size, size)
+
+
+def _unrank(rank: jax.Array, dtype: Any) -> jax.Array:
+    size = jax.lax.bitcast_convert_type(jnp.abs(rank), dtype)
+    return jnp.where(rank < 0, -size, size)
 
 
 def product_crossings(first: Crossings, second: Crossings) -> Crossings:

@@ -7,13 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import as_count, is_traced, require
-from .base import as_finite
-from .crossings import Crossings, search_crossings
-from .levels import LEVELS, with_steady_slopes
+from ..core import as_count, as_number, as_parameter, is_traced, require
+from .base import MOST_COORDINATES, Measured, as_finite
+from .crossings import FINER, SPAN, Crossings, line_blur, search_crossings
+from .levels import HINTS, LEVELS, equations_in, hides_levels, with_steady_slopes
+from .lines import Lines
 from .located import Located
 from .motion import Patch, stretching
+from .normal import PEAK
 
+MOST_CROSSINGS = 1024
 _REMEDY = "try jnp.where(condition, 1, -1)"
 
 
@@ -22,6 +25,9 @@ class CustomConcept(Located):
 
     Integrals locate its jumps along lines, up to ``crossings`` on a line within eight standard deviations;
     raise that for a finely striped concept. Gradients reach the values that ``fn`` closes over.
+    The search follows the comparisons in ``fn``, and so finds thin pieces. Where it cannot (in a callback, a
+    loop or a branch) it may miss a piece narrower than `resolution`, and intervals widen to admit that,
+    unless you list as ``breaks`` the values of a coordinate at which ``fn`` may jump.
     ``surface_area_bound`` cannot be computed from a function, so declare it as ``area_bound`` if you need it.
 
     >>> diamond = sj.CustomConcept(lambda x: jnp.where(jnp.abs(x).sum() <= 1, 1, -1), 2)
@@ -29,7 +35,7 @@ class CustomConcept(Located):
     0.42
     """
 
-    static = ("fn", "crossings", "declared_bound")
+    static = ("fn", "crossings", "declared_bound", "breaks")
 
     def __init__(
         self,
@@ -38,16 +44,19 @@ class CustomConcept(Located):
         *,
         area_bound: float | None = None,
         crossings: int = 16,
+        breaks: Any = None,
     ) -> None:
         require(callable(fn), f"fn must be a function, not {type(fn).__name__}")
         self.fn = _ByIdentity(fn)
-        self.shift: Any = np.zeros(as_count(dim, "dim", 1))
-        self.crossings = as_count(crossings, "crossings", 2)
-        require(crossings <= 1024, f"crossings must be at most 1024, not {crossings}")
+        self.shift: Any = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
+        self.crossings = as_count(crossings, "crossings", 2, MOST_CROSSINGS)
+        points = np.ravel(as_parameter(() if breaks is None else breaks, "breaks"))
+        require(np.isfinite(points), "breaks must be finite")
+        require(len(points) <= MOST_CROSSINGS, f"{len(points)} breaks are over the limit of {MOST_CROSSINGS}")
+        self.breaks = tuple(points.tolist())
         self.declared_bound = None
         if area_bound is not None:
-            self.declared_bound = float(as_finite(area_bound, "area_bound", 0))
-            require(self.declared_bound >= 0, "area_bound must not be negative")
+            self.declared_bound = as_number(as_finite(area_bound, "area_bound", 0), "area_bound", 0)
         _try_out(self)
 
     @property
@@ -56,7 +65,7 @@ class CustomConcept(Located):
 
     @property
     def resolution(self) -> float:
-        return 0.1 / self.crossings
+        return 2 * SPAN / (FINER * _cells(self.crossings))
 
     def _sign(self, x: jax.Array) -> jax.Array:
         return _Program(self)._sign(x)
@@ -66,6 +75,12 @@ class CustomConcept(Located):
 
     def _local(self, x: jax.Array) -> tuple[Located, jax.Array]:
         return _Program(self)._local(x)
+
+    def _area(self, lines: Lines) -> Measured:
+        area, error = super()._area(lines)
+        # A piece adds to the area however thin it is. If none was found, the search has shown nothing.
+        unseen = (area == 0) | (_Program(self)._blind_spot() > 0)
+        return area, error + unseen * self.crossings * PEAK
 
     def _area_bound(self) -> Any:
         require(
@@ -101,8 +116,14 @@ def with_closures_as_leaves(tree: Any) -> Any:
     return jax.tree.map(lambda node: _Program(node) if is_custom(node) else node, tree, is_leaf=is_custom)
 
 
+def _cells(crossings: int) -> int:
+    """The cells of the search grid on one of many lines."""
+    return 10 * max(crossings, 16)
+
+
 def _try_out(f: CustomConcept) -> None:
-    points = np.random.default_rng(0).normal(size=(32, f.dim)) * np.geomspace(0.1, 10, 32)[:, None]
+    count = min(32, MOST_COORDINATES // f.dim)
+    points = np.random.default_rng(0).normal(size=(count, f.dim)) * np.geomspace(0.1, 10, count)[:, None]
     values = jax.jit(jax.vmap(_Program(f).run))(points)
     if not is_traced(values):
         found = np.unique(np.asarray(values))
@@ -112,7 +133,7 @@ def _try_out(f: CustomConcept) -> None:
 class _Program(Located):
     """A traced function. What it closed over are its leaves, and its comparisons are its levels."""
 
-    static = ("jaxpr", "switches", "crossings")
+    static = ("jaxpr", "crossings", "breaks")
 
     def __init__(self, source: CustomConcept) -> None:
         fn, dim = source.fn.wrapped, source.dim
@@ -129,18 +150,12 @@ class _Program(Located):
         except (TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
-        program: Any = closed.jaxpr
-        self.switches = tuple(
-            _ByIdentity(equation)
-            for equation in program.eqns
-            if equation.primitive.name in LEVELS
-            and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating)
-        )
-        self.jaxpr = program
+        self.jaxpr: Any = closed.jaxpr
         # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
         self.constants = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in closed.consts]
         self.shift = source.shift
         self.crossings = source.crossings
+        self.breaks = source.breaks
 
     @property
     def dim(self) -> int:
@@ -158,17 +173,32 @@ class _Program(Located):
 
     def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         most = self.crossings * (4 if phase is None else 1)
-        return search_crossings(lambda t: self.run(origin + t * step), most, 10 * self.crossings, phase)
+        table = LEVELS | HINTS if phase is None else LEVELS
+
+        def along(t: jax.Array) -> tuple[jax.Array, jax.Array]:
+            x = origin + t * step
+            gaps = jnp.ravel(x[:, None] - np.array(self.breaks))
+            return self.run(jax.lax.stop_gradient(x)), jnp.concatenate([self._read(table, x), gaps])
+
+        return search_crossings(along, most, _cells(self.crossings), phase, line_blur(origin, step))
 
     def _levels(self, x: jax.Array) -> jax.Array:
-        equations = [switch.wrapped for switch in self.switches]
+        return self._read(LEVELS, x)
+
+    def _read(self, table: dict[str, Any], x: jax.Array) -> jax.Array:
+        """The table's functions of the operands that the program gives to its primitives at x."""
+        equations = equations_in(table, self.jaxpr)
         jaxpr = self.jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
         operands = iter(jax.core.eval_jaxpr(with_steady_slopes(jaxpr), self.constants, x))
         levels = [
-            LEVELS[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
+            table[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
             for equation in equations
         ]
         return jnp.concatenate([jnp.ones(1), *(jnp.ravel(level) for level in levels)])
+
+    def _blind_spot(self) -> float:
+        seen = self.breaks or (equations_in(LEVELS, self.jaxpr) and not hides_levels(self.jaxpr))
+        return 0.0 if seen else 2 * SPAN / (FINER * _cells(self.crossings))
 
     @staticmethod
     def _area_response(f: Any, point: jax.Array, step: jax.Array, patch: Patch) -> jax.Array:

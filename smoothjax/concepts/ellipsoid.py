@@ -7,13 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
-from .base import Jumps, as_finite, as_sign
+from .base import Jumps, Measured, as_finite, as_sign, differentiable_if
 from .chords import ball_jumps
 from .crossings import Crossings, interval_crossings
 from .embedded import as_frame, project
+from .lines import Lines
 from .located import Located
 from .nearest import ellipsoid_distance
-from .normal import PEAK, length
+from .normal import FAR, PEAK, length, quotient, rounding_unit
+
+LINES_AT_A_TIP = 10
 
 
 class Ellipsoid(Located):
@@ -39,7 +42,7 @@ class Ellipsoid(Located):
         return self.center.shape[-1]
 
     def _to_ball(self, vector: jax.Array) -> jax.Array:
-        return (vector if self.axes is None else project(self.axes, vector)) / self.radii
+        return quotient(vector if self.axes is None else project(self.axes, vector), self.radii)
 
     def _levels(self, x: jax.Array) -> jax.Array:
         return 1 - jnp.sum(self._to_ball(x - self.center) ** 2, keepdims=True)
@@ -57,11 +60,26 @@ class Ellipsoid(Located):
 
     def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         start, velocity = self._to_ball(origin - self.center), self._to_ball(step)
-        speed = length(velocity)
+        # Start again where the fastest coordinate is 0, since across a thin axis both are huge.
+        fastest = jnp.arange(self.dim) == jnp.argmax(jnp.abs(velocity))
+        delay = -jnp.sum(fastest * start) / jnp.sum(fastest * velocity)
+        start, speed = jnp.where(fastest, 0, start + delay * velocity), length(velocity)
         heading = velocity / speed
         closest = -jnp.sum(start * heading)
-        half_chord = jnp.sqrt(jnp.maximum(1 - jnp.sum((start + closest * heading) ** 2), 0))
-        return interval_crossings((closest - half_chord) / speed, (closest + half_chord) / speed)
+        half = jnp.sqrt(jnp.maximum(1 - jnp.sum((start + closest * heading) ** 2), 0))
+        enter, leave = delay + (closest - half) / speed, delay + (closest + half) / speed
+        return interval_crossings(enter, leave, met=(half > 0) & (jnp.abs(enter) < FAR))
+
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        return 2 * rounding_unit() * jnp.abs(x - self.center).max()
+
+    def _area(self, lines: Lines) -> Measured:
+        area, error = super()._area(lines)
+        radii = jax.lax.stop_gradient(jnp.abs(self.radii))
+        if lines.is_random:  # the area's gradient gathers at the sharpest tips, which enough lines must meet
+            sharpest = radii.min() * (radii.min() / jnp.minimum(radii.max(), FAR))
+            area = differentiable_if(sharpest * lines.count > LINES_AT_A_TIP, area)
+        return area, error + jnp.minimum(self._edge_error(jnp.zeros(self.dim)), 1) * (radii.max() > 1)
 
     def _area_bound(self) -> Any:
         return 2 * PEAK  # Kane's bound for degree 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import is_traced, require
 from .base import Concept, Jumps, Measured, Task, array_module, as_finite
+from .normal import length, rounding_unit
 
 
 class Projected(Concept):
@@ -19,6 +20,10 @@ class Projected(Concept):
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         inner, frame = self._inner()
         return inner._jumps(frame @ origin, steps @ frame.T)
+
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        inner, frame = self._inner()
+        return inner._edge_error(project(frame, x)) + projection_error(frame, x)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
         inner, frame = self._inner()
@@ -103,6 +108,13 @@ def as_frame(value: Any, name: str) -> Any:
             f"the rows of {name} must be orthonormal; np.linalg.qr({name}.T).Q.T spans the same subspace",
         )
     return frame
+
+
+def projection_error(rows: jax.Array, x: jax.Array) -> jax.Array:
+    """The rounding of x's coordinates along the rows, as a distance; none if they just pick coordinates."""
+    sizes = jnp.abs(rows)
+    picks = (jnp.sum(sizes != 0, axis=1) == 1) & (sizes.max(axis=1) == 1)
+    return rounding_unit() * jnp.max(jnp.where(picks, 0, project(sizes, jnp.abs(x)) / length(rows)))
 
 
 def project(rows: Any, x: Any) -> jax.Array:

@@ -9,17 +9,15 @@ import numpy as np
 from jax.scipy.special import ndtr
 
 from ..core import Pytree, require
-from .base import Concept, Jumps, Measured, Task
+from .base import Concept, Jumps, Measured, Task, differentiable_if
 from .batching import map_points
 from .crossings import Crossings, product_crossings
 from .embedded import project
 from .lines import Lines
 from .motion import motion, patch_at, sliding, stretching
 from .nearest import search_distance
-from .normal import density, hermite_terms
+from .normal import PEAK, density, hermite_terms, quotient, rounding_unit
 from .orthants import both_below
-
-SMALL_ANGLE = 1e-3  # below it the noise sensitivity is extended linearly
 
 
 class Located(Concept):
@@ -34,6 +32,10 @@ class Located(Concept):
     def _levels(self, x: jax.Array) -> jax.Array:
         """Smooth functions of x, as a vector, of which one is 0 wherever the concept jumps."""
         raise NotImplementedError
+
+    def _blind_spot(self) -> float:
+        """The width of a piece that the search along a lone line may miss; 0 if it follows every level."""
+        return 0.0
 
     def _local(self, x: jax.Array) -> tuple["Located", jax.Array]:
         """The concept on R^intrinsic_dim, with every parameter a leaf, and the point that matches x."""
@@ -54,7 +56,9 @@ class Located(Concept):
         return self.intrinsic_dim * (2 if task == "sensitivity" and self.intrinsic_dim > 1 else 1)
 
     def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
-        return lines.summarise(smooth_copies(*self._local(x), sigma, lines))
+        f, x = self._local(x)
+        value, error = lines.summarise(smooth_copies(f, x, sigma, lines))
+        return value, error + 2 * _unseen_mass(f, lines)
 
     def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Lines) -> Measured:
         if self.intrinsic_dim < self.dim:
@@ -75,33 +79,52 @@ class Located(Concept):
         # Crofton: a line meets a patch in proportion to |n.v|, and dim (n.v)^2 averages to 1.
         patches = jax.vmap(lambda point, step: patch_at(fixed, point, step))(points, steps)
         mean_cosine = math.exp(math.lgamma(f.dim / 2) - math.lgamma((f.dim + 1) / 2)) / math.sqrt(math.pi)
-        shares = jnp.where(
-            patches.explained, f.dim * jnp.abs(jnp.sum(patches.normal * steps, -1)), 1 / mean_cosine
-        )
+        squarely = f.dim * jnp.abs(jnp.sum(patches.normal * steps, -1))
+        shares = jnp.where(patches.explained & ~_is_flattened(section), squarely, 1 / mean_cosine)
         moved = jnp.exp((points - here) @ (x - here) - jnp.sum((x - here) ** 2) / 2)
         growth = motion(type(f)._area_response, _Zoomed(f, here, jnp.ones(())), points - here, steps, masses)
         shares = (shares * moved * (1 + growth)).reshape(section.times.shape)
         areas = jnp.sum(jnp.abs(section.jumps) / 2 * density(section.times) * shares, -1)
-        return lines.summarise(lines.average(areas + 0 * section.start))
+        area, error = lines.summarise(lines.average(areas + 0 * section.start))
+        # Lines meet a patch in proportion to its area, so all of them may miss one of about this size.
+        missed = 8 / (mean_cosine * lines.count) if lines.is_random else 0.0
+        if lines.is_random:
+            area = differentiable_if((area > missed) & ~_is_flattened(section), area)
+        return area, error + missed
 
     def _sensitivity(self, angle: jax.Array, lines: Lines) -> Measured:
         f = _Zoomed(*self._local(jnp.zeros(self.dim)), jnp.ones(()))
-        origin = jnp.zeros(lines.dim)
+        origin, unseen = jnp.zeros(lines.dim), 4 * _unseen_mass(f.concept, lines) * (angle > 0)
         if not lines.is_random:
             start, times, jumps = jax.tree.map(
                 lambda leaf: leaf[0, 0], locate(f, origin, jnp.ones(()), lines)
             )
             apart = ndtr(jnp.minimum(times[:, None], times)) - both_below(times[:, None], times, angle)
-            return lines.summarise((project(jumps, project(apart, jumps)) + 0 * start)[None])
-        scale = jnp.where(angle < SMALL_ANGLE, angle / SMALL_ANGLE, 1)
-        pair = _Pair(f, jnp.where(angle < SMALL_ANGLE, SMALL_ANGLE, angle))
+            value, error = lines.summarise((project(jumps, project(apart, jumps)) + 0 * start)[None])
+            return value, error + unseen
+        # At smaller angles rounding would swamp the value, so it is extended linearly. That is too little
+        # for a piece thinner than the angle, which loses at most what it does at the least angle.
+        least = 1e-3 if rounding_unit() > 1e-10 else 1e-9
+        scale = jnp.where(angle < least, angle / least, 1)
+        pair = _Pair(f, jnp.where(angle < least, least, angle))
         size = jnp.minimum(4 * pair.angle, 1)
         value, error = lines.summarise(1 - smooth_copies(pair, origin, jnp.ones(()), lines), size)
-        return scale * value, scale * (error + jnp.where(angle < SMALL_ANGLE, SMALL_ANGLE * value, 0))
+        error += 4 * rounding_unit() + unseen + (1 - scale) * jnp.abs(value)
+        return scale * value, error * (angle > 0)
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         reduced, frame = self.reduce()
-        return np.zeros(len(points)), search_distance(reduced, points @ frame.T)
+        points = points @ frame.T
+        nearest = search_distance(reduced, points)
+        if reduced.dim == 1:  # thin pieces too, from a search at every scale
+            scales = np.geomspace(1e-30, 1e30, 31)[:, None]
+            start, times, jumps = map(np.asarray, _search(reduced, np.zeros(1), scales))
+            found = np.sort(
+                np.r_[-np.inf, (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]], np.inf]
+            )
+            after = np.searchsorted(found, points[:, 0])
+            nearest = np.min([nearest, found[after] - points[:, 0], points[:, 0] - found[after - 1]], axis=0)
+        return np.zeros(len(points)), nearest
 
 
 @jax.jit
@@ -132,13 +155,25 @@ def smooth_copies(f: Any, x: jax.Array, sigma: jax.Array, lines: Lines) -> jax.A
     """
     section = locate(f, x, sigma, lines)
     here, scale, lines = jax.lax.stop_gradient((x, sigma, lines))
-    shift, ratio = (x - here) / scale, sigma / scale
+    shift, ratio = quotient(x - here, scale), quotient(sigma, scale)
     along = jnp.sum(lines.directions * shift, -1)
     squares = jnp.sum(lines.origins**2, -1)
     moved = 2 * jnp.sum(lines.origins * shift, -1) + along**2 - shift @ shift
     masses = ndtr((along[..., None] - section.times) / ratio)
     values = section.start + jnp.sum(section.jumps * masses, -1)
     return lines.average(values, jnp.exp((squares * (1 - 1 / ratio**2) + moved / ratio**2) / 2))
+
+
+def _unseen_mass(f: Located, lines: Lines) -> float:
+    """The probability of a piece that the search may have missed. Each further line is another chance."""
+    return PEAK * f._blind_spot() * (100 / lines.count if lines.is_random else 1)
+
+
+def _is_flattened(section: Crossings) -> jax.Array:
+    """Whether over a tenth of the jumps bound pieces so thin that rounding hides their normals."""
+    used = section.jumps != 0
+    thin = used[..., 1:] & (jnp.abs(jnp.diff(section.times)) < 1024 * rounding_unit())
+    return 20 * thin.sum() > used.sum()
 
 
 def _boundary_points(section: Crossings, x: jax.Array, sigma: Any, lines: Lines) -> tuple[jax.Array, ...]:

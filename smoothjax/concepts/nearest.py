@@ -1,4 +1,4 @@
-"""Distances to a boundary, on the host: exact for polytopes and ellipsoids, searched for the rest."""
+"""Distances to a boundary, on the host: exact for ellipsoids, searched for a concept with no closed form."""
 
 from typing import Any
 
@@ -12,43 +12,6 @@ from .batching import map_points
 RAYS, ROUNDS, RADII = 64, 24, 24
 
 
-def polytope_distance(normals: np.ndarray, shortfall: np.ndarray) -> float:
-    """The least |u| with normals @ u >= shortfall, for unit normals; infinite if there is no such u.
-
-    This least-distance problem is dual to a nonnegative least-squares one, which is solved exactly.
-    """
-    from scipy.optimize import nnls
-
-    scale = shortfall.max()
-    if scale <= 0:
-        return 0.0
-    system, target = np.vstack([normals.T, shortfall / scale]), np.eye(normals.shape[1] + 1)[-1]
-    multipliers, residual = nnls(system, target, maxiter=50 * len(normals))
-    # The residual is 1 / sqrt(1 + distance^2), in units of the largest shortfall.
-    return scale * np.linalg.norm(normals.T @ multipliers) / residual**2 if residual > 1e-9 else np.inf
-
-
-def open_cells(normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The patterns of sides (+-1, one a row) that an open region of the hyperplane arrangement has."""
-    from scipy.optimize import linprog
-
-    def is_open(sides: list[int]) -> bool:
-        used = len(sides)
-        if np.linalg.matrix_rank(normals[:used]) == used:
-            return True
-        # The largest ball inside the region, with its radius capped.
-        signs, dim = np.array(sides), normals.shape[1]
-        rows = np.column_stack([-signs[:, None] * normals[:used], np.ones(used)])
-        bounds = [(None, None)] * dim + [(None, 1)]
-        return -linprog(-np.eye(dim + 1)[-1], rows, -signs * offsets[:used] / scale, bounds=bounds).fun > 1e-9
-
-    scale = np.abs(offsets).max() or 1.0
-    cells: list[list[int]] = [[]]
-    for _ in normals:
-        cells = [[*sides, side] for sides in cells for side in (-1, 1) if is_open([*sides, side])]
-    return np.array(cells)
-
-
 def ellipsoid_distance(radii: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The distance from each row, inside or out, to the surface sum_i (x_i / radii_i)^2 = 1.
 
@@ -57,8 +20,8 @@ def ellipsoid_distance(radii: np.ndarray, points: np.ndarray) -> np.ndarray:
     """
     unit = radii.min()
     excess, squares = (radii / unit) ** 2 - 1, (points / unit) ** 2
-    low, high = np.full((len(points), 1), 1e-60), np.full((len(points), 1), 1e60)
-    for _ in range(64):
+    low, high = np.full((len(points), 1), 1e-140), np.full((len(points), 1), 1e140)
+    for _ in range(66):
         middle = np.sqrt(low * high)
         rising = np.sum(squares * (excess + 1) / (middle + excess) ** 2, axis=1, keepdims=True) > 1
         low, high = np.where(rising, middle, low), np.where(rising, high, middle)
@@ -70,13 +33,14 @@ def search_distance(f: Concept, points: np.ndarray) -> np.ndarray:
     """For each row, the distance to the nearest point of the other class that a search along rays finds."""
     rays = np.random.default_rng(0).normal(size=(ROUNDS, RAYS // 2, f.dim))
     rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
-    reach = 100 * max(np.abs(points).max(), 1.0)
-    return np.asarray(_search(f, points, np.concatenate([rays, -rays], axis=1), reach))
+    return np.asarray(_search(f, points, np.concatenate([rays, -rays], axis=1)))
 
 
 @jax.jit
-def _search(f: Concept, points: jax.Array, rays: jax.Array, reach: jax.Array) -> jax.Array:
+def _search(f: Concept, points: jax.Array, rays: jax.Array) -> jax.Array:
     def nearest(x: jax.Array) -> jax.Array:
+        reach = 100 * jnp.maximum(jnp.abs(x).max(), 1.0)
+
         def flips(radii: jax.Array, directions: jax.Array) -> jax.Array:
             return jax.vmap(f._sign)(x + radii[:, None] * directions) != f._sign(x)
 

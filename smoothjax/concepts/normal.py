@@ -20,10 +20,28 @@ def density(t: Any) -> jax.Array:
     return PEAK * jnp.exp(-t * t / 2)
 
 
+def density_error(t: jax.Array) -> jax.Array:
+    """How far rounding, of t too, can move the density at t."""
+    return rounding_unit() * (4 + 2 * t * t) * density(t)
+
+
+@jax.custom_jvp
+def quotient(top: jax.Array, bottom: jax.Array) -> jax.Array:
+    """``top / bottom``. JAX's own derivative squares ``bottom``, which leaves 32 bits beyond 1e+-19."""
+    return top / bottom
+
+
+@quotient.defjvp
+def _quotient_jvp(primals: Any, tangents: Any) -> Any:
+    ratio = quotient(*primals)
+    return ratio, (tangents[0] - ratio * tangents[1]) / primals[1]
+
+
 def standardise(gap: Any, sigma: Any) -> jax.Array:
     """``gap / sigma``, held at +-FAR, so that an infinite gap or sigma = 0 has gradient 0 and not NaN."""
     far = jnp.abs(gap) >= FAR * sigma
-    return jnp.where(far, jnp.where(gap >= 0, FAR, -FAR), jnp.where(far, 0, gap) / jnp.where(far, 1, sigma))
+    ratio = quotient(jnp.where(far, 0.0, gap), jnp.where(far, 1.0, sigma))
+    return jnp.where(far, jnp.where(gap >= 0, FAR, -FAR), ratio)
 
 
 def length(vectors: jax.Array) -> jax.Array:
@@ -33,10 +51,14 @@ def length(vectors: jax.Array) -> jax.Array:
     return size * jnp.sqrt(jnp.where(size == 0, 1, jnp.sum(scaled * scaled, axis=-1)))
 
 
-def interval_mass(low: jax.Array, high: jax.Array) -> jax.Array:
-    """P[low <= Z <= high], accurate in both tails."""
-    side = jnp.where(low > 0, -1, 1)
-    return side * (ndtr(side * high) - ndtr(side * low))
+def interval_mass(low: jax.Array, high: jax.Array, width: jax.Array) -> jax.Array:
+    """P[low <= Z <= high], accurate in both tails. ``width`` is high - low, from before they were rounded."""
+    side, middle = jnp.where(low > 0, -1, 1), (low + high) / 2
+    # The difference cancels for a thin interval, where three terms of the series in its width are enough.
+    thin = width * (1 + jnp.abs(middle)) < rounding_unit() ** (1 / 8)
+    square = middle**2
+    series = 1 + width**2 * (square - 1) / 24 + width**4 * (square * (square - 6) + 3) / 1920
+    return jnp.where(thin, width * density(middle) * series, side * (ndtr(side * high) - ndtr(side * low)))
 
 
 def shift_error(value: jax.Array, shift: Any, sigma: Any) -> jax.Array:

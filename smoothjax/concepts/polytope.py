@@ -13,12 +13,12 @@ from .base import Concept, Jumps, Measured, Task, as_finite, as_normals, as_sign
 from .box import convex_area_bound
 from .chords import convex_jumps, plane_times
 from .crossings import Crossings, interval_crossings
-from .embedded import project
+from .embedded import project, projection_error
 from .lines import Lines, across
 from .located import Located, smooth_copies
-from .nearest import open_cells, polytope_distance
-from .normal import PEAK, density, length, rounding_unit, standardise
+from .normal import PEAK, density, density_error, length, rounding_unit, standardise
 from .orthants import joint_masses
+from .polyhedra import open_cells, polytope_distance, slacks
 
 MOST_TABLE_INPUTS = 20
 MOST_DISTANCE_INPUTS = 12
@@ -112,28 +112,40 @@ class _Arrangement(Located):
         sizes = length(f.normals)
         units, offsets = f.normals / sizes[:, None], f.offsets / sizes
 
-        def on_hyperplane(plane: tuple[jax.Array, jax.Array]) -> jax.Array:
-            cosines, normals = project(units, plane[0]), across(plane[0], units)[:, 1:]
-            gaps = offsets - plane[1] * cosines
-            tolerance = 32 * rounding_unit()
-            equal = (jnp.abs(gaps) <= tolerance * jnp.abs(offsets)) & jnp.all(
-                jnp.abs(normals) <= tolerance, 1
-            )
-            facet = f.replace(normals=jnp.where(equal[:, None], 0, normals), offsets=gaps)
-            facet = facet._facet(equal & (cosines > 0), equal & (cosines < 0))
+        def on_hyperplane(plane: tuple[jax.Array, jax.Array]) -> Measured:
+            # Differences from the plane's own normal and offset are exact for the planes that are near it.
+            sides = as_sign(project(units, plane[0]) > 0)
+            tilts = units - sides[:, None] * plane[0]
+            normals = across(plane[0], tilts)[:, 1:]
+            gaps = offsets - sides * plane[1] - plane[1] * project(tilts, plane[0])
+            equal = (offsets == sides * plane[1]) & jnp.all(tilts == 0, axis=1)
+            facet = f.replace(normals=normals, offsets=gaps)._facet(equal & (sides > 0), equal & (sides < 0))
             origin = jnp.zeros(f.dim - 1)
             signs = smooth_copies(facet, origin, jnp.ones(()), lines) if f.dim > 1 else facet._sign(origin)
-            return density(plane[1]) * (1 + signs) / 2 / equal.sum()
+            # The share of the plane on which rounding could put it on either side of each other plane.
+            blur = rounding_unit() * (jnp.abs(offsets) + jnp.abs(plane[1]) + 2 * leaning)
+            spread = length(jnp.pad(normals, ((0, 0), (0, 1))))
+            shares = jnp.where(jnp.abs(gaps) <= blur + 8 * spread, standardise(blur, spread), 0)
+            doubtful = ~equal | (rounding_unit() > 1e-10)  # 32 bits may have merged two that differ
+            doubt = jnp.sum(
+                jnp.minimum(shares, 1) * doubtful * self._can_enclose(sides) * (order != plane[2])
+            )
+            return density(plane[1]) * (1 + signs) / 2 / equal.sum(), density(plane[1]) * jnp.minimum(
+                doubt, 1
+            )
 
-        area, size = jax.lax.map(on_hyperplane, (units, offsets)).sum(0), density(offsets).sum()
-        return lines.summarise(area, size) if f.dim > 1 else (area, 16 * rounding_unit() * size)
+        order, leaning = jnp.arange(len(offsets)), jnp.sort(jnp.abs(units), axis=1)[:, :-1].sum(1)
+        areas, doubts = jax.lax.map(on_hyperplane, (units, offsets, order))
+        rounding = doubts.sum() + 4 * density_error(standardise(offsets, 1.0)).sum()
+        area, error = lines.summarise(areas.sum(0), density(offsets).sum()) if f.dim > 1 else (areas.sum(), 0)
+        return area, error + rounding
 
-    def _unit_form(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Unit normals in the concept's own subspace, their offsets, and each row's slack, on the host."""
-        reduced: Any = self.reduce()[0]
-        sizes = np.linalg.norm(self.normals, axis=1)
-        slack = (points @ np.asarray(self.normals).T - np.asarray(self.offsets)) / sizes
-        return np.asarray(reduced.normals) / sizes[:, None], np.asarray(self.offsets) / sizes, slack
+    def _can_enclose(self, sides: jax.Array) -> jax.Array:
+        """Whether a piece can lie between two close planes that face the same way (+1) or not (-1)."""
+        return jnp.ones_like(sides)
+
+    def _edge_error(self, x: jax.Array) -> jax.Array:
+        return projection_error(self.normals, x) if len(self.offsets) <= 3 else super()._edge_error(x)
 
 
 class Intersection(_Arrangement):
@@ -162,14 +174,16 @@ class Intersection(_Arrangement):
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(self.normals @ origin - self.offsets, steps @ self.normals.T)
 
+    def _can_enclose(self, sides: jax.Array) -> jax.Array:
+        return sides < 0
+
     def _area_bound(self) -> Any:
         return convex_area_bound(self.intrinsic_dim, len(self.offsets))
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        normals, _, slack = self._unit_form(points)
-        distance = slack.min(axis=1)
+        distance = slacks(self.normals, self.offsets, points).min(axis=1)
         for row in np.flatnonzero(distance < 0):
-            distance[row] = polytope_distance(normals, -slack[row])
+            distance[row] = polytope_distance(self.normals, self.offsets, points[row])
         return distance, distance
 
 
@@ -230,7 +244,7 @@ class HalfspaceFunction(_Arrangement):
             f"distances go through every cell, and {count} halfspaces are over the limit of "
             f"{MOST_DISTANCE_INPUTS}",
         )
-        normals, offsets, slack = self._unit_form(points)
+        normals, offsets, slack = self.normals, self.offsets, slacks(self.normals, self.offsets, points)
         cells, powers = open_cells(normals, offsets), 2 ** np.arange(count)[::-1]
         cell_signs, distance = self.table[(cells > 0) @ powers], np.full(len(points), np.inf)
         for row, sign in enumerate(self.table[(slack >= 0) @ powers]):
@@ -239,7 +253,9 @@ class HalfspaceFunction(_Arrangement):
             for cell in np.argsort(floors):
                 if floors[cell] >= distance[row]:
                     break
-                found = polytope_distance(others[cell][:, None] * normals, -others[cell] * slack[row])
+                found = polytope_distance(
+                    others[cell][:, None] * normals, others[cell] * offsets, points[row]
+                )
                 distance[row] = min(distance[row], found)
         return distance, distance
 

@@ -1,6 +1,7 @@
 """Polynomial threshold functions."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -9,9 +10,10 @@ import numpy as np
 
 from ..core import require
 from ..polynomials import HERMITE, Polynomial
-from .base import Concept, as_sign, row_frame
-from .crossings import Crossings, quadratic_crossings, search_crossings
+from .base import Concept, Measured, as_sign, row_frame
+from .crossings import Crossings, line_blur, quadratic_crossings, search_crossings
 from .embedded import project
+from .lines import Lines
 from .located import Located
 from .normal import PEAK, rounding_unit
 
@@ -66,22 +68,29 @@ class PolynomialThreshold(Located):
 
     def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
         degree = self.polynomial.degree
-        cells = 16 * max(degree, 8)
+        # Around a double root the sign flickers over the square root of the rounding, and adds stray jumps.
+        speed = jnp.abs(jax.jvp(self.polynomial.basis.coordinates, (origin,), (step,))[1]).max()
+        blur = line_blur(origin, step) + 2 * rounding_unit() ** 0.5 / jnp.maximum(speed, 1)
+        most, cells = degree + 4, 16 * max(degree, 8)
+
+        def directly(t: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return _with_sign(self.polynomial(origin + t * step))
+
         if phase is None and degree > 2 and self.polynomial.basis.rank == 1:
             probes = self._between_roots(origin, step)
-            return search_crossings(lambda t: self._sign(origin + t * step), degree, cells, None, probes)
+            return search_crossings(directly, most, cells, None, blur, probes)
         # Along a line it is a polynomial in t, far cheaper to evaluate, while its powers keep enough digits.
         if 4.0**degree * rounding_unit() > 1e-3:
-            return search_crossings(lambda t: self._sign(origin + t * step), degree, cells, phase)
+            return search_crossings(directly, most, cells, phase, blur)
         nodes = HERMITE.gauss(max(degree, 2) + 1)[0]
         powers = project(np.linalg.inv(np.vander(nodes)), self.polynomial(origin + nodes[:, None] * step))
         if degree <= 2:
             return quadratic_crossings(*powers[::-1])
 
-        def along(t: jax.Array) -> jax.Array:
-            return as_sign(functools.reduce(lambda total, coef: total * t + coef, powers) >= 0)
+        def along(t: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return _with_sign(functools.reduce(lambda total, coef: total * t + coef, powers))
 
-        return search_crossings(along, degree, cells, phase)
+        return search_crossings(along, most, cells, phase, blur)
 
     def _between_roots(self, origin: jax.Array, step: jax.Array) -> jax.Array:
         """Times that separate the roots of a polynomial in one variable, however close they are."""
@@ -96,5 +105,39 @@ class PolynomialThreshold(Located):
         start, speed = jax.jvp(basis.coordinates, (origin,), (step,))
         return ((roots[1:] + roots[:-1]) / 2 - start) / speed
 
+    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
+        if lines.is_random:  # the sampling error is far larger than what rounding does
+            return super()._smooth(x, sigma, lines)
+        return self._with_rounding(lambda f: Located._smooth(f, x, sigma, lines), x, sigma)
+
+    def _area(self, lines: Lines) -> Measured:
+        return self._with_rounding(lambda f: Located._area(f, lines), jnp.zeros(self.dim), 1.0)
+
+    def _sensitivity(self, angle: jax.Array, lines: Lines) -> Measured:
+        if lines.is_random:
+            return super()._sensitivity(angle, lines)
+        return self._with_rounding(lambda f: Located._sensitivity(f, angle, lines), jnp.zeros(self.dim), 1.0)
+
+    def _with_rounding(self, measure: Callable[[Self], Measured], x: jax.Array, sigma: Any) -> Measured:
+        """``measure(self)``, with an error that covers raising or lowering the polynomial by its rounding.
+
+        Near a double root that moves the boundary far, or makes a thin piece come or go.
+        """
+        p, x, sigma = jax.lax.stop_gradient((self.polynomial, x, sigma))
+        frame = self.replace(polynomial=p).reduce()[1]
+        around = x + sigma * jnp.array([[-1.0], [0.0], [1.0]]) * frame.sum(0)
+        rounding = p(around, with_error=True).error.max()
+
+        def raised(amount: jax.Array) -> Measured:
+            coef = self.polynomial.coef + amount * (np.arange(len(p.coef)) == 0)
+            return measure(self.replace(polynomial=self.polynomial.replace(coef=coef)))
+
+        values, errors = jax.vmap(raised)(rounding * jnp.array([0.0, -1.0, 1.0]))
+        return values[0], errors[0] + jnp.abs(values - values[0]).max()
+
     def _area_bound(self) -> Any:
         return self.polynomial.degree * PEAK
+
+
+def _with_sign(level: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return as_sign(level >= 0), level[None]

@@ -1,6 +1,8 @@
 """What the functions of this package share: checks, batching, and the report of a result."""
 
 import functools
+import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +16,10 @@ from ..concepts.base import Measured, Task
 from ..concepts.custom import with_closures_as_leaves
 from ..concepts.lines import CONFIDENCE, draw_lines
 from ..concepts.normal import rounding_unit
-from ..core import Estimate, Seed, as_count, as_parameter, is_traced, refuse_unless, require
+from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
+
+MOST_SAMPLES = 10**9  # refused even where nothing is sampled; draw_lines has the limits on real lines
 
 
 def check_concept(f: Any) -> None:
@@ -36,8 +40,19 @@ def as_noise(value: Any, name: str, most: float = np.inf) -> Any:
 def lines_for(f: Concept, task: Task, samples: int, seed: Seed) -> Any:
     """The random lines that the task needs; None where there is a closed form."""
     check_concept(f)
-    dim, samples = f._sampled_dim(task), as_count(samples, "samples", 1)
+    dim, samples = f._sampled_dim(task), as_count(samples, "samples", 1, MOST_SAMPLES)
+    seed = seed if isinstance(seed, jax.Array) else as_count(seed, "seed")
     return draw_lines(dim, samples, seed) if dim else None
+
+
+def warn_if_unsampled(lines: Any, chosen_samples: bool, seed: Seed) -> None:
+    """Warn a user whose samples or seed do nothing. The library's own code passes them to any concept."""
+    given = {"samples": chosen_samples, "seed": isinstance(seed, jax.Array) or seed != 0}
+    chosen = [name for name in given if given[name]]
+    if chosen and (lines is None or not lines.is_random):
+        user: Any = inspect.currentframe()
+        if not user.f_back.f_back.f_globals.get("__name__", "").startswith("smoothjax."):
+            warnings.warn(f"{' and '.join(chosen)}: no effect, as this integral is not sampled", stacklevel=3)
 
 
 def in_working_precision(*trees: Any) -> Any:
@@ -50,6 +65,7 @@ def in_working_precision(*trees: Any) -> Any:
 def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: float = np.inf) -> Any:
     """The value, or an Estimate. Refuses a failed search for jumps, and too large a rounding error."""
     value, error = measured
+    with_error = as_flag(with_error, "with_error")
     sampled = lines is not None and lines.is_random
     errors = error if is_traced(error) else np.asarray(error)
     if not is_traced(error):
@@ -69,6 +85,18 @@ def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: f
     if not with_error:
         return bare
     return Estimate(bare, value - error, value + error, "statistical" if sampled else "numerical", confidence)
+
+
+def kept_below_one(rho: Any) -> Any:
+    """A concrete rho below 1 that the working precision would round to 1 becomes the float before 1."""
+    return rho if is_traced(rho) or rho == 1 else np.minimum(rho, 1 - rounding_unit() / 2)
+
+
+def correlation_error(rho: jax.Array) -> jax.Array:
+    """How far the rounding of rho can move sqrt(1 - rho^2). Near 1 that is many rounding units."""
+    rho = jax.lax.stop_gradient(rho)
+    squared = (1 - rho) * (1 + rho)
+    return jnp.where(squared > 0, rounding_unit() * rho**2 / jnp.sqrt(squared), 0)
 
 
 def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:

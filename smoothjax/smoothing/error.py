@@ -9,8 +9,9 @@ import numpy as np
 from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
+from ..concepts.normal import rounding_unit
 from ..core import Seed, is_traced, refuse_unless, require
-from .common import as_noise, check_concept, in_working_precision, lines_for, report
+from .common import as_noise, check_concept, in_working_precision, lines_for, report, warn_if_unsampled
 from .operators import LARGEST_ROUNDING, SAMPLES, entries_per_point, smooth_at
 
 
@@ -35,9 +36,9 @@ def smoothed_error(
     """
     check_concept(f)
     X, y = as_sample(X, y, f.dim)
-    if samples is None:
-        samples = min(max(2**21 // len(X), 256), SAMPLES)
-    lines = lines_for(f, "smooth", samples, seed)
+    fitting = min(max(2**21 // len(X), 256), SAMPLES)
+    lines = lines_for(f, "smooth", fitting if samples is None else samples, seed)
+    warn_if_unsampled(lines, samples is not None, seed)
     return report(mean_error(f, X, y, as_noise(sigma, "sigma"), lines), lines, with_error, LARGEST_ROUNDING)
 
 
@@ -65,4 +66,4 @@ def as_sample(X: Any, y: Any, dim: int) -> tuple[Any, Any]:
 def mean_error(f: Concept, X: jax.Array, y: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
     f, X, y, sigma, lines = in_working_precision(f, X, y, sigma, lines)
     value, error = map_points(lambda x: smooth_at(f, x, sigma, lines), entries_per_point(f, lines), X)
-    return jnp.mean(1 - y * value) / 2, jnp.mean(error) / 2
+    return jnp.mean(1 - y * value) / 2, jnp.mean(error) / 2 + rounding_unit()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..concepts import Concept
-from ..core import Estimate, as_count, as_parameter, in_float64, require
+from ..core import Estimate, as_count, as_flag, as_positive, in_float64, require
 from .common import as_noise, check_concept
 from .error import as_rows, as_sample
 
@@ -27,7 +27,7 @@ def boundary_distance(f: Concept, X: Any, *, with_error: bool = False) -> Any:
     check_concept(f)
     host = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), f)
     low, high = host._distance(np.asarray(as_rows(X, f.dim), np.float64))
-    return Estimate(high, low, high) if with_error else high
+    return Estimate(high, low, high) if as_flag(with_error, "with_error") else high
 
 
 @in_float64
@@ -52,7 +52,7 @@ def margin_error(f: Concept, X: Any, y: Any, margin: float, *, with_error: bool 
         return float(np.mean((signs != y) | reached))
 
     found = share(distance.high)
-    return Estimate(found, found, share(distance.low)) if with_error else found
+    return Estimate(found, found, share(distance.low)) if as_flag(with_error, "with_error") else found
 
 
 def sigma_for_margin(margin: Any, eps: Any, *, dim: int | None = None, facets: int | None = None) -> Any:
@@ -93,9 +93,7 @@ def sigma_for_tau(tau: Any, eps: Any, *, area_bound: Any, dim: int) -> Any:
 
 
 def _positive(value: Any, name: str) -> np.ndarray:
-    array = np.asarray(as_parameter(value, name), np.float64)
-    require((array > 0) & (array < np.inf), f"{name} must be positive and finite, not {value}")
-    return array
+    return np.asarray(as_positive(value, name, None), np.float64)
 
 
 def _probability(eps: Any) -> np.ndarray:

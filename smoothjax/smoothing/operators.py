@@ -1,21 +1,35 @@
 """Gaussian smoothing, the Ornstein-Uhlenbeck operator, and their Taylor series."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
 
 from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
+from ..concepts.custom import with_closures_as_leaves
 from ..concepts.normal import rounding_unit, shift_error
-from ..core import Estimate, Pytree, Seed, as_count, as_points, refuse_unless, require
-from .common import as_noise, at_rho, in_working_precision, lines_for, report
+from ..core import Estimate, Pytree, Seed, as_count, as_flag, as_points, refuse_unless, require
+from .common import (
+    as_noise,
+    at_rho,
+    correlation_error,
+    in_working_precision,
+    kept_below_one,
+    lines_for,
+    report,
+    warn_if_unsampled,
+)
 
 SAMPLES = 4096
 LARGEST_ROUNDING = 1e-2  # a smoothed value whose rounding error may exceed this is refused
 LARGEST_SAMPLED_ALPHA = 2.5  # the weights have variance exp(alpha^2) - 1
+MOST_PARTS = 10**5
+SLOPE_TOLERANCE = 0.02  # a slope in the noise is NaN if rounding may change it by more than this share
 
 
 class _Operator(Pytree):
@@ -27,7 +41,7 @@ class _Operator(Pytree):
         self.lines = lines_for(concept, "smooth", samples, seed)
         self.concept = concept
         self.noise = noise
-        self.with_error = bool(with_error)
+        self.with_error = as_flag(with_error, "with_error")
 
     @property
     def dim(self) -> int:
@@ -53,14 +67,17 @@ class GaussianSmooth(_Operator):
     """x -> E concept(x + noise z)."""
 
     def _at(self, x: jax.Array) -> Measured:
-        return smooth_at(self.concept, x, self.noise, self.lines)
+        return _with_checked_slope(_plain_smooth, self.noise, self.concept, x, self.lines)
 
 
 class OrnsteinUhlenbeck(_Operator):
     """z -> E concept(sqrt(1 - noise^2) z + noise s)."""
 
     def _at(self, x: jax.Array) -> Measured:
-        return at_rho(_shrink_and_smooth, self.noise, self.concept, x, self.lines)
+        return _with_checked_slope(_ornstein_uhlenbeck, self.noise, self.concept, x, self.lines)
+
+    def __call__(self, x: Any) -> Any:
+        return _Operator.__call__(self.replace(noise=kept_below_one(self.noise)), x)
 
 
 def gaussian_smooth(
@@ -75,7 +92,9 @@ def gaussian_smooth(
     >>> round(float(g(np.array([0.5]))), 4)
     0.6827
     """
-    return GaussianSmooth(f, as_noise(sigma, "sigma"), samples, seed, with_error)
+    smooth = GaussianSmooth(f, as_noise(sigma, "sigma"), samples, seed, with_error)
+    warn_if_unsampled(smooth.lines, samples != SAMPLES, seed)
+    return smooth
 
 
 def ornstein_uhlenbeck(
@@ -90,7 +109,9 @@ def ornstein_uhlenbeck(
     >>> round(float(T(np.array([-0.4]))), 4)
     -0.3779
     """
-    return OrnsteinUhlenbeck(f, as_noise(rho, "rho", 1), samples, seed, with_error)
+    smooth = OrnsteinUhlenbeck(f, as_noise(rho, "rho", 1), samples, seed, with_error)
+    warn_if_unsampled(smooth.lines, samples != SAMPLES, seed)
+    return smooth
 
 
 def taylor_parts(
@@ -108,10 +129,11 @@ def taylor_parts(
     0.6827
     """
     lines = lines_for(f, "parts", samples, seed)
+    warn_if_unsampled(lines, samples != 2 * SAMPLES, seed)
     rho = as_noise(rho, "rho")
     require(rho > 0, "rho must be positive")
     center, u = as_points(center, f.dim, "center"), as_points(u, f.dim, "u")
-    value, error = _parts(f, center, rho, u, as_count(count, "count", 1), lines)
+    value, error = _parts(f, center, rho, u, as_count(count, "count", 1, MOST_PARTS), lines)
     if lines is not None and lines.is_random:
         value = refuse_unless(
             _reach(f, u) <= LARGEST_SAMPLED_ALPHA * (1 + 1e-6),
@@ -126,7 +148,7 @@ def smooth_at(f: Concept, x: jax.Array, sigma: jax.Array, lines: Any) -> Measure
     """E f(x + sigma z) at one point, for any sigma >= 0."""
     value, error = f._smooth(x, jnp.where(sigma == 0, 1, sigma), lines)
     value += jax.lax.stop_gradient(jnp.clip(value, -1, 1) - value)
-    error += shift_error(value, rounding_unit() * jnp.abs(x).max(), sigma)
+    error += shift_error(value, jnp.maximum(rounding_unit() * jnp.abs(x).max(), f._edge_error(x)), sigma)
     value = jnp.where(sigma == 0, jax.lax.stop_gradient(f._sign(x)), value)
     value *= jnp.where(jnp.isfinite(x).all(), 1, jnp.nan)
     return value, jax.lax.stop_gradient(jnp.where(sigma == 0, 0, error) + 0 * value)
@@ -137,8 +159,56 @@ def entries_per_point(f: Concept, lines: Any) -> int:
     return 64 + f.intrinsic_dim if lines is None else 64 * max(lines.count, 64)
 
 
+def _plain_smooth(sigma: jax.Array, f: Concept, x: jax.Array, lines: Any) -> Measured:
+    return smooth_at(f, x, sigma, lines)
+
+
+def _ornstein_uhlenbeck(rho: jax.Array, f: Concept, z: jax.Array, lines: Any) -> Measured:
+    value, error = at_rho(_shrink_and_smooth, rho, f, z, lines)
+    moved = shift_error(value, correlation_error(rho) * jnp.abs(z).max(), jnp.maximum(rho, 0.5))
+    return value, error + jax.lax.stop_gradient(moved)
+
+
 def _shrink_and_smooth(shrink: jax.Array, rho: jax.Array, f: Concept, z: jax.Array, lines: Any) -> Measured:
-    return smooth_at(f, shrink * z, rho, lines)
+    if lines is not None:
+        return smooth_at(f, shrink * z, rho, lines)
+    # For a small rho, shrink * z rounds to z and loses the drift between them. Measured from z, it survives.
+    anchor = jax.lax.stop_gradient(jnp.where(rho < 0.5, z, 0))
+    x = jnp.where(rho < 0.5, z - anchor - rho**2 / (1 + shrink) * z, shrink * z)
+    value, error = smooth_at(f._translate(anchor), x, rho, lines)
+    edge = jnp.maximum(rounding_unit() * jnp.abs(anchor).max(), f._edge_error(anchor))
+    error += jax.lax.stop_gradient(jnp.where(rho == 0, 0, shift_error(value, edge, rho)))
+    return jnp.where(rho == 0, jax.lax.stop_gradient(f._sign(z)) + 0 * value, value), error
+
+
+def _with_checked_slope(fn: Callable[..., Measured], noise: jax.Array, f: Concept, *args: Any) -> Measured:
+    """``fn(noise, f, x, lines)``, whose slope in the noise is NaN where rounding would swamp it.
+
+    Moving the boundary by e changes that slope by about e / noise^2, while on the boundary it is of order 1.
+    """
+    value, error = fn(noise, f, *args)
+    return value + _slope_check(
+        fn, noise, jax.lax.stop_gradient((value, with_closures_as_leaves(f), *args))
+    ), error
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _slope_check(fn: Callable[..., Measured], noise: jax.Array, args: Any) -> jax.Array:
+    return 0 * args[0]
+
+
+@functools.partial(_slope_check.defjvp, symbolic_zeros=True)
+def _slope_check_jvp(fn: Callable[..., Measured], primals: Any, tangents: Any) -> Any:
+    noise, (value, f, x, lines) = jax.lax.stop_gradient(primals)
+    if isinstance(tangents[0], SymbolicZero):
+        return 0 * value, 0 * value
+    edge = f._edge_error(x)
+    doubt = shift_error(value, edge, noise) / noise
+    # Slopes of order 1 / |x| are the smallest that matter.
+    at_risk = (doubt * edge > SLOPE_TOLERANCE * rounding_unit()) & (jnp.abs(value) < 1)
+    slope = jax.jvp(lambda level: fn(level, f, x, lines)[0], (noise,), (jnp.ones_like(noise),))[1]
+    swamped = at_risk & (doubt > SLOPE_TOLERANCE * jnp.abs(slope))
+    return 0 * value, jnp.where(swamped, jnp.nan, 0) * tangents[0]
 
 
 @jax.jit

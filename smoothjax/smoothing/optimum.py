@@ -14,6 +14,7 @@ from .common import as_noise, check_concept, lines_for
 from .error import as_sample, mean_error, smoothed_error
 
 STEP_LINES = 128  # a sampled family gets fresh lines and a fresh batch of rows at each step
+MOST_STEPS = 10**7
 BATCH_ROWS = {True: 256, False: 4096}
 
 
@@ -58,6 +59,8 @@ def smoothed_opt(
     >>> round(best.upper_bound, 4)
     0.1587
     """
+    for name, given in {"family": family, "progress": progress}.items():
+        require(given is None or callable(given), f"{name} must be a function, not {given!r}")
     family = family or _itself
     if family is _itself:
         check_concept(start)
@@ -67,6 +70,7 @@ def smoothed_opt(
     X, y = as_sample(X, y, first.dim)
     X, sigma = X.astype(np.float64), float(as_noise(sigma, "sigma"))
     steps, runs = as_count(steps, "steps", 1), 1 + as_count(restarts, "restarts")
+    require(steps * runs <= MOST_STEPS, f"{steps * runs:,} steps in all are over the limit of {MOST_STEPS:,}")
     rng = np.random.default_rng(as_count(seed, "seed"))
     sampled = first._sampled_dim("smooth") > 1
     spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0

@@ -1,16 +1,31 @@
 """Gaussian surface area, and the noise sensitivity that it bounds."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..concepts import Concept
 from ..concepts.base import Measured
-from ..core import Seed
-from .common import as_noise, at_rho, check_concept, in_working_precision, lines_for, report
+from ..concepts.normal import rounding_unit
+from ..core import Seed, in_float64, is_traced, refuse_unless
+from .common import (
+    as_noise,
+    at_rho,
+    check_concept,
+    correlation_error,
+    in_working_precision,
+    kept_below_one,
+    lines_for,
+    report,
+    warn_if_unsampled,
+)
 
 SAMPLES = 2**14
+LARGEST_DOUBT = 1e-2  # rounding, or what a search may miss, can move a result by this much unremarked
 
 
 def surface_area(f: Concept, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0) -> Any:
@@ -22,7 +37,19 @@ def surface_area(f: Concept, *, with_error: bool = False, samples: int = SAMPLES
     0.00886
     """
     lines = lines_for(f, "area", samples, seed)
-    return report(_area(f, lines), lines, with_error)
+    warn_if_unsampled(lines, samples != SAMPLES, seed)
+    area, error = _with_enough_bits(_area, f, lines)
+    # Sampling errors are well below this. It is passed where a whole piece of the boundary is in doubt.
+    in_doubt = error > (0.1 + area / 4 + 100 / lines.count if _is_sampled(lines) else LARGEST_DOUBT)
+    if is_traced(area):
+        area = refuse_unless(~in_doubt | ((f.resolution > 0) & (area > 0)), area, "")
+    elif in_doubt and not with_error:
+        warnings.warn(
+            f"the surface area is uncertain by {float(error):.2g}: a piece may be too thin to see; "
+            "pass with_error=True, or give a CustomConcept its breaks=",
+            stacklevel=2,
+        )
+    return report((area, error), lines, with_error)
 
 
 def surface_area_bound(f: Concept) -> jax.Array:
@@ -48,7 +75,25 @@ def noise_sensitivity(
     0.3333
     """
     lines = lines_for(f, "sensitivity", samples, seed)
-    return report(_sensitivity(f, as_noise(rho, "rho", 1), lines), lines, with_error)
+    warn_if_unsampled(lines, samples != SAMPLES, seed)
+    return report(
+        _with_enough_bits(_sensitivity, f, kept_below_one(as_noise(rho, "rho", 1)), lines), lines, with_error
+    )
+
+
+def _is_sampled(lines: Any) -> bool:
+    return lines is not None and lines.is_random
+
+
+def _with_enough_bits(measure: Callable[..., Measured], *args: Any) -> Measured:
+    """``measure(..., lines)``. A concrete result that 32 bits leave in doubt is computed in 64 and rounded."""
+    value, error = measure(*args)
+    share = 0.5 if _is_sampled(args[-1]) else LARGEST_DOUBT
+    if not is_traced(value) and value.dtype != np.float64 and not error <= share * value:
+        wide, error = map(np.asarray, in_float64(measure)(*args))
+        value = jnp.asarray(wide, value.dtype)
+        error = jnp.asarray(error + 2 * rounding_unit() * (abs(wide) + error), value.dtype)
+    return value, error + jnp.finfo(value.dtype).tiny / rounding_unit()  # what underflow can lose
 
 
 @jax.jit
@@ -65,7 +110,9 @@ def _area_bound(f: Concept) -> jax.Array:
 
 @jax.jit
 def _sensitivity(f: Concept, rho: jax.Array, lines: Any) -> Measured:
-    value, error = at_rho(_at_angle, *in_working_precision(rho, f, lines))
+    rho, f, lines = in_working_precision(rho, f, lines)
+    value, error = at_rho(_at_angle, rho, f, lines)
+    error += 4 * value * correlation_error(rho)
     return value, jax.lax.stop_gradient(error + 0 * value)
 
 

@@ -86,7 +86,7 @@ def _is_sampled(lines: Any) -> bool:
 
 
 def _with_enough_bits(measure: Callable[..., Measured], *args: Any) -> Measured:
-    """``measure(..., lines)``. A concrete result that 32 bits leave in doubt is computed in 64 and rounded."""
+    """``measure(..., lines)``. A concrete result that 32 bits leave in doubt is computed again in 64."""
     value, error = measure(*args)
     share = 0.5 if _is_sampled(args[-1]) else LARGEST_DOUBT
     if not is_traced(value) and value.dtype != np.float64 and not error <= share * value:

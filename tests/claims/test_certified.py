@@ -27,7 +27,6 @@ def test_equation4_holds_where_it_is_nearer_to_equality_than_a_float_can_see(off
     assert (check.verdict, check.evidence) == ("holds", "certified")
 
 
-@pytest.mark.xfail(reason="the search for jumps misses a piece this thin")
 def test_searched_jumps_are_not_certified_and_a_thin_piece_is_seen():
     f = sj.CustomConcept(lambda x: jnp.where((abs(x[0] - 0.5125) < 0.0005) | (x[0] > 3), 1, -1), 1)
     report = sj.verify("lemma13", concept=f, alpha=0.02, eps=1e-6)

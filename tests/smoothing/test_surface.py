@@ -52,3 +52,36 @@ def test_a_custom_concept_must_declare_its_bound():
     assert sj.surface_area_bound(sj.CustomConcept(step, 1, area_bound=0.4)) == 0.4
     with pytest.raises(ValueError, match="declare it"):
         sj.surface_area_bound(sj.CustomConcept(step, 1))
+
+
+def test_thin_pieces_get_their_value_in_32_bits():
+    band = sj.CustomConcept(lambda x: jnp.where((x[0] > 0.3) & (x[0] < 0.303), 1, -1), 1)
+    with jax.enable_x64(False):
+        wedge = sj.surface_area(sj.Intersection([[1, 0], [-1, 1e-6]], [0.25, -0.25]))
+        assert wedge.dtype == np.float32 and float(wedge) == pytest.approx(0.386668, abs=1e-6)
+        assert float(sj.surface_area(band)) == pytest.approx(stats.norm.pdf([0.3, 0.303]).sum(), rel=1e-5)
+
+
+def test_a_hidden_piece_is_admitted_until_its_breaks_are_given():
+    def hidden(x):
+        return jax.lax.cond(x[0] > 0, lambda: jnp.where(jnp.abs(x[0] - 0.3) < 1e-5, 1, -1), lambda: -1)
+
+    with pytest.warns(UserWarning, match="breaks="):
+        sj.surface_area(sj.CustomConcept(hidden, 1))
+    area = sj.surface_area(sj.CustomConcept(hidden, 1, breaks=[0.29999, 0.30001]), with_error=True)
+    assert area.value == pytest.approx(2 * stats.norm.pdf(0.3), rel=1e-9) and area.error < 1e-12
+
+
+def test_samples_for_a_closed_form_are_reported_as_unused():
+    with pytest.warns(UserWarning, match="samples and seed: no effect"):
+        sj.surface_area(sj.Halfspace([1.0], 0.5), samples=10, seed=1)
+
+
+@pytest.mark.parametrize(("bits", "rho"), [(32, 1e-4), (64, 1e-12)])
+def test_slopes_that_would_cancel_are_right(bits, rho):
+    f, edge = sj.Halfspace([1.0], 0.25), np.array([0.25])
+    with jax.enable_x64(bits == 64):
+        in_radius = float(jax.grad(lambda r: sj.surface_area(sj.Ball([0.0], r)))(1e-6))
+        in_rho = float(jax.grad(lambda rho: sj.ornstein_uhlenbeck(f, rho)(edge))(rho))
+    assert in_radius == pytest.approx(-2e-6 * stats.norm.pdf(0), rel=1e-5)
+    assert in_rho == pytest.approx(-0.25 * stats.norm.pdf(0), rel=1e-5)

@@ -6,10 +6,12 @@ from ..measures import Atoms
 from ..measures.panels import EPS
 from ..polynomials import Basis, Polynomial
 from ..solver import solve_l1
-from .targets import Fit, Norm, error_estimate
+from .targets import Fit, Norm, binary_unit, error_estimate
 
 
 def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> Fit:
+    size = binary_unit(abs(values).max())
+    values = values / size
     low, high = atoms.points.min(axis=0), atoms.points.max(axis=0)
     flat = np.where(low == high, 1 + abs(low), 0.0)
     basis = Basis.legendre(low - flat, high + flat)
@@ -23,7 +25,8 @@ def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> 
     error = float(atoms.weights @ abs(values - terms @ coef) ** power) ** (1 / power)
     rounding = 4 * EPS * float(atoms.weights @ (abs(terms) @ abs(coef)) ** power) ** (1 / power)
     lower = max(min(lower, error) - rounding, 0.0)
-    return Fit(Polynomial(coef, basis), error_estimate(error, rounding), lower, atoms.points, dual)
+    estimate = error_estimate(size * error, size * rounding)
+    return Fit(Polynomial(size * coef, basis), estimate, size * lower, atoms.points, dual)
 
 
 def _least_squares(

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..polynomials import Polynomial
 from ..solver import solve_l1
 from .line import Line
-from .targets import Fit, dual_bound, error_estimate
+from .targets import Fit, dual_bound
 
 _GAP = 1e-9
 _ROUNDS = 16
@@ -37,11 +36,13 @@ class _Trial(NamedTuple):
 
 def best_l1(line: Line, degree: int) -> Fit:
     panels = line.panels
-    best = _trial(line, line.projection(degree))
+    starts = _trial(line, np.zeros(degree + 1)), _trial(line, line.projection(degree))
+    best = min(starts, key=lambda trial: trial.error)
     zeros = np.concatenate([panels.edges[:1], line.zeros(degree + 1), panels.edges[-1:]])
     cuts = np.interp(np.arange(0, degree + 2, 1 / _CELLS_PER_ZERO), np.arange(degree + 3), zeros)
     cuts = np.union1d(np.clip(cuts, *panels.edges[[0, -1]]), panels.edges)
-    lower, dual = 0.0, best.weights
+    # Where the function is 0 but for a small set, its own sign is nearly orthogonal already.
+    lower, dual = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
     for _ in range(_ROUNDS):
         if best.error - lower <= _GAP * best.error + 2 * line.allowance(best.residual):
             break
@@ -51,21 +52,18 @@ def best_l1(line: Line, degree: int) -> Fit:
         polished = _newton(line, start)
         best = min(best, polished, key=lambda trial: trial.error)
         for step in (_Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)):
-            weights = panels.step_weights(*step)
-            correction = line.with_moments(line.moments(weights, degree + 1))
-            defect = 1.1 * abs(line.terms[..., : degree + 1] @ correction).max()  # 1.1: between the nodes
-            bound = dual_bound(float(np.sum(weights * best.residual)), defect, best.error)
+            bound, weights = _bound(line, best, step)
             lower, dual = (bound, weights) if bound > lower else (lower, dual)
         cuts = np.unique(np.concatenate([cuts, _thinned(start, degree), _thinned(polished, degree)]))
-    allowance = line.allowance(best.residual)
-    return Fit(
-        Polynomial(best.coef, line.basis),
-        error_estimate(best.error, allowance),
-        max(min(lower, best.error) - allowance, 0.0),
-        line.points,
-        dual * line.density,
-        line.x(line.jumps)[:, 0],
-    )
+    return line.fit(best.coef, best.error, lower, dual)
+
+
+def _bound(line: Line, trial: _Trial, step: _Step) -> tuple[float, np.ndarray]:
+    """The lower bound that a step function between -1 and 1 proves, and its weights on the nodes."""
+    count, weights = len(trial.coef), line.panels.step_weights(*step)
+    correction = line.with_moments(line.moments(weights, count))
+    defect = 1.1 * abs(line.terms[..., :count] @ correction).max()  # 1.1: between the nodes
+    return dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), weights
 
 
 def _trial(line: Line, coef: np.ndarray) -> _Trial:

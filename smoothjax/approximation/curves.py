@@ -1,6 +1,7 @@
 """Degree against error, and the least degree that reaches an error."""
 
 import csv
+import io
 import json
 import math
 import warnings
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core import Estimate, as_count, in_float64, require
+from ..core import Estimate, as_count, as_flag, as_number, in_float64, require
+from ..core.files import write_atomically
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, is_reliable
 from .targets import Domain, Norm
 
@@ -28,7 +30,8 @@ class ErrorCurve:
 
     ``estimates`` holds the errors with their intervals. ``bounds`` are the proved upper bounds for the
     paper's polynomials, and the dual lower bound for ``"best"``. ``in_float64`` is False where float64 or
-    sampling gives out; an error that is ``reliable`` there came from ball arithmetic.
+    sampling gives out; an error that is ``reliable`` there came from ball arithmetic. ``resolution``
+    is the width of a feature that the search for the best polynomials could miss.
     """
 
     degrees: np.ndarray
@@ -36,6 +39,7 @@ class ErrorCurve:
     bounds: dict[str, np.ndarray]
     in_float64: dict[str, np.ndarray]
     settings: dict[str, Any]
+    resolution: float = 0.0
 
     @property
     def errors(self) -> dict[str, np.ndarray]:
@@ -70,22 +74,24 @@ class ErrorCurve:
                 "lower_bound": bound if method == "best" else unknown,
             }
             for i, degree in enumerate(self.degrees.tolist()):
-                numbers = {name: float(c[i]) if np.isfinite(c[i]) else None for name, c in columns.items()}
+                known = {name: float(c[i]) if np.isfinite(c[i]) else None for name, c in columns.items()}
                 notes = {"in_float64": bool(self.in_float64[method][i]), "evidence": estimate.evidence}
-                records.append({"method": method, "degree": degree, **numbers, **notes})
+                records.append({"method": method, "degree": degree, **known, **notes})
         return records
 
     def save(self, path: str | Path) -> None:
         """Write ``rows()`` as CSV, or with the settings as JSON, according to the suffix."""
         path, rows = Path(path), self.rows()
         require(path.suffix.lower() in (".csv", ".json"), f"{path} must end in .csv or .json")
-        with path.open("w", newline="", encoding="utf-8") as file:
-            if path.suffix.lower() == ".json":
-                json.dump({"settings": self.settings, "rows": rows}, file, indent=1, allow_nan=False)
-            else:
-                writer = csv.DictWriter(file, list(rows[0]))
-                writer.writeheader()
-                writer.writerows(rows)
+        text = io.StringIO()
+        if path.suffix.lower() == ".json":
+            content = {"settings": self.settings, "resolution": self.resolution, "rows": rows}
+            json.dump(content, text, indent=1, allow_nan=False)
+        else:
+            writer = csv.DictWriter(text, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+        write_atomically(path, text.getvalue())
 
     def __repr__(self) -> str:
         span = f"{len(self.degrees)} degrees from {self.degrees[0]} to {self.degrees[-1]}"
@@ -103,6 +109,7 @@ def error_curve(
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
     norm: Norm = "l1",
+    breaks: Any = None,
     effort: float = 1.0,
     seed: int = 0,
     progress: Callable[[int, int, str], None] | None = None,
@@ -112,14 +119,16 @@ def error_curve(
     The target is x -> E f(x + sigma s) with ``sigma``, and x -> T_rho f_x(z) with ``rho`` (``z`` is 0 by
     default). With neither it is ``fn`` itself, which may be any JAX function, and only "best" applies.
     The result has ``.degrees``, ``.errors[method]``, ``.estimates``, ``.bounds``, ``.plot(ax)`` and
-    ``.save("numbers.csv")``. ``norm``, ``effort`` and ``seed`` are those of `best_polynomial`.
+    ``.save("numbers.csv")``. ``norm``, ``breaks``, ``effort`` and ``seed`` are those of `best_polynomial`.
 
     >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
     >>> curve = sj.error_curve(f, marginal, sigma=0.5, methods=["hermite", "best"], degrees=[4, 8])
     >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
     ([0.0433, 0.0044], [0.004605, 2.8e-05])
     """
-    comparison = Comparison(fn, marginal, sigma, rho, z, norm, effort, seed)
+    comparison = Comparison(fn, marginal, sigma, rho, z, norm, breaks, effort, seed)
+    require(progress is None or callable(progress), f"progress must be a function, not {progress!r}")
+    require(isinstance(methods, Iterable | None), f"methods must be a list of names, not {methods!r}")
     if methods is None:
         methods = ["best"] if comparison.noise is None else ALL_METHODS
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
@@ -145,7 +154,7 @@ def error_curve(
     sweeps = [sweep(i * len(chosen), method) for i, method in enumerate(names)]
     report(total, total, "done")
     settings = {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
-    given = {"sigma": sigma, "rho": rho, "z": z}
+    given = {"sigma": sigma, "rho": rho, "z": z, "breaks": breaks}
     settings |= {
         name: np.asarray(value, float).tolist() for name, value in given.items() if value is not None
     }
@@ -156,7 +165,7 @@ def error_curve(
             "the intervals. Include lower degrees, or raise effort for a concept with no closed form",
             stacklevel=3,
         )
-    return ErrorCurve(chosen, estimates, bounds, carried, settings)
+    return ErrorCurve(chosen, estimates, bounds, carried, settings, comparison.resolution)
 
 
 @in_float64
@@ -170,6 +179,7 @@ def least_degree(
     z: Any = None,
     method: str = "best",
     norm: Norm = "l1",
+    breaks: Any = None,
     effort: float = 1.0,
     seed: int = 0,
     with_error: bool = False,
@@ -186,11 +196,12 @@ def least_degree(
     >>> sj.least_degree(sj.Halfspace([1.0], 0.3), 1e-3, sj.UniformBall(1, 2.0), sigma=1.0, method="taylor")
     36
     """
-    require(0 < eps < math.inf, f"eps must be positive and finite, not {eps}")
-    comparison = Comparison(fn, marginal, sigma, rho, z, norm, effort, seed)
+    require(0 < as_number(eps, "eps") < math.inf, f"eps must be positive and finite, not {eps}")
+    with_error = as_flag(with_error, "with_error")
+    comparison = Comparison(fn, marginal, sigma, rho, z, norm, breaks, effort, seed)
     comparison.check_method(method)
     least = _least_best(comparison, eps) if method == "best" else _least_constructed(comparison, method, eps)
-    if not with_error and least.low < least.high:
+    if not with_error and least.low < least.high < math.inf:
         warnings.warn(
             f"inconclusive: degree {least.high} reaches {eps:g}; only those below {least.low} are ruled out",
             stacklevel=3,
@@ -203,6 +214,8 @@ def _least_best(comparison: Comparison, eps: float) -> Estimate:
     growth = 2.0 if comparison.law.dim == 1 else 1.4
     short, enough = -1, 0
     fits = {0: fitter(0)}
+    if fits[0].constant and fits[0].error.value <= eps < fits[0].error.high:  # the fitter has warned
+        return Estimate(0, 0, math.inf)
     while fits[enough].error.high > eps:
         error = fits[enough].error
         require(

@@ -13,9 +13,11 @@ from numpy.polynomial import chebyshev
 from scipy.fft import dctn
 
 from ..core import Estimate, require
-from ..measures import Atoms, Density
+from ..measures import Density
 from ..measures.cells import Cells, unit_grid
 from ..smoothing.operators import GaussianSmooth, OrnsteinUhlenbeck
+from .features import features_of
+from .targets import Target
 
 _BLOCK = 1024  # every call has this many points, so the function is compiled once
 _GRID_POINTS = 4096
@@ -50,9 +52,14 @@ def _traced(fn: Callable[..., Any], dim: int) -> Partial:
 
 
 class OnHost:
-    """A pytree function on NumPy points (..., dim). One structure compiles once. Use it in float64."""
+    """A pytree function on NumPy points (..., dim). One structure compiles once. Use it in float64.
 
-    def __init__(self, fn: Any) -> None:
+    Points are clipped to the target's ends, so that rounding never takes one outside an interval.
+    """
+
+    def __init__(self, target: Target) -> None:
+        fn, self.ends, self.breaks = target.fn, target.ends, target.breaks
+        self.features = features_of(fn)
         self.reports_error = hasattr(fn, "with_error")
         self.fn = fn.replace(with_error=True) if self.reports_error else fn
         self._compiled = functools.partial(_shared_values, jax.device_put(self.fn))
@@ -62,6 +69,7 @@ class OnHost:
 
     def estimate(self, x: np.ndarray) -> Estimate:
         """The values, with the error that the function reports for them, if it does."""
+        x = np.clip(x, *self.ends)
         estimate = jax.tree.map(
             lambda *parts: np.concatenate(parts)[: x[..., 0].size].reshape(x.shape[:-1]),
             *map(self._compiled, _blocks(x)),
@@ -72,7 +80,7 @@ class OnHost:
 
     def gradient(self, x: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
         """The slope of sum(weights fn(x)) in each leaf of the function, which must be a pytree."""
-        blocks = _blocks(x)
+        blocks = _blocks(np.clip(x, *self.ends))
         padded = np.pad(weights.ravel(), (0, len(blocks) * _BLOCK - weights.size)).reshape(-1, _BLOCK)
         parts = [jax.tree.leaves(_gradient(self.fn, *block)) for block in zip(blocks, padded, strict=True)]
         return [
@@ -107,8 +115,8 @@ _gradient = jax.jit(jax.grad(lambda fn, x, weights: values_at(fn, x).value @ wei
 class Interpolated(OnHost):
     """A smoothed concept, replaced by its Chebyshev interpolant on a cube that holds the marginal's mass."""
 
-    def __init__(self, fn: Any, law: Density, radius: float, count: int) -> None:
-        super().__init__(fn)
+    def __init__(self, target: Target, law: Density, radius: float, count: int) -> None:
+        super().__init__(target)
         self.center, self.radius = law.center, radius
         nodes = chebyshev.chebpts1(count)[::-1]  # the cosine transform wants them falling
         self.grid = self.center + radius * unit_grid(nodes, law.dim)
@@ -158,16 +166,17 @@ def _typical_points(law: Density) -> np.ndarray:
     return rng.choice(x.reshape(-1, law.dim), _BLOCK, p=mass.ravel() / mass.sum())
 
 
-def host_function(fn: Callable[..., Any], law: Atoms | Density) -> OnHost:
+def host_function(target: Target) -> OnHost:
     """A smoothed concept is interpolated where that is cheaper: it can cost thousands of lines a point."""
-    fn = as_array_tree(fn, law.dim)
+    fn, law = as_array_tree(target.fn, target.law.dim), target.law
+    target = target._replace(fn=fn)
     if not (isinstance(fn, GaussianSmooth | OrnsteinUhlenbeck) and isinstance(law, Density) and fn.noise > 0):
-        return OnHost(fn)
+        return OnHost(target)
     sampled = fn.lines is not None and fn.lines.is_random
     radius = law.scale * law.reach(0) * (0.7 if sampled and not law.bounded else 1.0)
     alpha, most = radius / float(fn.noise), round(_GRID_POINTS ** (1 / law.dim))
     if sampled:
-        return Interpolated(fn, law, radius, min(int(4 * alpha) + 10, most))
+        return Interpolated(target, law, radius, min(int(4 * alpha) + 10, most))
     count = int(9 * alpha) + 16  # enough for rounding level
     worthwhile = fn.lines is not None or law.dim > 1
-    return Interpolated(fn, law, radius, count) if worthwhile and count <= most else OnHost(fn)
+    return Interpolated(target, law, radius, count) if worthwhile and count <= most else OnHost(target)

@@ -3,57 +3,63 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..core import PrecisionError, require
+from ..core import PrecisionError
 from ..measures import Density
-from ..measures.panels import EPS, Resolution, chebyshev_edges, resolve
+from ..measures.panels import EPS
 from ..polynomials import Polynomial
-from .targets import Fit, HostFunction, Norm, basis_for, error_estimate
+from .axis import FARTHEST, UNDERFLOW, Axis
+from .host import OnHost
+from .survey import INSET, hidden_norm, spacing, survey
+from .targets import Fit, Norm, basis_for, binary_unit, error_estimate
 
-_CHECKS = 8192
-_UNDERFLOW = -700.0
+_PANELS = 48
 
 
 class Line:
-    """Tables of f w and of each term times w, in the standard coordinate t.
+    """Tables of (f - base) w / size and of each term times w, for the weight w of an `Axis`.
 
-    The weight w is the density for L1 and its square root for L2, so that both norms become plain integrals.
+    ``base`` is a concept's usual value, so that a thin or distant set keeps its digits; otherwise it is 0.
+    ``size`` brings the values near 1.
     """
 
-    def __init__(self, fn: HostFunction, law: Density, degree: int, norm: Norm) -> None:
-        self.fn, self.law, self.basis = fn, law, basis_for(law, norm)
-        self.power = 2 if norm == "l2" else 1
-        radius = self._radius(law.reach(self.power * degree))
+    def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm) -> None:
+        self.power, self.basis = 2 if norm == "l2" else 1, basis_for(law, norm)
+        self.axis = axis = Axis(fn, law, self.power)
+        axis.require_room(degree)
+        edges = axis.edges(degree, _PANELS)
         zeros = self.zeros(degree + 1)
-        edges = np.union1d(chebyshev_edges(radius, 48, law.detail), zeros[abs(zeros) < radius][::2])
-        edges = resolve(self.weight, edges[np.diff(edges, prepend=-np.inf) > 1e-9 * radius]).panels.edges
-        self.panels, self.jumps, self.gap = searched(self.weighted, edges)
-        self.points = self.x(self.panels.nodes)
-        self.density = self.weight(self.panels.nodes)
-        self.values = self.density * fn(self.points)
+        edges = np.union1d(edges, zeros[(edges[0] < zeros) & (zeros < edges[-1])][::2])
+        edges = survey(axis.weight, edges, np.empty(0), scan=False).panels.edges
+        self.base = 0.0
+        if fn.features.is_sign:
+            self.base = np.copysign(1.0, np.gradient(edges) * axis.weight(edges) @ axis.at(edges))
+
+        def weighted(u: np.ndarray) -> np.ndarray:
+            return axis.weight(u) * (axis.at(u) - self.base)
+
+        found = axis.survey(weighted, edges)
+        self.panels, self.jumps = found.panels, found.jumps
+        nodes = _off_the_edges(self.panels.nodes, self.panels.edges)
+        self.points, self.density = axis.x(nodes), axis.weight(nodes)
+        values = fn(self.points)
+        self.sight = axis.sight(found, values)
+        self.size = binary_unit(abs(self.density * (values - self.base)).max())
+        self.values = self.density * (values - self.base) / self.size
+        self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.features.is_sign
+        self._roughness = found.roughness / self.size
         with np.errstate(over="ignore", invalid="ignore"):
             self.terms = self.basis.features(self.points, degree) * self.density[..., None]
-        if not np.all(np.isfinite(self.terms)) or self.log_weight(edges[[0, -1]]).min() < self._floor():
+        underflows = not law.bounded and axis.log_weight(edges[[0, -1]]).min() < UNDERFLOW
+        if underflows or not np.all(np.isfinite(self.terms)):
             raise PrecisionError(
                 f"degree {degree} leaves the float64 range in this marginal's tails; lower it"
             )
         rooted = (self.terms * np.sqrt(self.panels.weights)[..., None]).reshape(-1, degree + 1)
         self._cholesky = cho_factor(rooted.T @ rooted)[0]
 
-    def x(self, t: np.ndarray) -> np.ndarray:
-        return self.law.center + self.law.scale * t[..., None]
-
     def zeros(self, count: int) -> np.ndarray:
-        """The zeros of a term, in t: they show how fast polynomials can oscillate in each place."""
-        return self.basis.family.gauss(count)[0] * self.basis.scale / self.law.scale
-
-    def log_weight(self, t: np.ndarray) -> np.ndarray:
-        return self.law.log_density(t[..., None]) / self.power
-
-    def weight(self, t: np.ndarray) -> np.ndarray:
-        return np.exp(self.log_weight(t))
-
-    def weighted(self, t: np.ndarray) -> np.ndarray:
-        return self.weight(t) * self.fn(self.x(t))
+        """The zeros of a term: they show how fast polynomials can oscillate in each place."""
+        return self.axis.u(self.basis.family.gauss(count)[0] * self.basis.scale / self.axis.law.scale)
 
     def residual(self, coef: np.ndarray) -> np.ndarray:
         return self.values - self.terms[..., : len(coef)] @ coef
@@ -77,34 +83,38 @@ class Line:
 
     def allowance(self, residual: np.ndarray) -> float:
         """How far the norm of a tabulated residual may be from the true one."""
-        size = self.panels.integral(abs(self.values) ** self.power) ** (1 / self.power)
-        return self.panels.unresolved(residual, self.power) + 2 * EPS * float(size)
+        panels, power = self.panels, self.power
+        size = panels.integral(abs(self.values) ** power) ** (1 / power)
+        rough = (2 * panels.halves @ self._roughness**power) ** (1 / power)
+        # Nodes, edges and jumps are each off by a few floats.
+        slack = 2 * INSET * spacing(abs(panels.middles) + panels.halves)
+        moved = slack @ abs(residual).max(axis=1) ** power
+        if power == 2 and moved > 0:
+            moved /= np.sqrt(panels.integral(residual**2) + moved)
+        return float(
+            panels.unresolved(residual, power) + 2 * EPS * size + rough + moved + self._hidden / self.size
+        )
 
-    def _floor(self) -> float:
-        return -np.inf if self.law.bounded else _UNDERFLOW
-
-    def _radius(self, radius: float) -> float:
-        """Widened until the function's own tail is negligible too."""
-        while not (self.law.bounded and radius == 1):
-            t = radius * np.linspace(-1, 1, 512)
-            sizes = abs(self.weighted(t))
-            if max(sizes[:4].max(), sizes[-4:].max()) <= EPS * sizes.max():
-                break
-            require(
-                self.law.bounded or self.log_weight(t[[0, -1]]).min() > _UNDERFLOW / 1.5,
-                "the function grows too fast in this marginal's tails for its error to be integrated",
-            )
-            radius = min(1.2 * radius, 1.0 if self.law.bounded else np.inf)
-        return radius
+    def fit(self, coef: np.ndarray, error: float, lower: float, dual: np.ndarray) -> Fit:
+        """The result in the function's own units, widened by the allowance."""
+        allowance = self.allowance(self.residual(coef))
+        coef = self.size * coef
+        change, coef[0] = coef[0], coef[0] + self.base
+        lost = abs(coef[0] - self.base - change)  # what rounding the constant term adds to the error
+        return Fit(
+            Polynomial(coef, self.basis),
+            error_estimate(self.size * error, self.size * allowance + lost),
+            self.size * max(min(lower, error) - allowance, 0.0),
+            self.points,
+            dual * self.density,
+            self.axis.unit * self.jumps,
+        )._replace(**self.sight)
 
 
-def searched(fn: HostFunction, edges: np.ndarray) -> Resolution:
-    """``resolve``, then again with an edge wherever a finer scan finds a feature that it stepped over."""
-    found = resolve(fn, edges)
-    t = edges[0] + (edges[-1] - edges[0]) * (np.arange(_CHECKS) + 0.5**0.5) / _CHECKS
-    values = fn(t)
-    missed = t[abs(values - found.panels.at(fn(found.panels.nodes), t)) > 1e-5 * abs(values).max()]
-    return resolve(fn, np.union1d(edges, missed[:: len(missed) // 64 + 1])) if len(missed) else found
+def _off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """In a panel of few floats, rounding can put a node on an edge, where the function may be infinite."""
+    low, high = edges[:-1, None], edges[1:, None]
+    return np.clip(nodes, np.nextafter(low, high), np.nextafter(high, low))
 
 
 def best_l2(line: Line, degree: int) -> Fit:
@@ -112,9 +122,7 @@ def best_l2(line: Line, degree: int) -> Fit:
     panels = line.panels
     coef = line.projection(degree)
     residual = line.residual(coef)
-    square, allowance = float(panels.integral(residual**2)), line.allowance(residual)
+    square = float(panels.integral(residual**2))
     moments = line.moments(panels.weights * residual, degree + 1)
-    lower = max(np.sqrt(max(square - moments @ line.with_moments(moments), 0.0)) - allowance, 0.0)
-    dual = panels.weights * line.density * residual / (np.sqrt(square) or 1.0)
-    error = error_estimate(square**0.5, allowance)
-    return Fit(Polynomial(coef, line.basis), error, lower, line.points, dual, line.x(line.jumps)[:, 0])
+    lower = np.sqrt(max(square - moments @ line.with_moments(moments), 0.0))
+    return line.fit(coef, square**0.5, lower, panels.weights * residual / (np.sqrt(square) or 1.0))

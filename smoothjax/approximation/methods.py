@@ -14,7 +14,7 @@ from ..polynomials import term_count
 from ..smoothing import gaussian_smooth
 from ..smoothing.common import as_noise
 from .approximant import as_translate
-from .best import Fitter
+from .best import Fitter, check_sampling
 from .bounds import METHODS, proved_degree, proved_error
 from .rules import Rule, rule_for
 from .sweeps import degree_sweep
@@ -41,14 +41,23 @@ class Sweep(NamedTuple):
 
 def is_reliable(error: Estimate) -> np.ndarray:
     """Where an error is known to within a factor of two."""
-    return np.asarray(error.high - error.low <= error.value)
+    return np.asarray((error.high - error.low <= error.value) & ((error.low > 0) | (error.high == 0)))
 
 
 class Comparison:
     """What to approximate: ``fn`` itself, or a concept smoothed by ``sigma``, or by ``rho`` at ``z``."""
 
     def __init__(
-        self, fn: Any, marginal: Domain, sigma: Any, rho: Any, z: Any, norm: Norm, effort: float, seed: int
+        self,
+        fn: Any,
+        marginal: Domain,
+        sigma: Any,
+        rho: Any,
+        z: Any,
+        norm: Norm,
+        breaks: Any,
+        effort: float,
+        seed: int,
     ) -> None:
         require(sigma is None or rho is None, "give sigma or rho, not both")
         require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
@@ -63,17 +72,18 @@ class Comparison:
             fn = fn.translate(
                 np.sqrt(1 - float(rho) ** 2) * np.asarray(as_translate(fn, z, rho)[0], np.float64)
             )
-        target = reduced(fn, marginal)
+        target = reduced(fn, marginal, breaks)
         self.concept = cast(Concept, target.fn)  # any function, if there is no noise
         self.law, self.norm, self.seed = target.law, norm, seed
-        require(0 < effort < np.inf, f"effort must be positive, not {effort}")
+        check_sampling(effort, seed, used=True)
         sampled_dim = 0 if self.noise is None else self.concept._sampled_dim("smooth")
         self.sampled, self.effort = sampled_dim > 1, effort
         self.lines = math.ceil(effort * (_LINES_IN_SPACE if sampled_dim > 2 else _LINES_IN_PLANE))
         smoothed = target.fn
         if self.noise is not None:
             smoothed = gaussian_smooth(self.concept, self.noise, samples=self.lines, seed=seed)
-        self.fitter = Fitter(smoothed, self.law, norm, effort, seed)
+        self.fitter = Fitter(target._replace(fn=smoothed), norm, effort, seed, self.sampled)
+        self.resolution = 0.0  # the coarsest of the best polynomials so far
         if self.noise is not None and self.concept.intrinsic_dim < self.concept.dim:
             self.concept = Embedded(*self.concept.reduce())  # so that Eq. (3) ignores the other directions
 
@@ -104,7 +114,7 @@ class Comparison:
             tick(i)
             if fit is None or is_reliable(fit.error):
                 fit = self.fitter(degree, share_up_to=min(top, 2 ** max(degree, 16).bit_length()))
-                lower = fit.lower_bound
+                lower, self.resolution = fit.lower_bound, max(self.resolution, float(fit.resolution))
             else:
                 lower = 0.0
             table[:, i] = fit.error.value, fit.error.low, fit.error.high, lower

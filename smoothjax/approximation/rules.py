@@ -4,10 +4,12 @@ import numpy as np
 
 from ..core import Estimate
 from ..measures import Atoms, Density
-from ..measures.cells import CONFIDENCE, sum_with_margin
-from ..measures.panels import chebyshev_edges, resolve
-from .space import covering
-from .targets import HostFunction, Norm, error_estimate
+from ..measures.cells import CONFIDENCE, Cells, sum_with_margin
+from ..measures.panels import chebyshev_edges
+from .axis import Axis
+from .host import OnHost
+from .space import covering, sight_of
+from .targets import Norm, error_estimate
 
 _CELLS_PER_HALF_TURN = {2: 20, 3: 9, 4: 6}
 
@@ -31,18 +33,13 @@ class Rule:
 
 
 class _LineRule(Rule):
-    def __init__(self, fn: HostFunction, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
-        def x(t: np.ndarray) -> np.ndarray:
-            return law.center + law.scale * t[..., None]
-
-        def density(t: np.ndarray) -> np.ndarray:
-            return np.exp(law.log_density(t[..., None]))
-
+    def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
+        axis = Axis(fn, law)
         radius = 1.0 if norm == "sup" else law.reach(degree * (2 if norm == "l2" else 1))
         edges = chebyshev_edges(radius, (16 if law.bounded else 48) + oscillations // 3, law.detail)
-        self.panels = resolve(lambda t: density(t) * (2 + fn(x(t))), edges).panels
-        self.density = density(self.panels.nodes)
-        super().__init__(x(self.panels.nodes), self.panels.weights * self.density, norm)
+        self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
+        self.density = axis.weight(self.panels.nodes)
+        super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)
 
     def norms(self, residuals: np.ndarray) -> Estimate:
         value, allowance = np.array([self._norm(table) for table in np.moveaxis(residuals, -1, 0)]).T
@@ -61,14 +58,20 @@ class _LineRule(Rule):
 
 
 class _RandomRule(Rule):
+    def __init__(self, fn: OnHost, cells: Cells, norm: Norm, seed: int) -> None:
+        super().__init__(*cells.random(2, np.random.default_rng(seed)), norm)
+        resolution, unseen = sight_of(self.weights, cells)
+        self.missed = 2**self.power * unseen * fn.features.is_sharper_than(resolution)
+
     def norms(self, residuals: np.ndarray) -> Estimate:
         total, margin = sum_with_margin(self.weights[..., None] * abs(residuals) ** self.power)
+        margin = margin + self.missed
         value, low, high = np.maximum([total, total - margin, total + margin], 0.0) ** (1 / self.power)
         return Estimate(value, low, high, "statistical", CONFIDENCE)
 
 
 def rule_for(
-    fn: HostFunction, law: Atoms | Density, norm: Norm, degree: int, seed: int, oscillations: int = 0
+    fn: OnHost, law: Atoms | Density, norm: Norm, degree: int, seed: int, oscillations: int = 0
 ) -> Rule:
     """A rule for ``fn`` (between -1 and 1) less polynomials up to ``degree``, with that many sign changes."""
     if isinstance(law, Atoms):
@@ -77,4 +80,4 @@ def rule_for(
         return _LineRule(fn, law, norm, degree, oscillations)
     power = 2 if norm == "l2" else 1
     cells = covering(fn, law, power * degree, _CELLS_PER_HALF_TURN[law.dim], power)
-    return _RandomRule(*cells.random(2, np.random.default_rng(seed)), norm)
+    return _RandomRule(fn, cells, norm, seed)

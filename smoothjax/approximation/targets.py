@@ -1,14 +1,17 @@
 """A function and a marginal as the host sees them: NumPy float64, in as few coordinates as they allow."""
 
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from ..core import Estimate, is_traced, require
+from ..core import Estimate, as_parameter, is_traced, require
 from ..measures import Atoms, Density, Marginal, UniformBall
 from ..polynomials import Basis, Polynomial
+
+MAX_BREAKS = 2000
 
 Norm = Literal["l1", "l2", "sup"]
 Domain = Marginal | tuple[float, float]
@@ -16,11 +19,16 @@ HostFunction = Callable[[np.ndarray], np.ndarray]
 
 
 class Target(NamedTuple):
-    """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``."""
+    """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``.
+
+    On the line, ``fn`` is never called beyond ``ends``, and the user says that it changes at ``breaks``.
+    """
 
     fn: Callable[..., Any]
     law: Atoms | Density
     frame: np.ndarray | None
+    ends: tuple[float, float]
+    breaks: np.ndarray
 
 
 class Fit(NamedTuple):
@@ -28,6 +36,8 @@ class Fit(NamedTuple):
 
     To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error. To follow
     jumps, a fit on the line lists them, and one in several dimensions gives the ``mass`` of its points.
+    A feature narrower than ``resolution`` may have been missed; it would have at most the probability
+    ``unseen``. ``constant`` says that every value seen was the same.
     """
 
     polynomial: Polynomial
@@ -37,6 +47,9 @@ class Fit(NamedTuple):
     dual: np.ndarray
     jumps: np.ndarray = np.empty(0)
     mass: np.ndarray = np.empty(0)
+    resolution: float = 0.0
+    unseen: float = 0.0
+    constant: bool = False
 
 
 def check_norm(norm: str, law: Atoms | Density) -> None:
@@ -47,20 +60,31 @@ def check_norm(norm: str, law: Atoms | Density) -> None:
     )
 
 
-def reduced(fn: Callable[..., Any], marginal: Domain) -> Target:
+def reduced(fn: Callable[..., Any], marginal: Domain, breaks: Any = None) -> Target:
     """The target in the coordinates that ``fn`` depends on, where the marginal makes that exact."""
     require(callable(fn), f"expected a function or a concept, not {fn!r}")
     require(not is_traced(marginal), "the marginal must be concrete: only the function can be differentiated")
-    law = None
+    law, ends = None, None
     if not isinstance(marginal, Marginal):
-        marginal, law = UniformBall(1), _interval(marginal)
+        law = _interval(marginal)
+        marginal, ends = UniformBall(1), (float(marginal[0]), float(marginal[1]))
     dim = getattr(fn, "dim", marginal.dim)
     require(dim == marginal.dim, f"the function has dimension {dim}, but the marginal has {marginal.dim}")
+    frame = None
     if dim > 1 and hasattr(fn, "reduce") and marginal._projected_law(1) is not None:
-        inner, frame = fn.reduce()
-        if len(frame) < dim:
-            return Target(inner, marginal._projected_law(len(frame)), frame)  # type: ignore[arg-type]
-    return Target(fn, law or marginal._law(), None)
+        inner, rows = fn.reduce()
+        if len(rows) < dim:
+            fn, law, frame = inner, marginal._projected_law(len(rows)), rows
+    law = law or marginal._law()
+    if ends is None and isinstance(law, Density) and law.bounded and law.dim == 1:
+        ends = law.center[0] - law.scale, law.center[0] + law.scale
+    if breaks is not None:
+        require(dim == 1 and isinstance(law, Density), "breaks needs an interval or a density on the line")
+        require(not is_traced(breaks), "breaks must be concrete: pass them through jax.lax.stop_gradient")
+    breaks = np.asarray(as_parameter([] if breaks is None else breaks, "breaks"), float).ravel()
+    require(len(breaks) <= MAX_BREAKS, f"breaks has {len(breaks):,} points; the limit is {MAX_BREAKS:,}")
+    require(np.isfinite(breaks), "breaks must be finite")
+    return Target(fn, law, frame, ends or (-np.inf, np.inf), breaks)
 
 
 def _interval(ends: Any) -> Density:
@@ -88,6 +112,11 @@ def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
     rows = x.reshape(-1, x.shape[-1])
     parts = np.array_split(rows, len(rows) * len(p.coef) // 2**19 + 1)
     return np.concatenate([p.basis.features(part, p.degree) @ p.coef for part in parts]).reshape(x.shape[:-1])
+
+
+def binary_unit(size: float) -> float:
+    """A power of two near ``size``. Dividing by it is exact, and keeps squares in range."""
+    return math.ldexp(0.5, math.frexp(size)[1])
 
 
 def error_estimate(value: Any, allowance: Any, *evidence: Any) -> Estimate:

@@ -14,6 +14,14 @@ def runge(x):
     return 1 / (1 + 400 * x[0] ** 2)
 
 
+def ripples(frequencies, sizes, x):
+    return sizes @ jnp.sin(frequencies * x)
+
+
+def arch(low, high, x):
+    return jnp.sqrt((x[0] - low) * (high - x[0]))
+
+
 def decay(t):
     return jnp.exp(-t[0])
 
@@ -125,6 +133,71 @@ def test_the_envelope_gradient_matches_finite_differences(hardness, at):
     assert jax.grad(hardness)(at) == pytest.approx(difference, rel=1e-4)
 
 
+def true_error(fn, best, x):
+    return float(abs(np.ravel(fn(x)) - best.polynomial(x[:, None])).max())
+
+
+@pytest.mark.parametrize(
+    ("fn", "degree", "ends", "expected"),
+    [
+        (lambda x: jnp.cos(64 * jnp.arccos(x)), 32, (-1, 1), 1.0),
+        (lambda x: jnp.sqrt(x - 0.2), 1, (0.2, 1), 0.8**0.5 / 8),
+        (jnp.log, 0, (1e-16, 1), 8 * np.log(10)),
+    ],
+)
+def test_hard_sup_errors_are_exact_and_are_those_of_the_polynomial(fn, degree, ends, expected):
+    best = sj.best_polynomial(fn, degree, ends, "sup")
+    assert (best.error, best.lower_bound) == pytest.approx((expected, expected), rel=1e-11)
+    assert true_error(fn, best, np.linspace(*ends, 100_001)) <= best.estimate.high
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sup_bound_meets_the_error_of_random_ripples(seed):
+    rng = np.random.default_rng(seed)
+    fn = jax.tree_util.Partial(ripples, rng.uniform(1, 300, 3), rng.normal(size=3))
+    best = sj.best_polynomial(fn, int(rng.integers(1, 60)), (0.1, 1.7), "sup")
+    x = np.linspace(0.1, 1.7, 100_001)
+    assert best.lower_bound == pytest.approx(best.error, rel=1e-9)
+    assert (1 - 1e-5) * best.error < true_error(jax.vmap(fn), best, x) <= best.estimate.high
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "sup"])
+def test_the_function_is_called_only_on_its_interval(norm):
+    for low, high in np.sort(np.random.default_rng(1).normal(size=(4, 2))).tolist():
+        best = sj.best_polynomial(jax.tree_util.Partial(arch, low, high), 2, (low, high), norm)
+        assert best.lower_bound == pytest.approx(best.error, rel=1e-8)
+
+
+def test_a_thin_concept_is_exact_and_a_black_box_admits_its_resolution():
+    best = sj.best_polynomial(sj.Slab([1.0], 0.3, 0.3001), 2, (-1, 1))
+    assert (best.error, best.lower_bound, best.resolution) == pytest.approx((1e-4, 1e-4, 0), rel=1e-9)
+
+    def window(x):
+        return 1.0 * (abs(x[0] - 0.3) < 1e-8)
+
+    with pytest.warns(UserWarning, match="same value at every point"):
+        blind = sj.best_polynomial(window, 2, (-1, 1))
+    assert blind.estimate.high > 1e-8 and 1e-5 < blind.resolution < 1e-4
+    assert sj.best_polynomial(window, 2, (-1, 1), breaks=[0.3]).error == pytest.approx(1e-8, rel=1e-6)
+
+
+def test_an_unseen_set_in_the_plane_is_not_given_an_error_of_zero():
+    with pytest.warns(UserWarning, match="same value at every point"):
+        best = sj.best_polynomial(sj.Ball([0.3, -0.2], 1e-5), 0, sj.UniformBall(2))
+    assert best.lower_bound <= 2e-10 <= best.error < 1e-3
+
+
+@pytest.mark.parametrize(("ends", "norm"), [((0, 1), "l1"), ((-0.1, 1), "l2"), ((-2, -1e-3), "sup")])
+def test_a_pole_with_no_norm_is_refused(ends, norm):
+    with pytest.raises(sj.PrecisionError, match="pole"):
+        sj.best_polynomial(lambda x: 1 / jnp.sin(2 * x[0]), 2, ends, norm)
+
+
+def test_options_without_effect_warn():
+    with pytest.warns(UserWarning, match="(effort|seed) has no effect"):
+        sj.best_polynomial(STEP, 1, (0, 1), effort=2, seed=1)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -133,6 +206,11 @@ def test_the_envelope_gradient_matches_finite_differences(hardness, at):
         (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(2)), "dimension 1, but the marginal has 2"),
         (lambda: sj.best_polynomial(STEP, 10**6, (0, 1)), "over the limit of 1000"),
         (lambda: sj.best_polynomial(jnp.sum, 2, sj.Gaussian(9)), "at most 4 dimensions"),
+        (lambda: sj.best_polynomial(STEP, 1, (0, 1), effort="high"), "effort must be a number"),
+        (lambda: sj.best_polynomial(jnp.sum, 0, sj.Gaussian(2), effort=1e12), "at most 1000"),
+        (lambda: sj.best_polynomial(jnp.sum, 0, sj.Gaussian(2), breaks=[0]), "density on the line"),
+        (lambda: sj.best_polynomial(STEP, 1, (0, 1), breaks="middle"), "breaks must be an array"),
+        (lambda: sj.best_polynomial(jnp.sin, 3, (1e15, 1e15 + 1)), "spans only 8 floats"),
         (lambda: sj.best_polynomial(jnp.log, 2, (-1, 1)), "the function is nan at x"),
         (lambda: jax.jit(lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 1, (0, 1)))(0.5), "no jit"),
     ],

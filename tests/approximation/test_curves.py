@@ -88,6 +88,24 @@ def test_the_numbers_are_saved_as_csv_and_json(curve, tmp_path):
     assert saved["settings"]["sigma"] == 1
 
 
+def test_a_failed_save_leaves_the_old_file(curve, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "curve.csv"
+    path.write_text("old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"curve\.csv"):
+        curve.save(path)
+    assert path.read_text() == "old"
+
+
+def test_a_thin_smoothed_slab_is_seen_by_every_method():
+    thin = sj.Slab([1.0], 0.3, 0.3001)
+    curve = sj.error_curve(thin, sj.UniformBall(1), sigma=1e-5, methods=["hermite", "best"], degrees=[0])
+    assert [errors[0] for errors in curve.errors.values()] == pytest.approx([1e-4, 1e-4], rel=1e-6)
+
+
 def test_the_plot_uses_the_given_axes_and_leaves_the_style_alone(curve):
     before, ax = matplotlib.rcParams.copy(), Figure().subplots()
     assert curve.plot(ax) is ax
@@ -103,6 +121,8 @@ def test_the_plot_uses_the_given_axes_and_leaves_the_style_alone(curve):
         ({"sigma": 1, "rho": 0.5}, "not both"),
         ({"methods": ["taylor"]}, "give sigma or rho"),
         ({"sigma": 1, "methods": ["remez"]}, "method must be one of"),
+        ({"progress": True}, "progress must be a function"),
+        ({"methods": 3}, "list of names"),
         ({"degrees": 5}, "must be a sequence"),
         ({"degrees": range(10**9)}, "over the limit"),
     ],

@@ -15,6 +15,7 @@ import smoothjax as sj
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
@@ -35,7 +36,7 @@ def as_a_user(tmp_path, monkeypatch):
 def test_public_name_has_a_working_example(name):
     public = getattr(sj, name)
     names = {"sj": sj, "np": np, "jax": jax, "jnp": jnp}
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    runner = doctest.DocTestRunner(optionflags=FLAGS)
     for test in doctest.DocTestFinder().find(public, name, module=inspect.getmodule(public), globs=names):
         runner.run(test)
     assert runner.tries > 0
@@ -44,7 +45,15 @@ def test_public_name_has_a_working_example(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_runs(page):
-    text, names = page.read_text("utf-8"), {}
+    """A line ``print(...)  # -> text`` must print that text, in which ``...`` stands for anything."""
+    text = page.read_text("utf-8")
+
+    def checked_print(*values):
+        line = text.splitlines()[inspect.currentframe().f_back.f_lineno - 1]
+        printed, promised = " ".join(map(str, values)), line.partition("# -> ")[2] or "..."
+        assert doctest.OutputChecker().check_output(promised, printed, FLAGS), f"{line} printed {printed}"
+
+    names = {"print": checked_print}
     for block in BLOCK.finditer(text):
         lines_above = "\n" * text.count("\n", 0, block.start(1))
         exec(compile(lines_above + block[1], str(page), "exec"), names)

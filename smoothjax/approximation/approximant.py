@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from ..concepts import Concept, Embedded
 from ..concepts.base import Measured, as_finite
 from ..concepts.embedded import project
-from ..core import Estimate, Pytree, as_flag, as_points, as_positive, is_traced, refuse_unless, require
+from ..core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ..core.marks import marked
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
 from ..smoothing.common import as_noise, at_rho, check_concept, in_working_precision
@@ -20,7 +20,7 @@ from ..smoothing.operators import GaussianSmooth
 TOLERANCE = {"numerical": 0.005, "statistical": 0.05}
 
 
-class Approximant(Pytree):
+class Approximant(Module):
     """A polynomial in x, kept in the form that evaluates it best: a pytree, called on points (..., dim).
 
     It depends on x through ``frame @ x``, or on all of x where ``frame`` is None.
@@ -30,6 +30,7 @@ class Approximant(Pytree):
     degree: int
     frame: Any
     with_error: bool
+
     _remedy = ""
 
     def estimate(self, x: jax.Array) -> Estimate:

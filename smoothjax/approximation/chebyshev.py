@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,7 +29,10 @@ _LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients ar
 class ChebyshevSeries(Approximant):
     """A ``polynomial`` whose coefficients are off by at most ``noise`` in the Euclidean norm."""
 
-    static = ("dim", "degree", "sampled", "with_error")
+    sampled: Any = eqx.field(static=True)
+    noise: Any
+    polynomial: Any
+
     _remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
 
     def __init__(

@@ -7,6 +7,7 @@ float. So each factor is computed as a mantissa and a logarithmic scale.
 import math
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -34,7 +35,14 @@ class DampedSeries(Approximant):
     coefficients ``moments``. All three are padded, so that few shapes are compiled.
     """
 
-    static = ("dim", "degree", "rank", "factor_degree", "with_error")
+    rank: Any = eqx.field(static=True)
+    factor_degree: int = eqx.field(static=True)
+    reach: float
+    rho: float
+    moments: np.ndarray
+    log_sizes: np.ndarray
+    log_chebyshev: Any
+
     _remedy = "its value there is beyond the floating-point range; stay where the marginal has its mass"
 
     def __init__(

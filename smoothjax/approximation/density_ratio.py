@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
@@ -13,7 +14,7 @@ from ..concepts.batching import map_points
 from ..concepts.normal import rounding_unit
 from ..core import (
     Estimate,
-    Pytree,
+    Module,
     Seed,
     as_count,
     as_flag,
@@ -50,10 +51,18 @@ def log_density_ratio(
     return proposal._log_ratio(s, quotient(as_points(x, proposal.dim), refuse_unless(rho > 0, rho, "")))
 
 
-class Reweighted(Pytree):
+class Reweighted(Module):
     """x -> the mean over s ~ Q of f(sqrt(1 - rho^2) z + rho s) N(s; x / rho, I) / Q(s)."""
 
-    static = ("dim", "samples", "with_error")
+    frame: Any
+    concept: Any
+    z: Any
+    rho: Any
+    proposal: Proposal
+    key: Any
+    dim: Any = eqx.field(static=True)
+    samples: int = eqx.field(static=True)
+    with_error: bool = eqx.field(static=True)
 
     def __init__(
         self, f: Concept, z: Any, rho: Any, proposal: Proposal, samples: int, seed: Seed, with_error: bool

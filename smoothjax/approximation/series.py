@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,7 +25,13 @@ from .exp_taylor import signed_remainders
 class PartSeries(Approximant):
     """sum_n g_n(x / rho) w_n, where g_n is the degree-n Taylor part of u -> T_rho f_(rho u)(z)."""
 
-    static = ("dim", "degree", "samples", "sampled", "with_error")
+    concept: Any
+    z: Any
+    rho: Any
+    samples: int = eqx.field(static=True)
+    sampled: Any = eqx.field(static=True)
+    seed: Seed
+
     _remedy = (
         "rounding grows at least like exp(|x|^2 / (2 rho^2)), and sampling ends at |x| = 2.5 rho. "
         "Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"

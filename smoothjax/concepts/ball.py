@@ -26,6 +26,9 @@ class Ball(Concept):
     [1.0, -1.0]
     """
 
+    center: Any
+    radius: Any
+
     def __init__(self, center: Any, radius: Any) -> None:
         self.center = as_finite(center, "center", 1)
         self.radius = as_finite(radius, "radius", 0)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import Pytree, as_parameter, as_points, in_float64, is_traced, require
+from ..core import Module, as_parameter, as_points, in_float64, is_traced, require
 from .normal import rounding_unit
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ Measured = tuple[jax.Array, jax.Array]  # a value and its error
 Jumps = tuple[np.ndarray, np.ndarray, np.ndarray]  # start, times, jumps: see Concept.jumps
 
 
-class Concept(Pytree):
+class Concept(Module):
     """A function from R^dim to {-1, +1}: a pytree, called on arrays of shape (..., dim).
 
     ``dim`` is the number of coordinates and ``intrinsic_dim`` the dimension of a subspace through which

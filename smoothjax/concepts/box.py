@@ -33,6 +33,9 @@ class Box(Concept):
     [1.0, -1.0]
     """
 
+    low: Any
+    high: Any
+
     def __init__(self, low: Any, high: Any) -> None:
         self.low = as_parameter(low, "low", 1)
         self.high = as_parameter(high, "high", 1)
@@ -118,8 +121,10 @@ class Parity(Concept):
     [1.0, -1.0]
     """
 
+    center: Any
+
     def __init__(self, dim: int) -> None:
-        self.center: Any = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
+        self.center = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
 
     @property
     def dim(self) -> int:

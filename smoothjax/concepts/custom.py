@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -35,7 +36,11 @@ class CustomConcept(Located):
     0.42
     """
 
-    static = ("fn", "crossings", "declared_bound", "breaks")
+    fn: Callable[[jax.Array], Any] = eqx.field(static=True)
+    shift: Any
+    crossings: int = eqx.field(static=True)
+    breaks: Any = eqx.field(static=True)
+    declared_bound: Any = eqx.field(static=True)
 
     def __init__(
         self,
@@ -48,7 +53,7 @@ class CustomConcept(Located):
     ) -> None:
         require(callable(fn), f"fn must be a function, not {type(fn).__name__}")
         self.fn = _ByIdentity(fn)
-        self.shift: Any = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
+        self.shift = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
         self.crossings = as_count(crossings, "crossings", 2, MOST_CROSSINGS)
         points = np.ravel(as_parameter(() if breaks is None else breaks, "breaks"))
         require(np.isfinite(points), "breaks must be finite")
@@ -133,7 +138,11 @@ def _try_out(f: CustomConcept) -> None:
 class _Program(Located):
     """A traced function. What it closed over are its leaves, and its comparisons are its levels."""
 
-    static = ("jaxpr", "crossings", "breaks")
+    jaxpr: Any = eqx.field(static=True)
+    constants: Any
+    shift: Any
+    crossings: Any = eqx.field(static=True)
+    breaks: Any = eqx.field(static=True)
 
     def __init__(self, source: CustomConcept) -> None:
         fn, dim = source.fn.wrapped, source.dim
@@ -150,7 +159,7 @@ class _Program(Located):
         except (TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
-        self.jaxpr: Any = closed.jaxpr
+        self.jaxpr = closed.jaxpr
         # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
         self.constants = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in closed.consts]
         self.shift = source.shift

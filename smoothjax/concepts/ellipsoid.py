@@ -28,6 +28,10 @@ class Ellipsoid(Located):
     [1.0, -1.0]
     """
 
+    center: Any
+    radii: Any
+    axes: Any
+
     def __init__(self, center: Any, radii: Any, *, axes: Any = None) -> None:
         self.center = as_finite(center, "center", 1)
         self.radii = as_finite(radii, "radii", 1)

@@ -57,6 +57,9 @@ class Embedded(Projected):
     (10000, 3, 0.4839)
     """
 
+    concept: Concept
+    frame: Any
+
     def __init__(self, concept: Concept, frame: Any) -> None:
         require(isinstance(concept, Concept), f"concept must be a Concept, not {type(concept).__name__}")
         self.concept = concept

@@ -50,6 +50,8 @@ class Halfspace(_OneDirection):
     [-1.0, 1.0]
     """
 
+    offset: Any
+
     def __init__(self, normal: Any, offset: Any) -> None:
         self.normal = as_normals(normal, "normal", 1)
         self.offset = as_finite(offset, "offset", 0)
@@ -73,6 +75,9 @@ class Slab(_OneDirection):
     >>> sj.Slab([1.0, 0.0], -1.0, 1.0)(np.array([[0.0, 9.0], [2.0, 0.0]])).tolist()
     [1.0, -1.0]
     """
+
+    low: Any
+    high: Any
 
     def __init__(self, normal: Any, low: Any, high: Any) -> None:
         self.normal = as_normals(normal, "normal", 1)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..core import Pytree, Seed, as_count, as_key, is_traced, require
+from ..core import Module, Seed, as_count, as_key, is_traced, require
 from ..measures.sobol import sobol_points
 from .base import Measured
 from .normal import rounding_unit
@@ -22,13 +22,18 @@ MOST_ENTRIES = 2**25
 MOST_LINES = 2**20
 
 
-class Lines(Pytree):
+class Lines(Module):
     """The lines origin + t direction; with a standard normal t, a weighted line gives a normal point.
 
     Arrays start with the axes (copies, lines). The copies are independent. In each, the directions are axes
     of one random rotation, and the origins are quasi-random normal points across each axis. A phase is a
     uniform number that shifts a search grid. In one dimension a single line does all, and nothing is random.
     """
+
+    origins: Any
+    directions: Any
+    weights: Any
+    phases: Any
 
     def __init__(self, origins: Any, directions: Any, weights: Any, phases: Any) -> None:
         self.origins = origins

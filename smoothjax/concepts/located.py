@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
 
-from ..core import Pytree, require
+from ..core import Module, require
 from .base import Concept, Jumps, Measured, Task, differentiable_if
 from .batching import map_points
 from .crossings import Crossings, product_crossings
@@ -212,8 +212,12 @@ def _parts_copies(section: Crossings, u: jax.Array, count: int, lines: Lines) ->
     return jax.lax.scan(step, (jnp.zeros_like(first), first), (jnp.arange(1.0, count + 1), sources))[1]
 
 
-class _Zoomed(Pytree):
+class _Zoomed(Module):
     """s -> concept(center + scale s)."""
+
+    concept: Any
+    center: jax.Array
+    scale: jax.Array
 
     def __init__(self, concept: Any, center: jax.Array, scale: jax.Array) -> None:
         self.concept = concept
@@ -227,8 +231,11 @@ class _Zoomed(Pytree):
         return self.concept._levels(self.center + self.scale * s)
 
 
-class _Pair(Pytree):
+class _Pair(Module):
     """f(z) f(z') as a concept of 2k independent normals, where z and z' have correlation cos(angle)."""
+
+    concept: Any
+    angle: jax.Array
 
     def __init__(self, concept: Any, angle: jax.Array) -> None:
         self.concept = concept

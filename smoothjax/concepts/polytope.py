@@ -3,6 +3,7 @@
 import functools
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +27,9 @@ MOST_DISTANCE_INPUTS = 12
 
 class _Arrangement(Located):
     """A function of the bits [normals[i] @ x >= offsets[i]]."""
+
+    normals: Any
+    offsets: Any
 
     def __init__(self, normals: Any, offsets: Any) -> None:
         self.normals = as_normals(normals, "normals", 2)
@@ -197,7 +201,7 @@ class HalfspaceFunction(_Arrangement):
     [-1.0, 1.0]
     """
 
-    static = ("_table",)
+    _table: Any = eqx.field(static=True)
 
     def __init__(self, normals: Any, offsets: Any, table: Any) -> None:
         super().__init__(normals, offsets)
@@ -262,6 +266,10 @@ class HalfspaceFunction(_Arrangement):
 
 class _Pivot(_Arrangement):
     """The facet of a truth table."""
+
+    parent: HalfspaceFunction
+    same: jax.Array
+    opposite: jax.Array
 
     def __init__(self, parent: HalfspaceFunction, same: jax.Array, opposite: jax.Array) -> None:
         self.normals, self.offsets = parent.normals, parent.offsets

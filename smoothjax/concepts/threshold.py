@@ -26,6 +26,8 @@ class PolynomialThreshold(Located):
     [1.0, -1.0]
     """
 
+    polynomial: Polynomial
+
     def __init__(self, polynomial: Polynomial) -> None:
         require(
             isinstance(polynomial, Polynomial),

@@ -15,14 +15,14 @@ from .arguments import (
     warn_unused,
 )
 from .estimate import Estimate, Evidence, binomial_estimate
+from .module import Module
 from .precision import PrecisionError, in_float64, refuse_unless
-from .pytree import Pytree
 
 __all__ = [
     "Estimate",
     "Evidence",
+    "Module",
     "PrecisionError",
-    "Pytree",
     "Seed",
     "as_count",
     "as_flag",

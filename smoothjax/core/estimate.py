@@ -2,15 +2,17 @@
 
 from typing import Any, Literal, Self
 
+import equinox as eqx
 import numpy as np
+from scipy.special import betaincinv
 
 from .arguments import is_traced
-from .pytree import Pytree
+from .module import Module
 
 Evidence = Literal["certified", "numerical", "statistical"]
 
 
-class Estimate(Pytree):
+class Estimate(Module):
     """A ``value`` with an interval ``[low, high]`` for the true quantity; arrays hold one for each entry.
 
     ``evidence`` says what backs the interval: ``"certified"`` (ball arithmetic), ``"numerical"`` (closed
@@ -21,7 +23,11 @@ class Estimate(Pytree):
     (0.375, 0.625, 0.125)
     """
 
-    static = ("evidence", "confidence")
+    value: Any
+    low: Any
+    high: Any
+    evidence: Evidence = eqx.field(static=True)
+    confidence: float | None = eqx.field(static=True)
 
     def __init__(
         self,
@@ -59,11 +65,9 @@ class Estimate(Pytree):
         return f"{float(self.value):.6g} +- {float(self.error):.2g} ({self.evidence}{level})"
 
 
-def binomial_estimate(count: int, trials: int, confidence: float = 0.95) -> Estimate:
-    """The rate ``count / trials`` with its exact (Clopper-Pearson) interval."""
-    from scipy.stats import binomtest  # slow to import, and seldom needed
-
-    interval = binomtest(int(count), int(trials)).proportion_ci(confidence)
-    return Estimate(
-        int(count) / int(trials), float(interval.low), float(interval.high), "statistical", confidence
-    )
+def binomial_estimate(count: float, trials: float, confidence: float = 0.95) -> Estimate:
+    """The rate ``count / trials`` with its exact (Clopper-Pearson) interval. Counts may be fractional."""
+    hits, misses, tail = float(count), float(trials - count), (1 - confidence) / 2
+    low = float(betaincinv(hits, misses + 1, tail)) if hits else 0.0
+    high = float(betaincinv(hits + 1, misses, 1 - tail)) if misses else 1.0
+    return Estimate(hits / float(trials), low, high, "statistical", confidence)

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import numpy as np
 
-from ..core import Pytree
+from ..core import Module
 from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
 from .inputs import Pool, row_blocks
@@ -30,14 +31,18 @@ class Form(NamedTuple):
     scaling: Scaling | None = None
 
 
-class Features(Pytree):
+class Features(Module):
     """Rows (..., dim) to terms (..., terms), on NumPy or JAX arrays. The first term is the intercept.
 
     The terms are those of ``basis``, or else the kernel between its coordinates t and each of the
     ``landmarks``, combined by ``mixing`` if there is one.
     """
 
-    static = ("degree",)
+    warp: Warp | None
+    basis: Basis
+    degree: int = eqx.field(static=True)
+    landmarks: Any
+    mixing: Any
 
     def __init__(
         self, warp: Warp | None, basis: Basis, degree: int, landmarks: Any = None, mixing: Any = None

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy.special import ndtr
 
-from ..core import Pytree
+from ..core import Module
 from ..polynomials.algebra import namespace
 
 Scaling = Literal["range", "robust", "rank"]
@@ -15,11 +15,14 @@ _FENCE = 1.5  # in widths of the middle 80%: about 5 standard deviations for a n
 _RANK_LEVELS = np.linspace(-3.0, 3.0, 19)
 
 
-class Warp(Pytree):
+class Warp(Module):
     """For each feature, the broken line through ``(knots[j], levels[j])``, flat beyond its ends.
 
     Both arrays are (points, dim). A knot may repeat, and its level then repeats too.
     """
+
+    knots: np.ndarray
+    levels: np.ndarray
 
     def __init__(self, knots: np.ndarray, levels: np.ndarray) -> None:
         self.knots = knots

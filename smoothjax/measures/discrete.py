@@ -49,6 +49,8 @@ class Empirical(Marginal):
     (2, 5.0)
     """
 
+    points: ArrayLike
+
     def __init__(self, points: ArrayLike) -> None:
         rows = as_parameter(points, "points")
         self.points = rows[:, None] if rows.ndim == 1 else rows

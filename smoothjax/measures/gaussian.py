@@ -19,6 +19,8 @@ class Gaussian(Marginal):
     3.0
     """
 
+    scale: ArrayLike
+
     radius = math.inf
 
     def __init__(self, dim: int, scale: ArrayLike = 1.0) -> None:

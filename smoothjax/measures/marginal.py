@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.special import gammaln
 
-from ..core import Pytree, Seed, as_count, as_key, require
+from ..core import Module, Seed, as_count, as_key, require
 from ..polynomials import Family
 
 _NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
@@ -53,7 +54,7 @@ class Density:
         return len(self.center)
 
 
-class Marginal(Pytree):
+class Marginal(Module):
     """A distribution of points in ``dim`` dimensions, none farther than ``radius`` from the origin.
 
     A subclass sets those two and defines ``_draw`` and ``_law``.
@@ -63,8 +64,7 @@ class Marginal(Pytree):
     (True, (5, 3))
     """
 
-    static = ("dim",)
-    dim: int
+    dim: int = eqx.field(static=True)
     radius: Any
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:

@@ -3,21 +3,22 @@
 import abc
 import math
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtr
 from jax.typing import ArrayLike
 
-from ..core import Pytree, Seed, as_key, as_points
+from ..core import Module, Seed, as_key, as_points
 from .marginal import as_dim, as_sample_size
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
-class Proposal(Pytree, abc.ABC):
+class Proposal(Module, abc.ABC):
     """A density Q on R^dim that can be sampled, and whose ratio to N(u, I) has a known second moment."""
 
-    static = ("dim",)
+    dim: int = eqx.field(static=True)
 
     def __init__(self, dim: int) -> None:
         self.dim = as_dim(dim)

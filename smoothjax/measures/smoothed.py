@@ -28,6 +28,9 @@ class Smoothed(Marginal):
     1.2
     """
 
+    marginal: Marginal
+    tau: ArrayLike
+
     radius = math.inf
 
     def __init__(self, marginal: Marginal, tau: ArrayLike) -> None:

@@ -24,6 +24,9 @@ class SubExponential(Marginal):
     True
     """
 
+    alpha: ArrayLike
+    scale: ArrayLike
+
     radius = math.inf
 
     def __init__(self, dim: int, alpha: ArrayLike, scale: ArrayLike = 1.0) -> None:

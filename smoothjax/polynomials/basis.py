@@ -3,12 +3,13 @@
 import functools
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Pytree, as_count, as_parameter, is_traced, refuse_unless, require
+from ..core import Module, as_count, as_parameter, is_traced, refuse_unless, require
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
 from .indices import checked_term_count, term_factors
 
@@ -17,7 +18,7 @@ MAX_HOST_ENTRIES = 2**32  # points x terms: 32 GiB
 LARGEST_BLUR = 0.01  # rounding may move a standard coordinate by this much before a result is refused
 
 
-class Basis(Pytree):
+class Basis(Module):
     """The functions p_(n_1)(t_1) ... p_(n_k)(t_k), where t = (frame @ x - center) / scale.
 
     The p_n are orthonormal, with p_0 = 1. Terms run by total degree: 1, t_1, t_2, t_1^2, t_1 t_2, ...
@@ -28,7 +29,10 @@ class Basis(Pytree):
     array([1.    , 2.    , 2.1213])
     """
 
-    static = ("family",)
+    family: Family = eqx.field(static=True)
+    center: Any
+    scale: Any
+    frame: Any
 
     def __init__(self, family: Family, center: Any, scale: Any, frame: Any = None) -> None:
         require(isinstance(family, Family), f"family must be a Family, not {family!r}; see Basis.legendre")
@@ -106,10 +110,11 @@ class Basis(Pytree):
         return term_values(self.family, self.coordinates(x), as_count(degree, "degree"))
 
 
-class FeatureMap(Pytree):
+class FeatureMap(Module):
     """``basis.features`` at a fixed degree, as a pytree that a jitted function can take as an argument."""
 
-    static = ("degree",)
+    basis: Basis
+    degree: int = eqx.field(static=True)
 
     def __init__(self, basis: Basis, degree: int) -> None:
         self.basis = basis

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Estimate, Pytree, as_count, as_flag, as_parameter, is_traced, refuse_unless
+from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless
 from . import algebra
 from .basis import LARGEST_BLUR, Basis, term_values
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
@@ -19,7 +19,7 @@ MAX_VARIABLES = 10_000  # each of the polynomials has a coefficient for every va
 MAX_INTERPOLATED_DEGREE = 20_000  # the table of every term at every node then takes 3 GB
 
 
-class Polynomial(Pytree):
+class Polynomial(Module):
     """p(x) = sum_j coef[j] phi_j(x), for the orthonormal terms phi_j of a ``Basis``.
 
     It is a pytree, called on points (..., dim), and works under jit, vmap and grad. ``+``, ``-``, ``*``,
@@ -32,6 +32,9 @@ class Polynomial(Pytree):
     >>> x * y - 1
     Polynomial(-1 + 0.333333 p1(t0) p1(t1); degree 2, legendre, center [0, 0], scale [1, 1])
     """
+
+    coef: Any
+    basis: Basis
 
     __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
 

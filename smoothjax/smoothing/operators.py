@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
@@ -13,7 +14,7 @@ from ..concepts.base import Measured
 from ..concepts.batching import map_points
 from ..concepts.custom import with_closures_as_leaves
 from ..concepts.normal import rounding_unit, shift_error
-from ..core import Estimate, Pytree, Seed, as_count, as_flag, as_points, refuse_unless, require
+from ..core import Estimate, Module, Seed, as_count, as_flag, as_points, refuse_unless, require
 from .common import (
     as_noise,
     at_rho,
@@ -32,10 +33,13 @@ MOST_PARTS = 10**5
 SLOPE_TOLERANCE = 0.02  # a slope in the noise is NaN if rounding may change it by more than this share
 
 
-class _Operator(Pytree):
+class _Operator(Module):
     """A smoothed concept: a callable pytree from (..., dim) points to values in [-1, 1]."""
 
-    static = ("with_error",)
+    lines: Any
+    concept: Concept
+    noise: Any
+    with_error: bool = eqx.field(static=True)
 
     def __init__(self, concept: Concept, noise: Any, samples: int, seed: Seed, with_error: bool) -> None:
         self.lines = lines_for(concept, "smooth", samples, seed)

@@ -11,7 +11,7 @@ from scipy.integrate import quad
 from scipy.special import hyp1f1
 
 import smoothjax as sj
-from smoothjax.claims.remainder import mean_remainder
+from smoothjax.claims.support.remainder import mean_remainder
 from smoothjax.core.balls import refine
 
 TOLERANCE = 1e-9

@@ -1,16 +1,18 @@
-from .approximation.best import best_polynomial as best_polynomial
-from .approximation.curves import error_curve as error_curve
-from .approximation.curves import least_degree as least_degree
-from .approximation.degrees import degree_bound as degree_bound
-from .approximation.density_ratio import log_density_ratio as log_density_ratio
-from .approximation.density_ratio import reweighted_ornstein_uhlenbeck as reweighted_ornstein_uhlenbeck
-from .approximation.envelope import optimal_error as optimal_error
-from .approximation.exp_taylor import exp_taylor_error as exp_taylor_error
-from .approximation.exp_taylor import exp_taylor_terms as exp_taylor_terms
-from .approximation.subexponential import subexponential_polynomial as subexponential_polynomial
-from .approximation.translates import chebyshev_polynomial as chebyshev_polynomial
-from .approximation.translates import hermite_polynomial as hermite_polynomial
-from .approximation.translates import taylor_polynomial as taylor_polynomial
+from .approximation.best.envelope import optimal_error as optimal_error
+from .approximation.best.fitter import best_polynomial as best_polynomial
+from .approximation.constructions.degrees import degree_bound as degree_bound
+from .approximation.constructions.density_ratio import log_density_ratio as log_density_ratio
+from .approximation.constructions.density_ratio import (
+    reweighted_ornstein_uhlenbeck as reweighted_ornstein_uhlenbeck,
+)
+from .approximation.constructions.exp_taylor import exp_taylor_error as exp_taylor_error
+from .approximation.constructions.exp_taylor import exp_taylor_terms as exp_taylor_terms
+from .approximation.constructions.translates import chebyshev_polynomial as chebyshev_polynomial
+from .approximation.constructions.translates import hermite_polynomial as hermite_polynomial
+from .approximation.constructions.translates import taylor_polynomial as taylor_polynomial
+from .approximation.curves.curve import error_curve as error_curve
+from .approximation.curves.curve import least_degree as least_degree
+from .approximation.subexponential.construction import subexponential_polynomial as subexponential_polynomial
 from .claims import Check as Check
 from .claims import Report as Report
 from .claims import check_bound as check_bound

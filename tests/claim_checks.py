@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from smoothjax.claims.engine.verdicts import judge
 from smoothjax.claims.registry import load_claim, measure
-from smoothjax.claims.verdicts import judge
 
 
 @cache

@@ -1,8 +1,8 @@
 """One small checker for each statement of the paper, and the report that they share."""
 
-from .check import Check
+from .engine.check import Check
+from .engine.report import Report
+from .engine.search import check_bound
 from .registry import verify
-from .report import Report
-from .search import check_bound
 
 __all__ = ["Check", "Report", "check_bound", "verify"]

@@ -9,10 +9,10 @@ from typing import Any
 
 from ..core import in_float64, require, spelling_hint
 from ..core.balls import working_precision
-from .claim import Claim, Finding, NotApplicable
-from .parameters import MOST_POINTS, Progress, check_progress
-from .report import Report
-from .verdicts import BITS, judge
+from .engine.claim import Claim, Finding, NotApplicable
+from .engine.parameters import MOST_POINTS, Progress, check_progress
+from .engine.report import Report
+from .engine.verdicts import BITS, judge
 
 # Each name is a module of this package that defines CLAIM.
 CLAIMS = (
@@ -44,7 +44,7 @@ def load_claim(name: str) -> Claim:
     if not isinstance(name, str) or name not in CLAIMS:
         hint = spelling_hint(name, CLAIMS)
         raise ValueError(f"unknown claim {name!r}{hint}; choose from {', '.join(CLAIMS)}")
-    return importlib.import_module(f".{name}", __package__).CLAIM
+    return importlib.import_module(f".paper.{name}", __package__).CLAIM
 
 
 def _arguments(name: str, claim: Claim, given: Mapping[str, Any]) -> dict[str, Any]:

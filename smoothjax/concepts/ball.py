@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
+from ..gaussian.normal import FAR, density, hermite_terms, length, quotient, rounding_unit
 from .base import Concept, Jumps, Measured, as_finite, as_sign
 from .box import Box
 from .chords import ball_jumps
-from .normal import FAR, density, hermite_terms, length, quotient, rounding_unit
 
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import Module, as_parameter, as_points, in_float64, is_traced, require
-from .normal import rounding_unit
+from ..gaussian.normal import rounding_unit
 
 if TYPE_CHECKING:
     from .lines import Lines

@@ -9,9 +9,7 @@ import numpy as np
 from jax.scipy.special import erf, ndtr
 
 from ..core import as_count, as_parameter, require
-from .base import MOST_COORDINATES, Concept, Jumps, Measured, as_sign
-from .chords import convex_jumps, plane_times
-from .normal import (
+from ..gaussian.normal import (
     FAR,
     PEAK,
     density,
@@ -21,7 +19,9 @@ from .normal import (
     rounding_unit,
     standardise,
 )
-from .orthants import both_below, owens_t
+from ..gaussian.orthants import both_below, owens_t
+from .base import MOST_COORDINATES, Concept, Jumps, Measured, as_sign
+from .chords import convex_jumps, plane_times
 
 
 class Box(Concept):

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..gaussian.normal import FAR, rounding_unit
 from .base import as_sign
-from .normal import FAR, rounding_unit
 
 IDLE = 0.3719  # where an unused crossing sits: an unremarkable point, at which derivatives exist
 SPAN = 16.0  # a line that is alone is searched for |t| up to this; one of many, half as far

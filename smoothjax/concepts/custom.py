@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import as_count, as_number, as_parameter, is_traced, require
+from ..gaussian.normal import PEAK
 from .base import MOST_COORDINATES, Measured, as_finite
 from .crossings import FINER, SPAN, Crossings, line_blur, search_crossings
 from .levels import HINTS, LEVELS, equations_in, hides_levels, with_steady_slopes
 from .lines import Lines
 from .located import Located
 from .motion import Patch, stretching
-from .normal import PEAK
 
 MOST_CROSSINGS = 1024
 _REMEDY = "try jnp.where(condition, 1, -1)"

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
+from ..gaussian.normal import FAR, PEAK, length, quotient, rounding_unit
 from .base import Jumps, Measured, as_finite, as_sign, differentiable_if
 from .chords import ball_jumps
 from .crossings import Crossings, interval_crossings
@@ -14,7 +15,6 @@ from .embedded import as_frame, project
 from .lines import Lines
 from .located import Located
 from .nearest import ellipsoid_distance
-from .normal import FAR, PEAK, length, quotient, rounding_unit
 
 LINES_AT_A_TIP = 10
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import is_traced, require
+from ..gaussian.normal import length, rounding_unit
 from .base import Concept, Jumps, Measured, Task, array_module, as_finite
-from .normal import length, rounding_unit
 
 
 class Projected(Concept):

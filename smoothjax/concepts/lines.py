@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..core import Module, Seed, as_count, as_key, is_traced, require
-from ..measures.sobol import sobol_points
+from ..gaussian.normal import rounding_unit
+from ..quadrature.sobol import sobol_points
 from .base import Measured
-from .normal import rounding_unit
 
 CONFIDENCE = 0.99
 COPIES = 8

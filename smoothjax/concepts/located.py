@@ -9,6 +9,8 @@ import numpy as np
 from jax.scipy.special import ndtr
 
 from ..core import Module, require
+from ..gaussian.normal import PEAK, density, hermite_terms, quotient, rounding_unit
+from ..gaussian.orthants import both_below
 from .base import Concept, Jumps, Measured, Task, differentiable_if
 from .batching import map_points
 from .crossings import Crossings, product_crossings
@@ -16,8 +18,6 @@ from .embedded import project
 from .lines import Lines
 from .motion import motion, patch_at, sliding, stretching
 from .nearest import search_distance
-from .normal import PEAK, density, hermite_terms, quotient, rounding_unit
-from .orthants import both_below
 
 
 class Located(Concept):

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
-from .normal import length, rounding_unit
+from ..gaussian.normal import length, rounding_unit
 
 
 class Patch(NamedTuple):

@@ -10,6 +10,8 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from ..core import as_parameter, require
+from ..gaussian.normal import PEAK, density, density_error, length, rounding_unit, standardise
+from ..gaussian.orthants import joint_masses
 from .base import Concept, Jumps, Measured, Task, as_finite, as_normals, as_sign, row_frame
 from .box import convex_area_bound
 from .chords import convex_jumps, plane_times
@@ -17,8 +19,6 @@ from .crossings import Crossings, interval_crossings
 from .embedded import project, projection_error
 from .lines import Lines, across
 from .located import Located, smooth_copies
-from .normal import PEAK, density, density_error, length, rounding_unit, standardise
-from .orthants import joint_masses
 from .polyhedra import open_cells, polytope_distance, slacks
 
 MOST_TABLE_INPUTS = 20

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core import require
+from ..gaussian.normal import PEAK, rounding_unit
 from ..polynomials import HERMITE, Polynomial
 from .base import Concept, Measured, as_sign, row_frame
 from .crossings import Crossings, line_blur, quadratic_crossings, search_crossings
 from .embedded import project
 from .lines import Lines
 from .located import Located
-from .normal import PEAK, rounding_unit
 
 
 class PolynomialThreshold(Located):

@@ -19,7 +19,7 @@ def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: fl
     That error is at most the smoothed error plus half of sup |P - g|, for any polynomial P and the smoothed
     concept g. A margin spends half of eps on the chance that the noise carries a row across the boundary.
     """
-    from ..approximation.bounds import proved_degree  # these layers are slow to import
+    from ..approximation.constructions.bounds import proved_degree  # these layers are slow to import
     from ..smoothing import sigma_for_margin
 
     dim = X.shape[1]

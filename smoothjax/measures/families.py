@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..polynomials import LEGENDRE, Family
-from .panels import chebyshev_edges, resolve
+from ..quadrature.panels import chebyshev_edges, resolve
 
 _FIRST_BLOCK = 32
 

@@ -11,10 +11,10 @@ from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from ..core import as_positive, require
 from ..polynomials import HERMITE, Family
+from ..quadrature.panels import ORDER, Panels, resolve
 from .families import orthonormal_for
 from .gaussian import Gaussian, normal_reach
 from .marginal import Atoms, Density, Marginal, log_sphere_area
-from .panels import ORDER, Panels, resolve
 
 _BLOCK_ENTRIES = 2**18
 _MAX_SPREAD = 400  # of the marginal, in units of tau

@@ -15,9 +15,9 @@ from ..concepts import Concept
 from ..concepts.base import Measured, Task
 from ..concepts.custom import with_closures_as_leaves
 from ..concepts.lines import CONFIDENCE, draw_lines
-from ..concepts.normal import rounding_unit
 from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
+from ..gaussian.normal import rounding_unit
 
 MOST_SAMPLES = 10**9  # refused even where nothing is sampled; draw_lines has the limits on real lines
 

@@ -9,8 +9,8 @@ import numpy as np
 from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
-from ..concepts.normal import rounding_unit
 from ..core import Seed, is_traced, refuse_unless, require
+from ..gaussian.normal import rounding_unit
 from .common import as_noise, check_concept, in_working_precision, lines_for, report, warn_if_unsampled
 from .operators import LARGEST_ROUNDING, SAMPLES, entries_per_point, smooth_at
 

@@ -13,8 +13,8 @@ from ..concepts import Concept
 from ..concepts.base import Measured
 from ..concepts.batching import map_points
 from ..concepts.custom import with_closures_as_leaves
-from ..concepts.normal import rounding_unit, shift_error
 from ..core import Estimate, Module, Seed, as_count, as_flag, as_points, refuse_unless, require
+from ..gaussian.normal import rounding_unit, shift_error
 from .common import (
     as_noise,
     at_rho,

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..concepts import Concept
 from ..concepts.base import Measured
-from ..concepts.normal import rounding_unit
 from ..core import Seed, in_float64, is_traced, refuse_unless
+from ..gaussian.normal import rounding_unit
 from .common import (
     as_noise,
     at_rho,

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .blas import EPS
+from .backends.blas import EPS
+from .backends.rows import magnitudes
 from .budget import Budget
 from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, certify, relative_gap, residuals, unsettled_rows
 from .duplicates import merged
@@ -17,7 +18,6 @@ from .inputs import column_sums
 from .interior import balanced, interior_point, polished
 from .problem import Point, Problem, Request
 from .rational import rational_optimum
-from .rows import magnitudes
 from .screening import smooth_then_exact
 from .whitening import narrowed
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import EPS, dot
+from .backends.blas import EPS, dot
+from .backends.rows import blocks, magnitudes
 from .feasibility import repair
 from .problem import Point, Problem, Request
-from .rows import blocks, magnitudes
 
 TOLERANCE = 1e-9
 ALLOWED_ERROR = 1e-6  # of "optimal" coefficients, relative to the largest term of the fit

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .blas import dot
+from .backends.blas import dot
 
 Directions = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From (position, gradient) to a descent direction of any length. It remembers its earlier calls."""

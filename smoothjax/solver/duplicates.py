@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .blas import product
+from .backends.blas import product
+from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
 from .problem import Problem
-from .rows import COPY_ENTRIES, HostRows, copy_rows
 
 _PROBE = 1024  # rows that are looked at to decide whether to look at all
 

@@ -7,9 +7,9 @@ whiten the rows so scaled. The shortest z that cancels an imbalance g has the le
 
 import numpy as np
 
-from .blas import EPS, dot, norm, product
+from .backends.blas import EPS, dot, norm, product
+from .backends.rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
 from .problem import FREE_ROOM, Point, Problem
-from .rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
 from .whitening import whitening
 
 _MAX_DRIFT = 0.25  # well under 1, since the whitening is itself rounded

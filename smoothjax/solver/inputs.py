@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from .device import DeviceRows
-from .rows import COPY_ENTRIES, FeatureRows, HostRows, Rows, blocks
+from .backends.device import DeviceRows
+from .backends.rows import COPY_ENTRIES, FeatureRows, HostRows, Rows, blocks
 
 MAX_TERMS = 8192  # or rows, if they are fewer: the side of the matrices that are factored
 MAX_WIDE_ENTRIES = 2**28

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import EPS, dot
+from .backends.blas import EPS, dot
 from .budget import Budget
 from .newton import NormalEquations, Solve
 from .problem import FREE_ROOM, Point, Problem

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import dot, product
+from .backends.blas import dot, product
+from .backends.rows import Rows
 from .problem import Problem
-from .rows import Rows
 from .whitening import inverse_root
 
 _SAMPLE = 6  # rows for each term in a sampled Gram matrix

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .blas import EPS, add_gram, cholesky, cholesky_solve, inverse_transpose, product, transformed
+from .backends.blas import EPS, add_gram, cholesky, cholesky_solve, inverse_transpose, product, transformed
+from .backends.rows import COPY_ENTRIES, HostRows, blocks
 from .problem import Problem
-from .rows import COPY_ENTRIES, HostRows, blocks
 from .whitening import whitening
 
 Solve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import dot
-from .rows import Rows, ScaledRows
+from .backends.blas import dot
+from .backends.rows import Rows, ScaledRows
 
 FREE_ROOM = 1e-6  # a dual this far inside its box belongs to a row that is fitted exactly
 

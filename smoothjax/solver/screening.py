@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .blas import dot
+from .backends.blas import dot
+from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
 from .budget import Budget
 from .directions import conjugate_gradients, lbfgs
 from .interior import interior_point
 from .metric import Guess, first_guess
 from .problem import Point, Problem
-from .rows import COPY_ENTRIES, HostRows, copy_rows
 from .smooth import Search, band_width, descend, distances, huber_dual, last_band
 
 _COMPILED_ENTRIES = 2**22  # a smaller matrix is solved sooner than optax compiles

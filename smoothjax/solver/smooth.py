@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blas import dot, product
+from .backends.blas import dot, product
+from .backends.rows import COPY_ENTRIES, Rows, single_precision
 from .budget import Budget
 from .directions import Directions
 from .metric import Guess, hessian_root, refreshed
 from .problem import Problem
-from .rows import COPY_ENTRIES, Rows, single_precision
 
 _REFRESHES = 4  # at most, in one stage
 _CLOSE_SAMPLE = 100  # rows for each term

@@ -10,12 +10,12 @@ import numpy as np
 from ..core import as_count, in_float64, require
 from ..core.arguments import as_flag
 from .attempts import folded, optimise, power_of_two, tall
+from .backends.cluster import ClusterRows, Message, share
+from .backends.rows import FeatureRows, Rows
 from .budget import Budget, Progress
 from .certificate import ALLOWED_ERROR, TOLERANCE, Solution, relative_gap
-from .cluster import ClusterRows, Message, share
 from .inputs import as_rows, as_vector, check_size, require_all
 from .problem import Request
-from .rows import FeatureRows, Rows
 
 _RESCALE = "centre or drop nearly dependent columns, and bring extreme weights, rows and responses closer"
 _REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from .blas import EPS, add_gram, cholesky, inverse_transpose, product
+from .backends.blas import EPS, add_gram, cholesky, inverse_transpose, product
+from .backends.rows import HostRows
 from .problem import Problem
-from .rows import HostRows
 
 
 def inverse_root(gram: np.ndarray, diagonal: np.ndarray) -> tuple[np.ndarray, float]:

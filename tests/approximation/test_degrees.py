@@ -4,7 +4,7 @@ import pytest
 from reference import REFERENCE
 
 import smoothjax as sj
-from smoothjax.approximation.bounds import proved_degree, proved_error
+from smoothjax.approximation.constructions.bounds import proved_degree, proved_error
 
 HALFSPACE_AREA = 1 / np.sqrt(2 * np.pi)
 

@@ -7,8 +7,8 @@ from flint import arb
 from reference import REFERENCE, cases
 
 import smoothjax as sj
-from smoothjax.approximation import exp_taylor
-from smoothjax.claims.remainder import mean_remainder
+from smoothjax.approximation.constructions import exp_taylor
+from smoothjax.claims.support.remainder import mean_remainder
 from smoothjax.core.balls import refine
 
 ALPHAS = np.array([1e-9, 0.03, 0.8, 2.0, 5.7, 8.0])[:, None]

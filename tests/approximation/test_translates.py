@@ -8,9 +8,9 @@ from scipy.special import factorial, ndtr
 from scipy.stats import norm
 
 import smoothjax as sj
-from smoothjax.approximation.bounds import METHODS, proved_error
-from smoothjax.approximation.exact import exact_error_sweep
-from smoothjax.approximation.sweeps import degree_sweep
+from smoothjax.approximation.constructions.bounds import METHODS, proved_error
+from smoothjax.approximation.constructions.exact import exact_error_sweep
+from smoothjax.approximation.constructions.sweeps import degree_sweep
 
 HALFSPACE = sj.Halfspace([1.0], 0.3)
 NODES, WEIGHTS = legendre.leggauss(96)

@@ -12,8 +12,8 @@ from claim_checks import checks
 from flint import arb, ctx
 
 import smoothjax as sj
-from smoothjax.claims.parameters import CONCEPT
-from smoothjax.claims.taylor_gap import subjects
+from smoothjax.claims.engine.parameters import CONCEPT
+from smoothjax.claims.support.taylor_gap import subjects
 from smoothjax.core.balls import float_bounds, round_up, working_precision
 
 

@@ -6,11 +6,11 @@ from claim_checks import checks
 from scipy import stats
 
 import smoothjax as sj
-from smoothjax.claims.chain import chain_points, mean_threshold_error
-from smoothjax.claims.claim import Finding
-from smoothjax.claims.projection import projected
-from smoothjax.claims.theorem68 import least_error
-from smoothjax.claims.verdicts import judge
+from smoothjax.claims.engine.claim import Finding
+from smoothjax.claims.engine.verdicts import judge
+from smoothjax.claims.paper.projection import projected
+from smoothjax.claims.paper.theorem68 import least_error
+from smoothjax.claims.support.chain import chain_points, mean_threshold_error
 
 
 @pytest.mark.parametrize("claim", ["theorem17", "theorem18", "corollary6", "corollary7", "corollary8"])

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import matplotlib
 
 import smoothjax as sj
-from smoothjax.claims.claim import Finding, Point
-from smoothjax.claims.verdicts import judge
+from smoothjax.claims.engine.claim import Finding, Point
+from smoothjax.claims.engine.verdicts import judge
 
 
 class Page(HTMLParser):

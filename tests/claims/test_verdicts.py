@@ -7,8 +7,8 @@ import pytest
 from flint import arb, ctx
 
 from smoothjax import Estimate, Report
-from smoothjax.claims.claim import Finding, Point
-from smoothjax.claims.verdicts import judge, needed_constant
+from smoothjax.claims.engine.claim import Finding, Point
+from smoothjax.claims.engine.verdicts import judge, needed_constant
 
 
 def check_of(*points, **options):

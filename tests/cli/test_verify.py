@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from smoothjax.claims import lemma26
+from smoothjax.claims.paper import lemma26
 from smoothjax.claims.registry import CLAIMS
 from smoothjax.cli import main
 

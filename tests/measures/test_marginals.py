@@ -7,7 +7,7 @@ from scipy import stats
 
 import smoothjax as sj
 from smoothjax.measures.marginal import log_sphere_area
-from smoothjax.measures.panels import chebyshev_edges, resolve
+from smoothjax.quadrature.panels import chebyshev_edges, resolve
 
 N = 20_000
 RADIAL = [

@@ -6,9 +6,9 @@ from solver_problems import dual_box, highs_optimum, make_problem
 
 import smoothjax as sj
 from smoothjax.solver.attempts import folded
+from smoothjax.solver.backends.rows import HostRows
 from smoothjax.solver.certificate import certify
 from smoothjax.solver.problem import Point, Request
-from smoothjax.solver.rows import HostRows
 
 
 def test_spoilt_points_are_not_certified():

@@ -6,10 +6,10 @@ from catalogue.solver import CASES, built, case
 from solver_problems import KINDS, assert_proved, make_problem
 
 import smoothjax as sj
+from smoothjax.solver.backends.rows import HostRows
 from smoothjax.solver.budget import Budget
 from smoothjax.solver.problem import Request
 from smoothjax.solver.rational import rational_optimum
-from smoothjax.solver.rows import HostRows
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if "apart" not in name])

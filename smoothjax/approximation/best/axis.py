@@ -1,0 +1,96 @@
+"""A function and a density on the line, in a variable that loses none of the function's digits."""
+
+import warnings
+
+import numpy as np
+
+from ...core import PrecisionError, require
+from ...measures import Density
+from ...quadrature.panels import EPS, chebyshev_edges
+from .host import OnHost
+from .survey import SCAN_POINTS, OnLine, Survey, spacing, survey
+from .targets import binary_unit
+
+UNDERFLOW = -700.0  # the log of about the smallest float
+FARTHEST = -400.0  # a break where the log of the weight is lower is left out
+_FLOATS_PER_RIPPLE = 8  # near an end, a polynomial of degree n turns within 1 / n^2 of the interval
+
+
+class Axis:
+    """The variable u = x / unit, for a power of two near the marginal's scale. t is the standard coordinate.
+
+    The weight is the density of u to the power 1 / ``power``, so that a norm becomes a plain integral.
+    """
+
+    def __init__(self, fn: OnHost, law: Density, power: int = 1) -> None:
+        self.fn, self.law, self.power, self.unit = fn, law, power, binary_unit(law.scale)
+        self.center, self.scale = law.center[0] / self.unit, law.scale / self.unit
+        self.ends = np.divide(fn.ends, self.unit)
+        breaks = np.append(fn.breaks, fn.features.breaks(law)) / self.unit
+        breaks = breaks[(self.ends[0] < breaks) & (breaks < self.ends[1])]
+        with np.errstate(over="ignore", divide="ignore"):
+            self.breaks = breaks[self.log_weight(breaks) > FARTHEST] if len(breaks) else breaks
+
+    def x(self, u: np.ndarray) -> np.ndarray:
+        return self.unit * u[..., None]
+
+    def t(self, u: np.ndarray) -> np.ndarray:
+        return (u - self.center) / self.scale
+
+    def u(self, t: np.ndarray) -> np.ndarray:
+        """The points at t. On an interval, t = -1 and 1 give exactly the ends that the user gave."""
+        u = np.clip(self.center + self.scale * t, *self.ends)
+        return np.where(self.law.bounded & (abs(t) == 1), np.where(t < 0, *self.ends), u)
+
+    def at(self, u: np.ndarray) -> np.ndarray:
+        return self.fn(self.x(u))
+
+    def log_weight(self, u: np.ndarray) -> np.ndarray:
+        return (self.law.log_density(self.t(u)[..., None]) - np.log(self.scale)) / self.power
+
+    def weight(self, u: np.ndarray) -> np.ndarray:
+        return np.exp(self.log_weight(u))
+
+    def require_room(self, degree: int) -> None:
+        floats = 2 * self.scale / spacing(abs(self.center) + self.scale)
+        if floats < _FLOATS_PER_RIPPLE * (degree + 2) ** 2:
+            raise PrecisionError(
+                f"the marginal spans only {floats:.0f} floats, too few for degree {degree}; "
+                "shift the variable so that it lies near 0"
+            )
+
+    def edges(self, degree: int, count: int) -> np.ndarray:
+        """About ``count`` panels, out to where polynomials, the function and its breaks have no weight."""
+        radius = self.law.reach(self.power * degree)
+        faintest = self.weight(self.breaks).min() if len(self.breaks) else np.inf
+        while not (self.law.bounded and radius == 1):
+            u = self.u(radius * np.linspace(-1, 1, 512))
+            weights, outer = self.weight(u), np.r_[:4, -4:0]
+            sizes = weights * abs(self.at(u))
+            if sizes[outer].max() <= EPS * sizes.max() and weights[outer].max() <= EPS * faintest:
+                break
+            require(
+                self.law.bounded or self.log_weight(u[[0, -1]]).min() > UNDERFLOW / 1.5,
+                "the function grows too fast in this marginal's tails for its error to be integrated",
+            )
+            radius = min(1.1 * radius, 1.0 if self.law.bounded else np.inf)
+        return np.unique(self.u(chebyshev_edges(radius, count, self.law.detail)))
+
+    def survey(self, fn: OnLine, edges: np.ndarray) -> Survey:
+        """The panels for ``fn``, which is this axis's function or a weighted form of it."""
+        found = survey(fn, edges, self.breaks, scan=not self.fn.features.is_known)
+        if not found.complete:
+            warnings.warn(
+                "the function has more detail than the search can follow, so its error is uncertain: see "
+                "the estimate's interval, or use a shorter interval",
+                stacklevel=2,
+            )
+        return found
+
+    def sight(self, found: Survey, values: np.ndarray) -> dict[str, float]:
+        """The fields of a Fit that say what the search could see. ``values`` are those that it saw."""
+        if self.fn.features.is_known:
+            return {}
+        width = np.ptp(found.panels.edges) / SCAN_POINTS
+        density = self.weight(found.panels.nodes).max() ** self.power
+        return {"resolution": width * self.unit, "unseen": width * density, "constant": np.ptp(values) == 0}

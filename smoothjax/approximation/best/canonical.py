@@ -1,0 +1,126 @@
+"""The best L1 polynomial on the line.
+
+At the optimum, the sign of the residual is orthogonal to the polynomials; its switches are the canonical
+points. Newton's method finds them. Its start is a linear program whose rows are exact integrals over cells,
+so that its dual is a step function that bounds the true problem. Cutting the cells at the residual's roots
+tightens that bound, also where Newton cannot work because the residual vanishes on an interval.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...solver import solve_l1
+from .line import Line
+from .targets import Fit, dual_bound
+
+_GAP = 1e-9
+_ROUNDS = 16
+_CELLS_PER_ZERO = 4
+
+
+class _Step(NamedTuple):
+    """The function that is ``levels[i]`` below ``cuts[i]`` and the last level above them all."""
+
+    cuts: np.ndarray
+    levels: np.ndarray
+
+
+class _Trial(NamedTuple):
+    coef: np.ndarray
+    residual: np.ndarray
+    sign: _Step
+    weights: np.ndarray
+    error: float
+
+
+def best_l1(line: Line, degree: int) -> Fit:
+    panels = line.panels
+    starts = _trial(line, np.zeros(degree + 1)), _trial(line, line.projection(degree))
+    best = min(starts, key=lambda trial: trial.error)
+    zeros = np.concatenate([panels.edges[:1], line.zeros(degree + 1), panels.edges[-1:]])
+    cuts = np.interp(np.arange(0, degree + 2, 1 / _CELLS_PER_ZERO), np.arange(degree + 3), zeros)
+    cuts = np.union1d(np.clip(cuts, *panels.edges[[0, -1]]), panels.edges)
+    # Where the function is 0 but for a small set, its own sign is nearly orthogonal already.
+    lower, dual = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
+    for _ in range(_ROUNDS):
+        if best.error - lower <= _GAP * best.error + 2 * line.allowance(best.residual):
+            break
+        rows = panels.between(line.terms[..., : degree + 1], cuts)
+        solution = solve_l1(rows, panels.between(best.residual, cuts) / best.error)
+        start = _trial(line, best.coef + best.error * solution.coef)
+        polished = _newton(line, start)
+        best = min(best, polished, key=lambda trial: trial.error)
+        for step in (_Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)):
+            bound, weights = _bound(line, best, step)
+            lower, dual = (bound, weights) if bound > lower else (lower, dual)
+        cuts = np.unique(np.concatenate([cuts, _thinned(start, degree), _thinned(polished, degree)]))
+    return line.fit(best.coef, best.error, lower, dual)
+
+
+def _bound(line: Line, trial: _Trial, step: _Step) -> tuple[float, np.ndarray]:
+    """The lower bound that a step function between -1 and 1 proves, and its weights on the nodes."""
+    count, weights = len(trial.coef), line.panels.step_weights(*step)
+    correction = line.with_moments(line.moments(weights, count))
+    defect = 1.1 * abs(line.terms[..., :count] @ correction).max()  # 1.1: between the nodes
+    return dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), weights
+
+
+def _trial(line: Line, coef: np.ndarray) -> _Trial:
+    residual = line.residual(coef)
+    sign = _Step(*line.panels.signs(residual))
+    weights = line.panels.step_weights(*sign)
+    return _Trial(coef, residual, sign, weights, abs(float(np.sum(weights * residual))))
+
+
+def _thinned(trial: _Trial, degree: int) -> np.ndarray:
+    """The roots, fewer if rounding noise has made a great many."""
+    return trial.sign.cuts[:: len(trial.sign.cuts) // (8 * degree + 200) + 1]
+
+
+def _mobility(line: Line, trial: _Trial) -> np.ndarray:
+    """How far each switch of sign moves for a unit change of the residual: not at all at a jump."""
+    cuts = trial.sign.cuts
+    slopes = abs(line.panels.slope(trial.residual, cuts))
+    return np.where(np.isin(cuts, line.jumps), 0.0, 1 / np.maximum(slopes, 1e-12 * trial.error))
+
+
+def _newton(line: Line, trial: _Trial) -> _Trial:
+    """Minimise E|r|, whose gradient is -E[sign(r) term] and whose Hessian is a sum over the roots."""
+    count = len(trial.coef)
+    noise = line.allowance(trial.residual) / 16
+    for _ in range(25):
+        at_roots = line.panels.at(line.terms[..., :count], trial.sign.cuts)
+        hessian = 2 * (at_roots.T * _mobility(line, trial)) @ at_roots
+        descent = line.moments(trial.weights, count)
+        if not hessian.any():
+            break
+        step = np.linalg.solve(hessian + 1e-12 * np.trace(hessian) / count * np.eye(count), descent)
+        if descent @ step <= 1e-15 * trial.error + noise * 1e-3:
+            break
+        for length in 0.25 ** np.arange(8):
+            candidate = _trial(line, trial.coef + length * step)
+            if candidate.error < trial.error:
+                trial = candidate
+                break
+        else:
+            break
+    return trial
+
+
+def _canonical(line: Line, trial: _Trial) -> _Step:
+    """The residual's sign, with its switches moved as little as will make it orthogonal.
+
+    The roots are only as sharp as the residual is large against rounding. Moving them costs the bound a
+    second-order term, while the defect that it removes would cost a first-order one.
+    """
+    count, (cuts, levels) = len(trial.coef), trial.sign
+    freedom = np.sqrt(_mobility(line, trial))
+    for _ in range(2 if len(cuts) else 0):
+        defect = line.moments(line.panels.step_weights(cuts, levels), count)
+        effect = line.panels.at(line.terms[..., :count], cuts).T * (np.diff(levels) * freedom)
+        moved = cuts + freedom * np.linalg.lstsq(effect, defect)[0]
+        if np.any(np.diff(moved, prepend=line.panels.edges[0], append=line.panels.edges[-1]) < 0):
+            break
+        cuts = moved
+    return _Step(cuts, levels)

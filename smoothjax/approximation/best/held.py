@@ -1,0 +1,138 @@
+"""The slope of one polynomial's error as a parameter moves the function's jumps and peaks."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...measures import Density
+from .host import OnHost
+from .remez import summits
+from .survey import INSET, locate_jumps, spacing
+from .targets import Fit, Norm, values_of
+
+_AGREEMENT = 1e-7  # between differences at two steps, which ends the search for a step
+_LEAST_AGREEMENT = 2e-3  # without even this much, the slope is NaN
+_STEPS = 0.01 * 7.3 ** -np.arange(40.0)  # relative; not powers of two, whose rounding errors can repeat
+_FLIPPED_MASS = 0.01  # what a difference in several dimensions should sweep across
+
+
+class Parameter(NamedTuple):
+    """The entry ``values[index]``, and the function as it depends on ``values``."""
+
+    values: np.ndarray
+    index: tuple[int, ...]
+    function: Callable[[np.ndarray], OnHost]
+
+    @property
+    def largest(self) -> float:
+        return float(abs(self.values[np.isfinite(self.values)]).max())
+
+    @property
+    def least_change(self) -> float:
+        return 4 * float(np.spacing(abs(self.values[self.index])))
+
+    def nudged(self, change: float) -> tuple[OnHost, OnHost, float]:
+        """The function with the entry lowered, and raised, and the distance between."""
+        lower, upper = self.values.copy(), self.values.copy()
+        lower[self.index] -= max(change, self.least_change)
+        upper[self.index] += max(change, self.least_change)
+        return self.function(lower), self.function(upper), float(upper[self.index]) - float(lower[self.index])
+
+
+class Held:
+    """The error of one polynomial, as the function moves."""
+
+    def __init__(self, fn: OnHost, fit: Fit, law: Density, norm: Norm) -> None:
+        self.fn, self.fit, self.law, self.norm = fn, fit, law, norm
+        self.values = fn(fit.points)
+
+    def slope(self, parameter: Parameter, by_autodiff: float) -> float:
+        if self.norm == "sup":
+            return self._peaks(parameter)
+        if self.law.dim == 1:
+            return by_autodiff + self._jumps(parameter)
+        return self._surfaces(parameter, by_autodiff)
+
+    def _loss(self, residual: np.ndarray) -> np.ndarray:
+        error = self.fit.error.value
+        return abs(residual) if self.norm == "l1" else residual / (2 * error) * residual
+
+    def _peaks(self, parameter: Parameter) -> float:
+        """Each extremum is followed, as one at a kink moves with the kink."""
+        places, signs = self.fit.points[:, 0], np.sign(self.fit.dual)[:, None]
+        low, high = np.clip(places + 1e-3 * self.law.scale * np.array([[-1], [1]]), *self.fn.ends)
+
+        def heights(fn: OnHost) -> np.ndarray:
+            def signed(x: np.ndarray) -> np.ndarray:
+                return signs * (fn(x[..., None]) - values_of(self.fit.polynomial, x[..., None]))
+
+            # The place itself is tried too, in case the zoom loses a thin feature.
+            return np.maximum(summits(signed, low, high, 16)[1], signed(places[:, None])[:, 0])
+
+        rates = self._rates(heights, parameter, abs(self.values).max())
+        return float(abs(self.fit.dual) @ rates)
+
+    def _jumps(self, parameter: Parameter) -> float:
+        """A jump that moves right turns the loss on its right into the loss on its left."""
+        places, scale = self.fit.jumps, self.law.scale
+        gaps = np.diff(places, prepend=self.fn.ends[0], append=self.fn.ends[1])
+        room = np.minimum(np.minimum(gaps[:-1], gaps[1:]) / 3, 0.01 * scale)
+        beside = 2 * INSET * spacing(places) * np.array([[-1], [1]])
+        sides = self.fn((places + beside)[..., None])
+        left, right = self._loss(sides - values_of(self.fit.polynomial, places[:, None]))
+        density = np.exp(self.law.log_density((places[:, None] - self.law.center) / scale)) / scale
+
+        def moved(fn: OnHost) -> np.ndarray:
+            found = locate_jumps(lambda x: fn(x[..., None]), places - room, places + room, 7)
+            change = np.diff(fn((found + beside + 1e-14 * room * [[-1], [1]])[..., None]), axis=0)[0]
+            return np.where(abs(change / (sides[1] - sides[0]) - 1) < 0.5, found, np.nan)
+
+        return float((left - right) * density @ self._rates(moved, parameter, room.min()))
+
+    def _rates(
+        self, measure: Callable[[OnHost], np.ndarray], parameter: Parameter, unit: float
+    ) -> np.ndarray:
+        """The derivatives of the measurements, from the two successive steps whose differences agree best.
+
+        The right step is not known: the parameter's units are the user's, and it may be used in 32 bits.
+        ``unit`` is the measurements' size, against which a derivative can be told to be 0.
+        """
+        size, start = parameter.largest + max(self.law.scale, 1.0), measure(self.fn)
+        previous = best = np.full_like(start, np.nan)
+        least = _LEAST_AGREEMENT
+        for change in size * _STEPS[size * _STEPS > parameter.least_change]:
+            below, above, distance = parameter.nudged(change)
+            try:
+                rates = (measure(above) - measure(below)) / distance
+            except ValueError:  # the step left the parameter's range
+                rates = np.full_like(start, np.nan)
+            disagreement = abs(rates - previous).max() / (abs(rates).max() + 1e-6 * unit / size)
+            if not rates.any() and abs(previous).max() > 1e-6 * unit / size:  # the step is lost in rounding
+                break
+            if disagreement < least:
+                best, least = rates, disagreement
+            if least < _AGREEMENT or (least < _LEAST_AGREEMENT and disagreement > 100 * least):
+                break
+            previous = rates
+        return best
+
+    def _surfaces(self, parameter: Parameter, by_autodiff: float) -> float:
+        """A difference on the fit's random points, which crowd around the jumps, if any point is flipped."""
+        points, mass = self.fit.points, self.fit.mass
+        fitted = values_of(self.fit.polynomial, points)
+        height = np.ptp(self.values)
+        # A thin set must not be swept away: its mass is at least what the error suggests.
+        wanted = min(_FLIPPED_MASS, 0.3 * (self.fit.error.value / height) ** (2 if self.norm == "l2" else 1))
+        change = 0.01 * (parameter.largest + min(self.law.scale, 1.0))
+        for attempt in range(4):
+            below, above, distance = parameter.nudged(change)
+            low, high = below(points), above(points)
+            bend = abs(high + low - 2 * self.values)
+            flipped = np.sum(mass * ((bend > 0.8 * abs(high - low)) & (bend > 1e-2 * height)))
+            if flipped == 0 and attempt == 0:
+                return by_autodiff
+            if flipped < 2 * wanted:
+                return float(np.sum(mass * (self._loss(high - fitted) - self._loss(low - fitted)))) / distance
+            change *= wanted / flipped
+        return np.nan

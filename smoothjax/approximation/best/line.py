@@ -1,0 +1,128 @@
+"""A function and the polynomials on the line, tabulated with the marginal's density folded in."""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from ...core import PrecisionError
+from ...measures import Density
+from ...polynomials import Polynomial
+from ...quadrature.panels import EPS
+from .axis import FARTHEST, UNDERFLOW, Axis
+from .host import OnHost
+from .survey import INSET, hidden_norm, spacing, survey
+from .targets import Fit, Norm, basis_for, binary_unit, error_estimate
+
+_PANELS = 48
+
+
+class Line:
+    """Tables of (f - base) w / size and of each term times w, for the weight w of an `Axis`.
+
+    ``base`` is a concept's usual value, so that a thin or distant set keeps its digits; otherwise it is 0.
+    ``size`` brings the values near 1.
+    """
+
+    def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm) -> None:
+        self.power, self.basis = 2 if norm == "l2" else 1, basis_for(law, norm)
+        self.axis = axis = Axis(fn, law, self.power)
+        axis.require_room(degree)
+        edges = axis.edges(degree, _PANELS)
+        zeros = self.zeros(degree + 1)
+        edges = np.union1d(edges, zeros[(edges[0] < zeros) & (zeros < edges[-1])][::2])
+        edges = survey(axis.weight, edges, np.empty(0), scan=False).panels.edges
+        self.base = 0.0
+        if fn.features.is_sign:
+            self.base = np.copysign(1.0, np.gradient(edges) * axis.weight(edges) @ axis.at(edges))
+
+        def weighted(u: np.ndarray) -> np.ndarray:
+            return axis.weight(u) * (axis.at(u) - self.base)
+
+        found = axis.survey(weighted, edges)
+        self.panels, self.jumps = found.panels, found.jumps
+        nodes = _off_the_edges(self.panels.nodes, self.panels.edges)
+        self.points, self.density = axis.x(nodes), axis.weight(nodes)
+        values = fn(self.points)
+        self.sight = axis.sight(found, values)
+        self.size = binary_unit(abs(self.density * (values - self.base)).max())
+        self.values = self.density * (values - self.base) / self.size
+        self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.features.is_sign
+        self._roughness = found.roughness / self.size
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.terms = self.basis.features(self.points, degree) * self.density[..., None]
+        underflows = not law.bounded and axis.log_weight(edges[[0, -1]]).min() < UNDERFLOW
+        if underflows or not np.all(np.isfinite(self.terms)):
+            raise PrecisionError(
+                f"degree {degree} leaves the float64 range in this marginal's tails; lower it"
+            )
+        rooted = (self.terms * np.sqrt(self.panels.weights)[..., None]).reshape(-1, degree + 1)
+        self._cholesky = cho_factor(rooted.T @ rooted)[0]
+
+    def zeros(self, count: int) -> np.ndarray:
+        """The zeros of a term: they show how fast polynomials can oscillate in each place."""
+        return self.axis.u(self.basis.family.gauss(count)[0] * self.basis.scale / self.axis.law.scale)
+
+    def residual(self, coef: np.ndarray) -> np.ndarray:
+        return self.values - self.terms[..., : len(coef)] @ coef
+
+    def moments(self, weights: np.ndarray, count: int) -> np.ndarray:
+        """The first ``count`` terms summed against weights on the nodes."""
+        return np.einsum("pn,pnj->j", weights, self.terms[..., :count])
+
+    def with_moments(self, moments: np.ndarray) -> np.ndarray:
+        """The coefficients of the weighted polynomial whose integrals against the terms are these."""
+        return cho_solve((self._cholesky[: len(moments), : len(moments)], False), moments)
+
+    def projection(self, degree: int) -> np.ndarray:
+        """Least squares on the tables; the second pass removes the first one's rounding."""
+        coef = np.zeros(degree + 1)
+        for _ in range(2):
+            coef = coef + self.with_moments(
+                self.moments(self.panels.weights * self.residual(coef), len(coef))
+            )
+        return coef
+
+    def allowance(self, residual: np.ndarray) -> float:
+        """How far the norm of a tabulated residual may be from the true one."""
+        panels, power = self.panels, self.power
+        size = panels.integral(abs(self.values) ** power) ** (1 / power)
+        rough = (2 * panels.halves @ self._roughness**power) ** (1 / power)
+        # Nodes, edges and jumps are each off by a few floats.
+        slack = 2 * INSET * spacing(abs(panels.middles) + panels.halves)
+        moved = slack @ abs(residual).max(axis=1) ** power
+        if power == 2 and moved > 0:
+            moved /= np.sqrt(panels.integral(residual**2) + moved)
+        return float(
+            panels.unresolved(residual, power) + 2 * EPS * size + rough + moved + self._hidden / self.size
+        )
+
+    def fit(self, coef: np.ndarray, error: float, lower: float, dual: np.ndarray) -> Fit:
+        """The result in the function's own units, widened by the allowance."""
+        allowance = self.allowance(self.residual(coef))
+        coef = self.size * coef
+        change, coef[0] = coef[0], coef[0] + self.base
+        lost = abs(coef[0] - self.base - change)  # what rounding the constant term adds to the error
+        return Fit(
+            Polynomial(coef, self.basis),
+            error_estimate(self.size * error, self.size * allowance + lost),
+            self.size * max(min(lower, error) - allowance, 0.0),
+            self.points,
+            dual * self.density,
+            self.axis.unit * self.jumps,
+        )._replace(**self.sight)
+
+
+def _off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """In a panel of few floats, rounding can put a node on an edge, where the function may be infinite."""
+    low, high = edges[:-1, None], edges[1:, None]
+    return np.clip(nodes, np.nextafter(low, high), np.nextafter(high, low))
+
+
+def best_l2(line: Line, degree: int) -> Fit:
+    """The projection. Its residual is the dual function, once the part left in the span is taken out."""
+    panels = line.panels
+    coef = line.projection(degree)
+    residual = line.residual(coef)
+    square = float(panels.integral(residual**2))
+    moments = line.moments(panels.weights * residual, degree + 1)
+    lower = np.sqrt(max(square - moments @ line.with_moments(moments), 0.0))
+    return line.fit(coef, square**0.5, lower, panels.weights * residual / (np.sqrt(square) or 1.0))

@@ -1,0 +1,83 @@
+"""Rules that measure the norms of many given residuals at once, from their values at fixed points."""
+
+import numpy as np
+
+from ...core import Estimate
+from ...measures import Atoms, Density
+from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
+from ...quadrature.panels import chebyshev_edges
+from .axis import Axis
+from .host import OnHost
+from .space import covering, sight_of
+from .targets import Norm, error_estimate
+
+_CELLS_PER_HALF_TURN = {2: 20, 3: 9, 4: 6}
+
+
+class Rule:
+    """``points`` (..., dim) with ``weights`` (...). Exact as it stands for a law on atoms."""
+
+    def __init__(self, points: np.ndarray, weights: np.ndarray, norm: Norm) -> None:
+        self.points, self.weights, self.norm = points, weights, norm
+        self.power = 2 if norm == "l2" else 1
+
+    def rough_norm(self, values: np.ndarray) -> np.ndarray:
+        """The weighted sum or maximum alone. Axes beyond those of the weights are kept."""
+        if self.norm == "sup":
+            return abs(values).max(axis=tuple(range(self.weights.ndim)))
+        return np.tensordot(self.weights, abs(values) ** self.power, self.weights.ndim) ** (1 / self.power)
+
+    def norms(self, residuals: np.ndarray) -> Estimate:
+        """The norm of each residual along the last axis, with the rule's own error."""
+        return error_estimate(self.rough_norm(residuals), 0.0)
+
+
+class _LineRule(Rule):
+    def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
+        axis = Axis(fn, law)
+        radius = 1.0 if norm == "sup" else law.reach(degree * (2 if norm == "l2" else 1))
+        edges = chebyshev_edges(radius, (16 if law.bounded else 48) + oscillations // 3, law.detail)
+        self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
+        self.density = axis.weight(self.panels.nodes)
+        super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)
+
+    def norms(self, residuals: np.ndarray) -> Estimate:
+        value, allowance = np.array([self._norm(table) for table in np.moveaxis(residuals, -1, 0)]).T
+        return error_estimate(value, allowance)
+
+    def _norm(self, table: np.ndarray) -> tuple[float, float]:
+        if not np.all(np.isfinite(table)):
+            return np.nan, np.nan
+        if self.norm == "sup":
+            return (top := self.panels.largest(table)), 1e-3 * top
+        weighted = table * self.density ** (1 / self.power)
+        value = (
+            self.panels.absolute_integral(weighted) if self.norm == "l1" else float(self.rough_norm(table))
+        )
+        return value, self.panels.unresolved(weighted, self.power)
+
+
+class _RandomRule(Rule):
+    def __init__(self, fn: OnHost, cells: Cells, norm: Norm, seed: int) -> None:
+        super().__init__(*cells.random(2, np.random.default_rng(seed)), norm)
+        resolution, unseen = sight_of(self.weights, cells)
+        self.missed = 2**self.power * unseen * fn.features.is_sharper_than(resolution)
+
+    def norms(self, residuals: np.ndarray) -> Estimate:
+        total, margin = sum_with_margin(self.weights[..., None] * abs(residuals) ** self.power)
+        margin = margin + self.missed
+        value, low, high = np.maximum([total, total - margin, total + margin], 0.0) ** (1 / self.power)
+        return Estimate(value, low, high, "statistical", CONFIDENCE)
+
+
+def rule_for(
+    fn: OnHost, law: Atoms | Density, norm: Norm, degree: int, seed: int, oscillations: int = 0
+) -> Rule:
+    """A rule for ``fn`` (between -1 and 1) less polynomials up to ``degree``, with that many sign changes."""
+    if isinstance(law, Atoms):
+        return Rule(law.points, law.weights, norm)
+    if law.dim == 1:
+        return _LineRule(fn, law, norm, degree, oscillations)
+    power = 2 if norm == "l2" else 1
+    cells = covering(fn, law, power * degree, _CELLS_PER_HALF_TURN[law.dim], power)
+    return _RandomRule(fn, cells, norm, seed)

@@ -1,0 +1,126 @@
+"""The Chebyshev truncation of a smoothed concept on a cube."""
+
+import functools
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.fft import dct
+from jax.typing import ArrayLike
+
+from ...concepts import Concept
+from ...concepts.base import Measured, differentiable_if
+from ...concepts.batching import map_points
+from ...core import Estimate, Seed, as_flag, is_traced, refuse_unless, require
+from ...gaussian.normal import rounding_unit
+from ...polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
+from ...smoothing import gaussian_smooth
+from ...smoothing.common import CONFIDENCE, in_working_precision, lines_for
+from .approximant import Approximant, own_frame, seen_through, smoothed_translate
+
+MAX_GRID = 2**22
+_TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
+_LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients are NaN
+
+
+class ChebyshevSeries(Approximant):
+    """A ``polynomial`` whose coefficients are off by at most ``noise`` in the Euclidean norm."""
+
+    sampled: Any = eqx.field(static=True)
+    noise: Any
+    polynomial: Any
+
+    _remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
+
+    def __init__(
+        self,
+        f: Concept,
+        z: Any,
+        rho: Any,
+        degree: int,
+        radius: Any,
+        samples: int,
+        seed: Seed,
+        with_error: bool,
+    ) -> None:
+        lines = lines_for(f, "smooth", samples, seed)
+        self.dim, self.degree, self.with_error = f.dim, degree, as_flag(with_error, "with_error")
+        self.sampled, self.frame = lines is not None and lines.is_random, own_frame(f)
+        rank = f.intrinsic_dim
+        alpha = _TRACED_ALPHA if is_traced(radius, rho) else float(radius / rho)
+        nodes = _node_count(rank, degree, alpha, lines is not None)
+        smooth = gaussian_smooth(
+            f if self.frame is None else f.reduce()[0], rho, with_error=True, samples=samples, seed=seed
+        )
+        coef, self.noise = _coefficients(smooth, seen_through(self.frame, z), radius, degree, nodes)
+        coef = refuse_unless(
+            jnp.isfinite(self.noise), coef, "rho is too small beside the radius for this precision"
+        )
+        self.polynomial = Polynomial(coef, Basis(CHEBYSHEV, np.zeros(rank), radius, self.frame))
+
+    def estimate(self, x: jax.Array) -> Estimate:
+        return jax.tree.map(lambda leaf: leaf[..., -1], self.sweep(x))
+
+    def sweep(self, x: jax.Array) -> Estimate:
+        """The truncations of degree 0, ..., ``degree`` along a new last axis. Runs under jit."""
+        coef, basis = self.polynomial.coef, self.polynomial.basis
+        degrees = term_degrees(basis.rank, self.degree)
+
+        def at(point: jax.Array) -> Measured:
+            terms = basis.features(point, self.degree)
+            rounding = rounding_unit() * (degrees + 2) * jnp.abs(coef) * jnp.maximum(jnp.abs(terms), 1)
+            columns = jnp.stack([coef * terms, terms**2, rounding], axis=-1)
+            sums = jax.ops.segment_sum(columns, degrees, self.degree + 1, indices_are_sorted=True)
+            value, square, rounding = jnp.cumsum(sums, axis=0).T
+            return value, jax.lax.stop_gradient(self.noise * jnp.sqrt(square) + rounding)
+
+        measured = map_points(at, 2 * len(coef), x)
+        return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
+
+    def _trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
+        inside = jnp.all(jnp.abs(self.polynomial.basis.coordinates(x)) <= 1 + 64 * rounding_unit(), axis=-1)
+        return inside | super()._trusts(x, estimate)
+
+    def expand(self, radius: ArrayLike | None = None) -> Polynomial:
+        """The ``Polynomial`` itself, or its expansion on a cube of another ``radius``."""
+        return self.polynomial if radius is None else super().expand(radius)
+
+    def __repr__(self) -> str:
+        return f"ChebyshevSeries({self.polynomial!r})"
+
+
+def _node_count(rank: int, degree: int, alpha: float, costly: bool) -> int:
+    """Nodes on each axis: enough to resolve the function to rounding or sampling level, within a budget."""
+    require(
+        rank * math.log(degree + 2) <= math.log(MAX_GRID),
+        f"degree {degree} in {rank} dimensions needs a grid of {degree + 2}^{rank} points, over the limit of "
+        f"{MAX_GRID:,}; lower the degree, or use hermite_polynomial",
+    )
+    wanted, budget = (4 * alpha + 8, 2**12) if costly else (9 * alpha + 16, 2**16)
+    step = 128 if rank == 1 else 8  # padding, so that few shapes are compiled
+    wanted = step * math.ceil(min(max(wanted, degree + 4), MAX_GRID) / step)
+    return max(degree + 2, min(wanted, int(budget ** (1 / rank))))
+
+
+@functools.partial(jax.jit, static_argnames=("degree", "nodes"))
+def _coefficients(smooth: Any, z: jax.Array, radius: jax.Array, degree: int, nodes: int) -> Measured:
+    smooth, z, radius = in_working_precision(smooth, z, radius)
+    rank = len(z)
+    line = jnp.asarray(np.cos(np.pi * (np.arange(nodes) + 0.5) / nodes))
+    grid = radius * jnp.stack(jnp.meshgrid(*[line] * rank, indexing="ij"), axis=-1)
+    tensor, errors = smoothed_translate(smooth, z, grid)
+    scale = np.where(np.arange(nodes) == 0, 0.5, math.sqrt(0.5)) / nodes
+    for _ in range(rank):
+        tensor = jnp.moveaxis(dct(tensor) * jnp.broadcast_to(scale, tensor.shape), -1, 0)
+    # The last coefficients stand for those beyond the grid, which are folded onto the ones kept.
+    folded = sum(jnp.sum(jnp.moveaxis(tensor, axis, 0)[-2:] ** 2) for axis in range(rank))
+    # A feature between the nodes leaves no trace there. It weighs at most one cell, and smoothing reveals
+    # all but this share of it: the Gaussian's spectrum at the lowest frequency that folds onto a kept one.
+    aliasing = jnp.exp(-(((2 * nodes - degree) * (smooth.noise / radius)) ** 2) / 2)
+    unseen = 4 * aliasing / nodes
+    noise = jnp.sqrt(jnp.mean(errors**2)) + jnp.sqrt((folded + unseen**2) * (degree + 1))
+    coef = differentiable_if(aliasing <= _LARGEST_ALIASING, tensor[tuple(multi_indices(rank, degree).T)])
+    return coef, jax.lax.stop_gradient(noise)

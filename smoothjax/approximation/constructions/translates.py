@@ -1,0 +1,121 @@
+"""The polynomials p_z, which approximate x -> T_rho f_x(z) = E_s f(x + sqrt(1 - rho^2) z + rho s).
+
+Each is a callable pytree with ``.degree``, ``.dim`` and ``.expand(radius)``. It works under jit, vmap and
+grad, in x, z, rho and the concept's parameters.
+"""
+
+import warnings
+from typing import Any
+
+import jax
+
+from ...concepts import Concept
+from ...core import Seed, as_count, as_positive, require
+from ...smoothing.operators import SAMPLES
+from .approximant import as_translate, own_frame, unembedded
+from .chebyshev import ChebyshevSeries
+from .series import HermiteSeries, TaylorSeries
+
+MAX_DEGREE = 20_000
+
+
+def taylor_polynomial(
+    f: Concept,
+    z: Any,
+    rho: Any,
+    terms: int,
+    *,
+    with_error: bool = False,
+    samples: int = 4 * SAMPLES,
+    seed: Seed = 0,
+) -> TaylorSeries:
+    """Eq. (3): p_z(x) = E_s f(sqrt(1 - rho^2) z + rho s) q(x . s / rho - |x|^2 / (2 rho^2)).
+
+    q is the exponential series cut to ``terms`` terms, so the degree is 2 (terms - 1). The polynomial is
+    within ``exp_taylor_error(|x| / rho, terms)`` of T_rho f_x(z). |x| takes in every coordinate of ``f``,
+    even those that it ignores; an ``Embedded`` concept is first projected to its own coordinates.
+
+    Call it on points (..., dim). ``with_error``, here or in the call, gives an Estimate of the rounding or
+    sampling error. Where that may pass 0.005 (0.05 for sampling) there is a PrecisionError, or NaN under a
+    trace. ``samples`` and ``seed`` are for a concept that is sampled; for any other they give a warning.
+
+    >>> p = sj.taylor_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, terms=4)
+    >>> p.degree, round(float(p([0.3])), 4)
+    (6, -0.3714)
+    """
+    z, rho = as_translate(f, z, rho)
+    degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
+    _check_sampling(f, "taylor", samples, seed, 4 * SAMPLES)
+    return TaylorSeries(f, z, rho, degree, unembedded(f)[1], samples, seed, with_error)
+
+
+def hermite_polynomial(
+    f: Concept,
+    z: Any,
+    rho: Any,
+    degree: int,
+    *,
+    with_error: bool = False,
+    samples: int = 4 * SAMPLES,
+    seed: Seed = 0,
+) -> HermiteSeries:
+    """p_z with the density ratio cut to its Hermite terms: the Taylor polynomial of x -> T_rho f_x(z) at 0.
+
+    With alpha = |x| / rho its error is at most (sum_{n > degree} alpha^(2n) / n!)^(1/2), so it needs a
+    third of the degree of Eq. (3). The options and refusals are those of `taylor_polynomial`.
+
+    >>> p = sj.hermite_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=10)
+    >>> round(float(p([1.0])), 4)
+    0.6084
+    """
+    z, rho = as_translate(f, z, rho)
+    _check_sampling(f, "hermite", samples, seed, 4 * SAMPLES)
+    return HermiteSeries(f, z, rho, _as_degree(degree), own_frame(f), samples, seed, with_error)
+
+
+def chebyshev_polynomial(
+    f: Concept,
+    z: Any,
+    rho: Any,
+    degree: int,
+    radius: Any,
+    *,
+    with_error: bool = False,
+    samples: int = SAMPLES,
+    seed: Seed = 0,
+) -> ChebyshevSeries:
+    """The Chebyshev series of x -> T_rho f_x(z), cut at a total degree, for |x| <= radius.
+
+    The series lives on the cube of half-width ``radius`` in the concept's own subspace. It needs a degree of
+    about (radius / rho) sqrt(2 ln(1 / eps)), and loses no digits however large radius / rho is. The
+    coefficients come from a grid of at least (degree + 2)^intrinsic_dim points, at most 2^22.
+    The options are those of `taylor_polynomial`.
+
+    >>> p = sj.chebyshev_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=12, radius=1.0)
+    >>> round(float(p([1.0])), 4), p.expand().degree
+    (0.6357, 12)
+    """
+    z, rho = as_translate(f, z, rho)
+    radius = as_positive(radius, "radius")
+    _check_sampling(f, "chebyshev", samples, seed, SAMPLES)
+    return ChebyshevSeries(f, z, rho, _as_degree(degree), radius, samples, seed, with_error)
+
+
+def is_sampled(f: Concept, method: str) -> bool:
+    """Whether that polynomial of ``f`` is computed from random lines."""
+    return f._sampled_dim("smooth" if method == "chebyshev" else "parts") > 1
+
+
+def _check_sampling(f: Concept, method: str, samples: int, seed: Seed, usual_samples: int) -> None:
+    if is_sampled(f, method):
+        return
+    seeded = isinstance(seed, jax.Array) or as_count(seed, "seed") != 0
+    if as_count(samples, "samples", 1) != usual_samples or seeded:
+        message = f"samples and seed have no effect: this {type(f).__name__} needs no sampling"
+        warnings.warn(message, stacklevel=3)
+
+
+def _as_degree(value: int) -> int:
+    degree = as_count(value, "degree")
+    require(degree <= MAX_DEGREE, f"the degree {degree:,} is over the limit of {MAX_DEGREE:,}")
+    return degree

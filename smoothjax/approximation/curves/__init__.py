@@ -1,0 +1,1 @@
+"""Error against degree, for the best polynomial and the paper's."""

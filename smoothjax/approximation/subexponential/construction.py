@@ -1,0 +1,157 @@
+"""The polynomial of Section 3.2, for marginals with unbounded support."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...concepts import Concept
+from ...core import Estimate, as_count, as_number, as_positive, in_float64, require
+from ...measures import Marginal
+from ...measures.marginal import Atoms, Density
+from ...smoothing import gaussian_smooth
+from ..constructions.approximant import as_translate
+from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
+from .cut_moments import cut_moments, log_sizes
+from .damped_series import DampedSeries, exactly_damped, padded
+from .whole_space import measure
+
+MAX_ATOMS = 4096
+
+
+@dataclass(frozen=True)
+class Construction:
+    """What `subexponential_polynomial` returns; its fields are described there."""
+
+    polynomial: DampedSeries
+    status: str
+    error: Estimate
+    tail_error: float
+    bound: float
+    cut: float
+    terms: int
+    reach: float
+    factor_degree: int
+
+    @property
+    def degree(self) -> int:
+        return self.polynomial.degree
+
+
+@in_float64
+def subexponential_polynomial(
+    f: Concept,
+    z: Any,
+    rho: float,
+    marginal: Marginal,
+    eps: float = 1e-3,
+    *,
+    cut: float | None = None,
+    terms: int | None = None,
+    reach: float | None = None,
+    factor_degree: int | None = None,
+) -> Construction:
+    """A polynomial within ``eps`` of x -> T_rho f_x(z) in L1 under ``marginal``, built as in Section 3.2.
+
+    With v = x / rho and F(s) = f(sqrt(1 - rho^2) z + rho s), it is
+
+        P(|v|^2 / 2) E_{s ~ Q}[F(s) N(s; 0, I) / Q(s) sum_{a < terms} (v . s)^a / a!; |s| <= cut],
+
+    where P is the Chebyshev series of e^-t for |v| <= reach, cut at ``factor_degree``. The exponential-tailed
+    Q cancels, so the mean is computed by quadrature. Parameters left out are chosen to spend eps / 3 on each
+    truncation. ``f`` has intrinsic dimension 1 or 2, and ``marginal`` lives in f's space or in that subspace.
+
+    The result has ``.polynomial`` (a callable pytree, like `taylor_polynomial`'s), ``.degree``, the four
+    parameters, and ``.error``: an Estimate of the L1 error over the whole space, of which ``.tail_error``
+    lies beyond ``reach``. ``.bound`` is the error that the truncations allow for any concept and any z.
+    ``.status`` is "reached", or with a warning "failed" or "inconclusive".
+
+    >>> law = sj.SubExponential(1, alpha=0.5, scale=0.5)
+    >>> built = sj.subexponential_polynomial(sj.Halfspace([1.0], 0.3), [0.0], 1.0, law, eps=1e-3)
+    >>> built.status, built.degree, round(float(built.polynomial([0.3])), 2) + 0
+    ('reached', ..., 0.0)
+    """
+    z, rho = as_translate(f, z, rho)
+    rho, eps = as_number(rho, "rho"), as_number(as_positive(eps, "eps"), "eps")
+    require(1e-12 <= eps < 1, f"eps must be in [1e-12, 1), not {eps:g}")
+    inner, frame, law = in_subspace(f, marginal)
+    rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
+
+    budget = Budget(law, rho, rank, eps)
+    cut = budget.cut() if cut is None else as_number(as_positive(cut, "cut"), "cut", most=MAX_CUT)
+    series_errors = budget.series_errors(cut)
+    if terms is None:
+        terms = budget.terms(series_errors)
+    terms = as_count(terms, "terms", 1, MAX_TERMS[rank])
+    if reach is not None:
+        reach = as_number(as_positive(reach, "reach"), "reach", most=MAX_REACH)
+    if factor_degree is not None:
+        factor_degree = as_count(factor_degree, "factor_degree", most=MAX_FACTOR_DEGREE)
+    sizes = log_sizes(rank, cut, terms)
+    if reach is None or factor_degree is None:
+        reach, factor_degree = budget.factor(sizes, reach, factor_degree)
+
+    moments, _ = cut_moments(inner, center, rho, cut, terms, eps / 100)
+    polynomial = DampedSeries(moments, sizes, reach, factor_degree, rho, frame)
+    error, tail, factor_error = measure(polynomial, law, _target(inner, center, rho, law, eps), eps)
+    bound = budget.cut_error(cut) + math.exp(series_errors[terms]) + factor_error
+    status = "reached" if error.high <= eps else "failed" if error.low > eps else "inconclusive"
+    if status != "reached":
+        advice = (
+            f"{tail:.3g} of it lies beyond reach = {reach:.3g}, where samples may never land: a higher "
+            "degree needs a longer reach"
+            if tail > error.value / 2
+            else "leave more parameters to be chosen, or raise eps"
+        )
+        warnings.warn(f"the error is {error} against eps = {eps:g}; {advice}", stacklevel=3)
+    return Construction(polynomial, status, error, tail, bound, cut, terms, reach, factor_degree)
+
+
+def _target(
+    f: Concept, center: np.ndarray, rho: float, law: Atoms | Density, eps: float
+) -> Callable[[np.ndarray], Estimate]:
+    """G(v) = E f(center + rho (v + s)). Sampling would be slow and coarse at so many points, so a concept
+    with no closed form takes the series itself, cut far later, with the mean error of those cuts."""
+    smooth = gaussian_smooth(f, rho, with_error=True)
+    if smooth.lines is None or not smooth.lines.is_random:
+        return lambda v: smooth(center + rho * v)
+    budget = Budget(law, rho, f.dim, eps / 100)
+    cut = budget.cut()
+    series_errors = budget.series_errors(cut)
+    terms = min(MAX_TERMS[f.dim], 1 + int(np.sum(series_errors[1:] > math.log(budget.share))))
+    moments, angle_error = cut_moments(f, center, rho, cut, terms, eps / 1000)
+    series = padded(moments, log_sizes(f.dim, cut, terms), f.dim)
+    cuts = budget.cut_error(cut) + math.exp(series_errors[terms])
+
+    def at(v: np.ndarray) -> Estimate:
+        growth = math.sqrt(terms) * (1 + 3 * np.linalg.norm(v, axis=-1))  # E exp(|v| |s| - |v|^2 / 2)
+        return Estimate.around(np.asarray(exactly_damped(*series, v)), cuts + angle_error * growth)
+
+    return at
+
+
+def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, Atoms | Density]:
+    """The concept in one or two coordinates, the frame that leads to them, and their law."""
+    require(isinstance(marginal, Marginal), f"marginal must be a Marginal, not {marginal!r}")
+    rank = f.intrinsic_dim
+    require(rank in MAX_TERMS, f"the intrinsic dimension of f must be 1 or 2, not {rank}")
+    require(
+        marginal.dim in (f.dim, rank),
+        f"marginal has dim {marginal.dim}, but f has dim {f.dim} and intrinsic_dim {rank}",
+    )
+    inner, frame = f.reduce()
+    frame = np.asarray(frame, float)
+    law = marginal._projected_law(rank) or marginal._law()
+    if isinstance(law, Atoms):
+        require(len(law.points) <= MAX_ATOMS, f"marginal has over {MAX_ATOMS:,} points; use a sample of them")
+        return inner, frame, Atoms(law.points @ frame.T, law.weights) if marginal.dim == f.dim else law
+    if law.dim == rank and (rank < f.dim or np.array_equal(frame, np.eye(rank))):
+        return inner, frame, law
+    require(
+        f.dim in MAX_TERMS,
+        f"the law of this marginal in the subspace of f is not known: give a marginal of dim {rank}",
+    )
+    return f, np.eye(f.dim), marginal._law()

@@ -1,0 +1,1 @@
+"""Checks, verdicts and reports. Nothing here knows a statement of the paper."""

@@ -1,0 +1,77 @@
+"""What the file of a claim is made of. It defines ``CLAIM``, whose function yields findings."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from flint import arb
+
+from ...core import Estimate, Evidence
+from ...core.balls import refine
+from .parameters import Parameter
+
+Form = Literal["printed", "corrected", "user"]  # two forms of the paper's statements, and a user's own bound
+Verdict = Literal["holds", "fails", "inconclusive"]
+
+# A ball is certified and an Estimate names its evidence. Plain numbers are numerical: an int is exact,
+# and a float is taken to be right up to rounding.
+Quantity = arb | Estimate | float | int
+
+
+class NotApplicable(ValueError):
+    """The user's concept, marginal or numbers lie outside what the claim speaks of or can compute."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """The inequality ``measured <= bound`` at one choice of ``parameters``.
+
+    Intervals cannot prove a tie. Where the sides are equal by an identity, ``equal`` states that identity,
+    and the point holds if the intervals are narrow and overlap.
+    """
+
+    parameters: Mapping[str, Any]
+    measured: Quantity
+    bound: Quantity
+    equal: str = ""
+
+    @classmethod
+    def certified(
+        cls, parameters: Mapping[str, Any], sides: Callable[[], tuple[arb, arb]], equal: str = ""
+    ) -> Self:
+        """From ``sides() -> (measured, bound)``, at a precision raised until the two balls part."""
+        for bits in (60, 240, 960):
+            measured, bound = refine(sides, bits=bits, start=bits + 36)
+            if equal or measured <= bound or measured > bound:
+                break
+        return cls(parameters, measured, bound, equal)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One form of one part of a claim, measured over a sweep. The fields are those of ``Check``.
+
+    ``strongest`` limits the evidence: balls certify nothing if an input to them was rounded or searched for.
+    """
+
+    form: Form
+    part: str
+    statement: str
+    points: Sequence[Point]
+    tested: str
+    untested: str = ""
+    axis: str | None = None
+    expected: Verdict | None = "holds"
+    constant: float | None = None
+    reconstructed: bool = False
+    note: str = ""
+    strongest: Evidence = "certified"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement of the paper. ``findings`` is called in float64 with every parameter by keyword."""
+
+    title: str
+    findings: Callable[..., Iterable[Finding]]
+    parameters: Mapping[str, Parameter]

@@ -1,0 +1,58 @@
+"""Corollary 6: intersections of halfspaces with a margin."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...concepts import Box, Concept
+from ...measures import Marginal
+from ...smoothing import boundary_distance
+from ..engine.claim import Claim, Finding, NotApplicable
+from ..engine.parameters import single
+from ..support.cases import count_facets
+from ..support.learner import (
+    PARAMETERS,
+    ROWS,
+    Setting,
+    bounded_sampler,
+    learning_findings,
+    projection_of,
+    target,
+)
+
+MOST_ROUNDS = 10
+
+
+def findings(
+    margin: float, rows: int, concept: Concept | None, marginal: Marginal | None, **run: Any
+) -> Iterator[Finding]:
+    f = target(concept, marginal, Box([-0.6, -0.55], [0.6, 0.7]), dim=30)
+    facets, draw = count_facets(f), bounded_sampler(f, marginal)
+
+    def draw_beyond_margin(n: int, seed: int) -> np.ndarray:
+        kept = np.empty((0, f.dim))
+        for attempt in range(MOST_ROUNDS):
+            points = draw(n, seed * MOST_ROUNDS + attempt)
+            kept = np.vstack([kept, points[boundary_distance(f, points, with_error=True).low > margin]])
+            if len(kept) >= n:
+                return kept[:n]
+        raise NotApplicable(f"under 1/{MOST_ROUNDS} of the marginal lies beyond the margin {margin:g}")
+
+    setting = Setting(
+        f,
+        draw_beyond_margin,
+        about=f"{projection_of(f, marginal, rows)}, kept farther than {margin:g} from the boundary of an "
+        f"intersection of {facets} halfspaces",
+        optimum="margin-opt",
+        sample_size="k^poly(log k / (gamma eps)) log(1/delta)",
+        projection=rows,
+    )
+    return learning_findings(setting, **run)
+
+
+CLAIM = Claim(
+    "Intersections of halfspaces are learned to margin-opt + eps",
+    findings,
+    {"margin": single(0.05, within="(0, 1)"), "rows": ROWS, **PARAMETERS},
+)

@@ -1,0 +1,85 @@
+"""Lemma 25: the smoothed error exceeds the margin error by at most the chance of a flip beyond the margin."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from ...concepts import Concept
+from ...measures import Marginal
+from ...smoothing import boundary_distance, margin_error, smoothed_error
+from ..engine.claim import Claim, Finding, Point
+from ..engine.parameters import CONCEPT, MARGINAL, NOISE, SEED, sweep
+from ..support.cases import GALLERY, LINES, Case, affordable, cases, informative, noisy_labels
+from ..support.margins import flips
+
+
+def _points(
+    case: Case, labels: np.ndarray, margin: float, sigmas: tuple[float, ...], seed: int
+) -> Iterator[Point]:
+    label, concept, points, _ = case
+    distance = boundary_distance(concept, points, with_error=True)
+    inside = margin_error(concept, points, labels, margin, with_error=True)
+    beyond = distance.high > margin
+    # Where a search found the distance, a point that seems beyond the margin may be inside it. It would then
+    # add to the margin error and leave the supremum, so the low end takes the cheapest such exchange.
+    cost = np.where(distance.low > margin, np.inf, (np.asarray(concept(points)) == labels) / len(labels))
+    equal = "where the noise reaches no boundary, both are the plain error of f"
+    for sigma in sigmas:
+        flip = flips(concept, points, sigma, seed)
+        order = np.flatnonzero(beyond)[np.argsort(-flip.low[beyond])]
+        cheapest = np.min(np.append(0, np.cumsum(cost[order])) + np.append(flip.low[order], 0))
+        bound = flip.replace(
+            value=inside.value + np.max(flip.value, where=beyond, initial=0),
+            low=inside.low + cheapest,
+            high=inside.high + np.max(flip.high, where=beyond, initial=0),
+        )
+        measured = smoothed_error(concept, points, labels, sigma, with_error=True, samples=LINES, seed=seed)
+        yield Point({"concept": label, "margin": margin, "sigma": sigma}, measured, bound, equal)
+
+
+def findings(
+    margin: tuple[float, ...],
+    sigma: tuple[float, ...],
+    noise: float,
+    concept: Concept | None,
+    marginal: Marginal | None,
+    seed: int,
+) -> Iterator[Finding]:
+    rng = np.random.default_rng(seed)
+    points: list[Point] = []
+    for case, gamma in product(map(affordable, cases(concept, marginal, seed)), margin):
+        tried = [case]
+        if case.concept is GALLERY["halfspace"] and marginal is None:
+            # The lemma is nearly tight when all the mass sits just beyond the margin.
+            crowded = np.sign(case.points) * gamma * (1.001 + abs(case.points) / 50)
+            tried.append(case._replace(label="crowded halfspace", points=crowded))
+        for each in tried:
+            labels = noisy_labels(each.concept, each.points, noise, rng)
+            points += _points(each, labels, gamma, sigma, seed)
+    yield Finding(
+        "printed",
+        "each concept",
+        "P[f(x + sigma z) != y] <= (margin error of f) + sup of P_z[f(x + sigma z) != f(x)] over the x "
+        "farther than gamma from the boundary",
+        informative(points),
+        tested="The inequality for one f, on the uniform distribution over a noisy sample. The supremum is "
+        "over that sample, which only lowers the bound. Applied to the best f it gives the lemma.",
+        untested="The infima over a class; the inequality for each f makes them unnecessary.",
+        axis="sigma",
+        reconstructed=True,
+    )
+
+
+CLAIM = Claim(
+    "opt_sigma is at most margin-opt plus the chance of a flip beyond the margin",
+    findings,
+    {
+        "margin": sweep(0.05, within="(0, 1e6]"),
+        "sigma": sweep(0.02, 0.035, 0.05, within="(0, 1e6]"),
+        "noise": NOISE,
+        "concept": CONCEPT,
+        "marginal": MARGINAL,
+        "seed": SEED,
+    },
+)

@@ -1,0 +1,94 @@
+"""Lemma 46: under Gaussian noise, nearby translates of a concept are close in L1."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+from flint import arb
+
+from ...concepts import Concept, Halfspace
+from ...measures import Marginal
+from ..engine.claim import Claim, Finding, Form, Point
+from ..engine.parameters import CONCEPT, MARGINAL, SEED, sweep
+from ..engine.verdicts import needed_constant
+from ..support.cases import TRIALS, Case, affine, cases, class_area, disagreement, informative
+
+CANDIDATES = 32
+STATEMENTS: dict[Form, str] = {
+    "printed": "E|f(u + z) - f(v + z)| <= C Gamma |u - v|; checked at C = 2",
+    "corrected": "E|f(u + sigma z) - f(v + sigma z)| <= 2 Gamma |u - v| / sigma",
+}
+
+
+def _halfspace_sides(distance: float, sigma: float) -> tuple[arb, arb]:
+    """The worst pair lies on the normal, with the boundary halfway."""
+    gap = arb(distance) / sigma
+    return 2 * (gap / arb(8).sqrt()).erf(), 2 * gap / (2 * arb.pi()).sqrt()
+
+
+def _sampled_point(case: Case, distance: float, sigma: float, rng: np.random.Generator) -> Point:
+    """A pilot sample picks the worst of some pairs, and a fresh one measures it."""
+    label, concept, sample, _ = case
+    steps = rng.standard_normal((CANDIDATES, concept.dim))
+    steps *= distance / 2 / np.linalg.norm(steps, axis=1, keepdims=True)
+    pilot, fresh = sigma * rng.standard_normal((2, TRIALS, concept.dim))
+    owner = np.arange(TRIALS) % CANDIDATES
+    first, second = (np.asarray(concept(sample[owner] + side * steps[owner] + pilot)) for side in (-1, 1))
+    worst = np.bincount(owner, first != second).argmax()
+    rate = disagreement(concept, sample[worst] - steps[worst] + fresh, sample[worst] + steps[worst] + fresh)
+    bound = 2 * class_area(concept) * distance / sigma
+    return Point({"concept": label, "sigma": sigma, "distance": distance}, affine(rate, 2), bound)
+
+
+def findings(
+    distance: tuple[float, ...],
+    sigma: tuple[float, ...],
+    concept: Concept | None,
+    marginal: Marginal | None,
+    seed: int,
+) -> Iterator[Finding]:
+    rng, tried = np.random.default_rng(seed), list(cases(concept, marginal, seed))
+    others = [case for case in tried if not isinstance(case.concept, Halfspace)]
+    for form, statement in STATEMENTS.items():
+        sigmas = (1.0,) if form == "printed" else sigma
+        parts = []
+        if len(others) < len(tried):
+            grid = [
+                (d, s) for s in sigmas for d in distance or (s * np.array([0.001, 0.01, 0.1, 1])).tolist()
+            ]
+            points = [
+                Point.certified({"sigma": s, "distance": d}, partial(_halfspace_sides, d, s)) for d, s in grid
+            ]
+            parts.append(("halfspaces", points, "The worst pair at each distance, in closed form."))
+        if others:
+            grid = [(d, s) for s in sigmas for d in distance or (0.1 * s, 0.5 * s)]
+            points = [_sampled_point(case, d, s, rng) for case, (d, s) in product(others, grid)]
+            tested = f"The worst of {CANDIDATES} random pairs, centred on points of the marginal."
+            parts.append(("other concepts" if concept is None else "your concept", points, tested))
+        for part, points, tested in parts:
+            yield Finding(
+                form,
+                part,
+                statement,
+                informative(points),
+                tested=tested,
+                untested="Other concepts and pairs.",
+                axis="distance",
+                constant=needed_constant(points, 2) if form == "printed" else None,
+                reconstructed=form == "printed",
+                note="Gamma bounds every translate and scaling of f. Its own surface area would not do.",
+            )
+
+
+CLAIM = Claim(
+    "Smoothed translates of a concept are Lipschitz in L1",
+    findings,
+    {
+        "distance": sweep(within="(0, 1e6]"),
+        "sigma": sweep(0.25, within="(0, 1e6]"),
+        "concept": CONCEPT,
+        "marginal": MARGINAL,
+        "seed": SEED,
+    },
+)

@@ -1,0 +1,121 @@
+"""Lemma 53: the density ratio has a small second moment under the exponential-tailed Q alone."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+from flint import acb, arb
+from scipy.optimize import brentq
+
+from ...core.balls import normal_cdf
+from ..engine.claim import Claim, Finding, Point
+from ..engine.parameters import sweep
+
+CONSTANT = "1.2"  # anything from M(0) = 1.1015 up will do
+MOMENT = "E_{s~Q} (N(s; u, I) / Q(s))^2"
+LEVEL = "1e100"  # a divergent integral passes every level; this is the one that we ask for
+
+
+def _log_moment(shift: float) -> arb:
+    """log M(u) for one coordinate, under Q(s) = exp(-|s|) / 2."""
+    sides = sum(u.exp() * normal_cdf(arb(2).sqrt() * (u + 0.5)) for u in (arb(shift), -arb(shift)))
+    return (sides * arb(0.25).exp() / arb.pi().sqrt()).log()
+
+
+def _moment_sides(printed: bool, dim: int, shift: float) -> tuple[arb, arb]:
+    size = abs(arb(shift))
+    exponent = arb(CONSTANT).log() + arb(CONSTANT) * size if printed else _log_moment(0.0) + size
+    return (dim * _log_moment(shift)).exp(), (dim * exponent).exp()
+
+
+def _least_constant(shift: float) -> float:
+    target = float(_log_moment(shift))
+    return brentq(lambda constant: math.log(constant) + constant * abs(shift) - target, 1e-3, 1e3)
+
+
+def _divergence(tail: float, scale: float) -> Point:
+    """A lower bound on E exp(u^2) from V <= |u| <= 2V alone, with V squared until it passes the level.
+
+    The exponent h(u) = u^2 - (u / scale)^power has h(u) / u^2 rising, so h rises wherever it is not negative.
+    """
+    power = 1 + arb(tail)
+    density = 1 / (2 * scale * (1 + 1 / power).gamma())
+    cut, log_moment = arb(2), arb(0)  # exp(u^2) is at least 1
+    while not log_moment > arb(LEVEL).log() and cut.log() < 1e20:
+        cut *= cut
+        height = cut**2 * (1 - cut ** (arb(tail) - 1) / arb(scale) ** power)
+        if height >= 0:
+            log_moment = (2 * cut * density).log() + height.min(arb(500))  # capped, to fit a float
+    parameters = {"tail": tail, "scale": scale, "log10_cut": round(float(cut.log_base(10)), 1)}
+    return Point(parameters, arb(LEVEL).log(), log_moment)
+
+
+def _light_sides(scale: float) -> tuple[arb, arb]:
+    """E exp(u^2) over all but 1e-8 of its mass, by a rigorous integral, and the closed form."""
+    kappa = arb(scale)
+    cut = 4 * kappa / (1 - kappa**2).sqrt()
+    mean = acb.integral(lambda t, _: ((cut * t) ** 2 * (1 - kappa**-2)).exp(), 0, 1).real
+    return 2 * cut * mean / (kappa * arb.pi().sqrt()), 1 / (1 - kappa**2).sqrt()
+
+
+def findings(
+    shift: tuple[float, ...], dim: tuple[int, ...], tail: tuple[float, ...], scale: tuple[float, ...]
+) -> Iterator[Finding]:
+    for printed in (True, False):
+        yield Finding(
+            "printed" if printed else "corrected",
+            "exponential Q",
+            f"{MOMENT} <= " + ("C^k exp(C |u|_1)" if printed else "M(0)^k exp(|u|_1), M(0) = 1.1015014513"),
+            [
+                Point.certified(
+                    {"dim": k, "shift": u},
+                    partial(_moment_sides, printed, k, u),
+                    equal="" if printed or u else "at u = 0 both are M(0)^k",
+                )
+                for k, u in product(dim, shift)
+            ],
+            tested="The closed form at u = (shift, ..., shift). Both sides are products over coordinates, so "
+            "this covers every u made of these values." + (f" C = {CONSTANT}." if printed else ""),
+            axis="shift",
+            constant=max(map(_least_constant, shift)) if printed else None,
+            note="" if printed else "The exponent 1 cannot be lowered: M(u) e^-|u| tends to 0.7244.",
+        )
+    laws = "u = x/rho has density proportional to exp(-|u/scale|^(1 + tail))"
+    heavy = [(t, s) for t, s in product(tail, scale) if t < 1 or s >= 1]
+    if heavy:
+        yield Finding(
+            "corrected",
+            "Gaussian Q diverges",
+            f"For Q = N(0, 1), E_u {MOMENT} = E exp(u^2) is infinite if {laws}, and tail < 1 or scale >= 1",
+            [_divergence(t, s) for t, s in heavy],
+            tested=f"That the integral over a finite range passes {LEVEL}: the measured side is the log of "
+            "that level, and the other side a lower bound on the log of the integral.",
+            untested="Infinity itself.",
+            axis="scale",
+            note="The text takes the mean over u alone. It needs the mean over s too, since for a fixed s "
+            "the ratio is at most exp(s^2/2).",
+        )
+    light = [s for s in scale if s < 1 and 1 in tail]
+    if light:
+        yield Finding(
+            "corrected",
+            "Gaussian Q converges",
+            f"For Q = N(0, 1), E exp(u^2) = (1 - scale^2)^(-1/2) if {laws}, tail = 1 and scale < 1",
+            [Point.certified({"scale": s}, partial(_light_sides, s)) for s in light],
+            tested="A rigorous integral over all but 1e-8 of the mass stays under the closed form.",
+            axis="scale",
+            note="So for x ~ N(0, l^2) the Gaussian Q works exactly when l^2 < rho^2 / 2.",
+        )
+
+
+CLAIM = Claim(
+    "The exponential-tailed Q keeps the density ratio's second moment small",
+    findings,
+    {
+        "shift": sweep(0, 0.01, 0.1, 0.5, 1, 2, 3, 10, 30, within="[-1000, 1000]"),
+        "dim": sweep(1, 3, 10, within="[1, 10000]", whole=True),
+        "tail": sweep(0.25, 0.5, 1, within="(0, 1]"),
+        "scale": sweep(0.25, 0.5, 0.9, 0.99, 1, 2, within="[0.001, 1000]"),
+    },
+)

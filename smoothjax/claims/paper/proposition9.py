@@ -1,0 +1,181 @@
+"""Proposition 9 and Remark 10: polynomials for a random translate of f, on a bounded marginal."""
+
+import functools
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from flint import arb, arb_poly
+
+from ...approximation.constructions.degrees import printed_rho, sharp_rho
+from ...approximation.constructions.exact import Steps
+from ...approximation.constructions.exp_taylor import sufficient_terms
+from ...concepts import Concept
+from ...core.balls import float_bounds, refine
+from ...gaussian.normal import PEAK
+from ...measures import Marginal, UniformBall
+from ..engine.claim import Claim, Finding, NotApplicable, Point
+from ..engine.parameters import CONCEPT, MARGINAL, SEED, single, sweep
+from ..engine.verdicts import needed_constant
+from ..support.cases import GALLERY, ROWS, TRIALS, Case, cases, class_area
+from ..support.remainder import mean_remainder
+from ..support.taylor_gap import subjects
+from ..support.translation import translation_error
+
+CONSTANT = 1e5  # the proof's own rho stays under this for every eps <= 1/2
+OUTER_CONSTANT = 10
+LARGEST_EXACT_ALPHA = 100
+MOST_EXPANDED_TERMS = 1000
+SIZE = "(Gamma/eps)^4 (R/sigma)^2 log(1/eps)"
+
+
+@functools.lru_cache(maxsize=256)
+def _terms_and_gap(alpha: float, eps: float) -> tuple[int, float]:
+    """Terms with which Eq. (3) is within eps / 2 of the smoothed concept, and how near that makes it."""
+    if alpha > LARGEST_EXACT_ALPHA:  # a few terms more, among so many, make the proved bound negligible
+        return int(sufficient_terms(alpha, eps / 1e4)), eps / 1e4
+    terms = 1 if alpha * 2 * PEAK <= eps / 2 else int(sufficient_terms(alpha, eps / 2))
+    return terms, float_bounds(refine(lambda: mean_remainder(arb(alpha), terms), bits=30))[1]
+
+
+def _largest_coefficient(steps: Steps, rho: float, terms: int) -> arb:
+    """The log of the largest monomial coefficient of Eq. (3) at z = 0.
+
+    p(u) = sum_b (-u^2/2)^b / b! times the first m - b terms of e^(u^2/2) G(u), with u = x / rho.
+    """
+    growth = arb_poly([0 if n % 2 else 1 / (2 ** (n // 2) * arb.fac_ui(n // 2)) for n in range(terms)])
+    moments = (growth * arb_poly(steps.taylor_coefficients(arb(0), rho, terms))).coeffs()
+    p = arb_poly([])
+    for b in reversed(range(terms)):
+        p = p * arb_poly([0, 0, arb(-1) / (2 * b + 2)]) + arb_poly(moments[: terms - b])
+    return functools.reduce(arb.max, (abs(c) / arb(rho) ** n for n, c in enumerate(p.coeffs()))).log()
+
+
+def _coefficient_findings(
+    concept: Concept | None, area: float, radius: float, eps: tuple[float, ...]
+) -> Iterator[Finding]:
+    subject, rows = subjects(concept)[0], []
+    for e in eps:
+        rho = sharp_rho(area, e / 2)
+        terms, size = int(sufficient_terms(radius / rho, e / 2)), (area / e) ** 4 * radius**2 * -math.log(e)
+        if subject.steps is not None and terms <= MOST_EXPANDED_TERMS and size >= 1:
+            steps = subject.steps._replace(slack=0.0)  # the recurrence would swell any slack beyond use
+            largest = refine(functools.partial(_largest_coefficient, steps, rho, terms), start=256)
+            rows.append(({"concept": subject.label, "eps": e, "rho": rho}, largest, size, arb(rho)))
+    if not rows:
+        return
+    tested = (
+        "The log of the largest monomial coefficient of Eq. (3), against the log of the bound, with d = 2, "
+        f"z = 0, sigma = 1 and the corrected rho; for each eps needing at most {MOST_EXPANDED_TERMS} terms."
+    )
+    finding = functools.partial(Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps")
+    inner = [Point(at, largest, size**2 * math.log(2)) for at, largest, size, _ in rows]
+    yield finding(
+        "printed",
+        "coefficients",
+        "Every coefficient is at most d^(C S^2), S = (Gamma/eps)^4 R^2 log(1/eps); checked at C = 100",
+        [Point(at, largest, 100 * size**2 * math.log(2)) for at, largest, size, _ in rows],
+        constant=needed_constant(inner),
+    )
+    yield finding(
+        "printed",
+        "coefficients in the proof",
+        f"Every coefficient is at most d^C S^2; checked at C = {OUTER_CONSTANT}",
+        [Point(at, largest, math.log(2**OUTER_CONSTANT * size**2)) for at, largest, size, _ in rows],
+        expected="fails",
+        note="The proof repeats the bound with the square outside the exponent, which may be a slip of "
+        "typesetting. No C serves there: the coefficients reach about exp(1/(2 rho^2)).",
+    )
+    yield finding(
+        "corrected",
+        "coefficients",
+        "Every coefficient is at most 2^k exp(k/rho^2)",
+        [Point(at, largest, arb(2).log() + rho**-2) for at, largest, _, rho in rows],
+        strongest="certified" if concept is None else "numerical",  # a user's jumps are rounded here
+    )
+
+
+def _cases(concept: Concept | None, marginal: Marginal | None, radius: float, seed: int) -> list[Case]:
+    if marginal is not None:
+        return list(cases(concept, marginal, seed))
+    if concept is not None:
+        (case,) = cases(concept.reduce()[0], UniformBall(concept.intrinsic_dim, radius), seed)
+        return [case._replace(label=type(concept).__name__)]
+    origin = np.zeros((1, 1))  # the hardest marginal is a point on the boundary
+    hardest = Case("halfspace at x = 0", GALLERY["halfspace"], origin, origin[0])
+    return [*cases(None, UniformBall(2, radius), seed), hardest]
+
+
+def findings(
+    eps: tuple[float, ...],
+    sigma: tuple[float, ...],
+    radius: float | None,
+    concept: Concept | None,
+    marginal: Marginal | None,
+    seed: int,
+) -> Iterator[Finding]:
+    if marginal is not None and radius is not None:
+        raise ValueError("radius and marginal each fix R: give only one of them")
+    radius = (radius or 1.0) if marginal is None else float(marginal.radius)
+    if not 0 < radius < math.inf:
+        raise NotApplicable(
+            "the proposition is about marginals with a finite radius above 0; see proposition16"
+        )
+    tried = _cases(concept, marginal, radius, seed)
+    areas = [max(class_area(case.concept), PEAK) for case in tried]  # no concept with a boundary has less
+    for printed in (True, False):
+        errors, degrees = [], []
+        for (case, area), s, e in product(zip(tried, areas, strict=True), sigma, eps):
+            rho = printed_rho(area, e / 2)
+            if not printed or radius < s * rho:  # in so small a ball the printed degree leaves only constants
+                rho = sharp_rho(area, e / 2)
+            terms, gap = _terms_and_gap(radius / (s * rho), e)
+            at = {"concept": case.label, "sigma": s, "eps": e}
+            errors.append(Point(at, translation_error(case.concept, case.points, s, rho, gap, seed), e))
+            size = (area * radius / (e * s)) ** 2
+            allowed = (
+                CONSTANT * size * (area / e) ** 2 * -math.log(e)
+                if printed
+                else 93 * size + 3.3 * math.log(4 / e)
+            )
+            degrees.append(Point(at, 2 * (terms - 1), allowed))
+        choice = "rho = eps^2 / (16 pi Gamma^2)" if printed else "arcsin(rho) = sqrt(pi/32) eps / Gamma"
+        yield Finding(
+            "printed" if printed else "corrected",
+            "error",
+            f"E_z E_x |p_z(x) - f(x + sigma z)| <= eps for Eq. (3) with {choice}",
+            errors,
+            tested=f"The smoothing error from {TRIALS} draws, on {ROWS} points of the marginal. The "
+            "interval is widened by the distance from p_z to the smoothed concept, as Eq. (4) bounds it. "
+            "Values of sigma other than 1 are Remark 10.",
+            untested="p_z is not evaluated here, as its degree runs to millions; lemma13 evaluates it.",
+            axis="eps",
+        )
+        yield Finding(
+            "printed" if printed else "corrected",
+            "degree",
+            f"Its degree is at most C {SIZE}; checked at C = {CONSTANT:g}"
+            if printed
+            else "Its degree is at most 93 (Gamma R / (eps sigma))^2 + 3.3 log(4/eps), for eps <= 1/2",
+            degrees,
+            tested="The degree of the same polynomials.",
+            axis="eps",
+            constant=needed_constant(degrees, CONSTANT) if printed else None,
+            note="" if printed else "The sharp Lemma 12 turns (Gamma/eps)^4 into (Gamma/eps)^2.",
+        )
+    yield from _coefficient_findings(concept, areas[0], radius, eps)
+
+
+CLAIM = Claim(
+    "A random translate of f has a polynomial approximation on a bounded marginal",
+    findings,
+    {
+        "eps": sweep(0.4, 0.2, 0.1, within="[1e-6, 0.5]"),
+        "sigma": sweep(1, 0.5, within="[1e-6, 1e6]"),
+        "radius": single(None, within="[1e-12, 1e6]"),
+        "concept": CONCEPT,
+        "marginal": MARGINAL,
+        "seed": SEED,
+    },
+)

@@ -1,0 +1,114 @@
+"""The concepts and samples that several claims try, and the user's own in their place."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity, Slab
+from ...core import Estimate, binomial_estimate
+from ...measures import Gaussian, Marginal, UniformBall
+from ...smoothing import gaussian_smooth, surface_area_bound
+from ..engine.claim import NotApplicable, Point
+
+CONFIDENCE = 0.999
+ROWS = 2048  # points that stand for a marginal
+SAMPLED_ROWS, LINES = 256, 512  # the same, and the lines at each, if smoothing has no closed form
+TRIALS = 1 << 16  # draws behind a binomial interval
+
+GALLERY: dict[str, Concept] = {
+    "halfspace": Halfspace([1.0], 0.0),
+    "slab": Slab([1.0], -0.4, 0.5),
+    "wedge": Intersection([[1.0, 0.0], [0.5, 1.0]], [-0.2, -0.2]),
+    "disc": Ball([0.1, 0.0], 0.7),
+    "parity": Parity(2),
+}
+
+
+class Case(NamedTuple):
+    """A concept and a sample of the marginal, both in the concept's own subspace."""
+
+    label: str
+    concept: Concept
+    points: np.ndarray
+    lengths: np.ndarray  # of the points, before they were projected to the subspace
+
+
+def concepts(own: Concept | None) -> dict[str, Concept]:
+    """The gallery, or the user's concept in its own subspace."""
+    return GALLERY if own is None else {type(own).__name__: own.reduce()[0]}
+
+
+def require_same_dim(concept: Concept, marginal: Marginal) -> None:
+    if concept.dim != marginal.dim:
+        raise ValueError(f"the concept has dim {concept.dim}, but the marginal has dim {marginal.dim}")
+
+
+def cases(own: Concept | None, marginal: Marginal | None, seed: int) -> Iterator[Case]:
+    """By default the gallery is tried on the unit disc, and a user's concept on a standard normal."""
+    if marginal is None:
+        marginal = UniformBall(2) if own is None else Gaussian(own.intrinsic_dim)
+    elif own is not None:
+        require_same_dim(own, marginal)
+    points = np.asarray(marginal.sample(ROWS, seed))
+    lengths = np.linalg.norm(points, axis=1)
+    if own is not None and marginal.dim == own.dim:
+        points = points @ np.asarray(own.reduce()[1]).T
+    for label, concept in concepts(own).items():
+        if concept.dim <= marginal.dim:
+            yield Case(label, concept, points[:, : concept.dim], lengths)
+
+
+def affordable(case: Case) -> Case:
+    """The case, cut to as many points as its concept can be smoothed at in a second or two."""
+    rows = ROWS if gaussian_smooth(case.concept, 1.0, samples=LINES).lines is None else SAMPLED_ROWS
+    return case._replace(points=case.points[:rows], lengths=case.lengths[:rows])
+
+
+def noisy_labels(concept: Concept, points: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """The concept's labels, each flipped with probability ``noise``."""
+    return np.asarray(concept(points)) * np.where(rng.random(len(points)) < noise, -1, 1)
+
+
+def disagreement(concept: Concept, first: np.ndarray, second: np.ndarray) -> Estimate:
+    """The probability that the concept differs on a pair of points, from independent pairs."""
+    differs = np.asarray(concept(first)) != np.asarray(concept(second))
+    return binomial_estimate(differs.sum(), len(differs), CONFIDENCE)
+
+
+def affine(estimate: Estimate, factor: float, shift: float = 0.0) -> Estimate:
+    """factor * estimate + shift, for a factor that is not negative."""
+    ends = {name: factor * float(getattr(estimate, name)) + shift for name in ("value", "low", "high")}
+    return estimate.replace(**ends)
+
+
+def class_area(concept: Concept) -> float:
+    """The Gamma of Definition 2."""
+    try:
+        return float(surface_area_bound(concept))
+    except ValueError as error:
+        raise NotApplicable(f"this claim needs the concept's Gamma: {error}") from None
+
+
+def count_facets(concept: Concept) -> int:
+    """The number of halfspaces that the concept is an intersection of."""
+    match concept.reduce()[0]:
+        case Halfspace():
+            return 1
+        case Slab() | Box() as box:
+            return int(np.isfinite([box.low, box.high]).sum())
+        case Intersection() as polytope:
+            return len(polytope.offsets)
+    raise NotApplicable(
+        "this claim is about intersections of halfspaces, and the concept is not built as one"
+    )
+
+
+def informative(points: Sequence[Point]) -> Sequence[Point]:
+    """The points, unless nothing was measured at any of them."""
+    if not any(float(point.measured) for point in points):
+        raise NotApplicable(
+            "the measured side is 0 throughout, so the check would be empty: "
+            "give a marginal or noise that reaches the concept's boundary"
+        )
+    return points

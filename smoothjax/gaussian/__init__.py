@@ -1,0 +1,1 @@
+"""Mathematics of the standard normal law that no one shape owns."""

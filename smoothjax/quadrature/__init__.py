@@ -1,0 +1,1 @@
+"""Rules that integrate, and their error estimates. Nothing here knows a marginal."""

@@ -17,25 +17,3 @@ from .arguments import (
 from .estimate import Estimate, Evidence, binomial_estimate
 from .module import Module
 from .precision import PrecisionError, in_float64, refuse_unless
-
-__all__ = [
-    "Estimate",
-    "Evidence",
-    "Module",
-    "PrecisionError",
-    "Seed",
-    "as_count",
-    "as_flag",
-    "as_key",
-    "as_number",
-    "as_parameter",
-    "as_points",
-    "as_positive",
-    "binomial_estimate",
-    "in_float64",
-    "is_traced",
-    "refuse_unless",
-    "require",
-    "spelling_hint",
-    "warn_unused",
-]

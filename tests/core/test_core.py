@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +18,8 @@ from smoothjax.core import (
     in_float64,
     refuse_unless,
 )
+from smoothjax.core.blocks import map_blocks
+from smoothjax.core.roots import least_integer, narrow_brackets
 
 
 def test_binomial_interval_has_the_stated_tails():
@@ -77,3 +82,35 @@ def test_a_misspelt_field_is_refused():
 def test_a_bad_option_is_named_with_its_cause(check, value, cause):
     with pytest.raises(ValueError, match=f"option must be .*{cause}"):
         check(value, "option")
+
+
+def test_a_module_is_frozen_and_survives_copying_and_pickling():
+    f = sj.Ball([0.0, 1.0], 2.0)
+    with pytest.raises(AttributeError):
+        f.radius = 3.0
+    for twin in (copy.deepcopy(f), pickle.loads(pickle.dumps(f)), f.replace()):
+        assert (repr(twin), {f: 1}.get(twin)) == (repr(f), None)
+
+
+@pytest.mark.parametrize(("count", "pad"), [(0, False), (3, True), (10, False), (10, True), (12, True)])
+def test_blocks_give_what_one_call_gives(count, pad):
+    rows, lengths = np.arange(2.0 * count).reshape(count, 2), set()
+
+    def work(block, factors):
+        lengths.add(len(block))
+        return {"sum": block.sum(axis=1) * factors}
+
+    result = map_blocks(work, 4, rows, np.arange(count), pad=pad)
+    np.testing.assert_array_equal(result["sum"], rows.sum(axis=1) * np.arange(count))
+    assert lengths == {4} if pad else max(lengths) <= 4
+
+
+@pytest.mark.parametrize("xp", [np, jnp])
+def test_brackets_close_on_the_roots(xp):
+    squares = xp.array([2.0, 9.0, 1e-6])
+    low, high = narrow_brackets(lambda x: x * x < squares, xp.zeros(3), xp.full(3, 4.0), 40)
+    assert np.all((low <= np.sqrt(squares)) & (np.sqrt(squares) <= high) & (high - low <= 2.0**-38))
+
+
+def test_the_least_sufficient_whole_number_is_found():
+    assert [least_integer(lambda n, k=k: n >= k, 2) for k in range(40)] == [max(k, 2) for k in range(40)]

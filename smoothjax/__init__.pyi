@@ -36,6 +36,7 @@ from .learning import fit as fit
 from .learning import learn as learn
 from .learning import load as load
 from .learning.estimator import SmoothedClassifier as SmoothedClassifier
+from .measures import Atoms as Atoms
 from .measures import Empirical as Empirical
 from .measures import Gaussian as Gaussian
 from .measures import Hypercube as Hypercube
@@ -46,6 +47,7 @@ from .measures import UniformBall as UniformBall
 from .measures.proposals import GaussianProposal as GaussianProposal
 from .measures.proposals import LaplaceProposal as LaplaceProposal
 from .polynomials import Basis as Basis
+from .polynomials import Family as Family
 from .polynomials import Polynomial as Polynomial
 from .smoothing import gaussian_smooth as gaussian_smooth
 from .smoothing import margin_error as margin_error

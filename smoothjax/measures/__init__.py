@@ -1,20 +1,11 @@
-"""Marginals, and the rules that integrate against them."""
+"""Marginals and proposals, behind one public protocol."""
 
-from .ball import UniformBall
-from .discrete import Empirical, Hypercube
-from .gaussian import Gaussian
-from .marginal import Atoms, Density, Marginal
-from .smoothed import Smoothed
-from .subexponential import SubExponential
-
-__all__ = [
-    "Atoms",
-    "Density",
-    "Empirical",
-    "Gaussian",
-    "Hypercube",
-    "Marginal",
-    "Smoothed",
-    "SubExponential",
-    "UniformBall",
-]
+from .ball import UniformBall as UniformBall
+from .discrete import Empirical as Empirical
+from .discrete import Hypercube as Hypercube
+from .gaussian import Gaussian as Gaussian
+from .law import Atoms as Atoms
+from .law import Density as Density
+from .marginal import Marginal as Marginal
+from .smoothed import Smoothed as Smoothed
+from .subexponential import SubExponential as SubExponential

@@ -1,15 +1,21 @@
 """The bounded marginal: uniform on a ball."""
 
 import math
+from dataclasses import replace
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 from scipy.special import betaln, xlog1py
 
 from ..core import as_positive
-from .families import gegenbauer
-from .marginal import Density, Marginal, as_dim, directions, log_sphere_area, reach_of
+from ..core.types import Scalar
+from ..polynomials.families import Gegenbauer
+from .law import WHOLE_LINE, Density, log_sphere_area
+from .marginal import Marginal, as_dim, directions
+from .tails import radial_span
 
 
 class UniformBall(Marginal):
@@ -20,30 +26,48 @@ class UniformBall(Marginal):
     True
     """
 
+    dim: int = eqx.field(static=True)
+    radius: Scalar
+
+    rotation_invariant = anti_concentrated = True
+
     def __init__(self, dim: int, radius: ArrayLike = 1.0) -> None:
         self.dim = as_dim(dim)
         self.radius = as_positive(radius, "radius")
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         length_key, direction_key = jax.random.split(key)
         lengths = self.radius * jax.random.uniform(length_key, (n, 1)) ** (1 / self.dim)
         return lengths * directions(direction_key, n, self.dim)
 
-    def _law(self) -> Density:
-        return self._projected_law(self.dim)
+    def law(self) -> Density:
+        return _section(self.dim, self.dim, float(self.radius))
 
-    def _projected_law(self, rank: int) -> Density:
-        exponent = (self.dim - rank) / 2  # the density is proportional to (1 - |t|^2)^exponent
-        log_mass = log_sphere_area(rank) + betaln(rank / 2, exponent + 1) - math.log(2)
+    def projected(self, frame: np.ndarray) -> Density:
+        return _section(self.dim, len(frame), float(self.radius))
 
-        def log_profile(r: np.ndarray) -> np.ndarray:
-            return xlog1py(exponent, -np.minimum(r**2, 1.0)) - log_mass
 
-        return Density(
-            np.zeros(rank),
-            float(self.radius),
-            lambda t: log_profile(np.linalg.norm(t, axis=-1)),
-            lambda degree: reach_of(log_profile, degree + rank - 1, most=1.0),
-            lambda power: (gegenbauer(power * exponent + (rank - 1) / 2), 1.0),
-            bounded=True,
-        )
+def uniform_on(low: float, high: float) -> Density:
+    """The uniform law on an interval."""
+    return replace(
+        _section(1, 1, high / 2 - low / 2), center=np.array([low / 2 + high / 2]), ends=(low, high)
+    )
+
+
+def _section(dim: int, rank: int, radius: float) -> Density:
+    """The law of ``rank`` coordinates of a uniform point in a ball."""
+    exponent = (dim - rank) / 2  # the density is proportional to (1 - |t|^2)^exponent
+    log_mass = log_sphere_area(rank) + betaln(rank / 2, exponent + 1) - math.log(2)
+
+    def log_profile(r: np.ndarray) -> np.ndarray:
+        return xlog1py(exponent, -np.minimum(r**2, 1.0)) - log_mass
+
+    return Density(
+        np.zeros(rank),
+        radius,
+        lambda t: log_profile(np.linalg.norm(t, axis=-1)),
+        radial_span(log_profile, rank, most=1.0),
+        lambda power: (Gegenbauer(power * exponent + (rank - 1) / 2), 1.0),
+        bounded=True,
+        ends=(-radius, radius) if rank == 1 else WHOLE_LINE,
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import ndtri
 
-from .marginal import Density
+from .law import Density
 
 CONFIDENCE = 0.999
 _GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
@@ -64,7 +64,7 @@ class Cells:
             length = length * np.sin(turn * u[..., axis])
         t[..., -1] = length
         mass = volume * np.exp(self.law.log_density(t)) * widths.prod(axis=1)[:, None]
-        return self.law.center + self.law.scale * t, mass
+        return self.law.at(t), mass
 
     def gauss(self, order: int) -> tuple[np.ndarray, np.ndarray]:
         """Points and weights of a product Gauss rule in each cell."""

@@ -3,13 +3,17 @@
 import math
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ..core import as_parameter, require
-from .marginal import Atoms, Marginal, as_dim
+from ..core.types import AnyArray
+from .law import Atoms
+from .marginal import Marginal, as_dim
 
 MAX_LISTED_DIM = 16
 
@@ -21,6 +25,8 @@ class Hypercube(Marginal):
     array([-1.,  1.], dtype=float32)
     """
 
+    dim: int = eqx.field(static=True)
+
     def __init__(self, dim: int) -> None:
         self.dim = as_dim(dim)
 
@@ -28,17 +34,17 @@ class Hypercube(Marginal):
     def radius(self) -> float:
         return math.sqrt(self.dim)
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         return jax.random.rademacher(key, (n, self.dim), dtype=float)
 
-    def _law(self) -> Atoms:
+    def law(self) -> Atoms:
         require(
             self.dim <= MAX_LISTED_DIM,
             f"the 2^{self.dim} corners are too many to list (the limit is 2^{MAX_LISTED_DIM}); "
             "use Empirical(marginal.sample(n))",
         )
         bits = np.arange(2**self.dim)[:, None] >> np.arange(self.dim) & 1
-        return Atoms(2.0 * bits - 1, np.full(len(bits), 1 / len(bits)))
+        return Atoms(2.0 * bits - 1, np.ones(len(bits)))
 
 
 class Empirical(Marginal):
@@ -49,7 +55,8 @@ class Empirical(Marginal):
     (2, 5.0)
     """
 
-    points: ArrayLike
+    points: Float[AnyArray, "n dim"]
+    dim: int = eqx.field(static=True)
 
     def __init__(self, points: ArrayLike) -> None:
         rows = as_parameter(points, "points")
@@ -67,9 +74,8 @@ class Empirical(Marginal):
         unit += unit == 0
         return unit * ((self.points / unit) ** 2).sum(axis=-1).max() ** 0.5
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         return jnp.asarray(self.points)[jax.random.randint(key, (n,), 0, len(self.points))]
 
-    def _law(self) -> Atoms:
-        points, counts = np.unique(np.asarray(self.points, np.float64), axis=0, return_counts=True)
-        return Atoms(points, counts / counts.sum())
+    def law(self) -> Atoms:
+        return Atoms(*np.unique(np.asarray(self.points, np.float64), axis=0, return_counts=True))

@@ -1,43 +1,47 @@
-"""Polynomials orthonormal for a marginal in one dimension."""
+"""The polynomials that are orthonormal for a weight on the line."""
 
 import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from ..polynomials import LEGENDRE, Family
-from ..quadrature.panels import chebyshev_edges, resolve
+from ..polynomials.families import Family, Recurrence
+from ..quadrature.survey import resolve
 
-_FIRST_BLOCK = 32
-
-
-def gegenbauer(exponent: float) -> Family:
-    """Orthonormal for the density proportional to (1 - t^2)^exponent on [-1, 1]."""
-
-    def recurrence(count: int) -> tuple[np.ndarray, np.ndarray]:
-        n = np.arange(1.0, count + 1)
-        return np.zeros(count), np.sqrt(n * (n + 2 * exponent) / (4 * (n + exponent) ** 2 - 1))
-
-    return LEGENDRE if exponent == 0 else Family(f"gegenbauer({exponent + 0.5!r})", recurrence)
+_FIRST_BLOCK = 32  # steps computed at first; each later block doubles them
 
 
-def orthonormal_for(
-    name: str,
-    log_weight: Callable[[np.ndarray], np.ndarray],
-    reach: Callable[[int], float],
-    detail: float = np.inf,
-) -> Family:
-    """The family of a weight on the line, by Stieltjes' procedure. The name must identify the weight."""
+class Stieltjes(Family):
+    """The family of a weight, by Stieltjes' procedure.
 
-    @functools.cache
-    def block(count: int) -> np.ndarray:
-        radius = reach(2 * count)
-        edges = chebyshev_edges(radius, count + 32, detail)
-        panels = resolve(lambda t: np.exp(log_weight(t)), edges).panels
+    ``edges(degree, count)`` gives about ``count`` panels that hold the weight's moments up to ``degree``.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        log_weight: Callable[[np.ndarray], np.ndarray],
+        edges: Callable[[int, int], np.ndarray],
+    ) -> None:
+        self.label, self.log_weight, self.edges = label, log_weight, edges
+        self.block = functools.cache(self._block)
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def recurrence(self, count: int) -> Recurrence:
+        # Each entry always comes from the same block, so a polynomial does not depend on who asked first.
+        table = self.block(_FIRST_BLOCK)
+        while table.shape[1] < count:
+            table = np.hstack([table, self.block(2 * table.shape[1])[:, table.shape[1] :]])
+        return table[0, :count], table[1, :count]
+
+    def _block(self, count: int) -> np.ndarray:
+        panels = resolve(lambda t: np.exp(self.log_weight(t)), self.edges(2 * count, count + 32))
         t = panels.nodes.ravel()
-        root_mass = np.exp(log_weight(t) / 2) * np.sqrt(panels.weights.ravel())
-        table = np.zeros((2, count))
-        vectors = np.zeros((count + 1, len(t)))
+        root_mass = np.exp(self.log_weight(t) / 2) * np.sqrt(panels.weights.ravel())
+        table, vectors = np.zeros((2, count)), np.zeros((count + 1, len(t)))
         vectors[0] = root_mass / np.linalg.norm(root_mass)
         for j in range(count):
             following = t * vectors[j]
@@ -47,12 +51,3 @@ def orthonormal_for(
             table[1, j] = np.linalg.norm(following)
             vectors[j + 1] = following / table[1, j]
         return table
-
-    def recurrence(count: int) -> tuple[np.ndarray, np.ndarray]:
-        # Each entry always comes from the same block, so a polynomial does not depend on who asked first.
-        table = block(_FIRST_BLOCK)
-        while table.shape[1] < count:
-            table = np.hstack([table, block(2 * table.shape[1])[:, table.shape[1] :]])
-        return table[0, :count], table[1, :count]
-
-    return Family(name, recurrence)

@@ -2,14 +2,20 @@
 
 import functools
 import math
+from collections.abc import Callable
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ..core import as_positive
+from ..core.types import Scalar
 from ..polynomials import HERMITE
-from .marginal import Density, Marginal, as_dim, reach_of
+from .law import Density, Interval
+from .marginal import Marginal, as_dim
+from .tails import radial_span
 
 
 class Gaussian(Marginal):
@@ -19,30 +25,43 @@ class Gaussian(Marginal):
     3.0
     """
 
-    scale: ArrayLike
+    dim: int = eqx.field(static=True)
+    scale: Scalar
 
-    radius = math.inf
+    rotation_invariant = anti_concentrated = True
 
     def __init__(self, dim: int, scale: ArrayLike = 1.0) -> None:
         self.dim = as_dim(dim)
         self.scale = as_positive(scale, "scale")
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         return self.scale * jax.random.normal(key, (n, self.dim))
 
-    def _law(self) -> Density:
-        return self._projected_law(self.dim)
+    @property
+    def tail(self) -> tuple[float, float]:
+        return 1.0, math.sqrt(2) * float(self.scale)
 
-    def _projected_law(self, rank: int) -> Density:
-        return Density(
-            np.zeros(rank),
-            float(self.scale),
-            lambda t: -(np.sum(t**2, axis=-1) + rank * math.log(2 * math.pi)) / 2,
-            lambda degree: normal_reach(degree + rank - 1),
-            lambda power: (HERMITE, power**-0.5),
-        )
+    def law(self) -> Density:
+        return normal_law(self.dim, float(self.scale))
+
+    def projected(self, frame: np.ndarray) -> Density:
+        return normal_law(len(frame), float(self.scale))
+
+    def _with_noise(self, tau: float) -> Marginal:
+        return Gaussian(self.dim, math.hypot(self.scale, tau))
 
 
-@functools.cache
-def normal_reach(degree: int) -> float:
-    return reach_of(lambda r: -(r**2) / 2, degree)
+def normal_law(dim: int, scale: float) -> Density:
+    """N(0, scale^2 I)."""
+    return Density(
+        np.zeros(dim),
+        scale,
+        lambda t: -(np.sum(t**2, axis=-1) + dim * math.log(2 * math.pi)) / 2,
+        _normal_span(dim),
+        lambda power: (HERMITE, power**-0.5),
+    )
+
+
+@functools.lru_cache
+def _normal_span(dim: int) -> Callable[[int], Interval]:
+    return radial_span(lambda r: -(r**2) / 2, dim)

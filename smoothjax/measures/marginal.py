@@ -1,96 +1,138 @@
 """What a marginal provides: samples in JAX, and its law on the host."""
 
-import functools
+import abc
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import gammaln
 
-from ..core import Module, Seed, as_count, as_key, require
-from ..polynomials import Family
+from ..core import Module, Seed, as_count, as_key, in_float64, require
+from ..core.blocks import map_blocks
+from .law import Interval, Law
+from .probed import check_sample, line_law, space_law
 
-_NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
 MAX_SAMPLE_ENTRIES = 2**30  # points x dimensions: 8 GiB in 64 bits
-
-
-@dataclass(frozen=True)
-class Atoms:
-    """A law on finitely many ``points`` (n, dim), with ``weights`` that sum to 1."""
-
-    points: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def dim(self) -> int:
-        return self.points.shape[1]
-
-
-@dataclass(frozen=True)
-class Density:
-    """A continuous law, described in the standard coordinates t = (x - center) / scale.
-
-    ``log_density(t)`` takes points (..., dim) and is normalised. A ``bounded`` law lives on |t| <= 1.
-    ``reach(degree)`` is a radius beyond which no polynomial of that degree has a noticeable share of E|p|.
-    ``family(power)`` gives a family and its scale: in one dimension, orthonormal for density^power.
-    ``detail`` is the width of the narrowest bump, if a search could step over it.
-    """
-
-    center: np.ndarray
-    scale: float
-    log_density: Callable[[np.ndarray], np.ndarray]
-    reach: Callable[[int], float]
-    family: Callable[[int], tuple[Family, float]]
-    bounded: bool = False
-    detail: float = np.inf
-
-    @property
-    def dim(self) -> int:
-        return len(self.center)
+MAX_DENSITY_DIM = 4  # the cells that integrate a density grow exponentially with this
+_BLOCK = 4096  # the draws that locate a density, and the points at which it is evaluated at once
 
 
 class Marginal(Module):
-    """A distribution of points in ``dim`` dimensions, none farther than ``radius`` from the origin.
+    """A distribution of points in ``dim`` dimensions.
 
-    A subclass sets those two and defines ``_draw`` and ``_law``.
+    A subclass is an equinox module, so it declares its fields. It sets ``dim`` and
+    defines `draw`, which is enough wherever only samples are used. To be
+    integrated, as in `best_polynomial`, it also defines `log_density` or, if it is discrete, `law`.
+    It may state the attributes below, which are taken on trust.
 
-    >>> marginal = sj.UniformBall(3, radius=2.0)
-    >>> isinstance(marginal, sj.Marginal), marginal.sample(5, seed=1).shape
-    (True, (5, 3))
+    Attributes:
+        radius: No point is farther than this from the origin. By default it is infinite.
+        rotation_invariant: Whether rotations about the origin leave the distribution as it is.
+        anti_concentrated: Whether v @ x has a bounded density for every unit vector v.
+        noise: The standard deviation of Gaussian noise that every point is known to hold.
+
+    >>> class Logistic(sj.Marginal):
+    ...     dim = 1
+    ...
+    ...     def draw(self, key, n):
+    ...         return jax.random.logistic(key, (n, 1))
+    ...
+    ...     def log_density(self, x):
+    ...         return -x[0] - 2 * jax.nn.softplus(-x[0])
+    >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.4), 5, Logistic()).error, 4)
+    0.3989
     """
 
-    dim: int = eqx.field(static=True)
-    radius: Any
+    dim: eqx.AbstractVar[int]
+    radius: ClassVar[Any] = math.inf  # a subclass may make any of these a field or a property
+    rotation_invariant: ClassVar[Any] = False
+    anti_concentrated: ClassVar[Any] = False
+    noise: ClassVar[Any] = 0.0
+
+    @abc.abstractmethod
+    def draw(self, key: jax.Array, n: int) -> jax.Array:
+        """``n`` independent points, of shape (n, dim), from a JAX key. It runs under jit."""
+
+    def log_density(self, x: jax.Array) -> jax.Array:
+        """The log density at one point of shape (dim,), as a JAX function.
+
+        On the line it may be off by a constant; in two to four dimensions it must be normalised.
+        """
+        raise ValueError(
+            f"{type(self).__name__} defines no log_density: define that or law, or use "
+            "Empirical(marginal.sample(n))"
+        )
+
+    @property
+    def support(self) -> Interval:
+        """On the line, the interval outside which the density is 0. By default it comes from ``radius``."""
+        return -float(self.radius), float(self.radius)
+
+    @property
+    def tail(self) -> tuple[float, float] | None:
+        """An (alpha, lambda) with P[|v @ x| > t] <= 2 exp(-(t / lambda)^(1 + alpha)) for every unit v.
+
+        This is Definition 15. It is None where none is known; by default it comes from ``radius``.
+        """
+        return (1.0, float(self.radius) / math.sqrt(math.log(2))) if 0 < self.radius < math.inf else None
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
-        """``n`` independent points, (n, dim). Works under jit, vmap and grad."""
+        """``n`` independent points, (n, dim), from an integer or a key. Works under jit, vmap and grad."""
         return _sample(self, as_key(seed), as_sample_size(n, self.dim))
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
-        """What ``sample`` compiles."""
-        raise NotImplementedError(f"{type(self).__name__} must define _draw(key, n)")
+    @in_float64
+    def law(self) -> Law:
+        """The distribution as the host integrates it. A discrete marginal returns `Atoms`.
 
-    def _law(self) -> Atoms | Density:
-        """The distribution in NumPy float64, for integration."""
-        raise NotImplementedError(f"{type(self).__name__} must define _law()")
+        By default it is built from `log_density`, around the place where a sample finds the mass. A narrow
+        bump that none of 4,096 draws hits can be missed.
+        """
+        require(
+            self.dim <= MAX_DENSITY_DIM,
+            f"a density may have up to {MAX_DENSITY_DIM} dimensions: use Empirical(marginal.sample(n))",
+        )
+        draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self.log_density)
+        if self.dim > 1:
+            return space_law(log_density, float(self.radius), draws, self.rotation_invariant)
+        law = line_law(lambda x: log_density(x[..., None]), self.support, draws)
+        check_sample(law, draws)
+        return law
 
-    def _projected_law(self, rank: int) -> Density | None:
-        """The law of any ``rank`` orthonormal coordinates, if the others are no help to a polynomial.
+    def projected(self, frame: np.ndarray) -> Law | None:
+        """The law of frame @ x, for orthonormal rows, if the other coordinates are no help to a polynomial.
 
-        That needs rotation invariance, and that averaging over the other coordinates turns polynomials into
-        polynomials. Only then is the best polynomial for a function of a few coordinates one of those alone.
+        That holds when averaging over them turns polynomials into polynomials of no higher degree. The best
+        polynomial for a function of frame @ x is then one of frame @ x. By default it is None: not known.
         """
         return None
 
+    def _with_noise(self, tau: float) -> "Marginal | None":
+        """A simpler marginal that equals ``Smoothed(self, tau)``, if there is one."""
+        return None
 
-@functools.partial(jax.jit, static_argnums=2)
+
+@eqx.filter_jit
 def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
-    return marginal._draw(key, n)
+    points = marginal.draw(key, n)
+    require(
+        points.shape == (n, marginal.dim), f"draw must return shape {n, marginal.dim}, not {points.shape}"
+    )
+    return points
+
+
+def on_host(log_density: Callable[[jax.Array], jax.Array]) -> Callable[[np.ndarray], np.ndarray]:
+    """A JAX function of one point, as a float64 function of NumPy points (..., dim) that compiles once."""
+    compiled = jax.jit(jax.vmap(lambda point: jnp.reshape(log_density(point), ())))
+
+    @in_float64
+    def values(x: np.ndarray) -> np.ndarray:
+        return map_blocks(compiled, _BLOCK, x.reshape(-1, x.shape[-1]), pad=True).reshape(x.shape[:-1])
+
+    return values
 
 
 def as_dim(value: Any) -> int:
@@ -112,21 +154,3 @@ def directions(key: jax.Array, n: int, dim: int) -> jax.Array:
     """Uniform points on the unit sphere."""
     normal = jax.random.normal(key, (n, dim))
     return normal / jnp.maximum(jnp.linalg.norm(normal, axis=-1, keepdims=True), 1e-30)
-
-
-def log_sphere_area(dim: int) -> float:
-    """The log of the area of the unit sphere in ``dim`` dimensions."""
-    return float(np.log(2) + dim / 2 * np.log(np.pi) - gammaln(dim / 2))
-
-
-def reach_of(log_profile: Callable[[np.ndarray], np.ndarray], degree: int, most: float = 1e4) -> float:
-    """``Density.reach`` for a radial law whose log falls as ``log_profile(r)``.
-
-    A polynomial grows beyond radius a by at most Chebyshev's factor exp(degree arccosh(r / a)).
-    """
-    radii = np.geomspace(1e-7 * most, most, 800)
-    profile = log_profile(radii)
-    inner, outer = np.triu_indices(len(radii), 1)
-    with np.errstate(invalid="ignore"):
-        share = degree * np.arccosh(radii[outer] / radii[inner]) + profile[outer] - profile[inner]
-    return float(np.min(radii[outer[share < -_NEGLIGIBLE]], initial=most))

@@ -1,23 +1,30 @@
 """A marginal with Gaussian noise added."""
 
-import hashlib
 import math
 from collections.abc import Callable
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
+from scipy.spatial.distance import cdist
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from ..core import as_positive, require
-from ..polynomials import HERMITE, Family
-from ..quadrature.panels import ORDER, Panels, resolve
-from .families import orthonormal_for
-from .gaussian import Gaussian, normal_reach
-from .marginal import Atoms, Density, Marginal, log_sphere_area
+from ..core.types import Scalar
+from ..polynomials import HERMITE
+from ..quadrature.panels import ORDER, Panels
+from ..quadrature.survey import resolve
+from .gaussian import normal_law
+from .law import Atoms, Density, Interval, Law, log_sphere_area
+from .marginal import Marginal
 
 _BLOCK_ENTRIES = 2**18
-_MAX_SPREAD = 400  # of the marginal, in units of tau
+# These lengths are in units of tau.
+_MAX_SPREAD = 400  # of the marginal; its density is then a table of about a million numbers
+_NOISE_RADIUS = 12.0  # mass this much further out adds under exp(-72) of itself to the density
+_PANEL_WIDTH = 3.0  # one panel integrates a normal bump this wide to rounding level
 
 
 class Smoothed(Marginal):
@@ -28,10 +35,11 @@ class Smoothed(Marginal):
     1.2
     """
 
+    dim: int = eqx.field(static=True)
     marginal: Marginal
-    tau: ArrayLike
+    tau: Scalar
 
-    radius = math.inf
+    anti_concentrated = True
 
     def __init__(self, marginal: Marginal, tau: ArrayLike) -> None:
         require(isinstance(marginal, Marginal), f"marginal must be a Marginal, not {marginal!r}")
@@ -39,28 +47,45 @@ class Smoothed(Marginal):
         self.marginal = marginal
         self.tau = as_positive(tau, "tau")
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         point_key, noise_key = jax.random.split(key)
-        return self.marginal._draw(point_key, n) + self.tau * jax.random.normal(noise_key, (n, self.dim))
+        return self.marginal.draw(point_key, n) + self.tau * jax.random.normal(noise_key, (n, self.dim))
 
-    def _law(self) -> Atoms | Density:
-        if (simpler := self._simpler()) is not None:
-            return simpler._law()
-        inner, tau = self.marginal._law(), float(self.tau)
-        if isinstance(inner, Atoms):
-            return _mixture(inner, tau)
-        return _convolution(inner, tau)
+    @property
+    def noise(self) -> float:
+        return math.hypot(self.marginal.noise, self.tau)
 
-    def _projected_law(self, rank: int) -> Density | None:
-        simpler = self._simpler()
-        return None if simpler is None else simpler._projected_law(rank)
+    @property
+    def rotation_invariant(self) -> bool:
+        return self.marginal.rotation_invariant
 
-    def _simpler(self) -> Marginal | None:
-        if isinstance(self.marginal, Gaussian):
-            return Gaussian(self.dim, math.hypot(self.marginal.scale, self.tau))
-        if isinstance(self.marginal, Smoothed):
-            return Smoothed(self.marginal.marginal, math.hypot(self.marginal.tau, self.tau))
-        return None
+    @property
+    def tail(self) -> tuple[float, float] | None:
+        """By a union bound over the point and its noise; the power of 2 absorbs the doubled constant."""
+        if self.marginal.tail is None:
+            return None
+        alpha, scale = min(self.marginal.tail[0], 1.0), self.marginal.tail[1]
+        return alpha, 2 ** (1 / (1 + alpha)) * (scale + math.sqrt(2) * float(self.tau))
+
+    def law(self) -> Law:
+        if simpler := self.marginal._with_noise(float(self.tau)):
+            return simpler.law()
+        inner = self.marginal.law()
+        if inner.discrete:
+            return _mixture(inner, float(self.tau))
+        require(
+            self.dim == 1 or self.rotation_invariant,
+            f"in {self.dim} dimensions noise is added only to a density that is rotation_invariant; "
+            "smooth Empirical(marginal.sample(n)) instead",
+        )
+        return _convolution(inner, float(self.tau))
+
+    def projected(self, frame: np.ndarray) -> Law | None:
+        simpler = self.marginal._with_noise(float(self.tau))
+        return simpler and simpler.projected(frame)
+
+    def _with_noise(self, tau: float) -> Marginal:
+        return Smoothed(self.marginal, math.hypot(self.tau, tau))
 
 
 def _mixture(atoms: Atoms, tau: float) -> Density:
@@ -72,86 +97,83 @@ def _mixture(atoms: Atoms, tau: float) -> Density:
 
     def log_density(t: np.ndarray) -> np.ndarray:
         def block(rows: np.ndarray) -> np.ndarray:
-            squares = sum((rows[:, axis, None] - means[:, axis]) ** 2 for axis in range(dim))
-            return logsumexp(offsets - squares / 2, axis=1)
+            return logsumexp(offsets - cdist(rows, means, "sqeuclidean") / 2, axis=1)
 
         return _in_blocks(block, t.reshape(-1, dim), len(means)).reshape(t.shape[:-1])
 
-    return _density(center, tau, log_density, spread, lambda degree: spread + normal_reach(degree + dim - 1))
+    return _density(center, tau, log_density, lambda degree: (-spread, spread))
 
 
 def _convolution(inner: Density, tau: float) -> Density:
-    """A rotation-invariant law is a mixture of spheres, and a smoothed sphere has a Bessel density."""
+    """A mixture of normal bumps on the line; elsewhere, of smoothed spheres, which have Bessel densities.
+
+    Both are a function of one number, tabulated in units of tau: the coordinate, or the length.
+    """
     dim, ratio, order = inner.dim, inner.scale / tau, inner.dim / 2 - 1
-    spread = ratio * inner.reach(0)
-    log_normal = gammaln(dim / 2) - dim * math.log(2 * math.pi) / 2
-    tables: dict[int, Callable[[np.ndarray], np.ndarray]] = {}
+    sides = np.array([-1.0 if dim == 1 else 0.0, 1.0])
+    log_constant = -dim * math.log(2 * math.pi) / 2 + (dim > 1) * (gammaln(dim / 2) + log_sphere_area(dim))
+    tables: dict[int, tuple[Panels, np.ndarray]] = {}
 
-    def shell(r: np.ndarray) -> np.ndarray:
-        return np.exp(inner.log_density(r[..., None] * np.eye(dim)[0]) + xlogy(dim - 1, r))
+    def log_shell(s: np.ndarray) -> np.ndarray:
+        return inner.log_density(s[..., None] * np.eye(dim)[0]) + xlogy(dim - 1, s)
 
-    # The law's own features can be far narrower than the noise.
-    own_edges = ratio * resolve(shell, np.linspace(0.0, inner.reach(0), 9)).panels.edges
-
-    def tabulated(extent: int) -> Callable[[np.ndarray], np.ndarray]:
-        """The log density out to radius ``extent``, interpolated."""
-        farthest = min(ratio, extent + 12.0) if inner.bounded else extent + 12.0
-        near_end = farthest * (1 - 0.5 ** np.arange(1.0, 8.0))
-        width = 3.0 if inner.bounded else min(3.0, max(ratio, extent / 400))
-        own = own_edges[own_edges < farthest]
-        spheres = Panels(np.unique([*own, *np.arange(0, farthest, width), *near_end, farthest]))
-        s = spheres.nodes.ravel()
-        log_mass = inner.log_density(s[:, None] / ratio * np.eye(dim)[0]) + xlogy(dim - 1, s / ratio)
-        log_mass += np.log(spheres.weights.ravel() / ratio) + log_sphere_area(dim) + log_normal
+    def tabulated(extent: int) -> tuple[Panels, np.ndarray]:
+        ends = np.clip(ratio * inner.support, *sides * (extent + _NOISE_RADIUS))
+        near_ends = np.outer(ends, 1 - 0.5 ** np.arange(1.0, 8.0)).ravel()
+        width = _PANEL_WIDTH if inner.bounded else min(_PANEL_WIDTH, max(ratio, extent / _MAX_SPREAD))
+        shells = Panels(
+            np.unique(np.clip([*own_edges, *np.arange(*ends, width), *near_ends, ends[1]], *ends))
+        )
+        s = shells.nodes.ravel()
+        log_mass = log_shell(s / ratio) + np.log(shells.weights.ravel() / ratio) + log_constant
 
         def block(r: np.ndarray) -> np.ndarray:
             exponents = log_mass - (r[:, None] - s) ** 2 / 2
             used = np.any(exponents > exponents.max(axis=1, keepdims=True) - 60, axis=0)
             z = r[:, None] * s[used]
-            bessel = ive(order, z) * (2 / z) ** order
+            bessel = ive(order, z) * (2 / z) ** order if dim > 1 else 1.0
             return logsumexp(exponents[:, used] + np.log(bessel), axis=1)
 
-        radii = Panels(np.linspace(0.0, extent, extent // 2 + 1))
-        table = _in_blocks(block, radii.nodes.ravel(), len(s)).reshape(-1, ORDER)
-        return lambda r: _in_blocks(lambda part: radii.at(table, part), r, ORDER)
+        panels = Panels(np.arange(sides[0] * extent, extent + 1, 2))
+        return panels, _in_blocks(block, panels.nodes.ravel(), len(s)).reshape(-1, ORDER)
 
     def log_density(t: np.ndarray) -> np.ndarray:
-        r = np.linalg.norm(t, axis=-1)
-        extent = max([16, *tables, 2 ** math.ceil(math.log2(r.max(initial=1.0)))])
+        r = t[..., 0] if dim == 1 else np.linalg.norm(t, axis=-1)
+        extent = max([16, *tables, 2 ** math.ceil(math.log2(abs(r).max(initial=1.0)))])
         if extent not in tables:
             tables[extent] = tabulated(extent)
-        return tables[extent](r.ravel()).reshape(r.shape)
+        panels, table = tables[extent]
+        return _in_blocks(lambda part: panels.at(table, part), r.ravel(), ORDER).reshape(r.shape)
 
-    def reach(degree: int) -> float:
-        return ratio * inner.reach(degree) + normal_reach(degree + dim - 1)
-
-    return _density(inner.center, tau, log_density, spread, reach)
+    law = _density(inner.center, tau, log_density, lambda degree: np.multiply(ratio, inner.span(degree)))
+    # The law's own features can be far narrower than the noise.
+    own_edges = (
+        ratio * resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8)).edges
+    )
+    return law
 
 
 def _density(
     center: np.ndarray,
     tau: float,
     log_density: Callable[[np.ndarray], np.ndarray],
-    spread: float,
-    reach: Callable[[int], float],
+    inner_span: Callable[[int], ArrayLike],
 ) -> Density:
+    """The smoothed law, given the span of the marginal in units of tau."""
+    dim, spread = len(center), float(np.abs(inner_span(0)).max())
     require(
         spread <= _MAX_SPREAD,
         f"the marginal spreads over {spread:.3g} times tau, and its density is integrated only up to "
         f"{_MAX_SPREAD} times; raise tau, or use the marginal without smoothing",
     )
-    dim, detail = len(center), 2.0
-    line = np.linspace(-reach(2), reach(2), 257)
-    slice_values = log_density(line[:, None] * np.eye(dim)[0])
-    fingerprint = hashlib.sha256(slice_values.round(9).tobytes()).hexdigest()[:12]
 
-    def family(power: int) -> tuple[Family, float]:
-        if dim > 1:
-            return HERMITE, math.sqrt((1 + min(spread, reach(0) / 3) ** 2 / (dim + 2)) / power)
-        name = f"smoothed({fingerprint})" + "^2" * (power == 2)
-        return orthonormal_for(name, lambda t: power * log_density(t[..., None]), reach, detail), 1.0
+    def span(degree: int) -> Interval:
+        low, high = np.add(inner_span(degree), normal_law(dim, 1.0).span(degree))
+        return low, high
 
-    return Density(center, tau, log_density, reach, family, detail=detail)
+    variance = 1 + min(spread, span(0)[1] / 3) ** 2 / (dim + 2)  # roughly that of a coordinate
+    family = None if dim == 1 else lambda power: (HERMITE, math.sqrt(variance / power))
+    return Density(center, tau, log_density, span, family, detail=2.0)
 
 
 def _in_blocks(fn: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, cost: int) -> np.ndarray:

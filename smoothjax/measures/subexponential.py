@@ -1,15 +1,18 @@
 """A strictly sub-exponential marginal."""
 
-import math
-
+import equinox as eqx
 import jax
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 from scipy.special import gammaln, xlogy
 
 from ..core import as_positive
-from .families import orthonormal_for
-from .marginal import Density, Marginal, as_dim, directions, log_sphere_area, reach_of
+from ..core.types import Scalar
+from .families import Stieltjes
+from .law import Density, log_sphere_area
+from .marginal import Marginal, as_dim, directions
+from .tails import radial_span
 
 
 class SubExponential(Marginal):
@@ -24,17 +27,18 @@ class SubExponential(Marginal):
     True
     """
 
-    alpha: ArrayLike
-    scale: ArrayLike
+    dim: int = eqx.field(static=True)
+    alpha: Scalar
+    scale: Scalar
 
-    radius = math.inf
+    rotation_invariant = True
 
     def __init__(self, dim: int, alpha: ArrayLike, scale: ArrayLike = 1.0) -> None:
         self.dim = as_dim(dim)
         self.alpha = as_positive(alpha, "alpha")
         self.scale = as_positive(scale, "scale")
 
-    def _draw(self, key: jax.Array, n: int) -> jax.Array:
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
         gamma_key, uniform_key, direction_key = jax.random.split(key, 3)
         shape = 1 / (1 + self.alpha)
         # Gamma(shape)^shape = Gamma(shape + 1)^shape U, and the right side cannot underflow.
@@ -42,7 +46,11 @@ class SubExponential(Marginal):
         lengths *= self.scale * jax.random.uniform(uniform_key, (n, 1))
         return lengths * directions(direction_key, n, self.dim)
 
-    def _law(self) -> Density:
+    @property
+    def tail(self) -> tuple[float, float]:
+        return float(self.alpha), float(self.scale)
+
+    def law(self) -> Density:
         exponent = 1 + float(self.alpha)
         log_mass = gammaln(1 + 1 / exponent) + log_sphere_area(self.dim)
 
@@ -54,14 +62,8 @@ class SubExponential(Marginal):
             r = np.linalg.norm(t, axis=-1)
             return log_profile(r) - xlogy(self.dim - 1, r) - log_mass
 
-        def reach(degree: int) -> float:
-            return reach_of(log_profile, degree)
-
-        family = orthonormal_for(f"freud({exponent!r})", log_profile, reach)
-        return Density(
-            np.zeros(self.dim),
-            float(self.scale),
-            log_density,
-            reach,
-            lambda power: (family, power ** (-1 / exponent)),
-        )
+        span = radial_span(log_profile, 1)
+        family = Stieltjes(f"freud({exponent!r})", log_profile, lambda n, count: law.edges(*span(n), count))
+        center, scale = np.zeros(self.dim), float(self.scale)
+        law = Density(center, scale, log_density, span, lambda power: (family, power ** (-1 / exponent)))
+        return law

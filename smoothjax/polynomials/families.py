@@ -1,7 +1,7 @@
 """Orthonormal polynomials in one variable, each family given by its three-term recurrence."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import abc
+import functools
 from typing import Any
 
 import jax
@@ -9,22 +9,55 @@ import jax.numpy as jnp
 import numpy as np
 
 Recurrence = tuple[np.ndarray, np.ndarray]
+_IDENTIFYING_STEPS = 32  # families of one name are taken to be equal if this many steps are
 
 
-@dataclass(frozen=True)
-class Family:
-    """Polynomials with p_0 = 1, orthonormal under a probability measure. The name identifies the family.
+class Family(abc.ABC):
+    """Polynomials p_0 = 1, p_1, ... in one variable, orthonormal under a probability measure.
 
-    ``recurrence(n)`` gives n entries each of a and b in t p_j = b[j] p_(j+1) + a[j] p_j + b[j-1] p_(j-1).
-    Normalising inside the recurrence is what keeps Hermite polynomials of high degree from overflowing.
+    A subclass defines `recurrence`, and can then be given to a `Basis`.
+
+    Examples:
+        >>> class Laguerre(sj.Family):  # orthonormal for exp(-t) on t > 0
+        ...     def recurrence(self, count):
+        ...         n = np.arange(count)
+        ...         return 2.0 * n + 1, n + 1.0
+        >>> sj.Basis(Laguerre(), 0.0, 1.0).features([3.0], 2)  # 1, t - 1, (t^2 - 4 t + 2) / 2
+        array([ 1. ,  2. , -0.5])
     """
 
-    name: str
-    recurrence: Callable[[int], Recurrence] = field(compare=False, repr=False)
+    @abc.abstractmethod
+    def recurrence(self, count: int) -> Recurrence:
+        """The three-term recurrence `t p_j = b[j] p_(j+1) + a[j] p_j + b[j-1] p_(j-1)`.
+
+        Args:
+            count: The number of steps.
+
+        Returns:
+            The NumPy arrays a and b, each of length ``count``. Every b is positive.
+        """
+
+    @property
+    def name(self) -> str:
+        """What a polynomial's repr calls the family. By default it is the name of the class."""
+        return type(self).__name__.lower()
+
+    @functools.cached_property
+    def _identity(self) -> tuple[str, bytes]:
+        return self.name, np.array(self.steps(_IDENTIFYING_STEPS)).tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __repr__(self) -> str:
+        return f"Family(name={self.name!r})"
 
     def steps(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The weights of p_(j-1), p_j and p_(j+1) in t p_j, for j below ``count``."""
-        same, up = self.recurrence(max(count, 1))
+        same, up = np.asarray(self.recurrence(max(count, 1)), np.float64)
         return np.append(0.0, up)[:count], same[:count], up[:count]
 
     def values(self, t: Any, degree: int) -> Any:
@@ -62,19 +95,35 @@ def _following(t: Any, previous: Any, current: Any, down: Any, same: Any, up: An
     return ((t - same) * current - down * previous) / up
 
 
-def _legendre(count: int) -> Recurrence:
-    n = np.arange(1.0, count + 1)
-    return np.zeros(count), n / np.sqrt(4 * n**2 - 1)
+class Gegenbauer(Family):
+    """Orthonormal for the density proportional to (1 - t^2)^exponent on [-1, 1]."""
+
+    def __init__(self, exponent: float) -> None:
+        self.exponent = exponent
+
+    @property
+    def name(self) -> str:
+        return f"gegenbauer({self.exponent + 0.5!r})" if self.exponent else "legendre"
+
+    def recurrence(self, count: int) -> Recurrence:
+        n = np.arange(1.0, count + 1)
+        return np.zeros(count), np.sqrt(n * (n + 2 * self.exponent)) / np.sqrt(
+            4 * (n + self.exponent) ** 2 - 1
+        )
 
 
-def _chebyshev(count: int) -> Recurrence:
-    return np.zeros(count), np.where(np.arange(count) == 0, np.sqrt(0.5), 0.5)
+class Chebyshev(Family):
+    """1 and sqrt(2) T_n: orthonormal for the arcsine law on [-1, 1]."""
+
+    def recurrence(self, count: int) -> Recurrence:
+        return np.zeros(count), np.where(np.arange(count) == 0, np.sqrt(0.5), 0.5)
 
 
-def _hermite(count: int) -> Recurrence:
-    return np.zeros(count), np.sqrt(np.arange(1.0, count + 1))
+class Hermite(Family):
+    """He_n / sqrt(n!): orthonormal for the standard normal. The factorial is what would overflow."""
+
+    def recurrence(self, count: int) -> Recurrence:
+        return np.zeros(count), np.sqrt(np.arange(1.0, count + 1))
 
 
-LEGENDRE = Family("legendre", _legendre)  # sqrt(2n + 1) P_n: uniform on [-1, 1]
-CHEBYSHEV = Family("chebyshev", _chebyshev)  # 1 and sqrt(2) T_n: arcsine law on [-1, 1]
-HERMITE = Family("hermite", _hermite)  # He_n / sqrt(n!): standard normal
+LEGENDRE, CHEBYSHEV, HERMITE = Gegenbauer(0.0), Chebyshev(), Hermite()  # the first is sqrt(2n + 1) P_n

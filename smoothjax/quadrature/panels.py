@@ -4,9 +4,6 @@ Such a table can be integrated up to any point and searched for sign changes wit
 again, which is what makes integrals of |r| and of sign(r) exact across jumps, kinks and roots.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
@@ -21,8 +18,6 @@ _TO_SLOPE = chebyshev.chebder(_TO_SERIES)
 _TO_PRIMITIVE = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _SCAN = np.linspace(-1.0, 1.0, 8 * ORDER)
 _TO_SCAN = chebyshev.chebvander(_SCAN, ORDER - 1) @ _TO_SERIES
-_PROBES = chebyshev.chebpts2(ORDER)  # these include a panel's ends, so no jump can hide beside one
-_PROBES_TO_TAIL = np.linalg.inv(chebyshev.chebvander(_PROBES, ORDER - 1))[-4:]
 
 
 class Panels:
@@ -102,80 +97,12 @@ class Panels:
         return np.einsum("nj,nj...->n...", rows, table[panel]), panel
 
 
-class Resolution(NamedTuple):
-    """Panels that resolve a function, and the edges at which it jumps: it is continuous outside a ``gap``."""
-
-    panels: Panels
-    jumps: np.ndarray
-    gap: float
-
-
 def chebyshev_edges(radius: float, count: int, detail: float = np.inf) -> np.ndarray:
     """About ``count`` panels on [-radius, radius] that narrow toward the ends, with an edge at 0."""
     count = max(count, int(radius / detail))
     require(count <= MAX_PANELS, f"the marginal's detail is over {MAX_PANELS} times finer than its extent")
     half = count // 2
     return radius * np.sin(np.pi / 2 * np.arange(-half, half + 1) / half)
-
-
-def resolve(fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray) -> Resolution:
-    """Bisect panels until ``fn`` is a polynomial on each to rounding level, with an edge at every jump.
-
-    A feature that falls between the probes of the first panels is missed. Noise stops the bisection, and so
-    does MAX_PANELS; ``Panels.unresolved`` measures what is left.
-    """
-    gap = 4 * EPS * max(abs(edges[0]), abs(edges[-1]))
-    refined, slivers, size = _bisect(fn, edges, gap)
-
-    def jumps_among(edges: np.ndarray) -> np.ndarray:
-        inner = edges[1:-1]
-        below, above = fn(np.stack([inner - 2 * gap, inner + 2 * gap]))
-        return inner[abs(above - below) > 1e-7 * size]
-
-    rough = np.concatenate([slivers, jumps_among(refined)])
-    if len(rough):  # start again with the jumps as edges, which drops the panels that closed in on them
-        left, right = np.clip([rough - 8 * gap, rough + 8 * gap], *edges[[0, -1]])
-        rough = np.sort(locate_jumps(fn, left, right, steps=7))
-        rough = rough[(np.diff(rough, prepend=edges[0]) > 32 * gap) & (edges[-1] - rough > 32 * gap)]
-        apart = np.all(abs(edges[:, None] - rough) > 32 * gap, axis=1)
-        refined = _bisect(fn, np.union1d(edges[apart], rough), gap)[0]
-    return Resolution(Panels(refined), jumps_among(refined), 2 * gap)
-
-
-def _bisect(
-    fn: Callable[[np.ndarray], np.ndarray], edges: np.ndarray, gap: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The refined edges, the points that bisection closed in on without success, and the size of ``fn``."""
-    low, high, size, extent = edges[:-1], edges[1:], 0.0, edges[-1] - edges[0]
-    slivers = np.empty(0)
-    while len(low):
-        middle, half = (low + high) / 2, (high - low) / 2
-        values = fn(middle[:, None] + np.maximum(half - 2 * gap, half / 2)[:, None] * _PROBES)
-        size = max(size, float(abs(values).max()))
-        tail = abs(values @ _PROBES_TO_TAIL.T).max(axis=1)
-        # Rounding t moves a steep function by its slope times EPS |t|.
-        noise = 16 * EPS * (size + np.ptp(values, axis=1) * np.minimum(abs(middle) / half, 1e6))
-        rough = (tail > noise) & ((tail > 1e-8 * size) | (tail * half > 1e-18 * size * extent))
-        if len(low) > len(edges) // 4 > 50:  # roughness that halving did not thin out is noise
-            rough &= tail > 4 * np.median(tail) if np.median(tail) < 1e-6 * size else True
-        narrow = half < 8 * gap
-        slivers = np.append(slivers, middle[rough & narrow])
-        split = np.flatnonzero(rough & ~narrow)
-        split = split[np.argsort(-(tail * half)[split])[: max(MAX_PANELS - len(edges), 0) // 2]]
-        edges = np.append(edges, middle[split])
-        low, high = np.append(low[split], middle[split]), np.append(middle[split], high[split])
-    return np.sort(edges), slivers, size
-
-
-def locate_jumps(
-    fn: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray, steps: int = 50
-) -> np.ndarray:
-    """One jump in each bracket, by keeping the half over which ``fn`` changes more."""
-    for _ in range(steps):
-        middle = (low + high) / 2
-        left, right = abs(np.diff(fn(np.stack([low, middle, high])), axis=0))
-        low, high = np.where(left > right, low, middle), np.where(left > right, middle, high)
-    return (low + high) / 2
 
 
 def _cosines(t: np.ndarray, count: int) -> np.ndarray:

@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 import smoothjax as sj
-from smoothjax.measures.marginal import log_sphere_area
-from smoothjax.quadrature.panels import chebyshev_edges, resolve
+from smoothjax.measures.law import log_sphere_area
+from smoothjax.quadrature.panels import chebyshev_edges
+from smoothjax.quadrature.survey import resolve
 
 N = 20_000
 RADIAL = [
@@ -32,7 +33,7 @@ def length_distribution(law):
         return np.exp(law.log_density(points) + log_sphere_area(law.dim)) * abs(r) ** (law.dim - 1)
 
     edges = chebyshev_edges(law.reach(0), 64)
-    panels = resolve(shell, edges[edges >= 0]).panels
+    panels = resolve(shell, edges[edges >= 0])
     cuts = np.union1d(panels.edges, np.linspace(0, edges[-1], 4000))
     masses = np.append(0.0, np.cumsum(panels.between(shell(panels.nodes), cuts)))
     return lambda r: np.interp(r / law.scale, cuts, masses)
@@ -40,7 +41,7 @@ def length_distribution(law):
 
 @pytest.mark.parametrize("marginal", RADIAL, ids=repr)
 def test_samples_follow_the_density_which_has_mass_one(marginal):
-    distribution = length_distribution(marginal._law())
+    distribution = length_distribution(marginal.law())
     assert distribution(np.inf) == pytest.approx(1.0, abs=1e-11)
     points = np.asarray(marginal.sample(N, seed=3))
     lengths = np.linalg.norm(points, axis=1)
@@ -52,7 +53,7 @@ def test_samples_follow_the_density_which_has_mass_one(marginal):
 def test_projected_ball_matches_projected_samples():
     marginal = sj.UniformBall(3, 0.5)
     lengths = np.linalg.norm(np.asarray(marginal.sample(N))[:, :2], axis=1)
-    assert stats.kstest(lengths, length_distribution(marginal._projected_law(2))).pvalue > 1e-3
+    assert stats.kstest(lengths, length_distribution(marginal.projected(np.eye(2, 3)))).pvalue > 1e-3
 
 
 def test_subexponential_satisfies_definition_15_and_is_the_generalised_normal_on_the_line():
@@ -66,7 +67,7 @@ def test_subexponential_satisfies_definition_15_and_is_the_generalised_normal_on
 
 
 def test_smoothed_interval_has_its_closed_form_far_into_the_tail():
-    law = sj.Smoothed(sj.UniformBall(1, 2.0), 0.1)._law()
+    law = sj.Smoothed(sj.UniformBall(1, 2.0), 0.1).law()
     x = np.array([0.0, 1.9, 2.2, 4.0])
     exact = (stats.norm.sf((x - 2) / 0.1) - stats.norm.sf((x + 2) / 0.1)) / 4
     np.testing.assert_allclose(np.exp(law.log_density(x[:, None] / law.scale)) / law.scale, exact, rtol=1e-10)
@@ -75,23 +76,20 @@ def test_smoothed_interval_has_its_closed_form_far_into_the_tail():
 @pytest.mark.parametrize("power", [1, 2])
 @pytest.mark.parametrize("marginal", [sj.UniformBall(6), *RADIAL[3:6:2], RADIAL[-1]], ids=repr)
 def test_families_are_orthonormal(marginal, power):
-    law = marginal._projected_law(1) or marginal._law()
-    family, scale = law.family(power)
-    panels = resolve(
-        lambda t: np.exp(law.log_density(t[..., None])), chebyshev_edges(law.reach(80), 200)
-    ).panels
+    law = marginal.projected(np.eye(1, marginal.dim)) or marginal.law()
+    panels = resolve(lambda t: np.exp(law.log_density(t[..., None])), chebyshev_edges(law.reach(80), 200))
     t = panels.nodes.ravel()
     mass = panels.weights.ravel() * np.exp(power * law.log_density(t[:, None]))
-    terms = family.values(t / scale, 40)
+    terms = law.basis(power).features(law.at(t[:, None]), 40)
     np.testing.assert_allclose(terms.T * mass @ terms / mass.sum(), np.eye(41), atol=1e-9)
 
 
 def test_discrete_marginals():
-    corners = sj.Hypercube(3)._law()
+    corners = sj.Hypercube(3).law()
     assert len(np.unique(corners.points, axis=0)) == 8 and set(corners.points.ravel()) == {-1, 1}
     assert abs(np.asarray(sj.Hypercube(3).sample(N)).mean()) < 0.02
     marginal = sj.Empirical([1.0, 1.0, 1.0, -5.0])
-    assert (marginal.dim, marginal.radius, list(marginal._law().weights)) == (1, 5.0, [0.25, 0.75])
+    assert (marginal.dim, marginal.radius, list(marginal.law().weights)) == (1, 5.0, [0.25, 0.75])
     assert np.mean(np.asarray(marginal.sample(N)) == 1) == pytest.approx(0.75, abs=0.015)
 
 
@@ -119,8 +117,8 @@ def test_sampling_is_seeded_differentiable_and_follows_the_precision():
         (lambda: sj.Smoothed("gaussian", 1.0), "must be a Marginal"),
         (lambda: sj.Empirical(np.zeros((0, 2))), "at least one entry"),
         (lambda: sj.Empirical([[np.inf]]), "finite"),
-        (lambda: sj.Hypercube(40)._law(), "too many to list"),
-        (lambda: sj.Smoothed(sj.UniformBall(1), 1e-5)._law(), "raise tau"),
+        (lambda: sj.Hypercube(40).law(), "too many to list"),
+        (lambda: sj.Smoothed(sj.UniformBall(1), 1e-5).law(), "raise tau"),
         (lambda: sj.Gaussian(1).sample(2.5), "whole number"),
     ],
 )

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...core import PrecisionError, require
 from ...measures import Density
-from ...quadrature.panels import EPS, chebyshev_edges
+from ...quadrature.panels import EPS, Panels
+from ...quadrature.survey import SCAN_POINTS, OnLine, Survey, spacing, survey
 from .host import OnHost
-from .survey import SCAN_POINTS, OnLine, Survey, spacing, survey
 from .targets import binary_unit
 
 UNDERFLOW = -700.0  # the log of about the smallest float
@@ -38,9 +38,9 @@ class Axis:
         return (u - self.center) / self.scale
 
     def u(self, t: np.ndarray) -> np.ndarray:
-        """The points at t. On an interval, t = -1 and 1 give exactly the ends that the user gave."""
-        u = np.clip(self.center + self.scale * t, *self.ends)
-        return np.where(self.law.bounded & (abs(t) == 1), np.where(t < 0, *self.ends), u)
+        """The points at t. The ends of the support give exactly the ends that the user gave."""
+        u, (first, last) = np.clip(self.center + self.scale * t, *self.ends), self.law.support
+        return np.select([t == first, t == last], self.ends, u)
 
     def at(self, u: np.ndarray) -> np.ndarray:
         return self.fn(self.x(u))
@@ -61,20 +61,23 @@ class Axis:
 
     def edges(self, degree: int, count: int) -> np.ndarray:
         """About ``count`` panels, out to where polynomials, the function and its breaks have no weight."""
-        radius = self.law.reach(self.power * degree)
+        span, support = np.array(self.law.span(self.power * degree)), self.law.support
         faintest = self.weight(self.breaks).min() if len(self.breaks) else np.inf
-        while not (self.law.bounded and radius == 1):
-            u = self.u(radius * np.linspace(-1, 1, 512))
-            weights, outer = self.weight(u), np.r_[:4, -4:0]
-            sizes = weights * abs(self.at(u))
-            if sizes[outer].max() <= EPS * sizes.max() and weights[outer].max() <= EPS * faintest:
+        while np.any(span != support):
+            t = Panels(self.law.edges(*span, 512)).middles
+            weights, sides = self.weight(self.u(t)), np.r_[:16, -16:0].reshape(2, -1)
+            sizes = weights * abs(self.at(self.u(t)))
+            outer = np.maximum(abs(span), 1) * sizes[sides].max(axis=1)  # a long tail weighs more
+            short = (outer > EPS * sizes.max()) | (weights[sides].max(axis=1) > EPS * faintest)
+            short &= span != support
+            if not short.any():
                 break
             require(
-                self.law.bounded or self.log_weight(u[[0, -1]]).min() > UNDERFLOW / 1.5,
+                self.law.bounded | ~short | (self.log_weight(self.u(span)) > UNDERFLOW / 1.5),
                 "the function grows too fast in this marginal's tails for its error to be integrated",
             )
-            radius = min(1.1 * radius, 1.0 if self.law.bounded else np.inf)
-        return np.unique(self.u(chebyshev_edges(radius, count, self.law.detail)))
+            span = np.clip(span + short * np.array([-0.05, 0.05]) * np.ptp(span), *support)
+        return np.unique(self.u(self.law.edges(*span, count)))
 
     def survey(self, fn: OnLine, edges: np.ndarray) -> Survey:
         """The panels for ``fn``, which is this axis's function or a weighted form of it."""

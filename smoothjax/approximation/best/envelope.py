@@ -15,10 +15,10 @@ import numpy as np
 from ...concepts.custom import with_closures_as_leaves
 from ...core import in_float64, is_traced, require
 from ...measures import Density
+from ...quadrature.survey import spacing
 from .fitter import Fitter
 from .held import Held, Parameter
 from .host import OnHost, as_array_tree
-from .survey import spacing
 from .targets import Domain, Fit, Norm, Target, reduced
 
 MAX_DIFFERENCES = 500

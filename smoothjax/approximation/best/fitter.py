@@ -88,7 +88,8 @@ def best_polynomial(
     fit = Fitter(target, norm, effort, seed)(degree)
     polynomial, error = fit.polynomial, fit.error
     if target.frame is not None:
-        frame = np.asarray(target.frame, np.float64)
+        frame, own = np.asarray(target.frame, np.float64), polynomial.basis.frame
+        frame = frame if own is None else own @ frame
         polynomial = polynomial.replace(basis=polynomial.basis.replace(frame=frame))
     estimate = Estimate(
         float(error.value), float(error.low), float(error.high), error.evidence, error.confidence

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...measures import Density
+from ...quadrature.survey import INSET, locate_jumps, spacing
 from .host import OnHost
 from .remez import summits
-from .survey import INSET, locate_jumps, spacing
 from .targets import Fit, Norm, values_of
 
 _AGREEMENT = 1e-7  # between differences at two steps, which ends the search for a step

@@ -7,9 +7,9 @@ from ...core import PrecisionError
 from ...measures import Density
 from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
+from ...quadrature.survey import INSET, hidden_norm, spacing, survey
 from .axis import FARTHEST, UNDERFLOW, Axis
 from .host import OnHost
-from .survey import INSET, hidden_norm, spacing, survey
 from .targets import Fit, Norm, basis_for, binary_unit, error_estimate
 
 _PANELS = 48
@@ -49,7 +49,7 @@ class Line:
         self._roughness = found.roughness / self.size
         with np.errstate(over="ignore", invalid="ignore"):
             self.terms = self.basis.features(self.points, degree) * self.density[..., None]
-        underflows = not law.bounded and axis.log_weight(edges[[0, -1]]).min() < UNDERFLOW
+        underflows = np.any(np.isinf(law.support) & (axis.log_weight(edges[[0, -1]]) < UNDERFLOW))
         if underflows or not np.all(np.isfinite(self.terms)):
             raise PrecisionError(
                 f"degree {degree} leaves the float64 range in this marginal's tails; lower it"

@@ -8,9 +8,9 @@ from numpy.polynomial import chebyshev
 from ...measures import Density
 from ...polynomials import CHEBYSHEV, Basis, Polynomial
 from ...quadrature.panels import EPS
+from ...quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
 from .axis import Axis
 from .host import OnHost
-from .survey import INSET, SLIVER, OnLine, hidden_norm, spacing
 from .targets import Fit, binary_unit, error_estimate
 
 _GAP = 1e-12

@@ -5,7 +5,6 @@ import numpy as np
 from ...core import Estimate
 from ...measures import Atoms, Density
 from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
-from ...quadrature.panels import chebyshev_edges
 from .axis import Axis
 from .host import OnHost
 from .space import covering, sight_of
@@ -35,8 +34,8 @@ class Rule:
 class _LineRule(Rule):
     def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
         axis = Axis(fn, law)
-        radius = 1.0 if norm == "sup" else law.reach(degree * (2 if norm == "l2" else 1))
-        edges = chebyshev_edges(radius, (16 if law.bounded else 48) + oscillations // 3, law.detail)
+        span = law.support if norm == "sup" else law.span(degree * (2 if norm == "l2" else 1))
+        edges = law.edges(*span, (16 if law.bounded else 48) + oscillations // 3)
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
         super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)

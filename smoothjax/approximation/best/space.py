@@ -137,7 +137,7 @@ def sight_of(weights: np.ndarray, cells: Cells) -> tuple[float, float]:
     unseen = -np.log(1 - CONFIDENCE) * 2 * float(weights.max())
     x, masses = cells.gauss(1)
     law = cells.law
-    typical = np.exp(np.sum(masses * np.maximum(law.log_density((x - law.center) / law.scale), -700)))
+    typical = np.exp(np.sum(masses * np.maximum(law.log_density(law.standard(x)), -700)))
     return law.scale * float(unseen / typical) ** (1 / law.dim), unseen
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core import Estimate, as_parameter, is_traced, require
 from ...measures import Atoms, Density, Marginal, UniformBall
+from ...measures.ball import uniform_on
 from ...polynomials import Basis, Polynomial
 
 MAX_BREAKS = 2000
@@ -64,27 +65,25 @@ def reduced(fn: Callable[..., Any], marginal: Domain, breaks: Any = None) -> Tar
     """The target in the coordinates that ``fn`` depends on, where the marginal makes that exact."""
     require(callable(fn), f"expected a function or a concept, not {fn!r}")
     require(not is_traced(marginal), "the marginal must be concrete: only the function can be differentiated")
-    law, ends = None, None
+    law = None
     if not isinstance(marginal, Marginal):
-        law = _interval(marginal)
-        marginal, ends = UniformBall(1), (float(marginal[0]), float(marginal[1]))
+        marginal, law = UniformBall(1), _interval(marginal)
     dim = getattr(fn, "dim", marginal.dim)
     require(dim == marginal.dim, f"the function has dimension {dim}, but the marginal has {marginal.dim}")
     frame = None
-    if dim > 1 and hasattr(fn, "reduce") and marginal._projected_law(1) is not None:
+    if dim > 1 and hasattr(fn, "reduce"):
         inner, rows = fn.reduce()
-        if len(rows) < dim:
-            fn, law, frame = inner, marginal._projected_law(len(rows)), rows
-    law = law or marginal._law()
-    if ends is None and isinstance(law, Density) and law.bounded and law.dim == 1:
-        ends = law.center[0] - law.scale, law.center[0] + law.scale
+        if len(rows) < dim and (marginal.rotation_invariant or not is_traced(rows)):
+            law = marginal.projected(rows)
+            fn, frame = (fn, None) if law is None else (inner, rows)
+    law = law or marginal.law()
     if breaks is not None:
         require(dim == 1 and isinstance(law, Density), "breaks needs an interval or a density on the line")
         require(not is_traced(breaks), "breaks must be concrete: pass them through jax.lax.stop_gradient")
     breaks = np.asarray(as_parameter([] if breaks is None else breaks, "breaks"), float).ravel()
     require(len(breaks) <= MAX_BREAKS, f"breaks has {len(breaks):,} points; the limit is {MAX_BREAKS:,}")
     require(np.isfinite(breaks), "breaks must be finite")
-    return Target(fn, law, frame, ends or (-np.inf, np.inf), breaks)
+    return Target(fn, law, frame, law.ends, breaks)
 
 
 def _interval(ends: Any) -> Density:
@@ -93,8 +92,7 @@ def _interval(ends: Any) -> Density:
         f"marginal must be a Marginal or an interval (low, high), not {ends!r}",
     )
     require(-np.inf < ends[0] < ends[1] < np.inf, f"an interval needs finite low < high, not {ends!r}")
-    law = UniformBall(1, ends[1] / 2 - ends[0] / 2)._law()
-    return Density(**{**vars(law), "center": np.array([ends[0] / 2 + ends[1] / 2])})
+    return uniform_on(float(ends[0]), float(ends[1]))
 
 
 def basis_for(law: Density, norm: Norm) -> Basis:
@@ -103,8 +101,7 @@ def basis_for(law: Density, norm: Norm) -> Basis:
     The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
     own basis its coefficients grow exponentially with the degree (as 2^(degree / 2) for a Gaussian).
     """
-    family, scale = law.family(1 if norm == "l2" else 2)
-    return Basis(family, law.center, law.scale * scale)
+    return law.basis(1 if norm == "l2" else 2)
 
 
 def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:

@@ -9,10 +9,9 @@ from scipy.special import logsumexp
 from scipy.stats import ncx2
 
 from ...core import require
-from ...measures.marginal import Atoms, Density
+from ...measures.law import Law
 from .cut_moments import log_sizes
 from .damped_series import log_chebyshev_coefficients
-from .whole_space import polar_rule
 
 MAX_TERMS = {1: 2048, 2: 192}  # by dimension
 MAX_FACTOR_DEGREE = 4096
@@ -23,8 +22,8 @@ MAX_REACH = 1000.0
 class Budget:
     """What each truncation can cost, whatever the concept: means over the length r of v."""
 
-    def __init__(self, law: Atoms | Density, rho: float, rank: int, eps: float) -> None:
-        rule = polar_rule(law, rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
+    def __init__(self, law: Law, rho: float, rank: int, eps: float) -> None:
+        rule = law.polar(rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
         self.radii, self.log_mass = rule.radii, rule.radial_log_mass
         self.rank, self.share = rank, eps / 3
 

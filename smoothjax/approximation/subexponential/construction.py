@@ -11,7 +11,7 @@ import numpy as np
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_number, as_positive, in_float64, require
 from ...measures import Marginal
-from ...measures.marginal import Atoms, Density
+from ...measures.law import Atoms, Law
 from ...smoothing import gaussian_smooth
 from ..constructions.approximant import as_translate
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
@@ -111,7 +111,7 @@ def subexponential_polynomial(
 
 
 def _target(
-    f: Concept, center: np.ndarray, rho: float, law: Atoms | Density, eps: float
+    f: Concept, center: np.ndarray, rho: float, law: Law, eps: float
 ) -> Callable[[np.ndarray], Estimate]:
     """G(v) = E f(center + rho (v + s)). Sampling would be slow and coarse at so many points, so a concept
     with no closed form takes the series itself, cut far later, with the mean error of those cuts."""
@@ -133,7 +133,7 @@ def _target(
     return at
 
 
-def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, Atoms | Density]:
+def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, Law]:
     """The concept in one or two coordinates, the frame that leads to them, and their law."""
     require(isinstance(marginal, Marginal), f"marginal must be a Marginal, not {marginal!r}")
     rank = f.intrinsic_dim
@@ -144,8 +144,8 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, At
     )
     inner, frame = f.reduce()
     frame = np.asarray(frame, float)
-    law = marginal._projected_law(rank) or marginal._law()
-    if isinstance(law, Atoms):
+    law = marginal.projected(frame if marginal.dim == f.dim else np.eye(rank)) or marginal.law()
+    if law.discrete:
         require(len(law.points) <= MAX_ATOMS, f"marginal has over {MAX_ATOMS:,} points; use a sample of them")
         return inner, frame, Atoms(law.points @ frame.T, law.weights) if marginal.dim == f.dim else law
     if law.dim == rank and (rank < f.dim or np.array_equal(frame, np.eye(rank))):
@@ -154,4 +154,4 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, At
         f.dim in MAX_TERMS,
         f"the law of this marginal in the subspace of f is not known: give a marginal of dim {rank}",
     )
-    return f, np.eye(f.dim), marginal._law()
+    return f, np.eye(f.dim), marginal.law()

@@ -6,74 +6,29 @@ The integrand can peak far beyond any sample, at a height that no float holds.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp
 
-from ...core import Estimate, PrecisionError
-from ...measures.marginal import Atoms, Density, log_sphere_area
-from ...quadrature.panels import ORDER, Panels
+from ...core import Estimate
+from ...measures.law import Law, PolarRule
+from ...quadrature.panels import ORDER
 from .damped_series import DampedSeries, gaussian_factor, homogeneous_parts, power_series, product
 
-ANGLES = 64
-_LARGEST_LOST_MASS = 0.01  # a rule that is further than this from total mass 1 is refused
 _RADII_AT_ONCE = 1024
 _TARGETS_AT_ONCE = 2048
 
 
-class Rule(NamedTuple):
-    """Nodes ``radii[i] * directions[i or 0, j]`` in v = x / rho, and the logs of their masses.
-
-    For a density the radii are the nodes of ``panels``; for atoms there are none.
-    """
-
-    radii: np.ndarray
-    directions: np.ndarray
-    log_mass: np.ndarray
-    panels: Panels | None
-
-    @property
-    def radial_log_mass(self) -> np.ndarray:
-        return logsumexp(self.log_mass, axis=1)
-
-
-def polar_rule(law: Atoms | Density, rho: float, degree: int, ratio: float, edges: Any = ()) -> Rule:
-    """A rule out to where no polynomial of that degree has mass. Far panels grow by ``ratio``."""
-    if isinstance(law, Atoms):
-        radii = np.maximum(np.linalg.norm(law.points / rho, axis=1), 1e-150)
-        return Rule(radii, (law.points / rho / radii[:, None])[:, None], np.log(law.weights)[:, None], None)
-    rank, unit, offset = law.dim, law.scale / rho, np.linalg.norm(law.center) / rho
-    bulk, end = (offset + unit * law.reach(n) for n in (0, degree))
-    start = max(0.0, 2 * offset - bulk)
-    count = min(max(8, math.ceil((bulk - start) / min(4, unit * law.detail))), 400)
-    near = min(unit, bulk / count) * 0.2 ** np.arange(8)  # a density may have a cusp at 0
-    far = np.geomspace(bulk / 2, end, 2 + int(math.log(2 * end / bulk) / math.log(ratio)))
-    panels = Panels(
-        np.unique(np.minimum([0.0, *np.linspace(start, bulk, count + 1), *near, *far, *edges], end))
-    )
-    radii, turns = panels.nodes.ravel(), 2 * np.pi * (np.arange(ANGLES) + 0.3) / ANGLES
-    directions = np.array([[-1.0], [1.0]]) if rank == 1 else np.stack([np.cos(turns), np.sin(turns)], axis=1)
-    log_density = law.log_density((rho * radii[:, None, None] * directions - law.center) / law.scale)
-    log_cell = np.log(panels.weights.ravel() / unit * (radii / unit) ** (rank - 1) / len(directions))
-    log_mass = log_density + log_cell[:, None] + log_sphere_area(rank)
-    if not abs(np.exp(log_mass).sum() - 1) <= _LARGEST_LOST_MASS:
-        raise PrecisionError(
-            "the marginal's density is too narrow, this far from 0, to be integrated in polar coordinates: "
-            "translate it and the concept toward 0, or use Empirical(marginal.sample(n))"
-        )
-    return Rule(radii, directions[None], log_mass, panels)
-
-
 def measure(
-    p: DampedSeries, law: Atoms | Density, target: Callable[[np.ndarray], Estimate], eps: float
+    p: DampedSeries, law: Law, target: Callable[[np.ndarray], Estimate], eps: float
 ) -> tuple[Estimate, float, float]:
     """E|p - G| for the ``target`` G of points v; the part of that beyond the reach of the Gaussian factor;
     and the most that this factor's error can add to it, for any concept."""
     waves = np.sin(np.linspace(0, np.pi / 2, 3 + p.factor_degree // 4))  # P_n(v^2/2) has 2n roots in reach
-    rule = polar_rule(law, p.rho, p.degree, 1 + 6 / math.sqrt(p.degree + 16), p.reach * waves)
+    rule = law.polar(p.rho, p.degree, 1 + 6 / math.sqrt(p.degree + 16), p.reach * waves)
     mantissa, rounding, log, log_excess = _on_rule(p, rule)
     # G is needed only where there is mass; elsewhere |G| <= 1 goes into the error.
     negligible = rule.log_mass < math.log(1e-4 * eps / rule.log_mass.size)
@@ -88,7 +43,7 @@ def measure(
     residual = own * mantissa - mass * value
     total, doubt = _absolute_sum(rule, residual)
     doubt += np.sum(own * rounding + mass * error) + total * abs(np.exp(rule.log_mass).sum() - 1)
-    if isinstance(law, Density) and not law.bounded and abs(residual[-1]).sum() > 1e-6 * total:
+    if not law.bounded and abs(residual[-1]).sum() > 1e-6 * total:
         doubt = math.inf  # the integrand still has mass where the rule ends
     with np.errstate(over="ignore", divide="ignore"):
         tail = abs(residual[rule.radii > p.reach]).sum()
@@ -99,7 +54,7 @@ def measure(
     return Estimate(total, low, high, known[0].evidence, known[0].confidence), tail, factor_error
 
 
-def _absolute_sum(rule: Rule, residual: np.ndarray) -> tuple[float, float]:
+def _absolute_sum(rule: PolarRule, residual: np.ndarray) -> tuple[float, float]:
     """The sum of |residual|, made exact across its roots, and an estimate of the rule's error."""
     if rule.panels is None:
         return float(abs(residual).sum()), 0.0
@@ -111,7 +66,7 @@ def _absolute_sum(rule: Rule, residual: np.ndarray) -> tuple[float, float]:
     return float(rays.sum()), float(doubt)
 
 
-def _on_rule(p: DampedSeries, rule: Rule) -> list[np.ndarray]:
+def _on_rule(p: DampedSeries, rule: PolarRule) -> list[np.ndarray]:
     """At each node p's mantissa and rounding; at each radius their log scale, and the log of
     |P_n - e^-t| times the largest that the series can be."""
     shared = len(rule.directions) == 1

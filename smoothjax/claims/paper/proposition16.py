@@ -10,7 +10,6 @@ import numpy as np
 
 from ...approximation.constructions.degrees import sharp_rho
 from ...approximation.subexponential.construction import in_subspace, subexponential_polynomial
-from ...approximation.subexponential.whole_space import polar_rule
 from ...concepts import Concept
 from ...measures import Gaussian, Marginal, SubExponential
 from ..engine.claim import Claim, Finding, NotApplicable, Point
@@ -119,7 +118,7 @@ def findings(
 def _draws(f: Concept, marginal: Marginal, seed: int) -> tuple[Concept, np.ndarray]:
     """The concept in its subspace, and draws there from the marginal's rule, which compiles nothing."""
     inner, _, law = in_subspace(f, marginal)
-    rule = polar_rule(law, 1.0, 0, 2.0)
+    rule = law.polar(1.0, 0, 2.0)
     nodes, masses = rule.radii[:, None, None] * rule.directions, np.exp(rule.log_mass).ravel()
     return inner, np.random.default_rng([seed, 1]).choice(
         nodes.reshape(-1, inner.dim), TRIALS, p=masses / masses.sum()

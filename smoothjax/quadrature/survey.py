@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ...core import PrecisionError
-from ...quadrature.panels import EPS, MAX_PANELS, ORDER, Panels
+from ..core import PrecisionError
+from .panels import EPS, MAX_PANELS, ORDER, Panels
 
 SCAN_POINTS = 2**15  # a black box is checked at this many equally spaced points
 INSET = 4  # floats kept between a probe and an edge, at which the function may jump or be infinite
@@ -74,6 +74,11 @@ def survey(fn: OnLine, edges: np.ndarray, breaks: np.ndarray, scan: bool) -> Sur
         edges = np.union1d(edges, places)
         found = _with_jumps_as_edges(inside, edges)
     return found
+
+
+def resolve(fn: OnLine, edges: np.ndarray) -> Panels:
+    """The panels of a `survey` without breaks or scan, for a function that the edges already outline."""
+    return survey(fn, edges, np.empty(0), scan=False).panels
 
 
 def hidden_norm(fn: OnLine, found: Survey, power: float) -> float:

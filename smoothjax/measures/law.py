@@ -1,0 +1,195 @@
+"""A marginal as the host integrates it, in NumPy float64: finitely many points, or a density."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln, logsumexp
+
+from ..core import PrecisionError, as_parameter, as_positive, require
+from ..polynomials import Basis, Family
+from ..quadrature.panels import Panels, chebyshev_edges
+from .families import Stieltjes
+
+Interval = tuple[float, float]
+WHOLE_LINE = (-math.inf, math.inf)
+_TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
+_ANGLES = 64  # of a polar rule in the plane
+_LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
+
+
+class PolarRule(NamedTuple):
+    """Nodes ``radii[i] * directions[i or 0, j]`` in v = x / rho, and the logs of their masses.
+
+    For a density the radii are the nodes of ``panels``; for atoms there are none.
+    """
+
+    radii: np.ndarray
+    directions: np.ndarray
+    log_mass: np.ndarray
+    panels: Panels | None
+
+    @property
+    def radial_log_mass(self) -> np.ndarray:
+        return logsumexp(self.log_mass, axis=1)
+
+
+class Atoms:
+    """A law on finitely many points: what ``Marginal.law`` returns for a discrete marginal.
+
+    Args:
+        points: The points, of shape (n, dim).
+        weights: Their positive weights, of shape (n,). They are scaled to sum to 1.
+
+    >>> sj.Atoms([[0.0], [1.0]], [3, 1]).weights
+    array([0.75, 0.25])
+    """
+
+    discrete: ClassVar[Literal[True]] = True
+    bounded, ends = True, WHOLE_LINE
+
+    def __init__(self, points: ArrayLike, weights: ArrayLike) -> None:
+        self.points = np.asarray(as_parameter(points, "points", 2), np.float64)
+        sizes = np.asarray(as_positive(weights, "weights", 1), np.float64)
+        require(len(sizes) == len(self.points), f"{len(self.points)} points have {len(sizes)} weights")
+        self.weights, self.dim = sizes / sizes.sum(), self.points.shape[1]
+
+    def basis(self, power: int) -> Basis:
+        """Legendre's basis on the box around the points."""
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        flat = np.where(low == high, 1 + abs(low), 0.0)
+        return Basis.legendre(low - flat, high + flat)
+
+    def farthest(self, frame: np.ndarray) -> float:
+        """The largest length of frame @ x."""
+        return float(np.linalg.norm(self.points @ frame.T, axis=1).max())
+
+    def polar(self, rho: float, degree: int, ratio: float, edges: ArrayLike = ()) -> PolarRule:
+        """The points themselves, over ``rho``."""
+        radii = np.maximum(np.linalg.norm(self.points / rho, axis=1), 1e-150)
+        directions = self.points / rho / radii[:, None]
+        return PolarRule(radii, directions[:, None], np.log(self.weights)[:, None], None)
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A continuous law, described in standard coordinates t, with x = center + scale * (shape @ t).
+
+    Attributes:
+        log_density: The normalised log density of t, for points (..., dim).
+        span: For a degree, an interval of t outside which no polynomial of that degree has a noticeable
+            share of E|p|. In two or more dimensions it is a diameter of such a ball.
+        family: For a power, a family and its scale: on the line, orthonormal for density^power.
+            None has it computed.
+        bounded: Whether the law lives on |t| <= 1.
+        detail: The width of the narrowest bump, if a search could step over it.
+        ends: On the line, the ends of the support, in x.
+        breaks: On the line, points t between which the density is smooth and of one size.
+        moments: The highest degree that ``span`` accepts.
+        shape: A matrix of norm at most 1; None stands for the identity.
+    """
+
+    center: np.ndarray
+    scale: float
+    log_density: Callable[[np.ndarray], np.ndarray]
+    span: Callable[[int], Interval]
+    family: Callable[[int], tuple[Family, float]] | None = None
+    bounded: bool = False
+    detail: float = math.inf
+    ends: Interval = WHOLE_LINE
+    breaks: ArrayLike = ()
+    moments: float = math.inf
+    shape: np.ndarray | None = None
+    discrete: ClassVar[Literal[False]] = False
+
+    @property
+    def dim(self) -> int:
+        return len(self.center)
+
+    @property
+    def support(self) -> np.ndarray:
+        """The ``ends`` in t."""
+        return np.array([-1.0, 1.0]) if self.bounded else (self.ends - self.center[:1]) / self.scale
+
+    def reach(self, degree: int) -> float:
+        """The radius of a ball in t that holds ``span(degree)``."""
+        return float(np.abs(self.span(degree)).max())
+
+    def at(self, t: np.ndarray) -> np.ndarray:
+        """The points x that have the standard coordinates t."""
+        return self.center + self.scale * (t if self.shape is None else t @ self.shape.T)
+
+    def standard(self, x: np.ndarray) -> np.ndarray:
+        """The inverse of ``at``."""
+        t = (x - self.center) / self.scale
+        return t if self.shape is None else t @ np.linalg.inv(self.shape).T
+
+    def log_density_at(self, x: np.ndarray) -> np.ndarray:
+        """The log density of x itself."""
+        squeeze = 0.0 if self.shape is None else np.linalg.slogdet(self.shape)[1]
+        return self.log_density(self.standard(x)) - self.dim * math.log(self.scale) - squeeze
+
+    def edges(self, low: float, high: float, count: int) -> np.ndarray:
+        """On the line, the edges in t of ``count`` or more panels from ``low`` to ``high``."""
+        inner = (low + high) / 2 + chebyshev_edges((high - low) / 2, count, self.detail)[1:-1]
+        return np.union1d([low, *inner, high], np.clip(self.breaks, low, high))
+
+    def basis(self, power: int) -> Basis:
+        """The basis that is orthonormal, or in several dimensions nearly so, for density^power."""
+        family, scale = (self.family or self._own_family)(power)
+        if self.shape is None:
+            return Basis(family, self.center, self.scale * scale)
+        frame = np.linalg.inv(self.shape)
+        return Basis(family, frame @ self.center, self.scale * scale, frame)
+
+    def _own_family(self, power: int) -> tuple[Family, float]:
+        def log_weight(t: np.ndarray) -> np.ndarray:
+            values = self.log_density(t[..., None])
+            return values + (power - 1) * np.minimum(values, _TALLEST_SQUARED)
+
+        def edges(degree: int, count: int) -> np.ndarray:
+            # Cut off there, a heavy weight has every moment, and its family is still a basis.
+            return self.edges(*self.span(int(min(degree, self.moments))), count)
+
+        return Stieltjes("density" if power == 1 else f"density^{power}", log_weight, edges), 1.0
+
+    def farthest(self, frame: np.ndarray) -> float:
+        """A bound on the length of frame @ x, for a frame with orthonormal rows."""
+        return float(np.linalg.norm(self.center)) + self.scale if self.bounded else math.inf
+
+    def polar(self, rho: float, degree: int, ratio: float, edges: ArrayLike = ()) -> PolarRule:
+        """A rule in one or two dimensions, out to where no polynomial of that degree has mass.
+
+        Far panels grow by ``ratio``, and ``edges`` are further radii at which panels end.
+        """
+        rank, unit, offset = self.dim, self.scale / rho, np.linalg.norm(self.center) / rho
+        bulk, end = (offset + unit * self.reach(n) for n in (0, degree))
+        start = max(0.0, 2 * offset - bulk)
+        count = min(max(8, math.ceil((bulk - start) / min(4, unit * self.detail))), 400)
+        near = min(unit, bulk / count) * 0.2 ** np.arange(8)  # a density may have a cusp at 0
+        far = np.geomspace(bulk / 2, end, 2 + int(math.log(2 * end / bulk) / math.log(ratio)))
+        own = abs(self.center[0] / rho + unit * np.asarray(self.breaks))
+        cuts = np.concatenate([[0.0], np.linspace(start, bulk, count + 1), near, far, own, edges])
+        panels = Panels(np.unique(np.minimum(cuts, end)))
+        radii, turns = panels.nodes.ravel(), 2 * np.pi * (np.arange(_ANGLES) + 0.3) / _ANGLES
+        directions = np.array([[-1.0], [1.0]]) if rank == 1 else np.stack([np.cos(turns), np.sin(turns)], 1)
+        log_cell = np.log(panels.weights.ravel() * radii ** (rank - 1) / len(directions))
+        log_mass = self.log_density_at(rho * radii[:, None, None] * directions) + log_cell[:, None]
+        log_mass += rank * math.log(rho) + log_sphere_area(rank)
+        if not abs(np.exp(log_mass).sum() - 1) <= _LARGEST_LOST_MASS:
+            raise PrecisionError(
+                "the marginal's density is too narrow, this far from 0, to be integrated in polar "
+                "coordinates: translate it and the concept toward 0, or use Empirical(marginal.sample(n))"
+            )
+        return PolarRule(radii, directions[None], log_mass, panels)
+
+
+Law = Atoms | Density
+
+
+def log_sphere_area(dim: int) -> float:
+    """The log of the area of the unit sphere in ``dim`` dimensions."""
+    return float(np.log(2) + dim / 2 * np.log(np.pi) - gammaln(dim / 2))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,10 +27,10 @@ class Approximant(Module):
     It depends on x through ``frame @ x``, or on all of x where ``frame`` is None.
     """
 
-    dim: int
-    degree: int
+    dim: int = eqx.field(static=True)
+    degree: int = eqx.field(static=True)
     frame: Any
-    with_error: bool
+    with_error: bool = eqx.field(static=True)
 
     _remedy = ""
 

@@ -63,3 +63,6 @@ from .solver import Solution as Solution
 from .solver import solve_l1 as solve_l1
 
 __version__: str
+from .smoothing import GaussianSmooth as GaussianSmooth
+from .smoothing import OrnsteinUhlenbeck as OrnsteinUhlenbeck
+from .smoothing import SmoothedOptimum as SmoothedOptimum

@@ -1,7 +1,7 @@
 """Boolean concepts, one family a file, each with its own closed forms."""
 
 from .ball import Ball
-from .base import Concept
+from .base import Concept, Function
 from .box import Box, Parity
 from .custom import CustomConcept
 from .ellipsoid import Ellipsoid
@@ -9,18 +9,3 @@ from .embedded import Embedded
 from .halfspace import Halfspace, Slab
 from .polytope import HalfspaceFunction, Intersection
 from .threshold import PolynomialThreshold
-
-__all__ = [
-    "Ball",
-    "Box",
-    "Concept",
-    "CustomConcept",
-    "Ellipsoid",
-    "Embedded",
-    "Halfspace",
-    "HalfspaceFunction",
-    "Intersection",
-    "Parity",
-    "PolynomialThreshold",
-    "Slab",
-]

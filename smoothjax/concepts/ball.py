@@ -1,17 +1,23 @@
 """Balls: the noncentral chi-square law, by a contour integral that holds at every scale."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.lax import stop_gradient
+from jax.typing import ArrayLike
 
 from ..core import require
-from ..gaussian.normal import FAR, density, hermite_terms, length, quotient, rounding_unit
-from .base import Concept, Jumps, Measured, as_finite, as_sign
+from ..core.types import Scalar, Vector
+from ..core.workarounds import quotient
+from ..gaussian.lines import Lines
+from ..gaussian.normal import FAR, Measured, as_sign, density, hermite_terms, length, rounding_unit
+from .base import TASKS, Concept
 from .box import Box
-from .chords import ball_jumps
+from .chords import Jumps, ball_jumps
+from .parameters import as_finite
 
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
 
@@ -22,14 +28,21 @@ class Ball(Concept):
     Smoothing is 2 F(radius^2 / sigma^2) - 1, where F is the chi-square distribution function with dim
     degrees of freedom and noncentrality |x - center|^2 / sigma^2.
 
-    >>> sj.Ball([0.0, 0.0], 1.0)(np.array([[0.5, 0.5], [1.0, 1.0]])).tolist()
-    [1.0, -1.0]
+    Args:
+        center: Its centre, of shape (dim,).
+        radius: A positive number.
+
+    Examples:
+        >>> sj.Ball([0.0, 0.0], 1.0)(np.array([[0.5, 0.5], [1.0, 1.0]])).tolist()
+        [1.0, -1.0]
     """
 
-    center: Any
-    radius: Any
+    center: Vector
+    radius: Scalar
+    resolution = 0.0
+    closed_forms = TASKS
 
-    def __init__(self, center: Any, radius: Any) -> None:
+    def __init__(self, center: ArrayLike, radius: ArrayLike) -> None:
         self.center = as_finite(center, "center", 1)
         self.radius = as_finite(radius, "radius", 0)
         require(self.radius > 0, "radius must be positive")
@@ -38,42 +51,42 @@ class Ball(Concept):
     def dim(self) -> int:
         return self.center.shape[-1]
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return as_sign(self._depth(x) >= 0)
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return ball_jumps(self.center - origin, abs(self.radius), steps)
 
-    def _depth(self, x: Any) -> jax.Array:
+    def _depth(self, x: Array | float) -> Array:
         """1 - |x - center|^2 / radius^2: unlike the distance, it is smooth at the centre."""
         return 1 - jnp.sum(quotient(x - self.center, self.radius) ** 2)
 
-    def _blur(self, sigma: Any) -> jax.Array:
+    def _blur(self, sigma: Array | float) -> Array:
         return quotient(sigma, jnp.abs(self.radius))
 
-    def _enlarged(self, sigma: Any) -> tuple[Self, jax.Array]:
+    def _enlarged(self, sigma: Array | float) -> tuple[Self, Array]:
         """The ball, widened if it is a mere point beside sigma, and the ratio of the old radius to the new.
 
         The density is constant over such a ball, so its integrals are powers of the radius.
         """
-        least = math.sqrt(rounding_unit()) / FAR * jax.lax.stop_gradient(sigma)
+        least = math.sqrt(rounding_unit()) / FAR * stop_gradient(sigma)
         size = jnp.abs(self.radius)
         ratio = jnp.where(size < least, quotient(jnp.minimum(size, least), least), 1)
         return self.replace(radius=jnp.where(size < least, least, size)), ratio
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def _edge_error(self, x: Array) -> Array:
         return 2 * rounding_unit() * jnp.abs(self.radius)
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         ball, ratio = self._enlarged(sigma)
         contour = _contour(self.dim, ball._depth(x), ball._blur(sigma))
         mass = ratio**self.dim * (contour.residue + contour.terms.real.sum())
         return 2 * mass - 1, rounding_unit() * (4 + 2 * jnp.abs(contour.terms) @ contour.growth)
 
-    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+    def _parts(self, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
         # Each term is an exponential in the noncentrality, which is quadratic along the ray t u.
         blur = self._blur(rho)
         contour = _contour(self.dim, self._depth(center), blur, for_series=True)
@@ -84,7 +97,7 @@ class Ball(Concept):
         error = rounding_unit() * jnp.sum(jnp.abs(series) * (contour.growth + jnp.arange(count)[:, None]), 1)
         return series.real.sum(1).at[0].add(2 * contour.residue - 1), error.at[0].add(rounding_unit())
 
-    def _area(self, lines: Any) -> Measured:
+    def area(self, lines: Lines) -> Measured:
         size = jnp.abs(self.radius)
         # Rounding moves the sphere, in a law of |z - center| that is at most as wide as a standard normal.
         edge = 2 * rounding_unit() * (size + jnp.minimum(size, 1) * length(self.center))
@@ -101,21 +114,21 @@ class Ball(Concept):
         terms = ratio ** (self.dim - 1) * contour.terms * contour.rate * (1 + blur * contour.offsets) ** 2
         return terms.real.sum(), rounding_unit() * (jnp.abs(terms) @ contour.growth) + (size > 1) * moved
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         # |z - center| is a mixture of chi laws of dim, dim + 2, ... degrees, and the first peaks highest.
         return math.exp(_log_chi_peak(self.dim))
 
-    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
         if self.dim == 1:
             size = jnp.abs(self.radius)
-            return Box(self.center - size, self.center + size)._sensitivity(angle, lines)
-        least = rounding_unit() * jax.lax.stop_gradient(jnp.minimum(jnp.abs(self.radius), 1))
+            return Box(self.center - size, self.center + size).sensitivity(angle, lines)
+        least = rounding_unit() * stop_gradient(jnp.minimum(jnp.abs(self.radius), 1))
         angle, scale = jnp.where(angle < least, least, angle), jnp.where(angle < least, angle / least, 1)
         value = 4 * scale * self._exit_probability(angle)
         size = jnp.abs(self.radius) + length(self.center) + math.sqrt(self.dim)
         return value, (1e-11 + rounding_unit() * (64 + 8 * size)) * value + 1e-15 * scale * angle
 
-    def _exit_probability(self, angle: jax.Array) -> jax.Array:
+    def _exit_probability(self, angle: Array) -> Array:
         """P[z inside, z' outside], by Gauss rules in polar coordinates about the centre of the ball."""
         dim, radius = self.dim, jnp.abs(self.radius)
         apart = jnp.sqrt(jnp.sum(self.center**2) + rounding_unit())  # the result is even in it
@@ -124,18 +137,18 @@ class Ball(Concept):
         typical = jnp.sqrt(apart**2 + dim - 1)
         deepest = jnp.maximum(jnp.minimum(8.5 * step, radius - jnp.maximum(typical - 9, 0)), 0)
         depth, depth_weights = _gauss(jnp.clip(radius - typical - 9, 0, deepest), deepest)
-        reach = (radius - depth)[:, None]
+        distance = (radius - depth)[:, None]
         # The polar angle, from the direction of the origin, has density sin^(dim - 2) exp(pull cos).
-        pull = jax.lax.stop_gradient(reach * apart)
+        pull = stop_gradient(distance * apart)
         curvature = (dim - 2) / 2 + jnp.hypot((dim - 2) / 2, pull)
         mode = jnp.arctan2(jnp.sqrt((dim - 2) * curvature), pull)
         width = 14 / jnp.sqrt(curvature + 1)
         polar, polar_weights = _gauss(jnp.maximum(mode - width, 0), jnp.minimum(mode + width, math.pi))
-        along = reach - apart - 2 * reach * jnp.sin(polar / 2) ** 2
-        weights = reach * density(along) * _chi_density(dim - 1, reach * jnp.sin(polar)) * polar_weights
+        along = distance - apart - 2 * distance * jnp.sin(polar / 2) ** 2
+        weights = distance * density(along) * _chi_density(dim - 1, distance * jnp.sin(polar)) * polar_weights
         # radius^2 - |cos(angle) z - center|^2, arranged so that nothing cancels at small angles.
-        gap = (depth * (2 * radius - depth))[:, None] + (jnp.sin(angle) * reach) ** 2
-        gap -= shrink * apart * (2 * jnp.cos(angle) * reach * jnp.cos(polar) + shrink * apart)
+        gap = (depth * (2 * radius - depth))[:, None] + (jnp.sin(angle) * distance) ** 2
+        gap -= shrink * apart * (2 * jnp.cos(angle) * distance * jnp.cos(polar) + shrink * apart)
         contour = _contour(dim, gap[..., None] / radius**2, jnp.sin(angle) / radius)
         leave = 1 - contour.residue[..., 0] - contour.terms.real.sum(-1)
         return jnp.sum(depth_weights[:, None] * weights * leave)
@@ -146,15 +159,15 @@ class Ball(Concept):
 
 
 class _Contour(NamedTuple):
-    residue: jax.Array  # the probability is residue + Re sum(terms)
-    terms: jax.Array
-    offsets: jax.Array  # the nodes, less radius / sigma
-    rate: jax.Array  # each term varies as exp(-rate blur noncentrality / 2)
-    growth: jax.Array  # each term's relative error, in rounding units
+    residue: Array  # the probability is residue + Re sum(terms)
+    terms: Array
+    offsets: Array  # the nodes, less radius / sigma
+    rate: Array  # each term varies as exp(-rate blur noncentrality / 2)
+    growth: Array  # each term's relative error, in rounding units
 
 
 def _contour(
-    dim: int, depth: jax.Array, blur: jax.Array, for_series: bool = False, has_pole: bool = True
+    dim: int, depth: Array, blur: Array, for_series: bool = False, has_pole: bool = True
 ) -> _Contour:
     """P[|x + blur z| <= 1] for depth = 1 - |x|^2, by inverting the Laplace transform.
 
@@ -168,7 +181,7 @@ def _contour(
     decided = jnp.abs(depth) >= blur * (2 * FAR + blur * (FAR**2 + 2 * dim))
     blur = jnp.where(decided, 1, blur)
     margin = jnp.where(decided, 0, depth) / blur
-    line = _line(dim, *jax.lax.stop_gradient((margin, blur)), for_series, has_pole)
+    line = _line(dim, *stop_gradient((margin, blur)), for_series, has_pole)
     digits = -math.log(rounding_unit())
     step = 3.2 / digits
     heights = np.arange(step / 2, math.sqrt(2 * digits) + (4 if for_series else 0.5), step)
@@ -184,7 +197,7 @@ def _contour(
     return _Contour(residue, terms, offsets, spread / (1 + shift), growth)
 
 
-def _line(dim: int, margin: jax.Array, blur: jax.Array, for_series: bool, has_pole: bool) -> jax.Array:
+def _line(dim: int, margin: Array, blur: Array, for_series: bool, has_pole: bool) -> Array:
     """Re Q - R: at the saddle point, but clear of the pole at Q = R and the singularity at Q = 0."""
     central, noncentral = dim * blur**2, 2 * jnp.sqrt(jnp.maximum(1 - margin * blur, 0))
     total = jnp.hypot(central, noncentral) + central
@@ -199,7 +212,7 @@ def _line(dim: int, margin: jax.Array, blur: jax.Array, for_series: bool, has_po
     return jnp.where((saddle < 0) & (leftmost < -_CLEARANCE), left, right)
 
 
-def _two_densities(center: jax.Array, radius: jax.Array) -> jax.Array:
+def _two_densities(center: Array, radius: Array) -> Array:
     """phi(center - radius) + phi(center + radius), whose slopes would cancel if either is small."""
     small = jnp.abs(center * radius) < 1
     product = jnp.where(small, center * radius, 0)
@@ -213,13 +226,13 @@ def _log_chi_peak(dim: int) -> float:
     return half * (math.log(max(half, 0.5)) - 1) + math.log(2) / 2 - math.lgamma(dim / 2)
 
 
-def _chi_density(dim: int, r: jax.Array) -> jax.Array:
+def _chi_density(dim: int, r: Array) -> Array:
     if dim == 1:
         return 2 * density(r)
     excess = jnp.maximum(r / math.sqrt(dim - 1) - 1, rounding_unit() - 1)
     return jnp.exp(_log_chi_peak(dim) + (dim - 1) * (jnp.log1p(excess) - excess - excess**2 / 2))
 
 
-def _gauss(low: jax.Array, high: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _gauss(low: Array, high: Array) -> tuple[Array, Array]:
     nodes, weights = np.polynomial.legendre.leggauss(64)
     return low + (high - low) * ((1 + nodes) / 2), (high - low) * (weights / 2)

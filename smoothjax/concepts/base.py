@@ -1,177 +1,332 @@
-"""What every concept provides."""
+"""What every concept provides, and what the library asks of any function of its own."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
-from ..core import Module, as_parameter, as_points, in_float64, is_traced, require
-from ..gaussian.normal import rounding_unit
-
-if TYPE_CHECKING:
-    from .lines import Lines
-
-MOST_COORDINATES = 10**7  # for a concept that is given only its dim, and allocates a vector of that length
+from ..core import Estimate, Module, as_points, in_float64, is_traced, require
+from ..core.types import AnyArray, Points, Values, Vector
+from ..core.workarounds import project
+from ..gaussian import integrals
+from ..gaussian.crossings import Crossings, Shape
+from ..gaussian.lines import Lines
+from ..gaussian.normal import Measured, rounding_unit
+from ..gaussian.traced import Program, search_resolution
+from .chords import Jumps
+from .nearest import search_distance
+from .parameters import as_finite, on_host
 
 Task = Literal["smooth", "area", "sensitivity", "parts"]
-Measured = tuple[jax.Array, jax.Array]  # a value and its error
-Jumps = tuple[np.ndarray, np.ndarray, np.ndarray]  # start, times, jumps: see Concept.jumps
+TASKS: tuple[Task, ...] = ("smooth", "area", "sensitivity", "parts")
 
 
-class Concept(Module):
-    """A function from R^dim to {-1, +1}: a pytree, called on arrays of shape (..., dim).
+class Blurred(NamedTuple):
+    """Says that a function is x -> E concept(shrink x + noise z); with no concept, it says nothing."""
 
-    ``dim`` is the number of coordinates and ``intrinsic_dim`` the dimension of a subspace through which
-    the concept factors. Smoothing and surface area cost what ``intrinsic_dim`` costs.
+    concept: "Concept | None" = None
+    noise: float = 0.0
+    shrink: float = 1.0
 
-    >>> f = sj.Halfspace([3.0, 4.0], 5.0)
-    >>> isinstance(f, sj.Concept), f.dim, f.intrinsic_dim
-    (True, 2, 1)
-    >>> f(np.array([[0.0, 0.0], [2.0, 2.0]])).tolist()
-    [-1.0, 1.0]
+
+class Function(Module):
+    """A real function on R^dim that can say more of itself than its values: a concept, or a smoothed one.
+
+    It is a pytree, called on points (..., dim).
+
+    Examples:
+        >>> g = sj.gaussian_smooth(sj.Halfspace([3.0, 4.0], 0.0), 0.5)
+        >>> isinstance(g, sj.Function), g.reduce()[0].dim, g.blurred.noise
+        (True, 1, 0.5)
     """
 
+    dim: eqx.AbstractVar[int]
+
+    @abstractmethod
+    def estimate(self, x: Points) -> Estimate:
+        """The values with their errors.
+
+        Args:
+            x: Points of shape (..., dim).
+
+        Returns:
+            An Estimate of shape (...).
+        """
+
+    def reduce(self) -> tuple["Function", AnyArray]:
+        """The same function on the subspace through which it factors.
+
+        Returns:
+            A function g and a frame with orthonormal rows, such that `f(x) = g(frame @ x)`.
+        """
+        return self, np.eye(self.dim)
+
     @property
-    def dim(self) -> int:
-        raise NotImplementedError
+    def blurred(self) -> Blurred:
+        """The concept, noise and shrinkage that the function comes from, which tell where it changes."""
+        return Blurred()
+
+
+class Concept(Function):
+    """A function from R^dim to {-1, +1}: a pytree, called on points (..., dim).
+
+    A subclass gives `dim` and `sign`. All else has a default that searches along lines, and that a
+    subclass may replace by what it knows: see "Extending" in the manual.
+
+    Attributes:
+        dim: The number of coordinates.
+        closed_forms: Which of the methods `smooth`, `area` and `sensitivity` need no lines.
+        crossings: The most jumps along a line, within eight standard deviations, that a search allows.
+        breaks: Values of a coordinate at which the concept may jump, for the search.
+
+    Examples:
+        >>> f = sj.Halfspace([3.0, 4.0], 5.0)
+        >>> isinstance(f, sj.Concept), f.dim, f.intrinsic_dim
+        (True, 2, 1)
+        >>> f(np.array([[0.0, 0.0], [2.0, 2.0]])).tolist()
+        [-1.0, 1.0]
+    """
+
+    closed_forms: ClassVar[tuple[Task, ...]] = ()
+    crossings = 16
+    breaks = ()  # type: tuple[float, ...]
+
+    @abstractmethod
+    def sign(self, x: Array) -> Array:
+        """The value at one point, written with `jax.numpy`.
+
+        Args:
+            x: A point of shape (dim,).
+
+        Returns:
+            -1.0 or +1.0.
+        """
 
     @property
     def intrinsic_dim(self) -> int:
+        """The dimension of a subspace through which the concept factors. Integrals cost what it costs."""
         return self.dim
 
-    def __call__(self, x: Any) -> jax.Array:
+    @property
+    def resolution(self) -> float:
+        """0.0 if `jumps` is exact to rounding; else the narrowest piece, in steps, that it must see."""
+        return search_resolution(self.crossings)
+
+    @property
+    def blurred(self) -> Blurred:
+        """The concept itself, with no noise."""
+        return Blurred(self)
+
+    def __call__(self, x: ArrayLike) -> Values:
         return _evaluate(self, as_points(x, self.dim))
 
-    def translate(self, x: Any) -> Self:
-        """The concept z -> f(x + z)."""
+    def estimate(self, x: Points) -> Estimate:
+        return Estimate.around(self(x), 0.0)
+
+    def reduce(self) -> tuple["Concept", AnyArray]:
+        return self, np.eye(self.dim)
+
+    def translate(self, x: ArrayLike) -> "Concept":
+        """The concept z -> f(x + z).
+
+        Args:
+            x: The shift, of shape (dim,).
+
+        Returns:
+            A concept; of the same family, for those that are built in.
+        """
         shift = as_finite(x, "x", 1)
         require(shift.shape == (self.dim,), f"x must have shape ({self.dim},), but has shape {shift.shape}")
         return (jax.tree.map(jnp.asarray, self) if is_traced(shift) else self)._translate(shift)
 
-    def reduce(self) -> tuple["Concept", Any]:
-        """A concept g on R^intrinsic_dim and a frame with orthonormal rows, such that f(x) = g(frame @ x)."""
-        return self, np.eye(self.dim)
-
-    @property
-    def resolution(self) -> float:
-        """0.0 if `jumps` is exact but for rounding; else the narrowest piece that its search is sure to see.
-
-        The width is in units of the line's step.
-        """
-        return 0.0
-
     @in_float64
-    def jumps(self, origin: Any, steps: Any) -> Jumps:
-        """Where the concept jumps along the lines origin + t steps[i], in float64 on the host.
+    def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
+        """Where the concept jumps along the lines `origin + t steps[i]`, in float64 on the host.
 
-        ``origin`` has shape (dim,) and ``steps`` (lines, dim). The result is (start, times, jumps), with
-        f(origin + t steps[i]) = start[i] + sum_j jumps[i, j] [t > times[i, j]]. Unused jumps are 0, and times
-        may be infinite or out of order. Where `resolution` is above 0 they come from a search of |t| <= 16.
+        Where `resolution` is above 0 they come from a search of |t| <= 16.
 
-        >>> start, times, jumps = sj.Slab([1.0], 1.0, 3.0).jumps([0.0], [[2.0]])
-        >>> start.tolist(), times.tolist(), jumps.tolist()
-        ([-1.0], [[0.5, 1.5]], [[2.0, -2.0]])
+        Args:
+            origin: A point of shape (dim,).
+            steps: The lines' velocities, of shape (lines, dim).
+
+        Returns:
+            `(start, times, jumps)`, where line i has the value `start[i] + sum(jumps[i] * (t > times[i]))`.
+            Unused jumps are 0, and times may be infinite or out of order.
+
+        Examples:
+            >>> start, times, jumps = sj.Slab([1.0], 1.0, 3.0).jumps([0.0], [[2.0]])
+            >>> start.tolist(), times.tolist(), jumps.tolist()
+            ([-1.0], [[0.5, 1.5]], [[2.0, -2.0]])
         """
-        origin, steps = np.asarray(as_finite(origin, "origin", 1)), np.asarray(as_finite(steps, "steps", 2))
-        require(
-            len(origin) == steps.shape[1] == self.dim,
-            f"origin and each step must have {self.dim} entries, not {len(origin)} and {steps.shape[1]}",
+        f, point, rows = on_host((self, as_finite(origin, "origin", 1), as_finite(steps, "steps", 2)))
+        require(len(point) == rows.shape[1] == f.dim, f"origin and each step must have {f.dim} entries")
+        inner, point, rows = f._innermost(point, rows)
+        return inner._jumps(point, rows)
+
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
+        """E f(x + sigma z), for `gaussian_smooth`, which calls it under jit.
+
+        Args:
+            x: One point.
+            sigma: The noise, above 0.
+            lines: The lines to integrate along; None if "smooth" is among the `closed_forms`.
+
+        Returns:
+            The value and a bound on its error.
+        """
+        f, x = self._local(x)
+        return integrals.smooth(f._shape(), x, sigma, lines)
+
+    def area(self, lines: Lines) -> Measured:
+        """The Gaussian surface area, for `surface_area`, which calls it under jit.
+
+        Args:
+            lines: The lines to integrate along; None if "area" is among the `closed_forms`.
+
+        Returns:
+            The value and a bound on its error.
+        """
+        f, x = self._local(jnp.zeros(self.dim))
+        return integrals.area(f._shape(), x, lines)
+
+    def area_bound(self) -> ArrayLike:
+        """A bound on the surface area of every translate and scaling. There is no default.
+
+        Returns:
+            The Gamma of the paper's Definition 2.
+        """
+        raise ValueError(
+            "a bound over all translates and scalings cannot be computed from a function: declare it with "
+            "CustomConcept(fn, dim, area_bound=...), or give a subclass the method area_bound"
         )
-        f, origin, steps = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (self, origin, steps))
-        return f._jumps(origin, steps)
 
-    # Each family fills in the hooks below. Those that take JAX arrays run under jit, on one point.
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
+        """E|f(z) - f(z')| for standard normal z and z', for `noise_sensitivity`, which calls it under jit.
 
-    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
-        raise NotImplementedError
+        Args:
+            angle: The arccosine of the correlation of z and z'.
+            lines: The lines to integrate along; None if "sensitivity" is among the `closed_forms`.
 
-    def _sign(self, x: jax.Array) -> jax.Array:
-        raise NotImplementedError
+        Returns:
+            The value and a bound on its error.
+        """
+        f, x = self._local(jnp.zeros(self.dim))
+        return integrals.sensitivity(f._shape(), x, angle, lines)
 
-    def _translate(self, x: Any) -> Self:
-        raise NotImplementedError
+    def sampled_dim(self, task: Task) -> int:
+        """The dimension of the lines along which a task integrates.
 
-    def _sampled_dim(self, task: Task) -> int:
-        """The dimension of the lines that the task's hook needs; 0 where it has a closed form."""
-        return 0
+        Args:
+            task: "smooth", "area", "sensitivity", or "parts" for a Taylor series.
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+        Returns:
+            0 for a closed form, and 1 where one line does all. Above that the result is random.
+        """
+        if task in self.closed_forms:
+            return 0
+        return self.intrinsic_dim * (2 if task == "sensitivity" and self.intrinsic_dim > 1 else 1)
+
+    # The hooks below serve the built-in families. Those that take JAX arrays run under jit, on one point.
+
+    def _parts(self, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
+        """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s))."""
+        return integrals.parts(self._shape(), center, rho, u, count, lines)
+
+    def _shape(self) -> Shape:
+        """What the integrals along lines need: where it jumps, and which smooth level is 0 there."""
+        return Program.trace(self.sign, self.dim, self.crossings, self.breaks)
+
+    def _innermost(self, *points: Any) -> tuple[Any, ...]:
+        """The concept that does the work, on its own subspace, and the points (..., dim) as it sees them."""
+        if self.intrinsic_dim == self.dim:
+            return self, *points
+        inner, frame = self.reduce()
+        return inner._innermost(*(project(point, frame.T) for point in points))
+
+    def _local(self, x: Array) -> tuple["Concept", Array]:
+        """As ``_innermost``, for the centre of a Gaussian. Some families get better gradients that way."""
+        return self._innermost(x)
+
+    def _translate(self, x: Vector) -> "Concept":
+        return _Shifted(self, x)
+
+    def _edge_error(self, x: Array) -> Array:
         """How far the rounding of the concept's own arithmetic can move its boundary near x."""
         return rounding_unit() * jnp.abs(x).max()
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: "Lines") -> Measured:
-        """E f(x + sigma z), for sigma > 0."""
-        raise NotImplementedError
-
-    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: "Lines") -> Measured:
-        """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s))."""
-        raise NotImplementedError
-
-    def _area(self, lines: "Lines") -> Measured:
-        """The Gaussian surface area."""
-        raise NotImplementedError
-
-    def _area_bound(self) -> Any:
-        """A bound on the surface area of every translate and scaling."""
-        raise NotImplementedError
-
-    def _sensitivity(self, angle: jax.Array, lines: "Lines") -> Measured:
-        """E|f(z) - f(z')| for standard normal z and z' of correlation cos(angle)."""
-        raise NotImplementedError
+    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+        found = jax.device_get(_search(self, origin, steps))
+        require(~np.isnan(found[0]), "the concept is not +-1, or jumps more often than crossings= allows")
+        return tuple(found)
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds on each row's distance to the boundary, on the host."""
-        raise NotImplementedError
+        from scipy.spatial import KDTree  # slow to import
+
+        nearest = search_distance(self.sign, points)
+        if self.dim > 1:
+            return np.zeros(len(points)), nearest
+        scales = np.geomspace(1e-30, 1e30, 31)[
+            :, None
+        ]  # on the line, a search at every scale sees thin pieces
+        start, times, jumps = jax.device_get(_search(self, np.zeros(1), scales))
+        found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
+        return np.zeros(len(points)), np.minimum(nearest, KDTree(found[:, None]).query(points)[0])
+
+
+class _Shifted(Concept):
+    """z -> concept(shift + z), for a family that cannot move its own parameters."""
+
+    concept: Concept
+    shift: Vector
+
+    @property
+    def dim(self) -> int:
+        return self.concept.dim
+
+    @property
+    def resolution(self) -> float:
+        return self.concept.resolution
+
+    @property
+    def intrinsic_dim(self) -> int:
+        return self.concept.intrinsic_dim
+
+    def reduce(self) -> tuple[Concept, AnyArray]:
+        inner, frame = self.concept.reduce()
+        return _Shifted(inner, frame @ self.shift), frame
+
+    def sign(self, x: Array) -> Array:
+        return self.concept.sign(x + self.shift)
+
+    def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
+        return self.concept.jumps(np.add(origin, self.shift), steps)
+
+    def area_bound(self) -> ArrayLike:
+        return self.concept.area_bound()
+
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
+        return self.concept.smooth(x + self.shift, sigma, lines)
+
+    def sampled_dim(self, task: Task) -> int:
+        return (self.concept if task == "smooth" else super()).sampled_dim(task)
+
+    def _local(self, x: Array) -> tuple[Concept, Array]:
+        return self.concept._local(x + self.shift)
 
 
 @jax.jit
-def _evaluate(f: Concept, x: jax.Array) -> jax.Array:
-    signs = jax.vmap(f._sign)(x.reshape(-1, f.dim)).reshape(x.shape[:-1])
+def _search(f: Concept, origin: Array, steps: Array) -> Crossings:
+    f, origin = f._local(origin)
+    return jax.vmap(lambda step: f._shape().cross(origin, step, None))(steps)
+
+
+@jax.jit
+def _evaluate(f: Concept, x: Points) -> Values:
+    signs = jax.vmap(f.sign)(x.reshape(-1, f.dim)).reshape(x.shape[:-1])
     return jnp.where(jnp.isnan(x).any(-1), jnp.nan, signs).astype(x.dtype)
-
-
-def as_sign(condition: jax.Array) -> jax.Array:
-    return jnp.where(condition, 1.0, -1.0)
-
-
-def as_finite(value: Any, name: str, ndim: int) -> Any:
-    """A parameter with at least one entry, all of them finite."""
-    array = as_parameter(value, name, ndim)
-    require(array.size > 0, f"{name} is empty")
-    if not is_traced(array):
-        require(np.isfinite(array), f"{name} must be finite")
-    return array
-
-
-def as_normals(value: Any, name: str, ndim: int) -> Any:
-    """One normal, or one in each row."""
-    normals = as_finite(value, name, ndim)
-    if not is_traced(normals):
-        require(np.any(np.asarray(normals) != 0, axis=-1), f"{name} must not contain a vector of zeros")
-    return normals
-
-
-def array_module(*values: Any) -> Any:
-    """NumPy for concrete values, which keeps all their digits, and jax.numpy under a trace."""
-    return jnp if is_traced(values) else np
-
-
-def row_frame(rows: Any) -> Any:
-    """Orthonormal rows whose span holds the given ones. If those are dependent, its derivative is NaN."""
-    if not is_traced(rows):
-        return np.linalg.qr(np.asarray(rows).T).Q.T
-    frame, triangle = jnp.linalg.qr(rows.T)
-    independence = jnp.abs(jnp.diag(triangle)) / jnp.linalg.norm(rows, axis=1)
-    return differentiable_if(jax.lax.stop_gradient(independence.min()) > 1e-3, frame.T)
-
-
-@jax.custom_jvp
-def differentiable_if(condition: jax.Array, value: jax.Array) -> jax.Array:
-    """``value``, with a derivative of NaN where the condition is false."""
-    return value
-
-
-@differentiable_if.defjvp
-def _differentiable_if_jvp(primals: Any, tangents: Any) -> Any:
-    return primals[1], tangents[1] * jnp.where(primals[0], 1, jnp.nan)

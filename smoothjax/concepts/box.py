@@ -1,17 +1,23 @@
 """Concepts that factor over the coordinates: boxes and parities."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.scipy.special import erf, ndtr
+from jax.typing import ArrayLike
 
 from ..core import as_count, as_parameter, require
+from ..core.types import Vector
+from ..gaussian.lines import Lines
 from ..gaussian.normal import (
     FAR,
     PEAK,
+    Measured,
+    as_sign,
     density,
     density_error,
     hermite_terms,
@@ -20,8 +26,9 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import both_below, owens_t
-from .base import MOST_COORDINATES, Concept, Jumps, Measured, as_sign
-from .chords import convex_jumps, plane_times
+from .base import TASKS, Concept
+from .chords import Jumps, convex_jumps, plane_times
+from .parameters import MOST_COORDINATES
 
 
 class Box(Concept):
@@ -29,14 +36,21 @@ class Box(Concept):
 
     Smoothing is 2 prod_i (Phi((high_i - x_i) / sigma) - Phi((low_i - x_i) / sigma)) - 1.
 
-    >>> sj.Box([-1.0, 0.0], [1.0, np.inf])(np.array([[0.0, 5.0], [0.0, -1.0]])).tolist()
-    [1.0, -1.0]
+    Args:
+        low: The lower ends, of shape (dim,).
+        high: The upper ends.
+
+    Examples:
+        >>> sj.Box([-1.0, 0.0], [1.0, np.inf])(np.array([[0.0, 5.0], [0.0, -1.0]])).tolist()
+        [1.0, -1.0]
     """
 
-    low: Any
-    high: Any
+    low: Vector
+    high: Vector
+    resolution = 0.0
+    closed_forms = TASKS
 
-    def __init__(self, low: Any, high: Any) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.low = as_parameter(low, "low", 1)
         self.high = as_parameter(high, "high", 1)
         require(
@@ -49,59 +63,59 @@ class Box(Concept):
     def dim(self) -> int:
         return self.low.shape[-1]
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return as_sign(jnp.all((self.low <= x) & (x <= self.high)))
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         return self.replace(low=self.low - x, high=self.high - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(np.hstack([origin - self.low, self.high - origin]), np.hstack([steps, -steps]))
 
-    def _ends(self, x: Any, sigma: Any) -> jax.Array:
+    def _ends(self, x: Array | float, sigma: Array | float) -> Array:
         """Both ends of each interval, in standard deviations from x. Ends that crossed leave it empty."""
         high = jnp.where(self.high < self.low, self.low, self.high)
         return standardise(jnp.stack([self.low, high]) - x, sigma)
 
-    def _masses(self, x: Any, sigma: Any) -> jax.Array:
+    def _masses(self, x: Array | float, sigma: Array | float) -> Array:
         """The probability of each interval."""
         width = jnp.where(self.high > self.low, self.high - self.low, 0)
         ends = self._ends(x, sigma)
         return interval_mass(ends[0], ends[1], standardise(width, sigma))
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def _edge_error(self, x: Array) -> Array:
         return jnp.zeros(())
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         low, high = self._ends(x, sigma)
         mass = _product(self._masses(x, sigma), ndtr(low) + ndtr(-high))
         return 2 * mass - 1, 16 * rounding_unit() * jnp.ones(())
 
-    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+    def _parts(self, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
         ends = self._ends(center, rho)
         series, error = _tail_series(ends, u, count)
         factors = (series[:, 0] - series[:, 1]).at[0].set(self._masses(center, rho))
         mass, error = _series_product(factors, error.sum(1))
         return (2 * mass).at[0].add(-1), (2 * error).at[0].add(rounding_unit())
 
-    def _area(self, lines: Any) -> Measured:
+    def area(self, lines: Lines) -> Measured:
         ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
         area, most = _swap_each(mass, density(ends).sum(0), mass), mass + _mass_error(ends, mass)
         largest = _swap_each(most, (density(ends) + density_error(ends)).sum(0), most)
         return area, largest - area + (16 + self.dim) * rounding_unit() * area
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return convex_area_bound(self.dim, jnp.isfinite(self.low).sum() + jnp.isfinite(self.high).sum())
 
-    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
         ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
         # A step from below an interval to above it crosses both ends and changes nothing.
-        in_reach = (ends[1] - ends[0] < 10 * angle) & jnp.all(jnp.abs(ends) < FAR, axis=0)
-        leap = jnp.where(in_reach, ndtr(ends[0]) - both_below(ends[0], ends[1], angle), 0)
+        leapable = (ends[1] - ends[0] < 10 * angle) & jnp.all(jnp.abs(ends) < FAR, axis=0)
+        leap = jnp.where(leapable, ndtr(ends[0]) - both_below(ends[0], ends[1], angle), 0)
         crossing = _upcrossing(ends, angle)
         leave = crossing.sum(0) - 2 * leap
         value = 4 * _swap_each(mass - leave, leave, mass)
-        slack = rounding_unit() * (4 * in_reach + 2 * jnp.sum(ends**2 * crossing, axis=0))
+        slack = rounding_unit() * (4 * leapable + 2 * jnp.sum(ends**2 * crossing, axis=0))
         most = mass + _mass_error(ends, mass)
         largest = 4 * _swap_each(most - leave, leave + slack, most)
         return value, jnp.abs(largest - value) + (64 + self.dim) * rounding_unit() * value
@@ -117,11 +131,17 @@ class Parity(Concept):
 
     Smoothing is prod_i (2 Phi(x_i / sigma) - 1), and the surface area is dim / sqrt(2 pi).
 
-    >>> sj.Parity(3)(np.array([[1.0, -1.0, -1.0], [1.0, 1.0, -1.0]])).tolist()
-    [1.0, -1.0]
+    Args:
+        dim: The number of coordinates, at most 10,000,000.
+
+    Examples:
+        >>> sj.Parity(3)(np.array([[1.0, -1.0, -1.0], [1.0, 1.0, -1.0]])).tolist()
+        [1.0, -1.0]
     """
 
-    center: Any
+    center: Vector
+    resolution = 0.0
+    closed_forms = TASKS
 
     def __init__(self, dim: int) -> None:
         self.center = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
@@ -130,10 +150,10 @@ class Parity(Concept):
     def dim(self) -> int:
         return self.center.shape[-1]
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return as_sign(jnp.sum(x < self.center) % 2 == 0)
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
@@ -141,27 +161,27 @@ class Parity(Concept):
         times = np.sort(plane_times(origin - self.center, steps), axis=1)
         return start, times, -2 * start[:, None] * (-1.0) ** np.arange(self.dim)
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def _edge_error(self, x: Array) -> Array:
         return jnp.zeros(())
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         gaps = standardise(x - self.center, sigma)
         signs = as_sign(gaps >= 0)
         size = _product(erf(signs * gaps / math.sqrt(2)), 2 * ndtr(-signs * gaps))
         return jnp.prod(signs) * size, 16 * rounding_unit() * jnp.ones(())
 
-    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
+    def _parts(self, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
         series, error = _tail_series(standardise(self.center - center, rho), u, count)
         return _series_product((2 * series).at[0].add(-1), (2 * error).at[0].add(rounding_unit()))
 
-    def _area(self, lines: Any) -> Measured:
+    def area(self, lines: Lines) -> Measured:
         cuts = standardise(self.center, 1.0)
         return density(cuts).sum(), 4 * density_error(cuts).sum()
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return self.dim * PEAK
 
-    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
         cuts = standardise(self.center, 1.0)
         each = 4 * _upcrossing(cuts, angle)
         value = _swap_each(1 - each, each, jnp.ones_like(each))
@@ -172,40 +192,40 @@ class Parity(Concept):
         return distance, distance
 
 
-def convex_area_bound(dim: int, facets: Any) -> jax.Array:
+def convex_area_bound(dim: int, facets: Array | int) -> Array:
     """The least of the bounds for a polytope: phi(0) for each facet, Nazarov's, and Ball's."""
     nazarov = jnp.sqrt(2 * jnp.log(jnp.maximum(facets, 1.0))) + 2
     return jnp.minimum(jnp.minimum(facets * PEAK, nazarov), 2 * PEAK if dim == 1 else 4 * dim**0.25)
 
 
-def _mass_error(ends: jax.Array, mass: jax.Array) -> jax.Array:
+def _mass_error(ends: Array, mass: Array) -> Array:
     """How far rounding can move each interval's probability: that of its ends, and cancellation."""
     cancelled = jnp.minimum(ndtr(-jnp.abs(ends)).sum(0), rounding_unit() ** (-1 / 8) * mass)
     return rounding_unit() * (4 * cancelled + 2 * jnp.sum(jnp.abs(ends) * density(ends), axis=0))
 
 
-def _product(factors: jax.Array, deficits: jax.Array) -> jax.Array:
+def _product(factors: Array, deficits: Array) -> Array:
     """The product of numbers in [0, 1]. Those near 1 enter as 1 - deficit, so many of them lose nothing."""
     near = deficits < 0.25  # XLA's log1p loses two digits towards -0.41
     return jnp.exp(jnp.log1p(-jnp.where(near, deficits, 0)).sum()) * jnp.prod(jnp.where(near, 1, factors))
 
 
-def _swap_each(before: jax.Array, own: jax.Array, after: jax.Array) -> jax.Array:
+def _swap_each(before: Array, own: Array, after: Array) -> Array:
     """sum_i before_0 ... before_(i-1) own_i after_(i+1) ... after_last."""
 
-    def step(totals: tuple[jax.Array, jax.Array], row: tuple[jax.Array, ...]) -> Any:
+    def step(totals: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Measured, None]:
         prefix, total = totals
         return (prefix * row[0], total * row[2] + prefix * row[1]), None
 
     return jax.lax.scan(step, (jnp.ones(()), jnp.zeros(())), (before, own, after))[0][1]
 
 
-def _upcrossing(cut: jax.Array, angle: jax.Array) -> jax.Array:
+def _upcrossing(cut: Array, angle: Array) -> Array:
     """P[z < cut < z'] for standard normals of correlation cos(angle)."""
     return 2 * owens_t(cut, jnp.tan(angle / 2))
 
 
-def _tail_series(cut: jax.Array, u: jax.Array, count: int) -> Measured:
+def _tail_series(cut: Array, u: Array, count: int) -> Measured:
     """The Taylor coefficients of t -> Phi(t u - cut) along a new first axis, and their rounding errors."""
     orders = jnp.arange(1.0, count).reshape(-1, *[1] * cut.ndim)
     slopes = hermite_terms(density(cut), cut * u, u * u, count)[:-1]
@@ -216,13 +236,13 @@ def _tail_series(cut: jax.Array, u: jax.Array, count: int) -> Measured:
     return series, rounding_unit() * (2 + growth) * envelope
 
 
-def _series_product(factors: jax.Array, errors: jax.Array) -> Measured:
+def _series_product(factors: Array, errors: Array) -> Measured:
     """The product of the power series in the columns, cut to their length, with first-order errors."""
 
-    def times(a: jax.Array, b: jax.Array) -> jax.Array:
+    def times(a: Array, b: Array) -> Array:
         return jnp.convolve(a, b, precision="highest")[: len(a)]
 
-    def step(total: Measured, factor: Measured) -> Any:
+    def step(total: Measured, factor: Measured) -> tuple[Measured, None]:
         error = times(total[1], jnp.abs(factor[0])) + times(jnp.abs(total[0]), factor[1])
         return (times(total[0], factor[0]), error), None
 

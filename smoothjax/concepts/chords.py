@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base import Jumps
+Jumps = tuple[np.ndarray, np.ndarray, np.ndarray]  # start, times, jumps: see Concept.jumps
 
 
 def plane_times(levels: np.ndarray, rates: np.ndarray) -> np.ndarray:

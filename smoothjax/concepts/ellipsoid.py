@@ -1,38 +1,47 @@
 """Ellipsoids."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ..core import require
-from ..gaussian.normal import FAR, PEAK, length, quotient, rounding_unit
-from .base import Jumps, Measured, as_finite, as_sign, differentiable_if
-from .chords import ball_jumps
-from .crossings import Crossings, interval_crossings
-from .embedded import as_frame, project
-from .lines import Lines
-from .located import Located
+from ..core.types import AnyArray, Vector
+from ..core.workarounds import differentiable_if, project, quotient
+from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
+from ..gaussian.lines import Lines
+from ..gaussian.normal import FAR, PEAK, Measured, as_sign, length, rounding_unit
+from .base import Concept
+from .chords import Jumps, ball_jumps
 from .nearest import ellipsoid_distance
+from .parameters import as_finite, as_frame
 
-LINES_AT_A_TIP = 10
+LINES_AT_A_TIP = 10  # with fewer, the sampled gradient of the area is mostly noise
 
 
-class Ellipsoid(Located):
-    """+1 where sum_i (axes[i] @ (x - center) / radii[i])^2 <= 1.
+class Ellipsoid(Concept):
+    """+1 where sum_i `(axes[i] @ (x - center) / radii[i])^2 <= 1`.
 
-    The rows of ``axes`` are orthonormal; without them the ellipsoid is aligned with the coordinates.
+    Args:
+        center: Its centre, of shape (dim,).
+        radii: The positive half-lengths of its axes.
+        axes: Their directions, as orthonormal rows; by default the coordinates.
 
-    >>> sj.Ellipsoid([0.0, 0.0], [2.0, 0.5])(np.array([[1.5, 0.0], [0.0, 1.5]])).tolist()
-    [1.0, -1.0]
+    Examples:
+        >>> sj.Ellipsoid([0.0, 0.0], [2.0, 0.5])(np.array([[1.5, 0.0], [0.0, 1.5]])).tolist()
+        [1.0, -1.0]
     """
 
-    center: Any
-    radii: Any
-    axes: Any
+    center: Vector
+    radii: Vector
+    axes: Float[AnyArray, "dim dim"] | None
+    resolution = 0.0
 
-    def __init__(self, center: Any, radii: Any, *, axes: Any = None) -> None:
+    def __init__(self, center: ArrayLike, radii: ArrayLike, *, axes: ArrayLike | None = None) -> None:
         self.center = as_finite(center, "center", 1)
         self.radii = as_finite(radii, "radii", 1)
         self.axes = None if axes is None else as_frame(axes, "axes")
@@ -45,16 +54,19 @@ class Ellipsoid(Located):
     def dim(self) -> int:
         return self.center.shape[-1]
 
-    def _to_ball(self, vector: jax.Array) -> jax.Array:
+    def _to_ball(self, vector: Array) -> Array:
         return quotient(vector if self.axes is None else project(self.axes, vector), self.radii)
 
-    def _levels(self, x: jax.Array) -> jax.Array:
+    def _shape(self) -> Shape:
+        return Known(self._cross, self._levels)
+
+    def _levels(self, x: Array) -> Array:
         return 1 - jnp.sum(self._to_ball(x - self.center) ** 2, keepdims=True)
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return as_sign(self._levels(x)[0] >= 0)
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
@@ -62,7 +74,7 @@ class Ellipsoid(Located):
         stretched = (vectors if self.axes is None else vectors @ self.axes.T) * (radius / self.radii)
         return ball_jumps(stretched[0], radius, stretched[1:])
 
-    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+    def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         start, velocity = self._to_ball(origin - self.center), self._to_ball(step)
         # Start again where the fastest coordinate is 0, since across a thin axis both are huge.
         fastest = jnp.arange(self.dim) == jnp.argmax(jnp.abs(velocity))
@@ -74,18 +86,18 @@ class Ellipsoid(Located):
         enter, leave = delay + (closest - half) / speed, delay + (closest + half) / speed
         return interval_crossings(enter, leave, met=(half > 0) & (jnp.abs(enter) < FAR))
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def _edge_error(self, x: Array) -> Array:
         return 2 * rounding_unit() * jnp.abs(x - self.center).max()
 
-    def _area(self, lines: Lines) -> Measured:
-        area, error = super()._area(lines)
+    def area(self, lines: Lines) -> Measured:
+        area, error = super().area(lines)
         radii = jax.lax.stop_gradient(jnp.abs(self.radii))
         if lines.is_random:  # the area's gradient gathers at the sharpest tips, which enough lines must meet
             sharpest = radii.min() * (radii.min() / jnp.minimum(radii.max(), FAR))
             area = differentiable_if(sharpest * lines.count > LINES_AT_A_TIP, area)
         return area, error + jnp.minimum(self._edge_error(jnp.zeros(self.dim)), 1) * (radii.max() > 1)
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return 2 * PEAK  # Kane's bound for degree 2
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

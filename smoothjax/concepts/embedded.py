@@ -1,50 +1,50 @@
 """Concepts that look at x through a few directions, and cost what those directions cost."""
 
+from abc import abstractmethod
 from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
 
-from ..core import is_traced, require
-from ..gaussian.normal import length, rounding_unit
-from .base import Concept, Jumps, Measured, Task, array_module, as_finite
+from ..core import require
+from ..core.types import AnyArray, Vector
+from ..core.workarounds import project
+from ..gaussian.lines import Lines
+from ..gaussian.normal import Measured
+from .base import Concept, Task
+from .chords import Jumps
+from .parameters import array_module, as_frame, projection_error
 
 
 class Projected(Concept):
     """x -> inner(frame @ x) for a frame with orthonormal rows: every hook is the inner concept's."""
 
-    def _inner(self) -> tuple[Concept, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def _inner(self) -> tuple[Concept, AnyArray]:
+        """The inner concept and the frame."""
 
-    def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         inner, frame = self._inner()
-        return inner._jumps(frame @ origin, steps @ frame.T)
+        return inner.smooth(project(frame, x), sigma, lines)
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def area(self, lines: Lines) -> Measured:
+        return self._inner()[0].area(lines)
+
+    def area_bound(self) -> ArrayLike:
+        return self._inner()[0].area_bound()
+
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
+        return self._inner()[0].sensitivity(angle, lines)
+
+    def _innermost(self, *points: Any) -> tuple[Any, ...]:
+        inner, frame = self._inner()
+        return inner._innermost(*(project(point, frame.T) for point in points))
+
+    def _edge_error(self, x: Array) -> Array:
         inner, frame = self._inner()
         return inner._edge_error(project(frame, x)) + projection_error(frame, x)
-
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
-        inner, frame = self._inner()
-        return inner._smooth(project(frame, x), sigma, lines)
-
-    def _parts(self, center: jax.Array, rho: jax.Array, u: jax.Array, count: int, lines: Any) -> Measured:
-        inner, frame = self._inner()
-        return inner._parts(project(frame, center), rho, project(frame, u), count, lines)
-
-    def _area(self, lines: Any) -> Measured:
-        return self._inner()[0]._area(lines)
-
-    def _area_bound(self) -> Any:
-        return self._inner()[0]._area_bound()
-
-    def _sensitivity(self, angle: jax.Array, lines: Any) -> Measured:
-        return self._inner()[0]._sensitivity(angle, lines)
-
-    def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inner, frame = self._inner()
-        return inner._distance(points @ frame.T)
 
 
 class Embedded(Projected):
@@ -52,15 +52,20 @@ class Embedded(Projected):
 
     The rows are orthonormalised again on use, so a gradient step on ``frame`` leaves a valid concept.
 
-    >>> f = sj.Embedded(sj.Ball(np.zeros(3), 1.0), np.eye(3, 10_000))
-    >>> f.dim, f.intrinsic_dim, round(float(sj.surface_area(f)), 4)
-    (10000, 3, 0.4839)
+    Args:
+        concept: A concept on R^k.
+        frame: A (k, d) matrix with orthonormal rows.
+
+    Examples:
+        >>> f = sj.Embedded(sj.Ball(np.zeros(3), 1.0), np.eye(3, 10_000))
+        >>> f.dim, f.intrinsic_dim, round(float(sj.surface_area(f)), 4)
+        (10000, 3, 0.4839)
     """
 
     concept: Concept
-    frame: Any
+    frame: Float[AnyArray, "rows dim"]
 
-    def __init__(self, concept: Concept, frame: Any) -> None:
+    def __init__(self, concept: Concept, frame: ArrayLike) -> None:
         require(isinstance(concept, Concept), f"concept must be a Concept, not {type(concept).__name__}")
         self.concept = concept
         self.frame = as_frame(frame, "frame")
@@ -79,47 +84,27 @@ class Embedded(Projected):
     def resolution(self) -> float:
         return self.concept.resolution
 
-    def reduce(self) -> tuple[Concept, Any]:
+    def reduce(self) -> tuple[Concept, AnyArray]:
         concept, frame = self._inner()
         if concept.intrinsic_dim == concept.dim:
             return concept, frame
         reduced, inner_frame = concept.reduce()
         return reduced, inner_frame @ frame
 
-    def _inner(self) -> tuple[Concept, Any]:
+    def _inner(self) -> tuple[Concept, AnyArray]:
         xp = array_module(self.frame)
         frame = xp.asarray(self.frame)
         return self.concept, xp.linalg.solve(xp.linalg.cholesky(frame @ frame.T), frame)
 
-    def _sign(self, x: jax.Array) -> jax.Array:
-        return self.concept._sign(project(self._inner()[1], x))
+    def sign(self, x: Array) -> Array:
+        return self.concept.sign(project(self._inner()[1], x))
 
-    def _translate(self, x: Any) -> Self:
+    def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
+        inner, frame = self._inner()
+        return inner.jumps(frame @ np.asarray(origin), np.asarray(steps) @ frame.T)
+
+    def _translate(self, x: Vector) -> Self:
         return self.replace(concept=self.concept._translate(self._inner()[1] @ x))
 
-    def _sampled_dim(self, task: Task) -> int:
-        return self.concept._sampled_dim(task)
-
-
-def as_frame(value: Any, name: str) -> Any:
-    """A matrix with orthonormal rows."""
-    frame = as_finite(value, name, 2)
-    if not is_traced(frame):
-        host = np.asarray(frame)
-        require(
-            np.abs(host @ host.T - np.eye(len(host))) < 1e-3,
-            f"the rows of {name} must be orthonormal; np.linalg.qr({name}.T).Q.T spans the same subspace",
-        )
-    return frame
-
-
-def projection_error(rows: jax.Array, x: jax.Array) -> jax.Array:
-    """The rounding of x's coordinates along the rows, as a distance; none if they just pick coordinates."""
-    sizes = jnp.abs(rows)
-    picks = (jnp.sum(sizes != 0, axis=1) == 1) & (sizes.max(axis=1) == 1)
-    return rounding_unit() * jnp.max(jnp.where(picks, 0, project(sizes, jnp.abs(x)) / length(rows)))
-
-
-def project(rows: Any, x: Any) -> jax.Array:
-    """``rows @ x`` at full precision, which an accelerator does not give by default."""
-    return jnp.matmul(rows, x, precision="highest")
+    def sampled_dim(self, task: Task) -> int:
+        return self.concept.sampled_dim(task)

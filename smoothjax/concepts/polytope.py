@@ -1,37 +1,68 @@
 """Functions of several halfspaces: their intersection, or any truth table."""
 
 import functools
+from abc import abstractmethod
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.custom_derivatives import SymbolicZero
+from jax.typing import ArrayLike
+from jaxtyping import Float
 
-from ..core import as_parameter, require
-from ..gaussian.normal import PEAK, density, density_error, length, rounding_unit, standardise
+from ..core import (
+    as_parameter,
+    is_traced,
+    require,
+)
+from ..core.types import AnyArray, Vector
+from ..core.workarounds import project
+from ..gaussian import integrals
+from ..gaussian.crossings import (
+    Crossings,
+    Known,
+    Shape,
+    interval_crossings,
+)
+from ..gaussian.lines import Lines, across
+from ..gaussian.normal import (
+    PEAK,
+    Measured,
+    as_sign,
+    density,
+    density_error,
+    in_32_bits,
+    length,
+    rounding_unit,
+    standardise,
+)
 from ..gaussian.orthants import joint_masses
-from .base import Concept, Jumps, Measured, Task, as_finite, as_normals, as_sign, row_frame
+from .base import Concept, Task
 from .box import convex_area_bound
-from .chords import convex_jumps, plane_times
-from .crossings import Crossings, interval_crossings
-from .embedded import project, projection_error
-from .lines import Lines, across
-from .located import Located, smooth_copies
+from .chords import Jumps, convex_jumps, plane_times
+from .parameters import (
+    as_finite,
+    as_normals,
+    projection_error,
+    row_frame,
+)
 from .polyhedra import open_cells, polytope_distance, slacks
 
-MOST_TABLE_INPUTS = 20
-MOST_DISTANCE_INPUTS = 12
+MOST_TABLE_INPUTS = 20  # a table of a megabyte
+MOST_DISTANCE_INPUTS = 12  # distances go through up to 2^12 cells
 
 
-class _Arrangement(Located):
+class _Arrangement(Concept):
     """A function of the bits [normals[i] @ x >= offsets[i]]."""
 
-    normals: Any
-    offsets: Any
+    normals: Float[AnyArray, "rows dim"]
+    offsets: Float[AnyArray, " rows"]
+    resolution = 0.0
 
-    def __init__(self, normals: Any, offsets: Any) -> None:
+    def __init__(self, normals: ArrayLike, offsets: ArrayLike) -> None:
         self.normals = as_normals(normals, "normals", 2)
         self.offsets = as_finite(offsets, "offsets", 1)
         require(
@@ -39,12 +70,9 @@ class _Arrangement(Located):
             f"normals has {len(self.normals)} rows, but offsets has {len(self.offsets)} entries",
         )
 
-    def _decide(self, bits: jax.Array) -> jax.Array:
-        raise NotImplementedError
-
-    def _facet(self, same: jax.Array, opposite: jax.Array) -> "_Arrangement":
-        """+1 where the concept changes as the bits ``same`` go from 0 to 1 and ``opposite`` from 1 to 0."""
-        raise NotImplementedError
+    @abstractmethod
+    def _decide(self, bits: Array) -> Array:
+        """The value for a pattern of bits."""
 
     @property
     def dim(self) -> int:
@@ -54,22 +82,28 @@ class _Arrangement(Located):
     def intrinsic_dim(self) -> int:
         return min(self.normals.shape[-2:])
 
-    def reduce(self) -> tuple[Concept, Any]:
+    def reduce(self) -> tuple[Concept, AnyArray]:
         if self.intrinsic_dim == self.dim:
             return super().reduce()
         frame = row_frame(self.normals)
         return self.replace(normals=self.normals @ frame.T), frame
 
-    def _levels(self, x: jax.Array) -> jax.Array:
+    def _shape(self) -> Shape:
+        return Known(self._cross, self._levels)
+
+    def _innermost(self, *points: Any) -> tuple[Any, ...]:
+        return super()._innermost(*points) if is_traced(self) else (self, *points)  # the host needs no frame
+
+    def _levels(self, x: Array) -> Array:
         return project(self.normals, x) - self.offsets
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return self._decide(self._levels(x) >= 0)
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         return self.replace(offsets=self.offsets - self.normals @ x)
 
-    def _local(self, x: jax.Array) -> tuple[Self, jax.Array]:
+    def _local(self, x: Array) -> tuple[Self, Array]:
         if self.intrinsic_dim == self.dim:
             return self, x
         # The frame of dependent normals has no derivative, so it is held fixed. A normal that leaves its
@@ -79,12 +113,12 @@ class _Arrangement(Located):
         offsets = self.offsets - _tilt(self.normals, x - project(inside, frame))
         return self.replace(normals=project(self.normals, frame.T), offsets=offsets), inside
 
-    def _times(self, origin: jax.Array, step: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def _times(self, origin: Array, step: Array) -> tuple[Array, Array]:
         """When a line meets each hyperplane, and whether its bit then goes from 0 to 1."""
         rates = project(self.normals, step)
         return -as_sign(rates >= 0) * standardise(self._levels(origin), jnp.abs(rates)), rates >= 0
 
-    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+    def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         times, rising = self._times(origin, step)
         order = np.arange(len(times))
         passed = (times < times[:, None]) | ((times == times[:, None]) & (order < order[:, None]))
@@ -92,15 +126,15 @@ class _Arrangement(Located):
         after = jax.vmap(self._decide)((passed | (order == order[:, None])) == rising)
         return Crossings(self._decide(~rising), times, after - before)
 
-    def _sampled_dim(self, task: Task) -> int:
+    def sampled_dim(self, task: Task) -> int:
         if task == "area":
             return self.intrinsic_dim - 1
-        return 0 if task == "smooth" and len(self.offsets) <= 3 else super()._sampled_dim(task)
+        return 0 if task == "smooth" and len(self.offsets) <= 3 else super().sampled_dim(task)
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         count = len(self.offsets)
         if count > 3:
-            return super()._smooth(x, sigma, lines)
+            return super().smooth(x, sigma, lines)
         sizes = length(self.normals)
         masses = joint_masses(self.normals / sizes[:, None], standardise(self._levels(x) / sizes, sigma))
         # Differences along every axis turn the truth table into a polynomial in the bits.
@@ -110,13 +144,13 @@ class _Arrangement(Located):
             coef = jnp.diff(coef, axis=axis, prepend=0.0)
         return jnp.sum(coef * masses), 32 * rounding_unit() * jnp.abs(coef).sum()
 
-    def _area(self, lines: Lines) -> Measured:
+    def area(self, lines: Lines) -> Measured:
         # Each hyperplane carries phi(offset), times the chance that its bit decides at a point on it.
         f = self._local(jnp.zeros(self.dim))[0]
         sizes = length(f.normals)
         units, offsets = f.normals / sizes[:, None], f.offsets / sizes
 
-        def on_hyperplane(plane: tuple[jax.Array, jax.Array]) -> Measured:
+        def on_hyperplane(plane: tuple[Array, Array]) -> Measured:
             # Differences from the plane's own normal and offset are exact for the planes that are near it.
             sides = as_sign(project(units, plane[0]) > 0)
             tilts = units - sides[:, None] * plane[0]
@@ -125,12 +159,16 @@ class _Arrangement(Located):
             equal = (offsets == sides * plane[1]) & jnp.all(tilts == 0, axis=1)
             facet = f.replace(normals=normals, offsets=gaps)._facet(equal & (sides > 0), equal & (sides < 0))
             origin = jnp.zeros(f.dim - 1)
-            signs = smooth_copies(facet, origin, jnp.ones(()), lines) if f.dim > 1 else facet._sign(origin)
+            signs = (
+                integrals.smooth_copies(facet._shape(), origin, jnp.ones(()), lines)
+                if f.dim > 1
+                else facet.sign(origin)
+            )
             # The share of the plane on which rounding could put it on either side of each other plane.
             blur = rounding_unit() * (jnp.abs(offsets) + jnp.abs(plane[1]) + 2 * leaning)
             spread = length(jnp.pad(normals, ((0, 0), (0, 1))))
             shares = jnp.where(jnp.abs(gaps) <= blur + 8 * spread, standardise(blur, spread), 0)
-            doubtful = ~equal | (rounding_unit() > 1e-10)  # 32 bits may have merged two that differ
+            doubtful = ~equal | in_32_bits()  # 32 bits may have merged two that differ
             doubt = jnp.sum(
                 jnp.minimum(shares, 1) * doubtful * self._can_enclose(sides) * (order != plane[2])
             )
@@ -144,32 +182,41 @@ class _Arrangement(Located):
         area, error = lines.summarise(areas.sum(0), density(offsets).sum()) if f.dim > 1 else (areas.sum(), 0)
         return area, error + rounding
 
-    def _can_enclose(self, sides: jax.Array) -> jax.Array:
+    def _facet(self, same: Array, opposite: Array) -> "_Arrangement":
+        """+1 where the concept changes as the bits ``same`` go from 0 to 1 and ``opposite`` from 1 to 0."""
+        return _Pivot(self, same, opposite)
+
+    def _can_enclose(self, sides: Array) -> Array:
         """Whether a piece can lie between two close planes that face the same way (+1) or not (-1)."""
         return jnp.ones_like(sides)
 
-    def _edge_error(self, x: jax.Array) -> jax.Array:
+    def _edge_error(self, x: Array) -> Array:
         return projection_error(self.normals, x) if len(self.offsets) <= 3 else super()._edge_error(x)
 
 
 class Intersection(_Arrangement):
-    """+1 where normals[i] @ x >= offsets[i] for every i. The normals need not have unit length.
+    """+1 where `normals[i] @ x >= offsets[i]` for every i. The normals need not have unit length.
 
     Smoothing is exact for up to three halfspaces, and so is the surface area of a polygon. The rest is
     sampled, in min(halfspaces, dim) dimensions.
 
-    >>> quadrant = sj.Intersection([[1.0, 0.0], [0.0, 1.0]], [0.0, 0.0])
-    >>> round(float(sj.gaussian_smooth(quadrant, 1.0)(np.zeros(2))), 4)
-    -0.5
+    Args:
+        normals: A matrix of shape (m, dim), with no row of zeros.
+        offsets: m finite numbers.
+
+    Examples:
+        >>> quadrant = sj.Intersection([[1.0, 0.0], [0.0, 1.0]], [0.0, 0.0])
+        >>> round(float(sj.gaussian_smooth(quadrant, 1.0)(np.zeros(2))), 4)
+        -0.5
     """
 
-    def _decide(self, bits: jax.Array) -> jax.Array:
+    def _decide(self, bits: Array) -> Array:
         return as_sign(jnp.all(bits))
 
-    def _facet(self, same: jax.Array, opposite: jax.Array) -> _Arrangement:
+    def _facet(self, same: Array, opposite: Array) -> _Arrangement:
         return self.replace(offsets=jnp.where(same, -1, jnp.where(opposite, 1, self.offsets)))
 
-    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+    def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         times, rising = self._times(origin, step)
         return interval_crossings(
             jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
@@ -178,10 +225,10 @@ class Intersection(_Arrangement):
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(self.normals @ origin - self.offsets, steps @ self.normals.T)
 
-    def _can_enclose(self, sides: jax.Array) -> jax.Array:
+    def _can_enclose(self, sides: Array) -> Array:
         return sides < 0
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return convex_area_bound(self.intrinsic_dim, len(self.offsets))
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -192,18 +239,22 @@ class Intersection(_Arrangement):
 
 
 class HalfspaceFunction(_Arrangement):
-    """table[b_1, ..., b_m], where b_i is 1 if normals[i] @ x >= offsets[i] and 0 if not.
+    """`table[b_1, ..., b_m]`, where b_i is 1 if `normals[i] @ x >= offsets[i]` and 0 if not.
 
-    ``table`` holds +-1, with shape (2,) * m or flattened in that order; m is at most 20.
+    Args:
+        normals: A matrix of shape (m, dim), with no row of zeros.
+        offsets: m finite numbers.
+        table: Values of +-1, with shape (2,) * m or flattened in that order; m is at most 20.
 
-    >>> xor = sj.HalfspaceFunction(np.eye(2), np.zeros(2), [[-1, 1], [1, -1]])
-    >>> xor(np.array([[1.0, 1.0], [1.0, -1.0]])).tolist()
-    [-1.0, 1.0]
+    Examples:
+        >>> xor = sj.HalfspaceFunction(np.eye(2), np.zeros(2), [[-1, 1], [1, -1]])
+        >>> xor(np.array([[1.0, 1.0], [1.0, -1.0]])).tolist()
+        [-1.0, 1.0]
     """
 
-    _table: Any = eqx.field(static=True)
+    _table: bytes = eqx.field(static=True)
 
-    def __init__(self, normals: Any, offsets: Any, table: Any) -> None:
+    def __init__(self, normals: ArrayLike, offsets: ArrayLike, table: ArrayLike) -> None:
         super().__init__(normals, offsets)
         count = len(self.offsets)
         require(count <= MOST_TABLE_INPUTS, f"{count} halfspaces are over the limit of {MOST_TABLE_INPUTS}")
@@ -224,11 +275,8 @@ class HalfspaceFunction(_Arrangement):
         table = np.array2string(self.table, separator=", ", threshold=16)
         return f"{super().__repr__().partition(', _table=')[0]}, table={table})"
 
-    def _decide(self, bits: jax.Array) -> jax.Array:
+    def _decide(self, bits: Array) -> Array:
         return jnp.asarray(self.table, float)[jnp.sum(bits * 2 ** np.arange(len(bits))[::-1])]
-
-    def _facet(self, same: jax.Array, opposite: jax.Array) -> _Arrangement:
-        return _Pivot(self, same, opposite)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         rates, powers = steps @ self.normals.T, 2 ** np.arange(len(self.offsets))[::-1]
@@ -238,7 +286,7 @@ class HalfspaceFunction(_Arrangement):
         values = self.table[np.cumsum(np.column_stack([(rates < 0) @ powers, flips]), axis=1)] * 1.0
         return values[:, 0], np.take_along_axis(times, order, axis=1), np.diff(values)
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return len(self.offsets) * PEAK
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -267,22 +315,21 @@ class HalfspaceFunction(_Arrangement):
 class _Pivot(_Arrangement):
     """The facet of a truth table."""
 
-    parent: HalfspaceFunction
-    same: jax.Array
-    opposite: jax.Array
+    parent: _Arrangement
+    same: Array
+    opposite: Array
 
-    def __init__(self, parent: HalfspaceFunction, same: jax.Array, opposite: jax.Array) -> None:
-        self.normals, self.offsets = parent.normals, parent.offsets
+    def __init__(self, parent: _Arrangement, same: Array, opposite: Array) -> None:
+        self.normals, self.offsets, self.same, self.opposite = parent.normals, parent.offsets, same, opposite
         self.parent = parent.replace(normals=None, offsets=None)
-        self.same, self.opposite = same, opposite
 
-    def _decide(self, bits: jax.Array) -> jax.Array:
+    def _decide(self, bits: Array) -> Array:
         others = bits & ~self.same & ~self.opposite
         return -self.parent._decide(others | self.same) * self.parent._decide(others | self.opposite)
 
 
 @jax.custom_jvp
-def _tilt(normals: jax.Array, outside: jax.Array) -> jax.Array:
+def _tilt(normals: Array, outside: Array) -> Array:
     """normals @ outside, for a vector that stays orthogonal to their span however it moves."""
     return 0 * project(normals, outside)
 

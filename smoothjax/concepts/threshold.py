@@ -2,28 +2,51 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
-from ..core import require
-from ..gaussian.normal import PEAK, rounding_unit
+from ..core import (
+    require,
+)
+from ..core.types import AnyArray, Vector
+from ..core.workarounds import project
+from ..gaussian.crossings import (
+    Crossings,
+    Known,
+    Shape,
+    line_blur,
+    quadratic_crossings,
+    search_crossings,
+)
+from ..gaussian.lines import Lines
+from ..gaussian.normal import (
+    PEAK,
+    Measured,
+    as_sign,
+    rounding_unit,
+)
 from ..polynomials import HERMITE, Polynomial
-from .base import Concept, Measured, as_sign, row_frame
-from .crossings import Crossings, line_blur, quadratic_crossings, search_crossings
-from .embedded import project
-from .lines import Lines
-from .located import Located
+from .base import Concept
+from .parameters import (
+    row_frame,
+)
 
 
-class PolynomialThreshold(Located):
+class PolynomialThreshold(Concept):
     """+1 where polynomial(x) >= 0. Its surface area is at most degree / sqrt(2 pi).
 
-    >>> x, y = sj.Polynomial.variables(2)
-    >>> sj.PolynomialThreshold(y - x**3)(np.array([[0.0, 1.0], [2.0, 1.0]])).tolist()
-    [1.0, -1.0]
+    Args:
+        polynomial: A `Polynomial`, such as one built from `Polynomial.variables`.
+
+    Examples:
+        >>> x, y = sj.Polynomial.variables(2)
+        >>> sj.PolynomialThreshold(y - x**3)(np.array([[0.0, 1.0], [2.0, 1.0]])).tolist()
+        [1.0, -1.0]
     """
 
     polynomial: Polynomial
@@ -47,10 +70,10 @@ class PolynomialThreshold(Located):
     def resolution(self) -> float:
         return 1 / (16 * max(self.polynomial.degree, 8))
 
-    def reduce(self) -> tuple[Concept, Any]:
+    def reduce(self) -> tuple[Concept, AnyArray]:
         if self.intrinsic_dim == self.dim:
             return super().reduce()
-        rows: Any = self.polynomial.basis.frame
+        rows = cast(AnyArray, self.polynomial.basis.frame)
         frame = row_frame(rows)
         return self._with_basis(frame=rows @ frame.T), frame
 
@@ -58,24 +81,27 @@ class PolynomialThreshold(Located):
         basis = self.polynomial.basis.replace(**changes)
         return self.replace(polynomial=self.polynomial.replace(basis=basis))
 
-    def _translate(self, x: Any) -> Self:
+    def _translate(self, x: Vector) -> Self:
         basis = self.polynomial.basis
         return self._with_basis(center=basis.center - (x if basis.frame is None else basis.frame @ x))
 
-    def _levels(self, x: jax.Array) -> jax.Array:
+    def _shape(self) -> Shape:
+        return Known(self._cross, self._levels)
+
+    def _levels(self, x: Array) -> Array:
         return self.polynomial(x)[None]
 
-    def _sign(self, x: jax.Array) -> jax.Array:
+    def sign(self, x: Array) -> Array:
         return as_sign(self.polynomial(x) >= 0)
 
-    def _crossings(self, origin: jax.Array, step: jax.Array, phase: Any) -> Crossings:
+    def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         degree = self.polynomial.degree
         # Around a double root the sign flickers over the square root of the rounding, and adds stray jumps.
         speed = jnp.abs(jax.jvp(self.polynomial.basis.coordinates, (origin,), (step,))[1]).max()
         blur = line_blur(origin, step) + 2 * rounding_unit() ** 0.5 / jnp.maximum(speed, 1)
         most, cells = degree + 4, 16 * max(degree, 8)
 
-        def directly(t: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def directly(t: Array) -> tuple[Array, Array]:
             return _with_sign(self.polynomial(origin + t * step))
 
         if phase is None and degree > 2 and self.polynomial.basis.rank == 1:
@@ -89,12 +115,12 @@ class PolynomialThreshold(Located):
         if degree <= 2:
             return quadratic_crossings(*powers[::-1])
 
-        def along(t: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def along(t: Array) -> tuple[Array, Array]:
             return _with_sign(functools.reduce(lambda total, coef: total * t + coef, powers))
 
         return search_crossings(along, most, cells, phase, blur)
 
-    def _between_roots(self, origin: jax.Array, step: jax.Array) -> jax.Array:
+    def _between_roots(self, origin: Array, step: Array) -> Array:
         """Times that separate the roots of a polynomial in one variable, however close they are."""
         basis, coef = self.polynomial.basis, self.polynomial.coef
         diagonal, beside = basis.family.recurrence(self.polynomial.degree)
@@ -107,20 +133,20 @@ class PolynomialThreshold(Located):
         start, speed = jax.jvp(basis.coordinates, (origin,), (step,))
         return ((roots[1:] + roots[:-1]) / 2 - start) / speed
 
-    def _smooth(self, x: jax.Array, sigma: jax.Array, lines: Lines) -> Measured:
+    def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         if lines.is_random:  # the sampling error is far larger than what rounding does
-            return super()._smooth(x, sigma, lines)
-        return self._with_rounding(lambda f: Located._smooth(f, x, sigma, lines), x, sigma)
+            return super().smooth(x, sigma, lines)
+        return self._with_rounding(lambda f: Concept.smooth(f, x, sigma, lines), x, sigma)
 
-    def _area(self, lines: Lines) -> Measured:
-        return self._with_rounding(lambda f: Located._area(f, lines), jnp.zeros(self.dim), 1.0)
+    def area(self, lines: Lines) -> Measured:
+        return self._with_rounding(lambda f: Concept.area(f, lines), jnp.zeros(self.dim), 1.0)
 
-    def _sensitivity(self, angle: jax.Array, lines: Lines) -> Measured:
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
         if lines.is_random:
-            return super()._sensitivity(angle, lines)
-        return self._with_rounding(lambda f: Located._sensitivity(f, angle, lines), jnp.zeros(self.dim), 1.0)
+            return super().sensitivity(angle, lines)
+        return self._with_rounding(lambda f: Concept.sensitivity(f, angle, lines), jnp.zeros(self.dim), 1.0)
 
-    def _with_rounding(self, measure: Callable[[Self], Measured], x: jax.Array, sigma: Any) -> Measured:
+    def _with_rounding(self, measure: Callable[[Self], Measured], x: Array, sigma: Array | float) -> Measured:
         """``measure(self)``, with an error that covers raising or lowering the polynomial by its rounding.
 
         Near a double root that moves the boundary far, or makes a thin piece come or go.
@@ -130,16 +156,16 @@ class PolynomialThreshold(Located):
         around = x + sigma * jnp.array([[-1.0], [0.0], [1.0]]) * frame.sum(0)
         rounding = p(around, with_error=True).error.max()
 
-        def raised(amount: jax.Array) -> Measured:
+        def raised(amount: Array) -> Measured:
             coef = self.polynomial.coef + amount * (np.arange(len(p.coef)) == 0)
             return measure(self.replace(polynomial=self.polynomial.replace(coef=coef)))
 
         values, errors = jax.vmap(raised)(rounding * jnp.array([0.0, -1.0, 1.0]))
         return values[0], errors[0] + jnp.abs(values - values[0]).max()
 
-    def _area_bound(self) -> Any:
+    def area_bound(self) -> ArrayLike:
         return self.polynomial.degree * PEAK
 
 
-def _with_sign(level: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _with_sign(level: Array) -> tuple[Array, Array]:
     return as_sign(level >= 0), level[None]

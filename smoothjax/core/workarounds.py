@@ -1,8 +1,14 @@
 """Every place where we step around a behaviour of JAX, each with its reason."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Jaxpr, JaxprEqn, Primitive
+
+from .arguments import is_traced
 
 T = TypeVar("T")
 
@@ -14,3 +20,130 @@ def unshared(value: T) -> T:
     function, whatever the current one. A view is another object, and copies nothing.
     """
     return value.view() if isinstance(value, np.ndarray) else value  # type: ignore[return-value]
+
+
+def project(rows: Any, x: Any) -> Any:
+    """``rows @ x``. Under a trace, at full precision, which an accelerator does not give by default."""
+    return jnp.matmul(rows, x, precision="highest") if is_traced(rows, x) else rows @ x
+
+
+@jax.custom_jvp
+def quotient(top: jax.Array, bottom: jax.Array) -> jax.Array:
+    """``top / bottom``. JAX's own derivative squares ``bottom``, which leaves 32 bits beyond 1e+-19."""
+    return top / bottom
+
+
+@quotient.defjvp
+def _quotient_jvp(primals: Any, tangents: Any) -> Any:
+    ratio = quotient(*primals)
+    return ratio, (tangents[0] - ratio * tangents[1]) / primals[1]
+
+
+@jax.custom_jvp
+def differentiable_if(condition: jax.Array, value: jax.Array) -> jax.Array:
+    """``value``, with a derivative of NaN where the condition is false."""
+    return value
+
+
+@differentiable_if.defjvp
+def _differentiable_if_jvp(primals: Any, tangents: Any) -> Any:
+    return primals[1], tangents[1] * jnp.where(primals[0], 1, jnp.nan)
+
+
+@jax.custom_jvp
+def first_order_only(leaf: jax.Array) -> jax.Array:
+    """The array, for use inside a derivative rule. JAX would differentiate that rule again, wrongly."""
+    return leaf
+
+
+@first_order_only.defjvp
+def _refuse_second_order(primals: Any, tangents: Any) -> Any:
+    raise NotImplementedError("without a closed form, only first derivatives in a concept's parameters exist")
+
+
+def host_call(fn: Callable[[Any], T], words: jax.Array) -> T:
+    """``fn(words)`` on the host, as floats of the caller's precision, even if ``words`` is traced.
+
+    A callback may run in a thread without this one's 64-bit setting, so it returns raw bytes.
+    """
+    dtype = jnp.result_type(float)
+
+    def as_bytes(words: Any) -> T:
+        return jax.tree.map(lambda leaf: leaf.astype(dtype, order="C")[..., None].view(np.uint8), fn(words))
+
+    if not is_traced(words):
+        return fn(words)
+    raw = jax.pure_callback(as_bytes, as_bytes([0]), words, vmap_method="sequential")
+    return jax.tree.map(lambda leaf: jax.lax.bitcast_convert_type(leaf, dtype), raw)
+
+
+@jax.tree_util.register_static
+class ByIdentity:
+    """Any callable as a pytree with no leaves, even one that cannot be hashed because it holds arrays."""
+
+    def __init__(self, wrapped: Callable[..., Any]) -> None:
+        self.wrapped = wrapped
+
+    def __call__(self, x: jax.Array) -> Any:
+        return self.wrapped(x)
+
+    def __hash__(self) -> int:
+        return id(self.wrapped)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByIdentity) and other.wrapped is self.wrapped
+
+    def __repr__(self) -> str:
+        return getattr(self.wrapped, "__name__", None) or repr(self.wrapped)
+
+
+def lacks_forward_slope(equation: JaxprEqn) -> bool:
+    """Whether JAX can give no forward derivative of this step of a program."""
+    name = equation.primitive.name
+    return "callback" in name or name in ("custom_vjp_call", "nextafter")
+
+
+class _Choice(Primitive):
+    """Stands in for a maximum or minimum in a program that is only evaluated, and picks by comparing."""
+
+    def bind(self, *operands: Any, **params: Any) -> jax.Array:
+        if self.name in ("max", "min"):
+            first, second = operands
+            return jnp.where((first >= second) == (self.name == "max"), first, second)
+        axes = params["axes"]
+        moved = jnp.moveaxis(operands[0], axes, range(len(axes)))
+        rows = moved.reshape(-1, *moved.shape[len(axes) :])
+        winner = (jnp.argmax if self.name == "reduce_max" else jnp.argmin)(rows, axis=0, keepdims=True)
+        return jnp.take_along_axis(rows, winner, axis=0)[0]
+
+
+class _Constant(Primitive):
+    """Stands in for a primitive that has no forward derivative, and gives it the slope 0."""
+
+    def __init__(self, original: Primitive) -> None:
+        super().__init__(original.name)
+        self.original, self.multiple_results = original, original.multiple_results
+
+    def get_bind_params(self, params: Any) -> Any:
+        return self.original.get_bind_params(params)
+
+    def bind(self, *operands: Any, **params: Any) -> Any:
+        return self.original.bind(*jax.lax.stop_gradient(operands), **params)
+
+
+def with_steady_slopes(jaxpr: Jaxpr) -> Jaxpr:
+    """The same program, with derivatives of maxima and minima that survive compilation.
+
+    JAX finds the winner by testing each operand for equality with the result. XLA may compute the operand
+    twice with different rounding, and then nothing wins and the slope is 0.
+    """
+
+    def steady(equation: JaxprEqn) -> JaxprEqn:
+        name = equation.primitive.name
+        if name in ("max", "min", "reduce_max", "reduce_min"):
+            return equation.replace(primitive=_Choice(name))
+        if lacks_forward_slope(equation):
+            return equation.replace(primitive=_Constant(equation.primitive))
+        return equation
+
+    return jaxpr.replace(eqns=[steady(equation) for equation in jaxpr.eqns])

@@ -5,10 +5,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 from jax.scipy.special import ndtr
+from jax.typing import ArrayLike
+
+from ..core.workarounds import quotient
 
 FAR = 40.0  # standard deviations beyond which the density underflows
 PEAK = 1 / math.sqrt(2 * math.pi)
+Measured = tuple[Array, Array]  # a value and a bound on its error
 
 
 def rounding_unit() -> float:
@@ -16,42 +21,39 @@ def rounding_unit() -> float:
     return float(jnp.finfo(jnp.result_type(float)).eps)
 
 
-def density(t: Any) -> jax.Array:
+def in_32_bits() -> bool:
+    return jnp.result_type(float) == jnp.float32
+
+
+def as_sign(condition: ArrayLike) -> Array:
+    """+1 where the condition holds, and -1 elsewhere."""
+    return jnp.where(condition, 1.0, -1.0)
+
+
+def density(t: Array) -> Array:
     return PEAK * jnp.exp(-t * t / 2)
 
 
-def density_error(t: jax.Array) -> jax.Array:
+def density_error(t: Array) -> Array:
     """How far rounding, of t too, can move the density at t."""
     return rounding_unit() * (4 + 2 * t * t) * density(t)
 
 
-@jax.custom_jvp
-def quotient(top: jax.Array, bottom: jax.Array) -> jax.Array:
-    """``top / bottom``. JAX's own derivative squares ``bottom``, which leaves 32 bits beyond 1e+-19."""
-    return top / bottom
-
-
-@quotient.defjvp
-def _quotient_jvp(primals: Any, tangents: Any) -> Any:
-    ratio = quotient(*primals)
-    return ratio, (tangents[0] - ratio * tangents[1]) / primals[1]
-
-
-def standardise(gap: Any, sigma: Any) -> jax.Array:
+def standardise(gap: Array, sigma: Array | float) -> Array:
     """``gap / sigma``, held at +-FAR, so that an infinite gap or sigma = 0 has gradient 0 and not NaN."""
     far = jnp.abs(gap) >= FAR * sigma
     ratio = quotient(jnp.where(far, 0.0, gap), jnp.where(far, 1.0, sigma))
     return jnp.where(far, jnp.where(gap >= 0, FAR, -FAR), ratio)
 
 
-def length(vectors: jax.Array) -> jax.Array:
+def length(vectors: Array) -> Array:
     """Euclidean lengths along the last axis, free of overflow and with gradient 0 at 0."""
     size = jax.lax.stop_gradient(jnp.max(jnp.abs(vectors), axis=-1))
     scaled = vectors / jnp.where(size == 0, 1, size)[..., None]
     return size * jnp.sqrt(jnp.where(size == 0, 1, jnp.sum(scaled * scaled, axis=-1)))
 
 
-def interval_mass(low: jax.Array, high: jax.Array, width: jax.Array) -> jax.Array:
+def interval_mass(low: Array, high: Array, width: Array) -> Array:
     """P[low <= Z <= high], accurate in both tails. ``width`` is high - low, from before they were rounded."""
     side, middle = jnp.where(low > 0, -1, 1), (low + high) / 2
     # The difference cancels for a thin interval, where three terms of the series in its width are enough.
@@ -61,7 +63,7 @@ def interval_mass(low: jax.Array, high: jax.Array, width: jax.Array) -> jax.Arra
     return jnp.where(thin, width * density(middle) * series, side * (ndtr(side * high) - ndtr(side * low)))
 
 
-def shift_error(value: jax.Array, shift: Any, sigma: Any) -> jax.Array:
+def shift_error(value: Array, shift: Array, sigma: Array) -> Array:
     """How far ``value`` = E f(x + sigma z) can move when x moves by ``shift``.
 
     For every concept the slope is at most 2 phi(Phi^-1(tail)) / sigma, where tail = (1 - |value|) / 2.
@@ -70,13 +72,13 @@ def shift_error(value: jax.Array, shift: Any, sigma: Any) -> jax.Array:
     return 2 * tail * jnp.sqrt(-2 * jnp.log(tail)) * jnp.abs(standardise(shift, sigma))
 
 
-def hermite_terms(first: Any, linear: Any, square: Any, count: int) -> jax.Array:
+def hermite_terms(first: Array, linear: Array, square: Array, count: int) -> Array:
     """The Taylor coefficients of t -> first exp(linear t - square t^2 / 2), along a new first axis.
 
     The factorials and powers are inside the recurrence, so nothing overflows before the result does.
     """
 
-    def step(pair: tuple[jax.Array, jax.Array], n: jax.Array) -> Any:
+    def step(pair: tuple[Array, Array], n: Array) -> Any:
         previous, current = pair
         return (current, (linear * current - square * previous) / n), current
 

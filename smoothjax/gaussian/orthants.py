@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.scipy.special import ndtr
 
 from .normal import FAR, PEAK, density, length, rounding_unit, standardise
@@ -13,7 +14,7 @@ from .normal import FAR, PEAK, density, length, rounding_unit, standardise
 _PAIRS = ((1, 0, 0), (2, 2, 1))  # of three halfspaces, pair i leaves out halfspace i
 
 
-def joint_masses(units: jax.Array, heights: jax.Array) -> jax.Array:
+def joint_masses(units: Array, heights: Array) -> Array:
     """P[units[i] @ z <= heights[i] for all i in S], for every subset S of at most three halfspaces.
 
     The result has an axis of length 2 for each halfspace, with index 1 where it belongs to S.
@@ -32,7 +33,7 @@ def joint_masses(units: jax.Array, heights: jax.Array) -> jax.Array:
     )
 
 
-def owens_t(h: jax.Array, slope: jax.Array) -> jax.Array:
+def owens_t(h: Array, slope: Array) -> Array:
     """Owen's T for |slope| <= 1: the integral of exp(-h^2 (1 + x^2) / 2) / (2 pi (1 + x^2)) from 0 to slope.
 
     The one in jax.scipy keeps 32-bit nodes, and only nine digits, after any call in 32 bits.
@@ -44,23 +45,23 @@ def owens_t(h: jax.Array, slope: jax.Array) -> jax.Array:
     return PEAK**2 * end * jnp.sum(weights / 2 * jnp.exp(-(h[..., None] ** 2) * squares / 2) / squares, -1)
 
 
-def _rise(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
+def _rise(h: Array, k: Array, angle: Array) -> Array:
     """k - h cos(angle), without cancellation at either end of [0, pi]."""
     acute = k - h + 2 * h * jnp.sin(angle / 2) ** 2
     return jnp.where(angle < math.pi / 2, acute, k + h - 2 * h * jnp.cos(angle / 2) ** 2)
 
 
-def _sine(angle: jax.Array) -> jax.Array:
+def _sine(angle: Array) -> Array:
     return jnp.maximum(jnp.abs(jnp.sin(angle)), rounding_unit() ** 2)
 
 
-def _conditional_cut(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
+def _conditional_cut(h: Array, k: Array, angle: Array) -> Array:
     """The c with P[Y <= k | X = h] = Phi(c), for standard normals of correlation cos(angle)."""
     return standardise(_rise(h, k, angle), _sine(angle))
 
 
 @jax.custom_jvp
-def both_below(h: jax.Array, k: jax.Array, angle: jax.Array) -> jax.Array:
+def both_below(h: Array, k: Array, angle: Array) -> Array:
     """P[X <= h, Y <= k] for standard normals of correlation cos(angle), by Owen's formula."""
     tiny = rounding_unit() ** 2
     ends = jnp.stack(jnp.broadcast_arrays(h, k))
@@ -82,7 +83,7 @@ def _both_below_jvp(primals: Any, tangents: Any) -> Any:
     return both_below(*primals), sum(slope * step for slope, step in zip(slopes, tangents, strict=True))
 
 
-def _dependence(units: jax.Array, heights: jax.Array) -> jax.Array:
+def _dependence(units: Array, heights: Array) -> Array:
     """P[all three] less its value for independent normals, by Plackett's identity.
 
     The correlations are scaled by t, from 0 to 1. Dependent normals make the integrand singular at t = 1,

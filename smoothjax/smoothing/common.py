@@ -1,7 +1,7 @@
 """What the functions of this package share: checks, batching, and the report of a result."""
 
 import functools
-import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,27 +9,43 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.custom_derivatives import SymbolicZero
+from jax.lax import stop_gradient
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
-from ..concepts import Concept
-from ..concepts.base import Measured, Task
+from ..concepts.base import Concept, Task
 from ..concepts.custom import with_closures_as_leaves
-from ..concepts.lines import CONFIDENCE, draw_lines
-from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
+from ..core import (
+    Estimate,
+    Seed,
+    as_count,
+    as_flag,
+    as_parameter,
+    is_traced,
+    refuse_unless,
+    require,
+)
 from ..core.marks import marked
-from ..gaussian.normal import rounding_unit
+from ..core.types import Scalar
+from ..gaussian.lines import CONFIDENCE, Lines, draw_lines, is_sampled
+from ..gaussian.normal import (
+    Measured,
+    rounding_unit,
+)
 
 MOST_SAMPLES = 10**9  # refused even where nothing is sampled; draw_lines has the limits on real lines
 
 
-def check_concept(f: Any) -> None:
+def check_concept(f: object) -> None:
     require(
         isinstance(f, Concept),
         f"f must be a Concept, not {type(f).__name__}; wrap a function in CustomConcept(fn, dim)",
     )
 
 
-def as_noise(value: Any, name: str, most: float = np.inf) -> Any:
+def as_noise(value: ArrayLike, name: str, most: float = np.inf) -> Scalar:
     """A noise level: one finite number in [0, most]. Under a trace, a number outside becomes NaN."""
     level = as_parameter(value, name, 0)
     allowed = "finite and at least 0" if most == np.inf else f"between 0 and {most:g}"
@@ -37,36 +53,48 @@ def as_noise(value: Any, name: str, most: float = np.inf) -> Any:
     return refuse_unless(valid, level, f"{name} must be {allowed}, not {value}", ValueError)
 
 
-def lines_for(f: Concept, task: Task, samples: int, seed: Seed) -> Any:
-    """The random lines that the task needs; None where there is a closed form."""
+def lines_for(f: Concept, task: Task, samples: int, seed: Seed, default: int | None = None) -> Any:
+    """The random Lines that the task needs; None where there is a closed form.
+
+    A public function passes its ``default`` for samples, and warns a user whose samples or seed do nothing.
+    The library's own code passes both to any concept, and is not warned.
+    """
     check_concept(f)
-    dim, samples = f._sampled_dim(task), as_count(samples, "samples", 1, MOST_SAMPLES)
-    seed = seed if isinstance(seed, jax.Array) else as_count(seed, "seed")
+    dim, samples = f.sampled_dim(task), as_count(samples, "samples", 1, MOST_SAMPLES)
+    seed = seed if isinstance(seed, Array) else as_count(seed, "seed")
+    given = {"samples": samples != default, "seed": isinstance(seed, Array) or seed != 0}
+    if default and dim <= 1 and (idle := " and ".join(filter(given.get, given))):
+        caller = sys._getframe(2).f_globals.get("__name__", "")
+        if not caller.startswith("smoothjax."):
+            warnings.warn(f"{idle}: no effect, as this integral is not sampled", stacklevel=3)
     return draw_lines(dim, samples, seed) if dim else None
 
 
-def warn_if_unsampled(lines: Any, chosen_samples: bool, seed: Seed) -> None:
-    """Warn a user whose samples or seed do nothing. The library's own code passes them to any concept."""
-    given = {"samples": chosen_samples, "seed": isinstance(seed, jax.Array) or seed != 0}
-    chosen = [name for name in given if given[name]]
-    if chosen and (lines is None or not lines.is_random):
-        user: Any = inspect.currentframe()
-        if not user.f_back.f_back.f_globals.get("__name__", "").startswith("smoothjax."):
-            warnings.warn(f"{' and '.join(chosen)}: no effect, as this integral is not sampled", stacklevel=3)
-
-
-def in_working_precision(*trees: Any) -> Any:
+def in_working_precision(*trees: PyTree) -> PyTree:
     """The same pytrees, with every floating-point leaf at the caller's precision."""
     return jax.tree.map(
         lambda leaf: leaf.astype(float) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf, trees
     )
 
 
-def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: float = np.inf) -> Any:
+def measurement(fn: Callable[..., Measured]) -> Callable[..., Measured]:
+    """Compile ``fn`` at the caller's precision. Its error has no slope, and is NaN where the value is."""
+
+    @functools.partial(jax.jit, static_argnames="count")
+    def compiled(*args: PyTree, **sizes: int) -> Measured:
+        value, error = fn(*in_working_precision(*args), **sizes)
+        return value, stop_gradient(jnp.where(jnp.isfinite(value), error, jnp.nan))
+
+    return compiled
+
+
+def report(
+    measured: Measured, lines: Lines | None, with_error: bool, largest_rounding: float = np.inf
+) -> Any:
     """The value, or an Estimate. Refuses a failed search for jumps, and too large a rounding error."""
     value, error = measured
     with_error = as_flag(with_error, "with_error")
-    sampled = lines is not None and lines.is_random
+    sampled = is_sampled(lines)
     errors = error if is_traced(error) else np.asarray(error)
     if not is_traced(error):
         require(
@@ -87,19 +115,19 @@ def report(measured: Measured, lines: Any, with_error: bool, largest_rounding: f
     return Estimate(bare, value - error, value + error, "statistical" if sampled else "numerical", confidence)
 
 
-def kept_below_one(rho: Any) -> Any:
+def kept_below_one(rho: Scalar) -> Scalar:
     """A concrete rho below 1 that the working precision would round to 1 becomes the float before 1."""
     return rho if is_traced(rho) or rho == 1 else np.minimum(rho, 1 - rounding_unit() / 2)
 
 
-def correlation_error(rho: jax.Array) -> jax.Array:
+def correlation_error(rho: Array) -> Array:
     """How far the rounding of rho can move sqrt(1 - rho^2). Near 1 that is many rounding units."""
-    rho = jax.lax.stop_gradient(rho)
+    rho = stop_gradient(rho)
     squared = (1 - rho) * (1 + rho)
     return jnp.where(squared > 0, rounding_unit() * rho**2 / jnp.sqrt(squared), 0)
 
 
-def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:
+def at_rho(fn: Callable[..., Measured], rho: Array, *args: PyTree) -> Measured:
     """``fn(sqrt(1 - rho^2), rho, *args)``, with a usable slope in rho at rho = 1.
 
     There the chain rule gives infinity times a slope that symmetry often makes 0. The slope returned is
@@ -108,22 +136,29 @@ def at_rho(fn: Callable[..., Measured], rho: jax.Array, *args: Any) -> Measured:
     squared = (1 - rho) * (1 + rho)
     correlation = jnp.where(squared == 0, 0, jnp.sqrt(jnp.where(squared == 0, 1, squared)))
     value, error = fn(correlation, rho, *args)
-    return value + _end_slope(fn, value.shape, rho, with_closures_as_leaves(args)), error
+
+    def end_slope(rho: Array, value: Array, *args: PyTree) -> Array:
+        near = jnp.sqrt(rounding_unit())
+
+        def slope() -> Array:
+            return jax.jvp(lambda shrink: fn(shrink, jnp.ones(()), *args)[0], (near,), (-1 / near,))[1]
+
+        return jax.lax.cond(rho == 1, slope, lambda: jnp.zeros_like(value))
+
+    return add_slope(end_slope, rho, value, *args), error
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _end_slope(fn: Callable[..., Measured], shape: tuple[int, ...], rho: jax.Array, args: Any) -> jax.Array:
-    return jnp.zeros(shape)
+def add_slope(rule: Callable[..., Array], noise: Array, value: Array, *args: PyTree) -> Array:
+    """``value``, with ``rule(noise, value, *args)`` added to its slope in the noise."""
+    return value + _zeros_with_slope(rule, noise, stop_gradient((value, *with_closures_as_leaves(args))))
 
 
-@functools.partial(_end_slope.defjvp, symbolic_zeros=True)
-def _end_slope_jvp(fn: Callable[..., Measured], shape: tuple[int, ...], primals: Any, tangents: Any) -> Any:
-    (rho, args), step, zeros = jax.lax.stop_gradient(primals), tangents[0], jnp.zeros(shape)
-    if isinstance(step, SymbolicZero):
-        return zeros, zeros
-    near = jnp.sqrt(rounding_unit())
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _zeros_with_slope(rule: Callable[..., Array], noise: Array, args: PyTree) -> Array:
+    return 0 * args[0]
 
-    def slope() -> jax.Array:
-        return jax.jvp(lambda a: fn(a, jnp.ones(()), *args)[0], (near,), (-1 / near,))[1]
 
-    return zeros, jax.lax.cond(rho == 1, slope, lambda: zeros) * step
+@functools.partial(_zeros_with_slope.defjvp, symbolic_zeros=True)
+def _zeros_jvp(rule: Callable[..., Array], primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (noise, args), step = stop_gradient(primals), tangents[0]
+    return 0 * args[0], 0 * args[0] if isinstance(step, SymbolicZero) else rule(noise, *args) * step

@@ -2,43 +2,56 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
-from ..concepts import Concept
-from ..concepts.base import Measured
-from ..concepts.batching import map_points
+from ..concepts.base import Concept
 from ..core import Seed, is_traced, refuse_unless, require
-from ..gaussian.normal import rounding_unit
-from .common import as_noise, check_concept, in_working_precision, lines_for, report, warn_if_unsampled
+from ..core.blocks import map_points
+from ..gaussian.lines import Lines
+from ..gaussian.normal import Measured, rounding_unit
+from .common import as_noise, check_concept, lines_for, measurement, report
 from .operators import LARGEST_ROUNDING, SAMPLES, entries_per_point, smooth_at
 
 
 def smoothed_error(
     f: Concept,
-    X: Any,
-    y: Any,
-    sigma: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    sigma: ArrayLike,
     *,
     with_error: bool = False,
     samples: int | None = None,
     seed: Seed = 0,
 ) -> Any:
-    """The term inside Eq. (1) on a sample: the mean over rows of P_z[f(x + sigma z) != y], for y = +-1.
+    """The term inside Eq. (1) on a sample: the mean over rows of `P_z[f(x + sigma z) != y]`, for y = +-1.
 
-    The options are those of `gaussian_smooth`, but ``samples`` falls as the rows grow. The error is that
-    of the integral over z: the rows are taken as given.
+    The error is that of the integral over z: the rows are taken as given.
 
-    >>> X, y = np.array([[-1.0], [1.0]]), np.array([-1.0, 1.0])
-    >>> round(float(sj.smoothed_error(sj.Halfspace([1.0], 0.0), X, y, 1.0)), 4)
-    0.1587
+    Args:
+        f: The concept.
+        X: Finite rows, of shape (n, dim).
+        y: Their labels, -1 or +1.
+        sigma: The standard deviation of the noise.
+        with_error: Whether to return an `Estimate` in place of the bare value.
+        samples: About how many random lines to integrate along, where there is no closed form.
+            By default they fall from 4,096 to 256 as the rows grow.
+        seed: An integer or a JAX key, which chooses those lines.
+
+    Returns:
+        A number, or an `Estimate`. It works under jit, vmap and grad.
+
+    Examples:
+        >>> X, y = np.array([[-1.0], [1.0]]), np.array([-1.0, 1.0])
+        >>> round(float(sj.smoothed_error(sj.Halfspace([1.0], 0.0), X, y, 1.0)), 4)
+        0.1587
     """
     check_concept(f)
     X, y = as_sample(X, y, f.dim)
     fitting = min(max(2**21 // len(X), 256), SAMPLES)
-    lines = lines_for(f, "smooth", fitting if samples is None else samples, seed)
-    warn_if_unsampled(lines, samples is not None, seed)
+    lines = lines_for(f, "smooth", fitting if samples is None else samples, seed, fitting)
     return report(mean_error(f, X, y, as_noise(sigma, "sigma"), lines), lines, with_error, LARGEST_ROUNDING)
 
 
@@ -62,8 +75,7 @@ def as_sample(X: Any, y: Any, dim: int) -> tuple[Any, Any]:
     return X, refuse_unless(abs(y) == 1, y * 1.0, "y must hold only -1 and +1", ValueError)
 
 
-@jax.jit
-def mean_error(f: Concept, X: jax.Array, y: jax.Array, sigma: jax.Array, lines: Any) -> Measured:
-    f, X, y, sigma, lines = in_working_precision(f, X, y, sigma, lines)
+@measurement
+def mean_error(f: Concept, X: Array, y: Array, sigma: Array, lines: Lines) -> Measured:
     value, error = map_points(lambda x: smooth_at(f, x, sigma, lines), entries_per_point(f, lines), X)
     return jnp.mean(1 - y * value) / 2, jnp.mean(error) / 2 + rounding_unit()

@@ -2,18 +2,19 @@
 
 from typing import Any
 
-import jax
 import numpy as np
+from jax.typing import ArrayLike
 from scipy import special
 
-from ..concepts import Concept
-from ..core import Estimate, as_count, as_flag, as_positive, in_float64, require
+from ..concepts.base import Concept
+from ..concepts.parameters import on_host
+from ..core import Estimate, as_count, as_flag, as_number, as_positive, in_float64, require
 from .common import as_noise, check_concept
 from .error import as_rows, as_sample
 
 
 @in_float64
-def boundary_distance(f: Concept, X: Any, *, with_error: bool = False) -> Any:
+def boundary_distance(f: Concept, X: ArrayLike, *, with_error: bool = False) -> Any:
     """The Euclidean distance from each row of X to the nearest point where f has the other value.
 
     For a `PolynomialThreshold` or `CustomConcept` it is the nearest such point that a search finds, so an
@@ -25,25 +26,37 @@ def boundary_distance(f: Concept, X: Any, *, with_error: bool = False) -> Any:
     array([1., 5.])
     """
     check_concept(f)
-    host = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), f)
-    low, high = host._distance(np.asarray(as_rows(X, f.dim), np.float64))
+    f, rows = on_host((f, as_rows(X, f.dim)))
+    inner, rows = f._innermost(rows)
+    low, high = inner._distance(rows)
     return Estimate(high, low, high) if as_flag(with_error, "with_error") else high
 
 
 @in_float64
-def margin_error(f: Concept, X: Any, y: Any, margin: float, *, with_error: bool = False) -> Any:
+def margin_error(f: Concept, X: ArrayLike, y: ArrayLike, margin: float, *, with_error: bool = False) -> Any:
     """The term inside Eq. (2) on a sample: the share of rows with f(x + u) != y for some |u| <= margin.
 
     It counts misclassified rows too, and measures distance to the boundary of the set, not to each of its
     hyperplanes. For a `PolynomialThreshold` or `CustomConcept` it counts the flips that a search finds, so
     it is a lower bound, and the Estimate reaches up to 1.
 
-    >>> sj.margin_error(sj.Halfspace([1.0], 0.0), [[-1.0], [0.1], [1.0], [2.0]], [-1, 1, 1, -1], 0.5)
-    0.5
+    Args:
+        f: The concept.
+        X: Finite rows, of shape (n, dim).
+        y: Their labels, -1 or +1.
+        margin: The largest step, at least 0.
+        with_error: Whether to return an `Estimate` in place of the bare share.
+
+    Returns:
+        A float, computed on the host in float64, or an `Estimate`.
+
+    Examples:
+        >>> sj.margin_error(sj.Halfspace([1.0], 0.0), [[-1.0], [0.1], [1.0], [2.0]], [-1, 1, 1, -1], 0.5)
+        0.5
     """
     check_concept(f)
     X, y = as_sample(X, y, f.dim)
-    margin = as_noise(margin, "margin")
+    margin = as_number(as_noise(margin, "margin"), "margin")
     distance, signs = boundary_distance(f, X, with_error=True), np.asarray(f(X.astype(np.float64)))
 
     def share(distances: np.ndarray) -> float:
@@ -55,15 +68,27 @@ def margin_error(f: Concept, X: Any, y: Any, margin: float, *, with_error: bool 
     return Estimate(found, found, share(distance.low)) if as_flag(with_error, "with_error") else found
 
 
-def sigma_for_margin(margin: Any, eps: Any, *, dim: int | None = None, facets: int | None = None) -> Any:
+def sigma_for_margin(
+    margin: ArrayLike, eps: ArrayLike, *, dim: int | None = None, facets: int | None = None
+) -> Any:
     """The largest sigma at which noise flips a point with this margin with probability at most eps.
 
     For any concept of intrinsic dimension ``dim`` it is margin / sqrt(upper eps-quantile of chi^2_dim). For
     an intersection of ``facets`` halfspaces it is margin / Phi^-1(1 - eps / facets). Given both, the larger
     serves. Then opt_sigma <= margin error + eps. ``margin`` and ``eps`` broadcast.
 
-    >>> round(sj.sigma_for_margin(1.0, 0.01, dim=2), 4), round(sj.sigma_for_margin(1.0, 0.01, facets=100), 4)
-    (0.3295, 0.2689)
+    Args:
+        margin: The distance of the points from the boundary.
+        eps: The share of flips allowed, between 0 and 1.
+        dim: The intrinsic dimension of the concept.
+        facets: The number of halfspaces, if it is their intersection.
+
+    Returns:
+        A float, or an array if `margin` or `eps` is one.
+
+    Examples:
+        >>> round(sj.sigma_for_margin(1.0, 0.01, dim=2), 4), round(sj.sigma_for_margin(1.0, 0.01, facets=100), 4)
+        (0.3295, 0.2689)
     """
     margin, eps = _positive(margin, "margin"), _probability(eps)
     require(dim is not None or facets is not None, "give dim, or facets for an intersection of halfspaces")
@@ -76,15 +101,25 @@ def sigma_for_margin(margin: Any, eps: Any, *, dim: int | None = None, facets: i
         return _plain(margin / np.where(quantile > 0, quantile, 0.0))
 
 
-def sigma_for_tau(tau: Any, eps: Any, *, area_bound: Any, dim: int) -> Any:
+def sigma_for_tau(tau: ArrayLike, eps: ArrayLike, *, area_bound: ArrayLike, dim: int) -> Any:
     """A sigma at which noise flips at most a share eps of a marginal that was itself smoothed by tau.
 
     The flip probability is at most Gamma E|z| sigma / tau, for a concept of intrinsic dimension ``dim`` with
     Gamma = ``area_bound`` (see `surface_area_bound`), so sigma = eps tau / (Gamma E|z|), where
     E|z| <= sqrt(dim). Then opt_sigma <= opt + eps. All but ``dim`` broadcast.
 
-    >>> round(sj.sigma_for_tau(1.0, 0.01, area_bound=1 / np.sqrt(2 * np.pi), dim=1), 4)
-    0.0314
+    Args:
+        tau: The noise that the marginal already has.
+        eps: The share of flips allowed, between 0 and 1.
+        area_bound: The Gamma of the concept.
+        dim: Its intrinsic dimension.
+
+    Returns:
+        A float, or an array if an argument is one.
+
+    Examples:
+        >>> round(sj.sigma_for_tau(1.0, 0.01, area_bound=1 / np.sqrt(2 * np.pi), dim=1), 4)
+        0.0314
     """
     mean_length = np.sqrt(2) * special.poch(as_count(dim, "dim", 1) / 2, 0.5)
     return _plain(
@@ -92,11 +127,11 @@ def sigma_for_tau(tau: Any, eps: Any, *, area_bound: Any, dim: int) -> Any:
     )
 
 
-def _positive(value: Any, name: str) -> np.ndarray:
+def _positive(value: ArrayLike, name: str) -> np.ndarray:
     return np.asarray(as_positive(value, name, None), np.float64)
 
 
-def _probability(eps: Any) -> np.ndarray:
+def _probability(eps: ArrayLike) -> np.ndarray:
     array = _positive(eps, "eps")
     require(array < 1, f"eps must be below 1, not {eps}")
     return array

@@ -7,22 +7,37 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
-from ..concepts import Concept
-from ..core import Estimate, as_count, in_float64, require
+from ..concepts.base import Concept
+from ..core import (
+    Estimate,
+    as_count,
+    in_float64,
+    require,
+)
+from ..core.types import Progress
 from .common import as_noise, check_concept, lines_for
 from .error import as_sample, mean_error, smoothed_error
 
 STEP_LINES = 128  # a sampled family gets fresh lines and a fresh batch of rows at each step
-MOST_STEPS = 10**7
-BATCH_ROWS = {True: 256, False: 4096}
+MOST_STEPS = 10**7  # some hours of work
+BATCH_ROWS = {True: 256, False: 4096}  # for a sampled family, and for one with a closed form
 
 
 class SmoothedOptimum(NamedTuple):
-    """The best ``concept`` found, its ``parameters``, and its smoothed ``error`` on the sample."""
+    """The best ``concept`` found, its ``parameters``, and its smoothed ``error`` on the sample.
+
+    Examples:
+        >>> best = sj.SmoothedOptimum(sj.Parity(1), None, sj.Estimate.around(0.25, 0.125))
+        >>> best.upper_bound
+        0.375
+    """
 
     concept: Concept
-    parameters: Any
+    parameters: PyTree
     error: Estimate
 
     @property
@@ -36,28 +51,41 @@ class SmoothedOptimum(NamedTuple):
 
 @in_float64
 def smoothed_opt(
-    start: Any,
-    X: Any,
-    y: Any,
+    start: PyTree,
+    X: ArrayLike,
+    y: ArrayLike,
     sigma: float,
     *,
-    family: Callable[[Any], Concept] | None = None,
+    family: Callable[[PyTree], Concept] | None = None,
     steps: int = 200,
     restarts: int = 3,
     seed: int = 0,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> SmoothedOptimum:
-    """An upper bound on opt_sigma = inf_f mean P_z[f(x + sigma z) != y] over a family, found with optax.
+    """An upper bound on opt_sigma = inf_f mean `P_z[f(x + sigma z) != y]` over a family, found with optax.
 
-    ``start`` is a concept, all of whose arrays then vary, or parameters that ``family`` turns into one.
-    Adam takes ``steps`` steps from there and from ``restarts`` random points near it, while the noise
-    falls from the scale of the data to sigma. The result has ``upper_bound``, ``concept``, ``parameters``
-    and ``error``, and is never worse than the start.
+    Adam runs from the start and from random points near it, while the noise falls from the scale of the data
+    to sigma. The search is local, on the host, in float64.
 
-    >>> X, y = np.array([[-1.0], [3.0]]), np.array([-1.0, 1.0])
-    >>> best = sj.smoothed_opt(sj.Halfspace([1.0], 0.0), X, y, 2.0, restarts=0)
-    >>> round(best.upper_bound, 4)
-    0.1587
+    Args:
+        start: A concept, all of whose arrays then vary, or parameters that `family` turns into one.
+        X: Finite rows, of shape (n, dim).
+        y: Their labels, -1 or +1.
+        sigma: The standard deviation of the noise.
+        family: A JAX function from parameters to a concept.
+        steps: The steps of each run; at most 10,000,000 over all runs.
+        restarts: How many further runs begin at random points.
+        seed: Chooses those points, the batches of rows and the lines.
+        progress: Called with the steps done, their total, and a label.
+
+    Returns:
+        The best concept found, which is never worse than the start, with its error.
+
+    Examples:
+        >>> X, y = np.array([[-1.0], [3.0]]), np.array([-1.0, 1.0])
+        >>> best = sj.smoothed_opt(sj.Halfspace([1.0], 0.0), X, y, 2.0, restarts=0)
+        >>> round(best.upper_bound, 4)
+        0.1587
     """
     for name, given in {"family": family, "progress": progress}.items():
         require(given is None or callable(given), f"{name} must be a function, not {given!r}")
@@ -72,11 +100,11 @@ def smoothed_opt(
     steps, runs = as_count(steps, "steps", 1), 1 + as_count(restarts, "restarts")
     require(steps * runs <= MOST_STEPS, f"{steps * runs:,} steps in all are over the limit of {MOST_STEPS:,}")
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sampled = first._sampled_dim("smooth") > 1
+    sampled = first.sampled_dim("smooth") > 1
     spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0
     noises = np.geomspace(max(sigma, spread / 2), sigma or spread / 1e3, max(steps // 2, 2))
 
-    def gradient(parameters: Any, labels: np.ndarray, noise: float) -> Any:
+    def gradient(parameters: PyTree, labels: np.ndarray, noise: float) -> Any:
         rows = rng.choice(len(X), min(len(X), BATCH_ROWS[sampled]), replace=False)
         lines = lines_for(first, "smooth", STEP_LINES, int(rng.integers(2**31)))
         return _gradient(family, parameters, X[rows], labels[rows], noise, lines)
@@ -111,11 +139,11 @@ def _itself(concept: Concept) -> Concept:
     return concept
 
 
-def _is_number_list(node: Any) -> bool:
+def _is_number_list(node: object) -> bool:
     return isinstance(node, list) and all(np.isscalar(item) or _is_number_list(item) for item in node)
 
 
-def _unit(leaf: np.ndarray, slopes: tuple[Any, ...], rows: int, extent: float) -> np.ndarray:
+def _unit(leaf: np.ndarray, slopes: tuple[Array, ...], rows: int, extent: float) -> np.ndarray:
     """The change in an array that alters the smoothed concept by about 1, whatever the data's units.
 
     With random labels, the gradient measures how strongly the rows respond to it.
@@ -132,11 +160,11 @@ def _optimiser() -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _gradient(family: Callable[[Any], Concept], parameters: Any, *sample: Any) -> Any:
+def _gradient(family: Callable[[PyTree], Concept], parameters: PyTree, *sample: PyTree) -> Any:
     return jax.grad(lambda point: mean_error(family(point), *sample)[0])(parameters)
 
 
 @jax.jit
-def _step(point: Any, state: Any, slope: Any, units: Any, rate: jax.Array) -> Any:
+def _step(point: PyTree, state: PyTree, slope: PyTree, units: PyTree, rate: Array) -> Any:
     moves, state = _optimiser().update(jax.tree.map(jnp.multiply, slope, units), state)
     return jax.tree.map(lambda leaf, unit, move: leaf - rate * unit * move, point, units, moves), state

@@ -9,10 +9,11 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...concepts import Concept, Embedded
-from ...concepts.base import Measured, as_finite
-from ...concepts.embedded import project
+from ...concepts.parameters import as_finite
 from ...core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ...core.marks import marked
+from ...core.workarounds import project
+from ...gaussian.normal import Measured
 from ...polynomials import CHEBYSHEV, Basis, Polynomial
 from ...smoothing.common import as_noise, at_rho, check_concept, in_working_precision
 from ...smoothing.operators import GaussianSmooth

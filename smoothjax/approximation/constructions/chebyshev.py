@@ -12,13 +12,14 @@ from jax.scipy.fft import dct
 from jax.typing import ArrayLike
 
 from ...concepts import Concept
-from ...concepts.base import Measured, differentiable_if
-from ...concepts.batching import map_points
 from ...core import Estimate, Seed, as_flag, is_traced, refuse_unless, require
-from ...gaussian.normal import rounding_unit
+from ...core.blocks import map_points
+from ...core.workarounds import differentiable_if
+from ...gaussian.lines import CONFIDENCE
+from ...gaussian.normal import Measured, rounding_unit
 from ...polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
 from ...smoothing import gaussian_smooth
-from ...smoothing.common import CONFIDENCE, in_working_precision, lines_for
+from ...smoothing.common import in_working_precision, lines_for
 from .approximant import Approximant, own_frame, seen_through, smoothed_translate
 
 MAX_GRID = 2**22

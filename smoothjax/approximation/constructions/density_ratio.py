@@ -10,7 +10,6 @@ from jax.scipy.special import ndtri
 from jax.typing import ArrayLike
 
 from ...concepts import Concept
-from ...concepts.batching import map_points
 from ...core import (
     Estimate,
     Module,
@@ -23,12 +22,14 @@ from ...core import (
     refuse_unless,
     require,
 )
+from ...core.blocks import map_points
 from ...core.marks import marked
+from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import rounding_unit
 from ...measures.proposals import GaussianProposal, Proposal
 from ...polynomials.basis import quotient
 from ...smoothing import gaussian_smooth
-from ...smoothing.common import CONFIDENCE, in_working_precision
+from ...smoothing.common import in_working_precision
 from .approximant import as_translate, own_frame, seen_through, smoothed_translate
 
 LARGEST_STANDARD_ERROR = 0.05

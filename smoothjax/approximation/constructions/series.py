@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...concepts import Concept
-from ...concepts.base import Measured
-from ...concepts.batching import map_points
 from ...core import Estimate, Seed, as_flag
-from ...gaussian.normal import rounding_unit, shift_error
+from ...core.blocks import map_points
+from ...gaussian.lines import CONFIDENCE
+from ...gaussian.normal import Measured, rounding_unit, shift_error
 from ...polynomials.basis import quotient
 from ...smoothing import taylor_parts
-from ...smoothing.common import CONFIDENCE, at_rho, lines_for
+from ...smoothing.common import at_rho, lines_for
 from ...smoothing.operators import LARGEST_SAMPLED_ALPHA
 from .approximant import Approximant, seen_through
 from .exp_taylor import signed_remainders

@@ -103,7 +103,7 @@ def chebyshev_polynomial(
 
 def is_sampled(f: Concept, method: str) -> bool:
     """Whether that polynomial of ``f`` is computed from random lines."""
-    return f._sampled_dim("smooth" if method == "chebyshev" else "parts") > 1
+    return f.sampled_dim("smooth" if method == "chebyshev" else "parts") > 1
 
 
 def _check_sampling(f: Concept, method: str, samples: int, seed: Seed, usual_samples: int) -> None:

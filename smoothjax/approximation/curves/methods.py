@@ -76,7 +76,7 @@ class Comparison:
         self.concept = cast(Concept, target.fn)  # any function, if there is no noise
         self.law, self.norm, self.seed = target.law, norm, seed
         check_sampling(effort, seed, used=True)
-        sampled_dim = 0 if self.noise is None else self.concept._sampled_dim("smooth")
+        sampled_dim = 0 if self.noise is None else self.concept.sampled_dim("smooth")
         self.sampled, self.effort = sampled_dim > 1, effort
         self.lines = math.ceil(effort * (_LINES_IN_SPACE if sampled_dim > 2 else _LINES_IN_PLANE))
         smoothed = target.fn

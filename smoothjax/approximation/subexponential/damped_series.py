@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import ive
 
-from ...concepts.batching import map_points
 from ...core import Estimate
+from ...core.blocks import map_points
 from ...polynomials import multi_indices, term_count, term_degrees
 from ..constructions.approximant import Approximant, seen_through
 

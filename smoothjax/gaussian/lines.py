@@ -6,18 +6,27 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from ..core import Module, Seed, as_count, as_key, is_traced, require
-from ..gaussian.normal import rounding_unit
+from ..core import (
+    Module,
+    Seed,
+    as_count,
+    as_key,
+    require,
+)
+from ..core.types import AnyArray
+from ..core.workarounds import host_call
 from ..quadrature.sobol import sobol_points
-from .base import Measured
+from .normal import Measured, rounding_unit
 
 CONFIDENCE = 0.99
-COPIES = 8
+COPIES = 8  # independent estimates: the fewest whose spread gives a useful interval
 SKEW_ALLOWANCE = 1.3  # the copies are not normal: Student's interval alone covers 97 to 99%
-MOST_AXES = 8
-MOST_DIMS = 2048
+MOST_AXES = 8  # directions in a copy: more would leave too few origins for each
+MOST_DIMS = 2048  # this and the next two keep the lines within about a gigabyte
 MOST_ENTRIES = 2**25
 MOST_LINES = 2**20
 
@@ -30,16 +39,10 @@ class Lines(Module):
     uniform number that shifts a search grid. In one dimension a single line does all, and nothing is random.
     """
 
-    origins: Any
-    directions: Any
-    weights: Any
-    phases: Any
-
-    def __init__(self, origins: Any, directions: Any, weights: Any, phases: Any) -> None:
-        self.origins = origins
-        self.directions = directions
-        self.weights = weights
-        self.phases = phases
+    origins: Float[AnyArray, "copies lines dim"]
+    directions: Float[AnyArray, "copies lines dim"]
+    weights: Float[AnyArray, "copies lines"]
+    phases: Float[AnyArray, "copies lines"]
 
     @property
     def dim(self) -> int:
@@ -53,12 +56,12 @@ class Lines(Module):
     def is_random(self) -> bool:
         return self.dim > 1
 
-    def average(self, values: jax.Array, factors: Any = 1.0) -> jax.Array:
+    def average(self, values: Array, factors: Array | float = 1.0) -> Array:
         """Each copy's weighted mean of values (..., copies, lines), with the weights times ``factors``."""
         weights = self.weights * factors
         return jnp.sum(weights * values, axis=-1) / jnp.sum(weights, axis=-1)
 
-    def summarise(self, copies: jax.Array, size: Any = 1.0) -> Measured:
+    def summarise(self, copies: Array, size: Array | float = 1.0) -> Measured:
         """The mean of the copies (..., copies) and its error, for an integrand of the given size."""
         value, rounding = copies.mean(-1), 256 * rounding_unit()
         if not self.is_random:
@@ -81,23 +84,19 @@ def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:
         f"dimensions, {MOST_ENTRIES:,} for their product): lower samples, or use Embedded",
     )
     per_axis = max(8, 2 ** round(np.log2(samples / (COPIES * min(dim, MOST_AXES)))))
-    if not isinstance(seed, jax.Array):
+    if not isinstance(seed, Array):
         return _draw(as_count(seed, "seed"), dim, per_axis)
 
     # The lines are drawn on the host, which saves seconds of compiling, so a traced seed calls back.
-    def from_words(words: Any) -> Lines:
-        entropy = int.from_bytes(np.asarray(words).astype(">u4").tobytes())
-        return jax.tree.map(lambda field: field.astype(dtype, order="C"), _draw(entropy, dim, per_axis))
+    def from_words(words: np.ndarray) -> Lines:
+        return _draw(int.from_bytes(np.asarray(words).astype(">u4").tobytes()), dim, per_axis)
 
-    # A callback may run in a thread without this one's 64-bit setting, so it returns raw bytes.
-    def as_bytes(words: Any) -> Lines:
-        return jax.tree.map(lambda field: field[..., None].view(np.uint8), from_words(words))
+    return host_call(from_words, jax.random.key_data(as_key(seed)))
 
-    words, dtype = jax.random.key_data(as_key(seed)), jnp.result_type(float)
-    if not is_traced(words):
-        return from_words(words)
-    raw = jax.pure_callback(as_bytes, as_bytes([0]), words, vmap_method="sequential")
-    return jax.tree.map(lambda field: jax.lax.bitcast_convert_type(field, dtype), raw)
+
+def is_sampled(lines: Lines | None) -> bool:
+    """Whether an integral along these lines is random. A closed form has None."""
+    return lines is not None and lines.is_random
 
 
 def across(axis: Any, points: Any) -> Any:

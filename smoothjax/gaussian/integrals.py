@@ -1,0 +1,189 @@
+"""Gaussian integrals of a shape: exact along each line, between its crossings, and averaged over lines."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.lax import stop_gradient
+from jax.scipy.special import ndtr
+
+from ..core.blocks import map_points
+from ..core.workarounds import differentiable_if, project, quotient
+from .crossings import Crossings, Shape, product_crossings
+from .lines import Lines
+from .motion import motion, patch_at, sliding, stretching
+from .normal import PEAK, Measured, density, hermite_terms, in_32_bits, rounding_unit
+from .orthants import both_below
+
+FEWEST_HITS = 8  # a patch that this many lines are expected to meet is missed once in 3,000 draws
+
+
+def smooth(f: Shape, x: Array, sigma: Array, lines: Lines) -> Measured:
+    """E f(x + sigma z)."""
+    value, error = lines.summarise(smooth_copies(f, x, sigma, lines))
+    return value, error + 2 * _unseen_mass(f, lines)
+
+
+def parts(f: Shape, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
+    """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s))."""
+    section = locate(_Zoomed(f, center, rho), jnp.zeros_like(center), jnp.ones(()), lines)
+    # No part exceeds |u|^n / sqrt(n!), by the Cauchy-Schwarz inequality.
+    ratios = jnp.sqrt(stop_gradient(u @ u) / jnp.arange(1.0, count))
+    size = jnp.concatenate([jnp.ones(1), jnp.cumprod(ratios)])
+    return lines.summarise(_parts_copies(section, u, count, lines), size)
+
+
+def area(f: Shape, x: Array, lines: Lines) -> Measured:
+    """The integral over the boundary of the unit normal density that is centred at x."""
+    (fixed, here), dim = stop_gradient((f, x)), len(x)
+    section = locate(fixed, here, jnp.ones(()), lines)
+    points, steps, masses = _boundary_points(section, here, jnp.ones(()), lines)
+    # Crofton: a line meets a patch in proportion to |n.v|, and dim (n.v)^2 averages to 1.
+    patches = jax.vmap(lambda point, step: patch_at(fixed, point, step))(points, steps)
+    mean_cosine = math.exp(math.lgamma(dim / 2) - math.lgamma((dim + 1) / 2)) / math.sqrt(math.pi)
+    squarely, flattened = dim * jnp.abs(jnp.sum(patches.normal * steps, -1)), _is_flattened(section)
+    shares = jnp.where(patches.explained & ~flattened, squarely, 1 / mean_cosine)
+    moved = jnp.exp((points - here) @ (x - here) - jnp.sum((x - here) ** 2) / 2)
+    growth = motion(f, points, steps, masses, response=jax.tree_util.Partial(stretching, here))
+    shares = (shares * moved * (1 + growth)).reshape(section.times.shape)
+    areas = jnp.sum(jnp.abs(section.jumps) / 2 * density(section.times) * shares, -1)
+    failure = 0 * section.start  # NaN where a search failed
+    value, error = lines.summarise(lines.average(areas + failure))
+    # A piece adds to the area however thin it is. A search that found none has shown nothing.
+    error += jnp.where((value == 0) | (f.blind_spot() > 0), f.hidden_jumps * PEAK, 0)
+    if not lines.is_random:
+        return value, error
+    missed = FEWEST_HITS / (mean_cosine * lines.count)
+    return differentiable_if((value > missed) & ~flattened, value), error + missed
+
+
+def sensitivity(f: Shape, x: Array, angle: Array, lines: Lines) -> Measured:
+    """E|f(x + z) - f(x + z')| for standard normal z and z' of correlation cos(angle)."""
+    centred, origin, one = _Zoomed(f, x, jnp.ones(())), jnp.zeros(lines.dim), jnp.ones(())
+    unseen = 4 * _unseen_mass(f, lines) * (angle > 0)
+    if not lines.is_random:
+        start, times, jumps = (field[0, 0] for field in locate(centred, origin, one, lines))
+        apart = ndtr(jnp.minimum(times[:, None], times)) - both_below(times[:, None], times, angle)
+        failure = 0 * start  # NaN if the search failed
+        value, error = lines.summarise((project(jumps, project(apart, jumps)) + failure)[None])
+        return value, error + unseen
+    # At smaller angles rounding would swamp the value, so it is extended linearly. That is too little
+    # for a piece thinner than the angle, which loses at most what it does at the least angle.
+    least = 1e-3 if in_32_bits() else 1e-9
+    scale = jnp.where(angle < least, angle / least, 1)
+    pair = _Pair(centred, jnp.where(angle < least, least, angle))
+    size = jnp.minimum(4 * pair.angle, 1)
+    value, error = lines.summarise(1 - smooth_copies(pair, origin, one, lines), size)
+    error += 4 * rounding_unit() + unseen + (1 - scale) * jnp.abs(value)
+    return scale * value, error * (angle > 0)
+
+
+def locate(f: Shape, x: Array, sigma: Array, lines: Lines) -> Crossings:
+    """The crossings of the lines x + sigma (origin + t direction). Their times move with f's parameters."""
+    fixed, x, sigma, lines = stop_gradient((f, x, sigma, lines))
+
+    def along(origin: Array, direction: Array, phase: Array) -> Crossings:
+        return fixed.cross(x + sigma * origin, sigma * direction, phase[0] if lines.is_random else None)
+
+    section = map_points(along, 32 * lines.dim, lines.origins, lines.directions, lines.phases[..., None])
+    slides = motion(f, *_boundary_points(section, x, sigma, lines), response=sliding)
+    return section._replace(times=section.times + slides.reshape(section.times.shape))
+
+
+def smooth_copies(f: Shape, x: Array, sigma: Array, lines: Lines) -> Array:
+    """Each copy's estimate of E f(x + sigma z).
+
+    The lines stay where they are while x and sigma move the Gaussian over them, so derivatives of every
+    order in those two are Gaussian scores.
+    """
+    section = locate(f, x, sigma, lines)
+    here, scale, lines = stop_gradient((x, sigma, lines))
+    shift, ratio = quotient(x - here, scale), quotient(sigma, scale)
+    along = jnp.sum(lines.directions * shift, -1)
+    squares = jnp.sum(lines.origins**2, -1)
+    moved = 2 * jnp.sum(lines.origins * shift, -1) + along**2 - shift @ shift
+    masses = ndtr((along[..., None] - section.times) / ratio)
+    values = section.start + jnp.sum(section.jumps * masses, -1)
+    return lines.average(values, jnp.exp((squares * (1 - 1 / ratio**2) + moved / ratio**2) / 2))
+
+
+def _unseen_mass(f: Shape, lines: Lines) -> float:
+    """The probability of a piece that the search may have missed. Each further line is another chance."""
+    return PEAK * f.blind_spot() * (100 / lines.count if lines.is_random else 1)
+
+
+def _is_flattened(section: Crossings) -> Array:
+    """Whether over a tenth of the jumps bound pieces so thin that rounding hides their normals."""
+    used = section.jumps != 0
+    thin = used[..., 1:] & (jnp.abs(jnp.diff(section.times)) < 1024 * rounding_unit())
+    return 20 * thin.sum() > used.sum()
+
+
+def _boundary_points(section: Crossings, x: Array, sigma: Array, lines: Lines) -> tuple[Array, Array, Array]:
+    """Every crossing as a row: its place, the velocity of its line, and its weight."""
+    times, steps = section.times[..., None], sigma * lines.directions[:, :, None]
+    points = x + sigma * lines.origins[:, :, None] + times * steps
+    masses = lines.weights[..., None] * jnp.abs(section.jumps) * density(section.times)
+    steps = jnp.broadcast_to(steps, points.shape)
+    return points.reshape(-1, lines.dim), steps.reshape(-1, lines.dim), masses.ravel()
+
+
+def _parts_copies(section: Crossings, u: Array, count: int, lines: Lines) -> Array:
+    """Each copy's Taylor coefficients of A(t) = E[f(s) exp(t u.s - t^2 |u|^2 / 2)], as (count, copies).
+
+    On one line A' = (u.origin - t |u across|^2) A + (u.direction) sum_j jump_j phi(t_j) K_j(t), where K_j
+    is the exponential at the j-th crossing, so the coefficients follow from those of the K_j.
+    """
+    lines = stop_gradient(lines)
+    along, beside = jnp.sum(lines.directions * u, -1), jnp.sum(lines.origins * u, -1)
+
+    def with_crossing(total: Array, times: Array, jumps: Array) -> Array:
+        return total + hermite_terms(along * jumps * density(times), beside + along * times, u @ u, count)
+
+    def add_if_used(total: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
+        return jax.lax.cond(slot[1].any(), with_crossing, lambda total, *_: total, total, *slot), None
+
+    slots = jnp.moveaxis(section.times, -1, 0), jnp.moveaxis(section.jumps, -1, 0)
+    sources = jax.lax.scan(add_if_used, jnp.zeros((count, *along.shape)), slots)[0]
+    across = u @ u - along**2 if lines.is_random else 0.0
+
+    def step(pair: tuple[Array, Array], row: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        (previous, current), (order, source) = pair, row
+        return (current, (beside * current - across * previous + source) / order), lines.average(current)
+
+    first = section.start + jnp.sum(section.jumps * ndtr(-section.times), -1)
+    return jax.lax.scan(step, (jnp.zeros_like(first), first), (jnp.arange(1.0, count + 1), sources))[1]
+
+
+class _Zoomed(Shape):
+    """s -> shape(center + scale s)."""
+
+    shape: Shape
+    center: Array
+    scale: Array
+
+    def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
+        return self.shape.cross(self.center + self.scale * origin, self.scale * step, phase)
+
+    def levels(self, s: Array) -> Array:
+        return self.shape.levels(self.center + self.scale * s)
+
+
+class _Pair(Shape):
+    """f(z) f(z') as a shape of 2k independent normals, where z and z' have correlation cos(angle)."""
+
+    shape: Shape
+    angle: Array
+
+    def _split(self, x: Array) -> Array:
+        shared, own = x.reshape(2, -1)
+        return jnp.cos(self.angle / 2) * shared + jnp.sin(self.angle / 2) * jnp.stack([own, -own])
+
+    def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
+        phases = jnp.array([1, 257]) * phase % 1  # type: ignore[operator]  # nearly independent: no bias
+        both = jax.vmap(self.shape.cross)(self._split(origin), self._split(step), phases)
+        return product_crossings(*(Crossings(*(field[side] for field in both)) for side in (0, 1)))
+
+    def levels(self, x: Array) -> Array:
+        return jax.vmap(self.shape.levels)(self._split(x)).ravel()

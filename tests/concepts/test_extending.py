@@ -1,0 +1,54 @@
+"""The concepts of the manual's page on extending, through every part of the library."""
+
+import re
+from pathlib import Path
+
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+import smoothjax as sj
+
+PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+
+
+@pytest.fixture(scope="module", params=["Gap", "KnownGap"])
+def gap(request):
+    (block,) = [code for code in re.findall(r"```python\n(.*?)```", PAGE, re.S) if "class Gap" in code]
+    names = {}
+    exec(block.partition("\nfor f in")[0], names)
+    return names[request.param](0.5)
+
+
+def test_the_operators_and_the_area_follow_the_closed_forms(gap):
+    def smoothed(x, sigma):
+        return 1 - 2 * (stats.norm.cdf(0.5, x, sigma) - stats.norm.cdf(-0.5, x, sigma))
+
+    assert sj.gaussian_smooth(gap, 0.7)(np.array([0.2])) == pytest.approx(smoothed(0.2, 0.7))
+    moved = gap.translate([0.3])
+    assert sj.ornstein_uhlenbeck(moved, 0.28)(np.array([1.0])) == pytest.approx(smoothed(1.26, 0.28))
+    assert sj.surface_area(moved) == pytest.approx(stats.norm.pdf([0.2, 0.8]).sum())
+
+
+def test_best_polynomials_curves_and_claims_take_it(gap):
+    # The best constant is +1, which is wrong by 2 on a quarter of (-2, 2).
+    assert float(sj.best_polynomial(gap, 0, (-2, 2)).error) == pytest.approx(0.5)
+    own, built_in = (
+        sj.error_curve(f, [0, 2], marginal=sj.UniformBall(1, 2.0)) for f in (gap, sj.Slab([1], -0.5, 0.5))
+    )
+    assert own.errors.value == pytest.approx(built_in.errors.value, rel=1e-6)
+    checks = sj.verify("equation4", concept=gap, alpha=0.7, rho=0.3, terms=8).checks
+    assert {check.verdict for check in checks} == {"holds"}
+    assert {check.evidence == "certified" for check in checks} == {gap.resolution == 0}
+
+
+def test_concepts_work_with_the_tools_of_equinox():
+    ball = eqx.tree_at(lambda f: f.radius, sj.Ball(np.zeros(2), 1.0), jax.numpy.array(2.0))
+    assert eqx.filter_jit(sj.surface_area)(ball) == pytest.approx(2 * np.exp(-2))
+    assert eqx.filter_grad(sj.surface_area)(ball).radius == pytest.approx(-3 * np.exp(-2))
+    with pytest.raises(AttributeError):
+        ball.radius = 3.0
+    with pytest.raises(TypeError, match="abstract"):
+        sj.Concept()

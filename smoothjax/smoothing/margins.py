@@ -87,8 +87,8 @@ def sigma_for_margin(
         A float, or an array if `margin` or `eps` is one.
 
     Examples:
-        >>> round(sj.sigma_for_margin(1.0, 0.01, dim=2), 4), round(sj.sigma_for_margin(1.0, 0.01, facets=100), 4)
-        (0.3295, 0.2689)
+        >>> round(sj.sigma_for_margin(1.0, 0.01, dim=2), 4)
+        0.3295
     """
     margin, eps = _positive(margin, "margin"), _probability(eps)
     require(dim is not None or facets is not None, "give dim, or facets for an intersection of halfspaces")

@@ -35,10 +35,8 @@ def test_the_operators_and_the_area_follow_the_closed_forms(gap):
 def test_best_polynomials_curves_and_claims_take_it(gap):
     # The best constant is +1, which is wrong by 2 on a quarter of (-2, 2).
     assert float(sj.best_polynomial(gap, 0, (-2, 2)).error) == pytest.approx(0.5)
-    own, built_in = (
-        sj.error_curve(f, [0, 2], marginal=sj.UniformBall(1, 2.0)) for f in (gap, sj.Slab([1], -0.5, 0.5))
-    )
-    assert own.errors.value == pytest.approx(built_in.errors.value, rel=1e-6)
+    curve = sj.error_curve(gap, sj.UniformBall(1, 2.0), degrees=[0, 1])  # it is even, so a slope is no help
+    assert curve.errors["best"] == pytest.approx([0.5, 0.5])
     checks = sj.verify("equation4", concept=gap, alpha=0.7, rho=0.3, terms=8).checks
     assert {check.verdict for check in checks} == {"holds"}
     assert {check.evidence == "certified" for check in checks} == {gap.resolution == 0}

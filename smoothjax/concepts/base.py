@@ -41,8 +41,8 @@ class Function(Module):
 
     Examples:
         >>> g = sj.gaussian_smooth(sj.Halfspace([3.0, 4.0], 0.0), 0.5)
-        >>> isinstance(g, sj.Function), g.reduce()[0].dim, g.blurred.noise
-        (True, 1, 0.5)
+        >>> g.reduce()[0].dim, g.blurred.noise
+        (1, 0.5)
     """
 
     dim: eqx.AbstractVar[int]

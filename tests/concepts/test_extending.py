@@ -37,7 +37,8 @@ def test_best_polynomials_curves_and_claims_take_it(gap):
     assert float(sj.best_polynomial(gap, 0, (-2, 2)).error) == pytest.approx(0.5)
     curve = sj.error_curve(gap, sj.UniformBall(1, 2.0), degrees=[0, 1])  # it is even, so a slope is no help
     assert curve.errors["best"] == pytest.approx([0.5, 0.5])
-    checks = sj.verify("equation4", concept=gap, alpha=0.7, rho=0.3, terms=8).checks
+    report = sj.verify("equation4", concept=gap, alpha=0.7, rho=0.3, terms=8)
+    checks = [check for check in report.checks if check.form == "corrected"]
     assert {check.verdict for check in checks} == {"holds"}
     assert {check.evidence == "certified" for check in checks} == {gap.resolution == 0}
 

@@ -1,6 +1,10 @@
 from .approximation.best.envelope import optimal_error as optimal_error
 from .approximation.best.fitter import best_polynomial as best_polynomial
+from .approximation.constructions.approximant import Approximant as Approximant
+from .approximation.constructions.degrees import DegreeBound as DegreeBound
+from .approximation.constructions.degrees import Route as Route
 from .approximation.constructions.degrees import degree_bound as degree_bound
+from .approximation.constructions.density_ratio import Reweighted as Reweighted
 from .approximation.constructions.density_ratio import log_density_ratio as log_density_ratio
 from .approximation.constructions.density_ratio import (
     reweighted_ornstein_uhlenbeck as reweighted_ornstein_uhlenbeck,
@@ -12,6 +16,7 @@ from .approximation.constructions.translates import hermite_polynomial as hermit
 from .approximation.constructions.translates import taylor_polynomial as taylor_polynomial
 from .approximation.curves.curve import error_curve as error_curve
 from .approximation.curves.curve import least_degree as least_degree
+from .approximation.subexponential.construction import Construction as Construction
 from .approximation.subexponential.construction import subexponential_polynomial as subexponential_polynomial
 from .claims import Check as Check
 from .claims import Report as Report
@@ -46,6 +51,7 @@ from .measures import SubExponential as SubExponential
 from .measures import UniformBall as UniformBall
 from .measures.proposals import GaussianProposal as GaussianProposal
 from .measures.proposals import LaplaceProposal as LaplaceProposal
+from .measures.proposals import Proposal as Proposal
 from .polynomials import Basis as Basis
 from .polynomials import Family as Family
 from .polynomials import Polynomial as Polynomial

@@ -21,9 +21,14 @@ from .tails import radial_span
 class UniformBall(Marginal):
     """The uniform distribution on {|x| <= radius}; in one dimension, on [-radius, radius].
 
-    >>> points = sj.UniformBall(3, radius=2.0).sample(1000)
-    >>> bool(np.linalg.norm(points, axis=1).max() <= 2.0)
-    True
+    Args:
+        dim: The number of coordinates, at most 10,000,000.
+        radius: The radius of the ball.
+
+    Examples:
+        >>> points = sj.UniformBall(3, radius=2.0).sample(1000)
+        >>> bool(np.linalg.norm(points, axis=1).max() <= 2.0)
+        True
     """
 
     dim: int = eqx.field(static=True)

@@ -21,8 +21,13 @@ MAX_LISTED_DIM = 16
 class Hypercube(Marginal):
     """The uniform distribution on the corners {-1, +1}^dim.
 
-    >>> np.unique(sj.Hypercube(8).sample(10))
-    array([-1.,  1.], dtype=float32)
+    Args:
+        dim: The number of coordinates, at most 10,000,000. The corners are listed, for
+            `best_polynomial`, only up to 16.
+
+    Examples:
+        >>> np.unique(sj.Hypercube(8).sample(10))
+        array([-1.,  1.], dtype=float32)
     """
 
     dim: int = eqx.field(static=True)
@@ -50,9 +55,13 @@ class Hypercube(Marginal):
 class Empirical(Marginal):
     """The uniform distribution on the rows of ``points``, (n, dim); a vector is n points on the line.
 
-    >>> marginal = sj.Empirical([[3.0, 4.0], [0.0, 1.0]])
-    >>> marginal.dim, float(marginal.radius)
-    (2, 5.0)
+    Args:
+        points: Finite points, of shape (n, dim).
+
+    Examples:
+        >>> marginal = sj.Empirical([[3.0, 4.0], [0.0, 1.0]])
+        >>> marginal.dim, float(marginal.radius)
+        (2, 5.0)
     """
 
     points: Float[AnyArray, "n dim"]

@@ -21,8 +21,13 @@ from .tails import radial_span
 class Gaussian(Marginal):
     """The normal distribution N(0, scale^2 I) in ``dim`` dimensions.
 
-    >>> round(float(sj.Gaussian(2, scale=3.0).sample(20_000).std()), 1)
-    3.0
+    Args:
+        dim: The number of coordinates, at most 10,000,000.
+        scale: The standard deviation of each coordinate.
+
+    Examples:
+        >>> round(float(sj.Gaussian(2, scale=3.0).sample(20_000).std()), 1)
+        3.0
     """
 
     dim: int = eqx.field(static=True)

@@ -44,8 +44,9 @@ class Atoms:
         points: The points, of shape (n, dim).
         weights: Their positive weights, of shape (n,). They are scaled to sum to 1.
 
-    >>> sj.Atoms([[0.0], [1.0]], [3, 1]).weights
-    array([0.75, 0.25])
+    Examples:
+        >>> sj.Atoms([[0.0], [1.0]], [3, 1]).weights
+        array([0.75, 0.25])
     """
 
     discrete: ClassVar[Literal[True]] = True

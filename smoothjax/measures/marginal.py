@@ -35,16 +35,17 @@ class Marginal(Module):
         anti_concentrated: Whether v @ x has a bounded density for every unit vector v.
         noise: The standard deviation of Gaussian noise that every point is known to hold.
 
-    >>> class Logistic(sj.Marginal):
-    ...     dim = 1
-    ...
-    ...     def draw(self, key, n):
-    ...         return jax.random.logistic(key, (n, 1))
-    ...
-    ...     def log_density(self, x):
-    ...         return -x[0] - 2 * jax.nn.softplus(-x[0])
-    >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.4), 5, Logistic()).error, 4)
-    0.3989
+    Examples:
+        >>> class Logistic(sj.Marginal):
+        ...     dim = 1
+        ...
+        ...     def draw(self, key, n):
+        ...         return jax.random.logistic(key, (n, 1))
+        ...
+        ...     def log_density(self, x):
+        ...         return -x[0] - 2 * jax.nn.softplus(-x[0])
+        >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.4), 5, Logistic()).error, 4)
+        0.3989
     """
 
     dim: eqx.AbstractVar[int]
@@ -55,12 +56,26 @@ class Marginal(Module):
 
     @abc.abstractmethod
     def draw(self, key: jax.Array, n: int) -> jax.Array:
-        """``n`` independent points, of shape (n, dim), from a JAX key. It runs under jit."""
+        """The sampler that a subclass defines. It runs under jit.
+
+        Args:
+            key: A JAX random key.
+            n: The number of points.
+
+        Returns:
+            Independent points, of shape (n, dim).
+        """
 
     def log_density(self, x: jax.Array) -> jax.Array:
         """The log density at one point of shape (dim,), as a JAX function.
 
         On the line it may be off by a constant; in two to four dimensions it must be normalised.
+
+        Args:
+            x: One point, of shape (dim,).
+
+        Returns:
+            One number.
         """
         raise ValueError(
             f"{type(self).__name__} defines no log_density: define that or law, or use "
@@ -81,7 +96,15 @@ class Marginal(Module):
         return (1.0, float(self.radius) / math.sqrt(math.log(2))) if 0 < self.radius < math.inf else None
 
     def sample(self, n: int, seed: Seed = 0) -> jax.Array:
-        """``n`` independent points, (n, dim), from an integer or a key. Works under jit, vmap and grad."""
+        """Draw independent points. It works under jit, vmap and grad.
+
+        Args:
+            n: The number of points. Times ``dim``, it is at most 2^30.
+            seed: An integer or a JAX key.
+
+        Returns:
+            An array of shape (n, dim), in the caller's precision.
+        """
         return _sample(self, as_key(seed), as_sample_size(n, self.dim))
 
     @in_float64
@@ -107,6 +130,9 @@ class Marginal(Module):
 
         That holds when averaging over them turns polynomials into polynomials of no higher degree. The best
         polynomial for a function of frame @ x is then one of frame @ x. By default it is None: not known.
+
+        Args:
+            frame: A matrix (rank, dim) with orthonormal rows.
         """
         return None
 

@@ -1,5 +1,6 @@
 """A marginal with Gaussian noise added."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from ..core import as_positive, require
+from ..core.blocks import block_size, map_blocks
 from ..core.types import Scalar
 from ..polynomials import HERMITE
 from ..quadrature.panels import ORDER, Panels
@@ -19,8 +21,8 @@ from ..quadrature.survey import resolve
 from .gaussian import normal_law
 from .law import Atoms, Density, Interval, Law, log_sphere_area
 from .marginal import Marginal
+from .tails import NEGLIGIBLE
 
-_BLOCK_ENTRIES = 2**18
 # These lengths are in units of tau.
 _MAX_SPREAD = 400  # of the marginal; its density is then a table of about a million numbers
 _NOISE_RADIUS = 12.0  # mass this much further out adds under exp(-72) of itself to the density
@@ -30,9 +32,15 @@ _PANEL_WIDTH = 3.0  # one panel integrates a normal bump this wide to rounding l
 class Smoothed(Marginal):
     """The distribution of x + tau z, for x from ``marginal`` and an independent standard normal z.
 
-    >>> points = sj.Smoothed(sj.Hypercube(2), tau=0.75).sample(20_000)
-    >>> round(float(points.std()), 1)  # sqrt(1 + 0.75^2)
-    1.2
+    Args:
+        marginal: The distribution of x. To be integrated, it must be discrete, on the line or rotation-
+            invariant, and lie within 400 tau of its middle.
+        tau: The standard deviation of the noise.
+
+    Examples:
+        >>> points = sj.Smoothed(sj.Hypercube(2), tau=0.75).sample(20_000)
+        >>> round(float(points.std()), 1)  # sqrt(1 + 0.75^2)
+        1.2
     """
 
     dim: int = eqx.field(static=True)
@@ -99,7 +107,7 @@ def _mixture(atoms: Atoms, tau: float) -> Density:
         def block(rows: np.ndarray) -> np.ndarray:
             return logsumexp(offsets - cdist(rows, means, "sqeuclidean") / 2, axis=1)
 
-        return _in_blocks(block, t.reshape(-1, dim), len(means)).reshape(t.shape[:-1])
+        return map_blocks(block, block_size(len(means)), t.reshape(-1, dim)).reshape(t.shape[:-1])
 
     return _density(center, tau, log_density, lambda degree: (-spread, spread))
 
@@ -122,20 +130,20 @@ def _convolution(inner: Density, tau: float) -> Density:
         near_ends = np.outer(ends, 1 - 0.5 ** np.arange(1.0, 8.0)).ravel()
         width = _PANEL_WIDTH if inner.bounded else min(_PANEL_WIDTH, max(ratio, extent / _MAX_SPREAD))
         shells = Panels(
-            np.unique(np.clip([*own_edges, *np.arange(*ends, width), *near_ends, ends[1]], *ends))
+            np.unique(np.clip([*ratio * own.edges, *np.arange(*ends, width), *near_ends, ends[1]], *ends))
         )
         s = shells.nodes.ravel()
         log_mass = log_shell(s / ratio) + np.log(shells.weights.ravel() / ratio) + log_constant
 
         def block(r: np.ndarray) -> np.ndarray:
             exponents = log_mass - (r[:, None] - s) ** 2 / 2
-            used = np.any(exponents > exponents.max(axis=1, keepdims=True) - 60, axis=0)
+            used = np.any(exponents > exponents.max(axis=1, keepdims=True) - NEGLIGIBLE, axis=0)
             z = r[:, None] * s[used]
             bessel = ive(order, z) * (2 / z) ** order if dim > 1 else 1.0
             return logsumexp(exponents[:, used] + np.log(bessel), axis=1)
 
         panels = Panels(np.arange(sides[0] * extent, extent + 1, 2))
-        return panels, _in_blocks(block, panels.nodes.ravel(), len(s)).reshape(-1, ORDER)
+        return panels, map_blocks(block, block_size(4 * len(s)), panels.nodes.ravel()).reshape(-1, ORDER)
 
     def log_density(t: np.ndarray) -> np.ndarray:
         r = t[..., 0] if dim == 1 else np.linalg.norm(t, axis=-1)
@@ -143,13 +151,11 @@ def _convolution(inner: Density, tau: float) -> Density:
         if extent not in tables:
             tables[extent] = tabulated(extent)
         panels, table = tables[extent]
-        return _in_blocks(lambda part: panels.at(table, part), r.ravel(), ORDER).reshape(r.shape)
+        return map_blocks(functools.partial(panels.at, table), block_size(ORDER), r.ravel()).reshape(r.shape)
 
     law = _density(inner.center, tau, log_density, lambda degree: np.multiply(ratio, inner.span(degree)))
     # The law's own features can be far narrower than the noise.
-    own_edges = (
-        ratio * resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8)).edges
-    )
+    own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8))
     return law
 
 
@@ -174,7 +180,3 @@ def _density(
     variance = 1 + min(spread, span(0)[1] / 3) ** 2 / (dim + 2)  # roughly that of a coordinate
     family = None if dim == 1 else lambda power: (HERMITE, math.sqrt(variance / power))
     return Density(center, tau, log_density, span, family, detail=2.0)
-
-
-def _in_blocks(fn: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, cost: int) -> np.ndarray:
-    return np.concatenate([fn(part) for part in np.array_split(rows, len(rows) * cost // _BLOCK_ENTRIES + 1)])

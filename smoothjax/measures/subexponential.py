@@ -22,9 +22,15 @@ class SubExponential(Marginal):
     every unit v, P[|v @ x| > t] <= P[r > t] <= exp(-(t / scale)^(1 + alpha)), so the distribution is
     (alpha, scale)-strictly sub-exponential in the sense of Definition 15.
 
-    >>> points = sj.SubExponential(2, alpha=0.5).sample(10_000)
-    >>> bool(np.mean(abs(points[:, 0]) > 1.5) <= np.exp(-(1.5**1.5)))
-    True
+    Args:
+        dim: The number of coordinates, at most 10,000,000.
+        alpha: A positive number; 1 gives Gaussian tails.
+        scale: The lambda of Definition 15.
+
+    Examples:
+        >>> points = sj.SubExponential(2, alpha=0.5).sample(10_000)
+        >>> bool(np.mean(abs(points[:, 0]) > 1.5) <= np.exp(-(1.5**1.5)))
+        True
     """
 
     dim: int = eqx.field(static=True)

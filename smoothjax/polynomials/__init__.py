@@ -4,16 +4,3 @@ from .basis import Basis, FeatureMap
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
 from .indices import multi_indices, term_count, term_degrees
 from .polynomial import Polynomial
-
-__all__ = [
-    "CHEBYSHEV",
-    "HERMITE",
-    "LEGENDRE",
-    "Basis",
-    "Family",
-    "FeatureMap",
-    "Polynomial",
-    "multi_indices",
-    "term_count",
-    "term_degrees",
-]

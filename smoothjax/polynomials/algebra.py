@@ -10,26 +10,29 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from ..core import refuse_unless
+from ..core.types import AnyArray
 from .basis import Basis
 from .indices import checked_term_count, degree_of, multi_indices, positions, term_count
 
-Multiplier = Callable[[int, Any], Any]
+Coefficients = Float[AnyArray, "*stack terms"]
+Multiplier = Callable[[int, Coefficients], Coefficients]
 MAX_WORK = 2_000_000_000  # terms in x terms out: about a minute
 
 
-def namespace(*values: Any) -> Any:
+def namespace(*values: object) -> Any:
     """jax.numpy if any leaf is a JAX array, else numpy."""
     return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)) else np
 
 
-def padded(coef: Any, terms: int) -> Any:
+def padded(coef: Coefficients, terms: int) -> Coefficients:
     """The same polynomial with zeros for the higher terms."""
     return namespace(coef).pad(coef, (0, terms - len(coef)))
 
 
-def product(first: Any, second: Any, basis: Basis) -> Any:
+def product(first: Coefficients, second: Coefficients, basis: Basis) -> Coefficients:
     """The coefficients of a product; both factors are in ``basis``."""
     short, long = sorted((first, second), key=len)
     degree = degree_of(basis.rank, len(short)) + degree_of(basis.rank, len(long))
@@ -38,7 +41,7 @@ def product(first: Any, second: Any, basis: Basis) -> Any:
     return _evaluate(short, basis, times, padded(long, term_count(basis.rank, degree)))
 
 
-def power(coef: Any, basis: Basis, exponent: int) -> Any:
+def power(coef: Coefficients, basis: Basis, exponent: int) -> Coefficients:
     """The coefficients of a whole power, one factor at a time."""
     if len(coef) == 1:
         return coef ** float(exponent)
@@ -49,43 +52,44 @@ def power(coef: Any, basis: Basis, exponent: int) -> Any:
     return result
 
 
-def derivative(coef: Any, basis: Basis, direction: Any) -> Any:
+def derivative(coef: Coefficients, basis: Basis, direction: AnyArray) -> Coefficients:
     """The coefficients of the derivative along ``direction``, given in the coordinates t."""
     degree = degree_of(basis.rank, len(coef))
     _check_work(len(coef), basis.rank, degree)
     times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
     value_to_slope = np.array([[0.0, 0.0], [1.0, 0.0]])
 
-    def product_rule(axis: int, pair: Any) -> Any:
+    def product_rule(axis: int, pair: Coefficients) -> Coefficients:
         return times(axis, pair) + direction[axis] * (value_to_slope @ pair)
 
     one_with_slope = np.zeros((2, len(coef)))
     one_with_slope[0, 0] = 1.0
-    return _evaluate(coef, basis, product_rule, one_with_slope)[
-        1, : term_count(basis.rank, max(degree - 1, 0))
-    ]
+    _, slope = _evaluate(coef, basis, product_rule, one_with_slope)
+    return slope[: term_count(basis.rank, max(degree - 1, 0))]
 
 
-def converted(coef: Any, source: Basis, target: Basis) -> Any:
+def converted(coef: Coefficients, source: Basis, target: Basis) -> Coefficients:
     """The coefficients in another basis."""
     degree = degree_of(source.rank, len(coef))
     return _substituted(coef, source, target, target.family.steps(degree + 1))
 
 
-def monomials(coef: Any, source: Basis) -> Any:
+def monomials(coef: Coefficients, source: Basis) -> Coefficients:
     """The coefficients of the monomials in x."""
     zeros = np.zeros(degree_of(source.rank, len(coef)) + 1)
     unscaled = Basis(source.family, np.zeros(source.dim), 1.0)
     return _substituted(coef, source, unscaled, (zeros, zeros, zeros + 1))
 
 
-def _substituted(coef: Any, source: Basis, target: Basis, steps: tuple[Any, Any, Any]) -> Any:
+def _substituted(
+    coef: Coefficients, source: Basis, target: Basis, steps: tuple[np.ndarray, ...]
+) -> Coefficients:
     degree = len(steps[0]) - 1
     _check_work(len(coef) * source.rank, target.rank, degree)
     slope, shift = _affine_map(source, target)
     times = _multiplier(target.rank, *steps)
 
-    def times_source_coordinate(axis: int, vector: Any) -> Any:
+    def times_source_coordinate(axis: int, vector: Coefficients) -> Coefficients:
         used = [axis] if source.frame is None and target.frame is None else range(target.rank)
         return shift[axis] * vector + sum(slope[axis, j] * times(j, vector) for j in used)
 
@@ -93,7 +97,7 @@ def _substituted(coef: Any, source: Basis, target: Basis, steps: tuple[Any, Any,
     return _evaluate(coef, source, times_source_coordinate, one)
 
 
-def _affine_map(source: Basis, target: Basis) -> tuple[Any, Any]:
+def _affine_map(source: Basis, target: Basis) -> tuple[AnyArray, AnyArray]:
     """(slope, shift) such that the source's t is slope @ the target's t + shift."""
     if source.dim != target.dim:
         raise ValueError(f"the polynomials have different dimensions: {source.dim} and {target.dim}")
@@ -108,9 +112,8 @@ def _affine_map(source: Basis, target: Basis) -> tuple[Any, Any]:
             "the polynomial varies outside the other frame; convert both to a basis without a frame",
             ValueError,
         )
-    return mixing * target.scale / source.scale[:, None], (
-        mixing @ target.center - source.center
-    ) / source.scale
+    shift = (mixing @ target.center - source.center) / source.scale
+    return mixing * target.scale / source.scale[:, None], shift
 
 
 def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -> Multiplier:
@@ -124,29 +127,27 @@ def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -
         from_higher = np.where(inside, np.append(down, 0.0)[order + 1], 0.0)
         tables.append((lower, from_lower, same[order], higher * inside, from_higher))
 
-    def times(axis: int, vector: Any) -> Any:
+    def times(axis: int, vector: Coefficients) -> Coefficients:
         lower, from_lower, from_same, higher, from_higher = tables[axis]
         return from_lower * vector[..., lower] + from_same * vector + from_higher * vector[..., higher]
 
     return times
 
 
-def _evaluate(coef: Any, basis: Basis, times: Multiplier, start: Any) -> Any:
+def _evaluate(coef: Coefficients, basis: Basis, times: Multiplier, start: Coefficients) -> Coefficients:
     """p(T_1, ..., T_k) start, for the commuting operators T_j = times(j, .)."""
     degree = degree_of(basis.rank, len(coef))
     down, same, up = basis.family.steps(degree)
     position = {index.tobytes(): i for i, index in enumerate(multi_indices(basis.rank, degree))}
 
-    def sum_of_multiples(vector: Any, index: np.ndarray, first_axis: int) -> Any:
+    def sum_of_multiples(vector: Coefficients, index: np.ndarray, first_axis: int) -> Coefficients:
         total = coef[position[index.tobytes()]] * vector
         room = degree - index.sum()
         for axis in range(first_axis, basis.rank if room else 0):
             previous, current, raised = 0.0, vector, index.copy()
             for n in range(room):
-                previous, current = (
-                    current,
-                    (times(axis, current) - same[n] * current - down[n] * previous) / up[n],
-                )
+                following = (times(axis, current) - same[n] * current - down[n] * previous) / up[n]
+                previous, current = current, following
                 raised[axis] += 1
                 total = total + sum_of_multiples(current, raised, axis + 1)
         return total

@@ -1,6 +1,7 @@
 """Products of one family's polynomials in shifted, scaled and perhaps projected coordinates."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, Self
 
 import equinox as eqx
@@ -8,12 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ..core import Module, as_count, as_parameter, is_traced, refuse_unless, require
+from ..core.blocks import block_size, spans
+from ..core.types import AnyArray
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
 from .indices import checked_term_count, term_factors
 
+Numbers = ArrayLike | Sequence[float]
 _CACHE_ENTRIES = 2**16  # host features are built this many at a time, so that they stay in cache
+_FEWEST_ROWS = 32  # in such a block, so that NumPy's overhead stays small
 MAX_HOST_ENTRIES = 2**32  # points x terms: 32 GiB
 LARGEST_BLUR = 0.01  # rounding may move a standard coordinate by this much before a result is refused
 
@@ -25,16 +31,25 @@ class Basis(Module):
     Without a ``frame``, a (k, dim) matrix, t has one coordinate for each coordinate of x.
     Build one with ``legendre``, ``chebyshev`` or ``hermite``; numbers mean one dimension.
 
-    >>> sj.Basis.hermite(0.0, 1.0).features(np.array([2.0]), 2).round(4)  # 1, x, (x^2 - 1) / sqrt(2)
-    array([1.    , 2.    , 2.1213])
+    Args:
+        family: The polynomials p_n.
+        center: One number for each coordinate t, or one for all.
+        scale: Positive numbers, like ``center``.
+        frame: A (rank, dim) matrix that is applied to x first.
+
+    Examples:
+        >>> sj.Basis.hermite(0.0, 1.0).features(np.array([2.0]), 2).round(4)  # 1, x, (x^2 - 1) / sqrt(2)
+        array([1.    , 2.    , 2.1213])
     """
 
     family: Family = eqx.field(static=True)
-    center: Any
-    scale: Any
-    frame: Any
+    center: Float[AnyArray, " rank"]
+    scale: Float[AnyArray, " rank"]
+    frame: Float[AnyArray, "rank dim"] | None
 
-    def __init__(self, family: Family, center: Any, scale: Any, frame: Any = None) -> None:
+    def __init__(
+        self, family: Family, center: Numbers, scale: Numbers, frame: ArrayLike | None = None
+    ) -> None:
         require(isinstance(family, Family), f"family must be a Family, not {family!r}; see Basis.legendre")
         self.family = family
         self.center, self.scale = _vectors(center=center, scale=scale)
@@ -46,18 +61,33 @@ class Basis(Module):
             raise ValueError(f"frame has {len(self.frame)} rows, but center has {self.rank} entries")
 
     @classmethod
-    def legendre(cls, low: Any, high: Any) -> Self:
-        """Orthonormal for the uniform law on the box from ``low`` to ``high``."""
+    def legendre(cls, low: Numbers, high: Numbers) -> Self:
+        """Orthonormal for the uniform law on the box from ``low`` to ``high``.
+
+        Args:
+            low: The box's lower corner; a number means one dimension.
+            high: Its upper corner.
+        """
         return cls(LEGENDRE, *_center_and_half_width(low, high))
 
     @classmethod
-    def chebyshev(cls, low: Any, high: Any) -> Self:
-        """Products of 1 and sqrt(2) T_n on the box from ``low`` to ``high``."""
+    def chebyshev(cls, low: Numbers, high: Numbers) -> Self:
+        """Products of 1 and sqrt(2) T_n on the box from ``low`` to ``high``.
+
+        Args:
+            low: The box's lower corner; a number means one dimension.
+            high: Its upper corner.
+        """
         return cls(CHEBYSHEV, *_center_and_half_width(low, high))
 
     @classmethod
-    def hermite(cls, center: Any, scale: Any) -> Self:
-        """Orthonormal for independent normals with these means and standard deviations."""
+    def hermite(cls, center: Numbers, scale: Numbers) -> Self:
+        """Orthonormal for independent normals with these means and standard deviations.
+
+        Args:
+            center: The means; a number means one dimension.
+            scale: The standard deviations.
+        """
         return cls(HERMITE, center, scale)
 
     @property
@@ -70,9 +100,19 @@ class Basis(Module):
         """The number of coordinates x."""
         return self.rank if self.frame is None else self.frame.shape[-1]
 
-    def coordinates(self, x: ArrayLike) -> Any:
-        """t for points (..., dim). Host input is handled in float64, where a large offset costs nothing."""
-        points: Any = x if isinstance(x, jax.Array) else np.asarray(x)
+    def coordinates(self, x: ArrayLike) -> Float[AnyArray, "*batch rank"]:
+        """The standard coordinates t. Host input is handled in float64, where a large offset costs nothing.
+
+        Args:
+            x: Points of shape (..., dim).
+
+        Returns:
+            t, of shape (..., rank): JAX for a JAX array, else NumPy float64.
+
+        Raises:
+            PrecisionError: In 32 bits, if rounding may move t by more than 0.01.
+        """
+        points = x if isinstance(x, jax.Array) else np.asarray(x)
         if points.shape[-1:] != (self.dim,):
             raise ValueError(f"x must have shape (..., {self.dim}), but has shape {points.shape}")
         if not (isinstance(points, jax.Array) or is_traced(self)):
@@ -88,12 +128,12 @@ class Basis(Module):
             offset = jax.lax.optimization_barrier(offset) - dropped.astype(points.dtype)
         t = quotient(offset, basis.scale)
         return refuse_unless(
-            ~(self.blur(points) > LARGEST_BLUR * jnp.maximum(1, jnp.abs(t))),
+            ~(self._blur(points) > LARGEST_BLUR * jnp.maximum(1, jnp.abs(t))),
             t,
             "x is too far from 0 beside the basis's scale: pass a NumPy array, or use 64 bits",
         )
 
-    def blur(self, x: ArrayLike) -> Any:
+    def _blur(self, x: ArrayLike) -> AnyArray:
         """How far rounding in the frame's sums, or of a centre held by JAX, can move ``coordinates(x)``."""
         on_device = isinstance(x, jax.Array) or is_traced(self)
         xp: Any = jnp if on_device else np
@@ -102,11 +142,19 @@ class Basis(Module):
         rounded_center = sizes.dtype != np.float64 and is_traced(self.center)
         return xp.finfo(sizes.dtype).eps * (lost + rounded_center * abs(self.center)) / self.scale
 
-    def _projected(self, points: Any) -> Any:
+    def _projected(self, points: AnyArray) -> AnyArray:
         return points if self.frame is None else points @ self.frame.T
 
-    def features(self, x: ArrayLike, degree: int) -> Any:
-        """Every term up to ``degree`` at points (..., dim): JAX for a JAX array, else NumPy float64."""
+    def features(self, x: ArrayLike, degree: int) -> Float[AnyArray, "*batch terms"]:
+        """The value of every term up to a degree.
+
+        Args:
+            x: Points of shape (..., dim).
+            degree: The highest total degree, at most 100,000.
+
+        Returns:
+            An array (..., terms), with at most 5,000,000 terms: JAX for a JAX array, else NumPy float64.
+        """
         return term_values(self.family, self.coordinates(x), as_count(degree, "degree"))
 
 
@@ -116,11 +164,7 @@ class FeatureMap(Module):
     basis: Basis
     degree: int = eqx.field(static=True)
 
-    def __init__(self, basis: Basis, degree: int) -> None:
-        self.basis = basis
-        self.degree = degree
-
-    def __call__(self, x: ArrayLike) -> Any:
+    def __call__(self, x: ArrayLike) -> AnyArray:
         return self.basis.features(x, self.degree)
 
 
@@ -136,7 +180,9 @@ def _quotient_jvp(primals: Any, tangents: Any) -> Any:
     return value, (tangents[0] - value * tangents[1]) / primals[1]
 
 
-def term_values(family: Family, t: Any, degree: int) -> Any:
+def term_values(
+    family: Family, t: Float[AnyArray, "*batch rank"], degree: int
+) -> Float[AnyArray, "*batch terms"]:
     """The terms at standard coordinates t, (..., k) -> (..., terms)."""
     terms = checked_term_count(t.shape[-1], degree)
     if isinstance(t, jax.Array):
@@ -146,14 +192,14 @@ def term_values(family: Family, t: Any, degree: int) -> Any:
     if len(rows) * terms > MAX_HOST_ENTRIES:
         raise ValueError(f"{len(rows):,} points x {terms:,} terms is over the limit of {MAX_HOST_ENTRIES:,}")
     values = np.empty((len(rows), terms))
-    block = max(32, _CACHE_ENTRIES // terms)
-    for start in range(0, len(rows), block):
-        part = rows[start : start + block].T
-        table = np.moveaxis(family.values(part, degree), -1, 0).reshape(-1, part.shape[1])
+    for span in spans(len(rows), max(_FEWEST_ROWS, block_size(terms, _CACHE_ENTRIES))):
+        table = np.moveaxis(family.values(rows[span].T, degree), -1, 0).reshape(
+            (degree + 1) * t.shape[-1], -1
+        )
         product = table[slots[0]]
         for slot in slots[1:]:
             product *= table[slot]
-        values[start : start + block] = product.T
+        values[span] = product.T
     return values.reshape(*t.shape[:-1], terms)
 
 
@@ -169,7 +215,7 @@ def _table_slots(rank: int, degree: int) -> np.ndarray:
     return (powers * rank + variables).T
 
 
-def _vectors(**named: Any) -> tuple[Any, Any]:
+def _vectors(**named: Numbers) -> tuple[AnyArray, AnyArray]:
     first, second = (as_parameter(value, name) for name, value in named.items())
     lengths = {first.size, second.size}
     if max(first.ndim, second.ndim) > 1 or len(lengths - {1}) > 1 or 0 in lengths:
@@ -181,7 +227,7 @@ def _vectors(**named: Any) -> tuple[Any, Any]:
     return first * ones, second * ones
 
 
-def _center_and_half_width(low: Any, high: Any) -> tuple[Any, Any]:
+def _center_and_half_width(low: Numbers, high: Numbers) -> tuple[AnyArray, AnyArray]:
     low, high = _vectors(low=low, high=high)
     require(low < high, "low must be below high in every coordinate")
     return low / 2 + high / 2, high / 2 - low / 2

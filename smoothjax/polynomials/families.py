@@ -2,12 +2,16 @@
 
 import abc
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
+from ..core.types import Any
+
+T = TypeVar("T", np.ndarray, jax.Array)
 Recurrence = tuple[np.ndarray, np.ndarray]
 _IDENTIFYING_STEPS = 32  # families of one name are taken to be equal if this many steps are
 
@@ -56,15 +60,30 @@ class Family(abc.ABC):
         return f"Family(name={self.name!r})"
 
     def steps(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights of p_(j-1), p_j and p_(j+1) in t p_j, for j below ``count``."""
+        """The weights of p_(j-1), p_j and p_(j+1) in t p_j, for j below ``count``.
+
+        Args:
+            count: The number of steps.
+
+        Returns:
+            Three arrays of that length.
+        """
         same, up = np.asarray(self.recurrence(max(count, 1)), np.float64)
         return np.append(0.0, up)[:count], same[:count], up[:count]
 
-    def values(self, t: Any, degree: int) -> Any:
-        """p_0(t), ..., p_degree(t) along a new last axis: JAX for a JAX array, else NumPy float64."""
+    def values(self, t: AnyArray, degree: int) -> Float[AnyArray, "*batch degrees"]:
+        """p_0(t), ..., p_degree(t).
+
+        Args:
+            t: Numbers, in an array of any shape.
+            degree: The last polynomial.
+
+        Returns:
+            The values along a new last axis: JAX for a JAX array, else NumPy float64.
+        """
         if isinstance(t, jax.Array):
 
-            def advance(pair: Any, step: Any) -> Any:
+            def advance(pair: tuple[jax.Array, jax.Array], step: tuple[jax.Array, ...]) -> Any:
                 following = _following(t, *pair, *step)
                 return (pair[1], following), pair[1]
 
@@ -80,7 +99,14 @@ class Family(abc.ABC):
         return np.moveaxis(table[1:], 0, -1)
 
     def gauss(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Nodes and weights (summing to 1) that integrate every polynomial of degree below 2 count."""
+        """The Gauss rule of the family's measure, which is exact for polynomials of degree below 2 count.
+
+        Args:
+            count: The number of nodes.
+
+        Returns:
+            The nodes, and weights that sum to 1.
+        """
         from scipy.linalg import eigvalsh_tridiagonal  # slow to import
 
         _, same, up = self.steps(count)
@@ -91,7 +117,7 @@ class Family(abc.ABC):
         return nodes, weights / weights.sum()
 
 
-def _following(t: Any, previous: Any, current: Any, down: Any, same: Any, up: Any) -> Any:
+def _following(t: T, previous: T, current: T, down: T, same: T, up: T) -> T:
     return ((t - same) * current - down * previous) / up
 
 

@@ -3,11 +3,13 @@
 The terms of a lower degree are therefore a prefix. Model files depend on this order.
 """
 
-import bisect
 import functools
 import math
 
 import numpy as np
+
+from ..core import as_count
+from ..core.roots import least_integer
 
 MAX_TERMS = 5_000_000
 MAX_DEGREE = 100_000  # a recurrence takes one step a degree, however few terms there are
@@ -20,8 +22,7 @@ def term_count(dim: int, degree: int) -> int:
 
 def checked_term_count(dim: int, degree: int) -> int:
     """``term_count``, or an error if the degree or the count is over its limit."""
-    if degree > MAX_DEGREE:
-        raise ValueError(f"degree {degree:,} is over the limit of {MAX_DEGREE:,}")
+    as_count(degree, "degree", most=MAX_DEGREE)
     # With over 50 variables and degrees the count has 30 digits or more, and can be slow even to compute.
     terms = term_count(dim, degree) if min(dim, degree) <= 50 else None
     if terms is None or terms > MAX_TERMS:
@@ -35,10 +36,7 @@ def checked_term_count(dim: int, degree: int) -> int:
 
 def degree_of(dim: int, terms: int) -> int:
     """The degree at which there are exactly ``terms`` terms."""
-    enough = 1
-    while term_count(dim, enough) < terms:
-        enough *= 2
-    degree = bisect.bisect_left(range(enough), terms, key=lambda n: term_count(dim, n))
+    degree = least_integer(lambda n: term_count(dim, n) >= terms)
     if term_count(dim, degree) != terms:
         raise ValueError(
             f"{terms} coefficients fill no total degree in {dim} variable(s): "

@@ -7,14 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless
+from ..core.blocks import map_points
+from ..core.types import AnyArray
 from . import algebra
-from .basis import LARGEST_BLUR, Basis, term_values
-from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees
+from .basis import LARGEST_BLUR, Basis, Numbers, term_values
+from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees, term_factors
 from .numpy_series import from_series, to_series
 
-_BLOCK_ENTRIES = 2**20  # points x terms evaluated at once
+_SHOWN_TERMS = 6
 MAX_VARIABLES = 10_000  # each of the polynomials has a coefficient for every variable: 800 MB in all
 MAX_INTERPOLATED_DEGREE = 20_000  # the table of every term at every node then takes 3 GB
 
@@ -25,20 +28,25 @@ class Polynomial(Module):
     It is a pytree, called on points (..., dim), and works under jit, vmap and grad. ``+``, ``-``, ``*``,
     ``**`` and division by a number give polynomials, in the basis of the left operand.
 
-    >>> x, y = sj.Polynomial.variables(2)
-    >>> p = (x + 2 * y) ** 2 - 1
-    >>> p.degree, round(float(p([1.0, 2.0])), 4), round(float(p.derivative(1)([1.0, 2.0])), 4)
-    (2, 24.0, 20.0)
-    >>> x * y - 1
-    Polynomial(-1 + 0.333333 p1(t0) p1(t1); degree 2, legendre, center [0, 0], scale [1, 1])
+    Args:
+        coef: One number for each term up to a total degree, in the order of `Basis`.
+        basis: The terms.
+
+    Examples:
+        >>> x, y = sj.Polynomial.variables(2)
+        >>> p = (x + 2 * y) ** 2 - 1
+        >>> p.degree, round(float(p([1.0, 2.0])), 4), round(float(p.derivative(1)([1.0, 2.0])), 4)
+        (2, 24.0, 20.0)
+        >>> x * y - 1
+        Polynomial(-1 + 0.333333 p1(t0) p1(t1); degree 2, legendre, center [0, 0], scale [1, 1])
     """
 
-    coef: Any
+    coef: Float[AnyArray, " terms"]
     basis: Basis
 
     __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
 
-    def __init__(self, coef: Any, basis: Basis) -> None:
+    def __init__(self, coef: Numbers, basis: Basis) -> None:
         _check_basis(basis)
         self.coef = as_parameter(coef, "coef", 1)
         self.basis = basis
@@ -46,7 +54,11 @@ class Polynomial(Module):
 
     @classmethod
     def variables(cls, dim: int) -> tuple[Self, ...]:
-        """The coordinates x_0, ..., x_(dim-1), in the Legendre basis of [-1, 1]^dim."""
+        """The coordinates x_0, ..., x_(dim-1), in the Legendre basis of [-1, 1]^dim.
+
+        Args:
+            dim: The number of variables, at most 10,000.
+        """
         dim = as_count(dim, "dim", 1, MAX_VARIABLES)
         basis = Basis.legendre(-np.ones(dim), 1.0)
         return tuple(cls(np.eye(1, dim + 1, axis + 1)[0] / np.sqrt(3.0), basis) for axis in range(dim))
@@ -56,6 +68,11 @@ class Polynomial(Module):
         """Expand a JAX function of a (dim,) point from its values at degree + 1 Gauss nodes an axis.
 
         Exact if ``fn`` is a polynomial of that degree. In one dimension it is the interpolant.
+
+        Args:
+            fn: The function.
+            degree: The total degree, at most 20,000. The grid may have up to 5,000,000 points.
+            basis: The basis of the result, whose measure places the nodes.
         """
         _check_basis(basis)
         count = as_count(degree, "degree", most=MAX_INTERPOLATED_DEGREE) + 1
@@ -81,7 +98,11 @@ class Polynomial(Module):
 
     @classmethod
     def from_numpy(cls, series: Any) -> Self:
-        """The polynomial equal to a ``numpy.polynomial`` series of any kind."""
+        """The polynomial equal to a ``numpy.polynomial`` series of any kind.
+
+        Args:
+            series: A real series, such as ``numpy.polynomial.Chebyshev([1, 2])``.
+        """
         return cls(*from_series(series))
 
     def to_numpy(self) -> Any:
@@ -99,12 +120,24 @@ class Polynomial(Module):
         return degree_of(self.basis.rank, self.coef.shape[-1])
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
-        """The values at points (..., dim); ``with_error`` gives an Estimate of their rounding."""
+        """Evaluate the polynomial.
+
+        Args:
+            x: Points of shape (..., dim).
+            with_error: Whether to return an `Estimate` of the rounding too.
+
+        Returns:
+            The values, of shape (...).
+        """
         t = self.basis.coordinates(x)
-        return _evaluate(self, t, self.basis.blur(x) if as_flag(with_error, "with_error") else None)
+        return _evaluate(self, t, self.basis._blur(x) if as_flag(with_error, "with_error") else None)
 
     def derivative(self, axis: int = 0) -> Self:
-        """The partial derivative in x[axis]."""
+        """A partial derivative, in the same basis.
+
+        Args:
+            axis: The coordinate of x, counted from 0.
+        """
         if as_count(axis, "axis") >= self.dim:
             raise ValueError(f"axis must be below the dimension {self.dim}, not {axis}")
         basis = self.basis
@@ -112,32 +145,40 @@ class Polynomial(Module):
         return self.replace(coef=algebra.derivative(self.coef, basis, column / basis.scale))
 
     def truncate(self, degree: int) -> Self:
-        """Without the terms above ``degree``: the L2 projection under the basis's own measure."""
+        """Without the terms above ``degree``: the L2 projection under the basis's own measure.
+
+        Args:
+            degree: The highest total degree to keep.
+        """
         kept = min(as_count(degree, "degree"), self.degree)
         return self.replace(coef=self.coef[: term_count(self.basis.rank, kept)])
 
     def convert(self, basis: Basis) -> Self:
-        """The same polynomial in another basis. Digits are lost if the two live on very different regions."""
+        """The same polynomial in another basis. Digits are lost if the two live on very different regions.
+
+        Args:
+            basis: The new basis, of the same dimension.
+        """
         _check_basis(basis)
         if _same_basis(self.basis, basis):
             return self
         return self.replace(coef=algebra.converted(self.coef, self.basis, basis), basis=basis)
 
-    def monomial_coefficients(self) -> Any:
+    def monomial_coefficients(self) -> Float[AnyArray, " terms"]:
         """The coefficients of 1, x_0, x_1, ..., x_0^2, x_0 x_1, ...: for reading, as sums of them cancel."""
         return algebra.monomials(self.coef, self.basis)
 
-    def _coef_of(self, other: Any) -> Any:
+    def _coef_of(self, other: "Polynomial | ArrayLike") -> AnyArray:
         if isinstance(other, Polynomial):
             return other.convert(self.basis).coef
         return as_parameter(other, "an operand that is not a Polynomial", 0)[None]
 
-    def __add__(self, other: Any) -> Self:
+    def __add__(self, other: "Polynomial | ArrayLike") -> Self:
         coef = self._coef_of(other)
         terms = max(len(coef), len(self.coef))
         return self.replace(coef=algebra.padded(self.coef, terms) + algebra.padded(coef, terms))
 
-    def __mul__(self, other: Any) -> Self:
+    def __mul__(self, other: "Polynomial | ArrayLike") -> Self:
         coef = self._coef_of(other)
         return self.replace(
             coef=self.coef * coef if len(coef) == 1 else algebra.product(self.coef, coef, self.basis)
@@ -149,13 +190,13 @@ class Polynomial(Module):
     def __neg__(self) -> Self:
         return self.replace(coef=-self.coef)
 
-    def __sub__(self, other: Any) -> Self:
+    def __sub__(self, other: "Polynomial | ArrayLike") -> Self:
         return self + -other
 
-    def __rsub__(self, other: Any) -> Self:
+    def __rsub__(self, other: "Polynomial | ArrayLike") -> Self:
         return -self + other
 
-    def __truediv__(self, number: Any) -> Self:
+    def __truediv__(self, number: float | AnyArray) -> Self:
         return self * (1 / number)
 
     def __pow__(self, exponent: int) -> Self:
@@ -164,27 +205,23 @@ class Polynomial(Module):
     def __repr__(self) -> str:
         if is_traced(self) or np.ndim(self.coef) != 1:
             return super().__repr__()
-        basis = self.basis
-        center, scale = (
-            np.array2string(np.asarray(part), separator=", ", threshold=6, formatter={"all": "{:g}".format})
-            for part in (basis.center, basis.scale)
-        )
+        basis, used = self.basis, np.flatnonzero(self.coef)
+        terms = [self._term_text(place) for place in used[:_SHOWN_TERMS]]
+        if len(used) > _SHOWN_TERMS:
+            terms.append(f"{len(used) - _SHOWN_TERMS} more")
+        total = " + ".join(terms).replace("+ -", "- ") or "0"
+        where = f"center {_brief(basis.center)}, scale {_brief(basis.scale)}"
         frame = "" if basis.frame is None else f", frame {basis.rank} x {basis.dim}"
-        return (
-            f"Polynomial({self._leading_terms()}; degree {self.degree}, {basis.family.name}, "
-            f"center {center}, scale {scale}{frame})"
-        )
+        return f"Polynomial({total}; degree {self.degree}, {basis.family.name}, {where}{frame})"
 
-    def _leading_terms(self, most: int = 6) -> str:
-        coef, indices = np.asarray(self.coef), multi_indices(self.basis.rank, self.degree)
-        used = np.flatnonzero(coef)
-        terms = [
-            f"{coef[j]:g}" + "".join(f" p{power}(t{axis})" for axis, power in enumerate(indices[j]) if power)
-            for j in used[:most]
-        ]
-        if len(used) > most:
-            terms.append(f"{len(used) - most} more")
-        return " + ".join(terms).replace("+ -", "- ") or "0"
+    def _term_text(self, place: int) -> str:
+        variables, powers = (table[place] for table in term_factors(self.basis.rank, self.degree))
+        factors = (f" p{power}(t{axis})" for axis, power in zip(variables, powers, strict=True) if power)
+        return f"{self.coef[place]:g}" + "".join(factors)
+
+
+def _brief(vector: AnyArray) -> str:
+    return np.array2string(np.asarray(vector), separator=", ", threshold=6, formatter={"all": "{:g}".format})
 
 
 @jax.jit
@@ -192,11 +229,11 @@ def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Any:
     """The values at standard coordinates t; an Estimate, given how far rounding may have moved those."""
     coef, family, rank, degree = p.coef, p.basis.family, p.basis.rank, p.degree
 
-    def at(row: tuple[jax.Array, Any]) -> Any:
-        point, moved = row
-        if moved is None:
-            return term_values(family, point, degree) @ coef
-        terms, pull_back = jax.vjp(lambda point: term_values(family, point, degree), point)
+    def terms_at(point: jax.Array) -> jax.Array:
+        return term_values(family, point, degree)
+
+    def with_rounding(point: jax.Array, moved: jax.Array) -> Estimate:
+        terms, pull_back = jax.vjp(terms_at, point)
         shift = 2 * jnp.abs(pull_back(coef.astype(terms.dtype))[0]) @ moved + jnp.finfo(terms.dtype).tiny
         # A recurrence errs in proportion to its largest value so far, even where a term passes through
         # zero, and near the end of an interval by the square of its length.
@@ -204,13 +241,12 @@ def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Any:
         rounding = jax.lax.cummax(jnp.abs(terms)) @ (growth * jnp.abs(coef))
         return Estimate.around(terms @ coef, rounding + shift)
 
-    rows = jax.tree.map(lambda part: jnp.broadcast_to(part, t.shape).reshape(-1, rank), (t, blur))
-    block = max(1, _BLOCK_ENTRIES // len(coef))
-    values = jax.vmap(at)(rows) if len(rows[0]) <= block else jax.lax.map(at, rows, batch_size=block)
-    return jax.tree.map(lambda leaf: leaf.reshape(t.shape[:-1]), values)
+    if blur is None:
+        return map_points(lambda point: terms_at(point) @ coef, 2 * len(coef), t)
+    return map_points(with_rounding, 2 * len(coef), t, jnp.broadcast_to(blur, t.shape))
 
 
-def _check_basis(basis: Any) -> None:
+def _check_basis(basis: object) -> None:
     if not isinstance(basis, Basis):
         raise ValueError(f"basis must be a Basis, such as Basis.legendre(-1, 1), not {basis!r}")
 

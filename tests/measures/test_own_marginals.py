@@ -63,7 +63,14 @@ def test_a_half_bounded_marginal_has_laguerres_errors():
 
 
 def test_it_works_in_a_curve():
-    curve = sj.error_curve(sj.Halfspace([1.0], 1.0), Exponential(), sigma=1.0, degrees=[0, 2], norm="l2")
+    curve = sj.error_curve(
+        sj.Halfspace([1.0], 1.0),
+        Exponential(),
+        sigma=1.0,
+        degrees=[0],
+        methods=["best", "hermite"],
+        norm="l2",
+    )
     first, second = (
         integrate.quad(lambda x, k=k: (2 * stats.norm.cdf(x - 1) - 1) ** k * np.exp(-x), 0, 50)[0]
         for k in (1, 2)

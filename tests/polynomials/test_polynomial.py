@@ -114,11 +114,11 @@ LINE, WIDE = sj.Basis.hermite(0.0, 1.0), sj.Basis.hermite(np.zeros(10**5), 1.0)
     ("call", "cause"),
     [
         (lambda: sj.Polynomial.variables(10**9), "at most 10,000"),
-        (lambda: sj.Polynomial.variables(1)[0] ** 10**9, "limit of 100,000"),
+        (lambda: sj.Polynomial.variables(1)[0] ** 10**9, "at most 100,000"),
         (lambda: sj.Polynomial.variables(1)[0] ** 90_000, "work limit of"),
         (lambda: sj.Polynomial.variables(2)[0] ** 2000, "work limit of"),
         (lambda: sj.Polynomial.interpolate(jnp.sum, 10**6, LINE), "at most 20,000"),
-        (lambda: LINE.features(jnp.zeros(1), 10**9), "limit of 100,000"),
+        (lambda: LINE.features(jnp.zeros(1), 10**9), "at most 100,000"),
         (lambda: LINE.features(np.zeros((10**6, 1)), 10**5), "limit of 4,294,967,296"),
         (lambda: WIDE.features(np.zeros(10**5), 10**5), "limit of 5,000,000"),
         (lambda: sj.Basis("hermite", 0.0, 1.0), "must be a Family"),

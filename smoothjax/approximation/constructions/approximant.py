@@ -23,9 +23,20 @@ TOLERANCE = {"numerical": 0.005, "statistical": 0.05}
 
 
 class Approximant(Module):
-    """A polynomial in x, kept in the form that evaluates it best: a pytree, called on points (..., dim).
+    """One of the paper's polynomials, kept in the form that evaluates it best.
 
-    It depends on x through ``frame @ x``, or on all of x where ``frame`` is None.
+    It is a pytree, and works under jit, vmap and grad, in x, z, rho and the concept's parameters.
+
+    Attributes:
+        dim: The length of a point.
+        degree: The total degree.
+        frame: The polynomial depends on x through ``frame @ x``, or on all of x if this is None.
+        with_error: Whether every call returns an `Estimate`.
+
+    Examples:
+        >>> p = sj.hermite_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=10)
+        >>> isinstance(p, sj.Approximant), p.dim, p.degree
+        (True, 1, 10)
     """
 
     dim: int = eqx.field(static=True)
@@ -43,6 +54,18 @@ class Approximant(Module):
         return estimate.error < TOLERANCE[estimate.evidence] * jnp.maximum(1, jnp.abs(estimate.value))
 
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
+        """Evaluate the polynomial.
+
+        Args:
+            x: Points of shape (..., dim).
+            with_error: Whether to return an `Estimate`.
+
+        Returns:
+            The values, of shape (...).
+
+        Raises:
+            PrecisionError: If rounding or sampling swamps a value. Under a trace that value is NaN.
+        """
         points = as_points(x, self.dim)
         if not is_traced(points):
             require(np.isfinite(points), "x must be finite")
@@ -56,8 +79,15 @@ class Approximant(Module):
         )
 
     def expand(self, radius: ArrayLike) -> Polynomial:
-        """The same polynomial as a ``Polynomial``, in the Chebyshev basis of the cube of half-width
-        ``radius``. Its coefficients carry the digits for points in that cube, and not beyond it."""
+        """The same polynomial, as coefficients.
+
+        Args:
+            radius: The half-width of the cube. The coefficients carry the digits for points in it, and not
+                beyond it.
+
+        Returns:
+            A `Polynomial` in the Chebyshev basis of the cube.
+        """
         rank = self.dim if self.frame is None else len(self.frame)
         basis = Basis(CHEBYSHEV, np.zeros(rank), as_positive(radius, "radius"), self.frame)
         polynomial = Polynomial.interpolate(self.replace(with_error=False), self.degree, basis)

@@ -1,16 +1,20 @@
 """Proved bounds on |p_z(x) - T_rho f_x(z)| for |x| <= alpha rho. They hold for every concept and every z."""
 
 import math
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaln, gammainc, gammaln, xlogy
 
 from ...core import in_float64, require
+from ...core.roots import least_integer, narrow_brackets
 from .exp_taylor import exp_taylor_error, sufficient_terms
 
 Method = Literal["taylor", "hermite", "chebyshev"]
 METHODS: tuple[Method, ...] = get_args(Method)
+
+_LOG_S_RANGE = -60.0, math.log(300.0)  # beyond s = 300, sinh(2 s) overflows
 
 
 def check_method(method: str) -> None:
@@ -18,7 +22,7 @@ def check_method(method: str) -> None:
 
 
 @in_float64
-def proved_error(method: Method, alpha: Any, degree: Any, dim: int = 1) -> np.ndarray:
+def proved_error(method: Method, alpha: ArrayLike, degree: ArrayLike, dim: int = 1) -> np.ndarray:
     """The bound at a degree; ``alpha`` and ``degree`` broadcast. Only Chebyshev's depends on ``dim``."""
     check_method(method)
     alpha, degree = np.asarray(alpha, float), np.asarray(degree)
@@ -34,14 +38,7 @@ def proved_degree(method: Method, alpha: float, eps: float, dim: int = 1) -> int
     check_method(method)
     if method == "taylor":
         return 2 * (int(sufficient_terms(alpha, eps)) - 1)
-    short, enough = -1, 0
-    while proved_error(method, alpha, float(enough), dim) > eps:
-        short, enough = enough, 2 * enough + 1
-    while enough - short > 1:
-        middle = (short + enough) // 2
-        reached = proved_error(method, alpha, float(middle), dim) <= eps
-        short, enough = (short, middle) if reached else (middle, enough)
-    return enough
+    return least_integer(lambda degree: proved_error(method, alpha, float(degree), dim) <= eps)
 
 
 def _log_hermite(alpha: np.ndarray, degree: np.ndarray) -> np.ndarray:
@@ -61,11 +58,10 @@ def _log_chebyshev(alpha: np.ndarray, degree: np.ndarray, dim: int) -> np.ndarra
     over the terms left out is at most binom(degree + dim, dim - 1) r^-(degree + 1) (1 - 1/r)^-dim.
     """
     first = degree + 1.0
-    low, high = np.broadcast_arrays(-60.0, math.log(300.0), alpha, degree)[:2]
-    for _ in range(48):  # the exponent is convex in s: bisect its slope in log s
-        middle = (low + high) / 2
-        s = np.exp(middle)
-        falling = dim * alpha**2 * np.sinh(2 * s) / 2 < first + dim / np.expm1(s)
-        low, high = np.where(falling, middle, low), np.where(falling, high, middle)
+
+    def is_falling(log_s: np.ndarray) -> np.ndarray:  # the exponent is convex in s
+        return dim * alpha**2 * np.sinh(2 * np.exp(log_s)) / 2 < first + dim / np.expm1(np.exp(log_s))
+
+    s = np.exp(narrow_brackets(is_falling, *_LOG_S_RANGE, 48)[0])
     count = -betaln(first + 1, dim) - np.log(first + dim)
     return dim * (math.log(2) + (alpha * np.sinh(s)) ** 2 / 2 - np.log(-np.expm1(-s))) - first * s + count

@@ -12,7 +12,19 @@ MAX_ALPHA = 1e12
 
 @dataclass(frozen=True)
 class Route:
-    """One argument's ``rho``, its ``alpha`` = radius / (sigma rho), and the degree of each polynomial."""
+    """The degrees that one argument of `degree_bound` proves to be enough.
+
+    Attributes:
+        rho: The noise rate that the argument asks for.
+        alpha: radius / (sigma rho).
+        taylor: The degree of Eq. (3), by the repaired Lemma 14.
+        hermite: The degree of the Hermite truncation.
+        chebyshev: The degree of the Chebyshev truncation. Only this one depends on the dimension.
+
+    Examples:
+        >>> sj.degree_bound(1.0, radius=2, sigma=1, eps=0.1).smoothed.alpha
+        2.0
+    """
 
     rho: float
     alpha: float
@@ -23,7 +35,20 @@ class Route:
 
 @dataclass(frozen=True, repr=False)
 class DegreeBound:
-    """The three routes of ``degree_bound``."""
+    """What `degree_bound` returns: a `Route` for each of three arguments. It prints as a table.
+
+    Attributes:
+        printed: Approximates f(x + sigma z), as Proposition 9 does. It spends eps / 2 on Lemma 12 as
+            printed (rho = eps^2 / (16 pi Gamma^2)), and eps / 2 on the polynomial.
+        sharp: The same with Lemma 12 as corrected (rho near eps / (3.2 Gamma)).
+        smoothed: Approximates E_z f(x + sigma z), which is all that learning needs. There rho = 1, and
+            the surface area plays no part.
+
+    Examples:
+        >>> bound = sj.degree_bound(1.0, radius=1, sigma=1, eps=0.1)
+        >>> bound.smoothed.taylor < bound.sharp.taylor < bound.printed.taylor
+        True
+    """
 
     printed: Route
     sharp: Route
@@ -53,16 +78,19 @@ def sharp_rho(area_bound: float, eps: float) -> float:
 def degree_bound(area_bound: float, radius: float, sigma: float, eps: float, *, dim: int = 1) -> DegreeBound:
     """Degrees proved to reach L1 error ``eps`` for any concept of F(dim, area_bound) on |x| <= radius.
 
-    ``.printed`` and ``.sharp`` approximate f(x + sigma z), as Proposition 9 does. They spend eps / 2 on
-    Lemma 12, as printed (rho = eps^2 / (16 pi Gamma^2)) or as corrected (rho near eps / (3.2 Gamma)), and
-    eps / 2 on the polynomial. ``.smoothed`` approximates E_z f(x + sigma z), which is all that learning
-    needs: there rho = 1, and the surface area plays no part.
+    Args:
+        area_bound: Gamma, a bound on the Gaussian surface area of every translate and scaling.
+        radius: A bound on |x|.
+        sigma: The standard deviation of the smoothing.
+        eps: The L1 error to reach.
+        dim: The intrinsic dimension.
 
-    Each has ``.rho``, ``.alpha`` and the degrees ``.taylor`` (Eq. (3), by the repaired Lemma 14),
-    ``.hermite`` and ``.chebyshev``. Only the last depends on ``dim``.
+    Returns:
+        The degrees, by three arguments. radius / (sigma rho) may be at most 1e12 in each.
 
-    >>> sj.degree_bound(sj.surface_area_bound(sj.Halfspace([1.0], 0.0)), radius=1, sigma=1, eps=0.1).sharp
-    Route(rho=0.0784..., alpha=12.74..., taylor=1404, hermite=..., chebyshev=...)
+    Examples:
+        >>> sj.degree_bound(sj.surface_area_bound(sj.Halfspace([1.0], 0.0)), radius=1, sigma=1, eps=0.1).sharp
+        Route(rho=0.0784..., alpha=12.74..., taylor=1404, hermite=..., chebyshev=...)
     """
     given = {"area_bound": area_bound, "radius": radius, "sigma": sigma, "eps": eps}
     area_bound, radius, sigma, eps = (as_number(as_positive(v, name), name) for name, v in given.items())

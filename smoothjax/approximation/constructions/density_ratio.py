@@ -39,12 +39,20 @@ MAX_DRAWS = 2**27  # samples times dimensions
 def log_density_ratio(
     s: ArrayLike, x: ArrayLike, rho: ArrayLike, proposal: Proposal | None = None
 ) -> jax.Array:
-    """log N(s; x / rho, I) - log Q(s), for points (..., dim) that broadcast.
+    """log N(s; x / rho, I) - log Q(s), the log of the weight that moves x out of the concept.
 
-    Q is the ``proposal``. The default is N(0, I), for which this is x . s / rho - |x|^2 / (2 rho^2).
+    Args:
+        s: Points of shape (..., dim).
+        x: Points that broadcast with ``s``.
+        rho: A positive number.
+        proposal: Q. The default is N(0, I), for which the result is x . s / rho - |x|^2 / (2 rho^2).
 
-    >>> float(sj.log_density_ratio([2.0], [0.5], 0.5))
-    1.5
+    Returns:
+        An array of shape (...).
+
+    Examples:
+        >>> float(sj.log_density_ratio([2.0], [0.5], 0.5))
+        1.5
     """
     require(jnp.ndim(jnp.asarray(x)) > 0, "x must have shape (..., dim), but is a single number")
     proposal = _as_proposal(proposal, jnp.asarray(x).shape[-1])
@@ -53,7 +61,13 @@ def log_density_ratio(
 
 
 class Reweighted(Module):
-    """x -> the mean over s ~ Q of f(sqrt(1 - rho^2) z + rho s) N(s; x / rho, I) / Q(s)."""
+    """What `reweighted_ornstein_uhlenbeck` returns: a pytree, called like an `Approximant`.
+
+    Examples:
+        >>> T = sj.reweighted_ornstein_uhlenbeck(sj.Halfspace([1.0], 0.2), [0.0], 0.5)
+        >>> isinstance(T, sj.Reweighted), T.dim
+        (True, 1)
+    """
 
     frame: Any
     concept: Any
@@ -107,17 +121,29 @@ def reweighted_ornstein_uhlenbeck(
 ) -> Reweighted:
     """x -> T_rho f_x(z), estimated as the mean of f(sqrt(1 - rho^2) z + rho s) N(s; x / rho, I) / Q(s).
 
-    The ``samples`` points s come from the ``proposal`` Q, by default N(0, I). Its dimension is that of ``f``
-    or of its subspace. The standard error is sqrt(M / samples), for the exact second moment M of the ratio:
-    the sample's own variance is far too small just when it matters. Above 0.05 there is a PrecisionError,
-    or NaN under a trace; by default that is at |x| / rho = 2.5, and at 6.8 for ``LaplaceProposal(1)``.
+    The standard error is sqrt(M / samples), for the exact second moment M of the ratio: the sample's own
+    variance is far too small just when it matters. Above 0.05 there is a PrecisionError, or NaN under a
+    trace; by default that is at |x| / rho = 2.5, and at 6.8 for ``LaplaceProposal(1)``.
 
     The samples say nothing of how f's boundary moves, so derivatives are those of `gaussian_smooth`.
 
-    >>> T = sj.reweighted_ornstein_uhlenbeck(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, sj.LaplaceProposal(1))
-    >>> estimate = T([0.3], with_error=True)
-    >>> bool(estimate.low < -0.3779 < estimate.high), round(float(estimate.error), 3)
-    (True, 0.006)
+    Args:
+        f: The concept.
+        z: The point at which the operator is read, of shape (dim,).
+        rho: The standard deviation of the noise, above 0 and at most 1.
+        proposal: Q, in the dimension of ``f`` or of its subspace. The default is N(0, I).
+        with_error: Whether calls return an `Estimate`.
+        samples: The number of points s. Times the dimension of Q, it is at most 2^27.
+        seed: An integer or a JAX key.
+
+    Returns:
+        The function of x.
+
+    Examples:
+        >>> T = sj.reweighted_ornstein_uhlenbeck(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, sj.LaplaceProposal(1))
+        >>> estimate = T([0.3], with_error=True)
+        >>> bool(estimate.low < -0.3779 < estimate.high), round(float(estimate.error), 3)
+        (True, 0.006)
     """
     z, rho = as_translate(f, z, rho)
     proposal, samples = _as_proposal(proposal, f.intrinsic_dim), as_count(samples, "samples", 1)

@@ -35,13 +35,22 @@ def taylor_polynomial(
     within ``exp_taylor_error(|x| / rho, terms)`` of T_rho f_x(z). |x| takes in every coordinate of ``f``,
     even those that it ignores; an ``Embedded`` concept is first projected to its own coordinates.
 
-    Call it on points (..., dim). ``with_error``, here or in the call, gives an Estimate of the rounding or
-    sampling error. Where that may pass 0.005 (0.05 for sampling) there is a PrecisionError, or NaN under a
-    trace. ``samples`` and ``seed`` are for a concept that is sampled; for any other they give a warning.
+    Args:
+        f: The concept.
+        z: The point at which the operator is read, of shape (dim,).
+        rho: The standard deviation of the noise, above 0 and at most 1.
+        terms: The length of the exponential series, at most 10,001.
+        with_error: Whether calls return an `Estimate` of the rounding or sampling error.
+        samples: About how many random lines to use, for a concept with no closed form.
+        seed: An integer or a JAX key, for those lines.
 
-    >>> p = sj.taylor_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, terms=4)
-    >>> p.degree, round(float(p([0.3])), 4)
-    (6, -0.3714)
+    Returns:
+        The polynomial. A value whose error may pass 0.005 (0.05 for sampling) is refused.
+
+    Examples:
+        >>> p = sj.taylor_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, terms=4)
+        >>> p.degree, round(float(p([0.3])), 4)
+        (6, -0.3714)
     """
     z, rho = as_translate(f, z, rho)
     degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
@@ -62,11 +71,24 @@ def hermite_polynomial(
     """p_z with the density ratio cut to its Hermite terms: the Taylor polynomial of x -> T_rho f_x(z) at 0.
 
     With alpha = |x| / rho its error is at most (sum_{n > degree} alpha^(2n) / n!)^(1/2), so it needs a
-    third of the degree of Eq. (3). The options and refusals are those of `taylor_polynomial`.
+    third of the degree of Eq. (3).
 
-    >>> p = sj.hermite_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=10)
-    >>> round(float(p([1.0])), 4)
-    0.6084
+    Args:
+        f: The concept.
+        z: The point at which the operator is read, of shape (dim,).
+        rho: The standard deviation of the noise, above 0 and at most 1.
+        degree: The total degree, at most 20,000.
+        with_error: Whether calls return an `Estimate` of the rounding or sampling error.
+        samples: About how many random lines to use, for a concept with no closed form.
+        seed: An integer or a JAX key, for those lines.
+
+    Returns:
+        The polynomial. A value whose error may pass 0.005 (0.05 for sampling) is refused.
+
+    Examples:
+        >>> p = sj.hermite_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=10)
+        >>> round(float(p([1.0])), 4)
+        0.6084
     """
     z, rho = as_translate(f, z, rho)
     _check_sampling(f, "hermite", samples, seed, 4 * SAMPLES)
@@ -89,11 +111,24 @@ def chebyshev_polynomial(
     The series lives on the cube of half-width ``radius`` in the concept's own subspace. It needs a degree of
     about (radius / rho) sqrt(2 ln(1 / eps)), and loses no digits however large radius / rho is. The
     coefficients come from a grid of at least (degree + 2)^intrinsic_dim points, at most 2^22.
-    The options are those of `taylor_polynomial`.
 
-    >>> p = sj.chebyshev_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=12, radius=1.0)
-    >>> round(float(p([1.0])), 4), p.expand().degree
-    (0.6357, 12)
+    Args:
+        f: The concept.
+        z: The point at which the operator is read, of shape (dim,).
+        rho: The standard deviation of the noise, above 0 and at most 1.
+        degree: The total degree, at most 20,000.
+        radius: The half-width of the cube.
+        with_error: Whether calls return an `Estimate` of the rounding or sampling error.
+        samples: About how many random lines to use, for a concept with no closed form.
+        seed: An integer or a JAX key, for those lines.
+
+    Returns:
+        The polynomial. Outside the cube, a value that rounding swamps is refused.
+
+    Examples:
+        >>> p = sj.chebyshev_polynomial(sj.Halfspace([1.0], 0.2), [-0.4], 0.5, degree=12, radius=1.0)
+        >>> round(float(p([1.0])), 4), p.expand().degree
+        (0.6357, 12)
     """
     z, rho = as_translate(f, z, rho)
     radius = as_positive(radius, "radius")

@@ -1,7 +1,6 @@
 """The parameters of the Section 3.2 polynomial, chosen so that each of its truncations costs eps / 3."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -25,7 +24,7 @@ class Budget:
     def __init__(self, law: Law, rho: float, rank: int, eps: float) -> None:
         rule = law.polar(rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
         self.radii, self.log_mass = rule.radii, rule.radial_log_mass
-        self.rank, self.share = rank, eps / 3
+        self.rank, self.share = rank, eps / 3  # the share of each of the three truncations
 
     def cut_error(self, cut: float) -> float:
         """The mass of N(v, I) outside the cut."""
@@ -91,7 +90,7 @@ class Budget:
         self._require(fits.any(), limit)
         return int(np.argmax(fits))
 
-    def _require(self, feasible: Any, limit: str) -> None:
+    def _require(self, feasible: bool | np.bool_, limit: str) -> None:
         require(
             feasible,
             f"eps = {3 * self.share:g} needs more than {limit}, which is the limit: the marginal is too "

@@ -4,16 +4,16 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from jax.typing import ArrayLike
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_number, as_positive, in_float64, require
 from ...measures import Marginal
 from ...measures.law import Atoms, Law
 from ...smoothing import gaussian_smooth
-from ..constructions.approximant import as_translate
+from ..constructions.approximant import Approximant, as_translate
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
 from .cut_moments import cut_moments, log_sizes
 from .damped_series import DampedSeries, exactly_damped, padded
@@ -24,9 +24,27 @@ MAX_ATOMS = 4096
 
 @dataclass(frozen=True)
 class Construction:
-    """What `subexponential_polynomial` returns; its fields are described there."""
+    """What `subexponential_polynomial` returns.
 
-    polynomial: DampedSeries
+    Attributes:
+        polynomial: The polynomial.
+        status: "reached", or with a warning "failed" or "inconclusive".
+        error: The L1 error over the whole space.
+        tail_error: The part of the error that lies beyond ``reach``.
+        bound: The error that the truncations allow, for any concept and any z.
+        cut: The radius at which the mean over s is cut.
+        terms: The length of the power series.
+        reach: The radius in x / rho on which the Gaussian factor is approximated.
+        factor_degree: The degree of that factor in |x|^2.
+
+    Examples:
+        >>> law = sj.SubExponential(1, alpha=0.5, scale=0.5)
+        >>> built = sj.subexponential_polynomial(sj.Halfspace([1.0], 0.3), [0.0], 1.0, law, eps=1e-3)
+        >>> built.degree == 2 * built.factor_degree + built.terms - 1
+        True
+    """
+
+    polynomial: Approximant
     status: str
     error: Estimate
     tail_error: float
@@ -38,13 +56,14 @@ class Construction:
 
     @property
     def degree(self) -> int:
+        """The total degree of the polynomial."""
         return self.polynomial.degree
 
 
 @in_float64
 def subexponential_polynomial(
     f: Concept,
-    z: Any,
+    z: ArrayLike,
     rho: float,
     marginal: Marginal,
     eps: float = 1e-3,
@@ -62,17 +81,27 @@ def subexponential_polynomial(
 
     where P is the Chebyshev series of e^-t for |v| <= reach, cut at ``factor_degree``. The exponential-tailed
     Q cancels, so the mean is computed by quadrature. Parameters left out are chosen to spend eps / 3 on each
-    truncation. ``f`` has intrinsic dimension 1 or 2, and ``marginal`` lives in f's space or in that subspace.
+    truncation.
 
-    The result has ``.polynomial`` (a callable pytree, like `taylor_polynomial`'s), ``.degree``, the four
-    parameters, and ``.error``: an Estimate of the L1 error over the whole space, of which ``.tail_error``
-    lies beyond ``reach``. ``.bound`` is the error that the truncations allow for any concept and any z.
-    ``.status`` is "reached", or with a warning "failed" or "inconclusive".
+    Args:
+        f: A concept of intrinsic dimension 1 or 2.
+        z: The point at which the operator is read, of shape (dim,).
+        rho: The standard deviation of the noise, above 0 and at most 1.
+        marginal: The distribution of x, in the space of ``f`` or in its subspace.
+        eps: The error to reach, from 1e-12 to below 1.
+        cut: At most 40.
+        terms: At most 2,048, or 192 in two dimensions.
+        reach: At most 1,000.
+        factor_degree: At most 4,096.
 
-    >>> law = sj.SubExponential(1, alpha=0.5, scale=0.5)
-    >>> built = sj.subexponential_polynomial(sj.Halfspace([1.0], 0.3), [0.0], 1.0, law, eps=1e-3)
-    >>> built.status, built.degree, round(float(built.polynomial([0.3])), 2) + 0
-    ('reached', ..., 0.0)
+    Returns:
+        The polynomial with its measured error and its parameters.
+
+    Examples:
+        >>> law = sj.SubExponential(1, alpha=0.5, scale=0.5)
+        >>> built = sj.subexponential_polynomial(sj.Halfspace([1.0], 0.3), [0.0], 1.0, law, eps=1e-3)
+        >>> built.status, built.degree, round(float(built.polynomial([0.3])), 2) + 0
+        ('reached', ..., 0.0)
     """
     z, rho = as_translate(f, z, rho)
     rho, eps = as_number(rho, "rho"), as_number(as_positive(eps, "eps"), "eps")

@@ -6,7 +6,6 @@ dimensions an adaptive rule then integrates over the angle.
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 from scipy.integrate import cubature
@@ -91,7 +90,7 @@ def _log_angular(rank: int, n: np.ndarray) -> np.ndarray:
     return gammaln((n + 1) / 2) - gammaln((n + rank) / 2) + gammaln(rank / 2) - gammaln(0.5)
 
 
-def _log_lower_gamma(shape: np.ndarray, end: Any) -> np.ndarray:
+def _log_lower_gamma(shape: np.ndarray, end: float | np.ndarray) -> np.ndarray:
     """log int_0^end t^(shape-1) e^-t dt. Where the regularised value underflows, its series is geometric."""
     share = gammainc(shape, end)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -6,7 +6,6 @@ The integrand can peak far beyond any sample, at a height that no float holds.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ...core import Estimate
+from ...core.blocks import map_blocks
 from ...measures.law import Law, PolarRule
 from ...quadrature.panels import ORDER
 from .damped_series import DampedSeries, gaussian_factor, homogeneous_parts, power_series, product
@@ -25,8 +25,12 @@ _TARGETS_AT_ONCE = 2048
 def measure(
     p: DampedSeries, law: Law, target: Callable[[np.ndarray], Estimate], eps: float
 ) -> tuple[Estimate, float, float]:
-    """E|p - G| for the ``target`` G of points v; the part of that beyond the reach of the Gaussian factor;
-    and the most that this factor's error can add to it, for any concept."""
+    """The L1 error of ``p`` against ``target``, a function of points v = x / rho.
+
+    Returns:
+        The error; the part of it beyond the reach of the Gaussian factor; and the most that this factor's
+        own error can add to it, for any concept.
+    """
     waves = np.sin(np.linspace(0, np.pi / 2, 3 + p.factor_degree // 4))  # P_n(v^2/2) has 2n roots in reach
     rule = law.polar(p.rho, p.degree, 1 + 6 / math.sqrt(p.degree + 16), p.reach * waves)
     mantissa, rounding, log, log_excess = _on_rule(p, rule)
@@ -34,9 +38,8 @@ def measure(
     negligible = rule.log_mass < math.log(1e-4 * eps / rule.log_mass.size)
     value, error = np.zeros(negligible.shape), np.ones(negligible.shape)
     points = (rule.radii[:, None, None] * rule.directions)[~negligible]
-    known = [target(block) for block in _blocks(points, _TARGETS_AT_ONCE)]
-    value[~negligible] = np.concatenate([part.value for part in known])[: len(points)]
-    error[~negligible] = np.concatenate([part.error for part in known])[: len(points)]
+    known = map_blocks(target, _TARGETS_AT_ONCE, points, pad=True)
+    value[~negligible], error[~negligible] = known.value, known.error
 
     top = max(0.0, np.max(rule.log_mass + log[:, None]))  # everything below is in units of e^top
     own, mass = np.exp(rule.log_mass + log[:, None] - top), np.exp(rule.log_mass - top)
@@ -47,11 +50,10 @@ def measure(
         doubt = math.inf  # the integrand still has mass where the rule ends
     with np.errstate(over="ignore", divide="ignore"):
         tail = abs(residual[rule.radii > p.reach]).sum()
-        low, total, high, tail = np.exp(
-            top + np.log([max(total - doubt, 0), total, total + doubt, tail])
-        ).tolist()
+        logs = np.log([max(total - doubt, 0), total, total + doubt, tail])
+        low, total, high, tail = np.exp(top + logs).tolist()
         factor_error = float(np.exp(logsumexp(log_excess + rule.radial_log_mass)))
-    return Estimate(total, low, high, known[0].evidence, known[0].confidence), tail, factor_error
+    return Estimate(total, low, high, known.evidence, known.confidence), tail, factor_error
 
 
 def _absolute_sum(rule: PolarRule, residual: np.ndarray) -> tuple[float, float]:
@@ -69,24 +71,28 @@ def _absolute_sum(rule: PolarRule, residual: np.ndarray) -> tuple[float, float]:
 def _on_rule(p: DampedSeries, rule: PolarRule) -> list[np.ndarray]:
     """At each node p's mantissa and rounding; at each radius their log scale, and the log of
     |P_n - e^-t| times the largest that the series can be."""
-    shared = len(rule.directions) == 1
-    radii = _blocks(rule.radii, _RADII_AT_ONCE)
-    directions = [rule.directions[0]] * len(radii) if shared else _blocks(rule.directions, _RADII_AT_ONCE)
-    factor = (p.log_chebyshev, p.reach, p.factor_degree)
-    parts = [
-        _block(factor, p.moments, p.log_sizes, p.degree, *block)
-        for block in zip(radii, directions, strict=True)
-    ]
-    return [np.concatenate(column)[: len(rule.radii)] for column in zip(*parts, strict=True)]
+    block = functools.partial(
+        _block, (p.log_chebyshev, p.reach, p.factor_degree), p.moments, p.log_sizes, p.degree
+    )
+    if len(rule.directions) == 1:
+        return map_blocks(
+            lambda radii: block(radii, rule.directions[0]), _RADII_AT_ONCE, rule.radii, pad=True
+        )
+    return map_blocks(block, _RADII_AT_ONCE, rule.radii, rule.directions, pad=True)
 
 
 @jax.jit
 def _block(
-    factor: tuple[Any, Any, Any], moments: Any, log_sizes: Any, degree: Any, radii: Any, directions: Any
-) -> Any:
+    factor: tuple[jax.Array, float, int],
+    moments: jax.Array,
+    log_sizes: jax.Array,
+    degree: int,
+    radii: jax.Array,
+    directions: jax.Array,
+) -> tuple[jax.Array, ...]:
     parts_at = jax.vmap(functools.partial(homogeneous_parts, moments, terms=len(log_sizes)))
 
-    def at(radius: jax.Array, directions: jax.Array) -> Any:
+    def at(radius: jax.Array, directions: jax.Array) -> tuple[jax.Array, ...]:
         first = gaussian_factor(*factor, radius**2)
         second = power_series(log_sizes, parts_at(directions), radius)
         largest = jax.nn.logsumexp(log_sizes + np.arange(len(log_sizes)) * jnp.log(radius))
@@ -95,8 +101,3 @@ def _block(
         return *product(first, second, degree), jnp.log(abs(excess)) + top + largest
 
     return jax.vmap(at, (0, 0 if directions.ndim == 3 else None))(radii, directions)
-
-
-def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    """Blocks of one size, the last filled by repetition, so that one shape is compiled."""
-    return [np.resize(rows[i : i + size], (size, *rows.shape[1:])) for i in range(0, len(rows), size)]

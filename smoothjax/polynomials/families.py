@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from ..core.types import Any
+from ..core.types import AnyArray
 
 T = TypeVar("T", np.ndarray, jax.Array)
 Recurrence = tuple[np.ndarray, np.ndarray]

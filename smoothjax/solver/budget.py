@@ -1,37 +1,39 @@
-"""The iteration and time limits of one solve, and its progress reports."""
+"""The options of one solve, with the count of its iterations and its progress reports."""
 
+import dataclasses
 import math
 import time
-from collections.abc import Callable
 
-Progress = Callable[[int, int, str], None]
-_DIGITS = 9
+from ..core.types import Progress
+
+_DIGITS = 9  # of the gap: the total that progress is counted towards
 
 
+@dataclasses.dataclass
 class Budget:
-    """Counts the iterations of every phase; ``spent`` names the limit that was reached, if any."""
+    """What one solve may do and spend; ``spent`` names the limit that was reached, if any."""
 
-    def __init__(self, max_iterations: int, time_limit: float | None, progress: Progress | None) -> None:
-        self.iterations = 0
-        self.spent: str | None = None
-        self._max_iterations = max_iterations
-        self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self._progress = progress
-        self._digits = 0
+    max_iterations: int = 1000
+    deadline: float = math.inf
+    progress: Progress | None = None
+    smooth: bool | None = None
+    rational: bool = True
+    iterations: int = 0
+    spent: str | None = None
+    digits: int = 0
 
     def take(self, phase: str, gap: float = 1.0) -> bool:
         """Whether another iteration may start. Progress is the number of digits of the gap."""
-        if self.iterations >= self._max_iterations:
+        if self.iterations >= self.max_iterations:
             self.spent = "iteration_limit"
-        elif time.monotonic() >= self._deadline:
+        elif time.monotonic() >= self.deadline:
             self.spent = "time_limit"
         else:
             self.iterations += 1
-            self._digits = max(self._digits, int(-math.log10(max(gap, 10.0 ** (1 - _DIGITS)))))
-            if self._progress:
-                self._progress(self._digits, _DIGITS, phase)
+            self.report(phase, int(-math.log10(max(gap, 10.0 ** (1 - _DIGITS)))))
         return self.spent is None
 
-    def finish(self, status: str) -> None:
-        if self._progress:
-            self._progress(_DIGITS, _DIGITS, status)
+    def report(self, label: str, digits: int = _DIGITS) -> None:
+        self.digits = max(self.digits, digits)
+        if self.progress:
+            self.progress(self.digits, _DIGITS, label)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .backends.blas import EPS, dot
+from .backends.blas import EPS, ByRow, ByTerm, dot
 from .backends.rows import blocks, magnitudes
 from .feasibility import repair
 from .problem import Point, Problem, Request
@@ -22,21 +22,26 @@ _ROW_ROUNDING = 64 * EPS  # of the terms of a row's residual: what still counts 
 class Solution(NamedTuple):
     """What ``solve_l1`` found, with its proof.
 
-    ``objective`` is the sum at ``coef``. ``dual`` proves that the optimum is at least ``lower_bound``, and
-    ``gap = (objective - lower_bound) / objective``. An objective that is zero to rounding has no relative
-    gap, so its gap is measured against the objective of ``coef = 0``.
+    Attributes:
+        coef: The best coefficients found.
+        dual: One number for each row, which proves ``lower_bound``.
+        objective: The sum at ``coef``.
+        lower_bound: No coefficients have a smaller objective.
+        gap: ``(objective - lower_bound) / objective``. An objective that is zero to rounding has no relative
+            gap, so its gap is measured against the objective of ``coef = 0``.
+        status: ``"optimal"`` if ``gap < 1e-9`` and every row, however light, meets the conditions of an
+            optimum, so that ``coef`` is right. Otherwise ``"iteration_limit"``, ``"time_limit"``,
+            ``"rounding_limit"`` (float64 cannot show more) or ``"stalled"``.
+        iterations: Those of all phases together.
 
-    ``status`` is ``"optimal"`` if ``gap < 1e-9`` and every row, however light, meets the conditions of an
-    optimum, so that ``coef`` is right. Otherwise it is ``"iteration_limit"``, ``"time_limit"``,
-    ``"rounding_limit"`` (float64 cannot show more) or ``"stalled"``.
-
-    >>> solution = sj.solve_l1(np.ones((3, 1)), [1.0, 2.0, 7.0])
-    >>> solution.status, round(solution.objective, 9), round(solution.lower_bound, 9)
-    ('optimal', 6.0, 6.0)
+    Examples:
+        >>> solution = sj.solve_l1(np.ones((3, 1)), [1.0, 2.0, 7.0])
+        >>> solution.status, round(solution.objective, 9), round(solution.lower_bound, 9)
+        ('optimal', 6.0, 6.0)
     """
 
-    coef: np.ndarray
-    dual: np.ndarray
+    coef: ByTerm
+    dual: ByRow
     objective: float
     lower_bound: float
     gap: float
@@ -50,8 +55,8 @@ class Proof(NamedTuple):
     The error is an estimate, and inf where the conditions of an optimum could not be shown.
     """
 
-    coef: np.ndarray
-    dual: np.ndarray
+    coef: ByTerm
+    dual: ByRow
     objective: float
     lower_bound: float
     error: float
@@ -64,9 +69,8 @@ def certify(request: Request, problem: Problem, point: Point) -> Proof:
     objective = problem.objective(coef, residual)
     unsettled = unsettled_rows(request, problem, Point(coef, dual), residual)
     cost, error = repair(problem, Point(coef, dual), residual)
-    if len(unsettled):  # harmless only if the other rows can make up for putting them right
-        settled = dual.copy()
-        settled[unsettled] = np.where(residual[unsettled] > 0, 1, problem.low)
+    if unsettled.any():  # harmless only if the other rows can make up for putting them right
+        settled = np.where(unsettled, problem.dual_for(residual), dual)
         error = repair(problem, Point(coef, settled), residual)[1]
     lower = objective * (1 - 16 * EPS) - float(problem.slack(residual, dual).sum()) - rounding - cost
     imbalance = np.abs(problem.rows.transpose_times(dual)) * (problem.penalty == 0)
@@ -75,7 +79,7 @@ def certify(request: Request, problem: Problem, point: Point) -> Proof:
     return Proof(coef, dual, objective if objective >= 0 else np.inf, lower, error)
 
 
-def residuals(request: Request, problem: Problem, coef: np.ndarray) -> tuple[np.ndarray, float]:
+def residuals(request: Request, problem: Problem, coef: ByTerm) -> tuple[np.ndarray, float]:
     """The weighted residuals, and an allowance for the sum of their rounding errors.
 
     Where the allowance would show in the gap, they are computed again in the platform's long double.
@@ -90,8 +94,8 @@ def residuals(request: Request, problem: Problem, coef: np.ndarray) -> tuple[np.
     return residual, float(np.finfo(np.longdouble).eps) * rounding
 
 
-def unsettled_rows(request: Request, problem: Problem, point: Point, residual: np.ndarray) -> np.ndarray:
-    """The rows that are not fitted exactly, and yet have a dual short of its bound.
+def unsettled_rows(request: Request, problem: Problem, point: Point, residual: ByRow) -> np.ndarray:
+    """Which rows are not fitted exactly, and yet have a dual short of its bound.
 
     Exactly means to the row's own rounding error, or to 1e-9 of the least difference between two responses.
     """
@@ -99,12 +103,13 @@ def unsettled_rows(request: Request, problem: Problem, point: Point, residual: n
     grain = TOLERANCE * (steps.min() if len(steps) else 0.0) * np.abs(request.factor)
     slack = problem.slack(residual, point.dual) - grain - _ROW_ROUNDING * np.abs(problem.target)
     index = np.flatnonzero(slack > 0)
-    return index[slack[index] > _ROW_ROUNDING * magnitudes(problem.rows, index, point.coef)]
+    slack[index] -= _ROW_ROUNDING * magnitudes(problem.rows, index, point.coef)
+    return slack > 0
 
 
 def relative_gap(problem: Problem, proof: Proof) -> tuple[float, bool]:
-    """The gap of ``Solution``, and whether the rounding of the coefficients can account for it."""
+    """The gap of ``Solution``, and whether it is closed: under the tolerance, or due to rounding."""
     at_zero, above = float(np.abs(problem.target).sum()), max(proof.objective - proof.lower_bound, 0.0)
     rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(proof.coef)))
     scale = at_zero if proof.objective <= min(rounding, TOLERANCE * at_zero) else proof.objective
-    return (above / scale if above else 0.0), above <= rounding
+    return float(above / scale) if above else 0.0, above <= rounding or above < TOLERANCE * scale

@@ -2,12 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
-from .backends.blas import dot
+from .backends.blas import ByTerm, dot
 
 Directions = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From (position, gradient) to a descent direction of any length. It remembers its earlier calls."""
@@ -20,7 +19,7 @@ def lbfgs(terms: int) -> Directions:
     length = -(-terms // _PADDING) * _PADDING
     update, state = _compiled_lbfgs(length)
 
-    def direction(position: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def direction(position: ByTerm, gradient: ByTerm) -> np.ndarray:
         nonlocal state
         padded = np.zeros((2, length))
         padded[:, :terms] = gradient, position
@@ -34,7 +33,7 @@ def conjugate_gradients(terms: int) -> Directions:
     """Polak and Ribiere's rule, L-BFGS without a memory, for problems too small to repay a compilation."""
     last_gradient = last_direction = np.zeros(terms)
 
-    def direction(position: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def direction(position: ByTerm, gradient: ByTerm) -> np.ndarray:
         nonlocal last_gradient, last_direction
         momentum = dot(gradient, gradient - last_gradient) / (dot(last_gradient, last_gradient) or np.inf)
         conjugate = max(momentum, 0) * last_direction - gradient
@@ -45,7 +44,7 @@ def conjugate_gradients(terms: int) -> Directions:
 
 
 @functools.cache
-def _compiled_lbfgs(length: int) -> tuple[Callable[..., Any], Any]:
+def _compiled_lbfgs(length: int) -> tuple[Callable, tuple]:
     import optax  # small problems do not pay for the import
 
     optimiser = optax.scale_by_lbfgs(memory_size=8)

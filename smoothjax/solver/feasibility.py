@@ -7,7 +7,7 @@ whiten the rows so scaled. The shortest z that cancels an imbalance g has the le
 
 import numpy as np
 
-from .backends.blas import EPS, dot, norm, product
+from .backends.blas import EPS, ByRow, Matrix, dot, norm, product
 from .backends.rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
 from .problem import FREE_ROOM, Point, Problem
 from .whitening import whitening
@@ -20,7 +20,7 @@ _VISIBLE = 0.01  # the imbalance must be under this share of a row, or the row m
 _DEPENDENT = 4 * EPS  # of the terms of a combination of columns: what counts as zero
 
 
-def repair(problem: Problem, point: Point, residual: np.ndarray) -> tuple[float, float]:
+def repair(problem: Problem, point: Point, residual: ByRow) -> tuple[float, float]:
     """What exact balance may cost the lower bound, and the relative error of the coefficients, or inf.
 
     The rows whose duals are strictly inside their box usually pin the coefficients down, and can absorb the
@@ -30,17 +30,16 @@ def repair(problem: Problem, point: Point, residual: np.ndarray) -> tuple[float,
     if not problem.column_sums.any() or not (problem.low or dual.any() or problem.penalty.any()):
         return 0.0, 0.0
     room = problem.room(dual)
-    imbalance = problem.imbalance(*point)
     inside = np.flatnonzero(room > FREE_ROOM)
     most = max(_ROWS_PER_TERM * terms + 100, min(len(dual) // 10, _SAMPLE_ENTRIES // terms))
     inside = inside[:: 1 + len(inside) // most]
     few = HostRows(copy_rows(problem.rows, inside) * room[inside, None])
-    drift, cost, error, _ = _drift(problem, point, imbalance, few)
+    drift, cost, error, _ = _drift(problem, point, few)
     if error < np.inf:
         return cost + drift * dot(room[inside], np.abs(residual[inside])), error
 
     scale = room + _OVERSHOOT * (1 if problem.low else dual)  # no shrinking mends a hinge dual below 0
-    drift, cost, error, transform = _drift(problem, point, imbalance, ScaledRows(problem.rows, scale))
+    drift, cost, error, transform = _drift(problem, point, ScaledRows(problem.rows, scale))
     if cost == np.inf:
         return cost, error
     cost += drift * (norm(scale * residual) + _OVERSHOOT * problem.objective(point.coef, residual))
@@ -50,21 +49,18 @@ def repair(problem: Problem, point: Point, residual: np.ndarray) -> tuple[float,
     return cost, error if visible else np.inf
 
 
-def _drift(
-    problem: Problem, point: Point, imbalance: np.ndarray, movable: Rows
-) -> tuple[float, float, float, np.ndarray]:
+def _drift(problem: Problem, point: Point, movable: Rows) -> tuple[float, float, float, Matrix]:
     """The drift, the cost of the coefficients' move, their relative error, and the whitening."""
-    penalty, coef = problem.penalty, point.coef
+    penalty, coef, imbalance = problem.penalty, point.coef, problem.imbalance(*point)
     sizes = np.abs(problem.target[problem.target != 0])
     energy = dot(coef, penalty * coef) + (sizes.min() if len(sizes) else 1.0)
-    transform = whitening(problem._replace(rows=movable), energy)
+    moving = problem._replace(rows=movable, penalty=energy * penalty)
+    transform = whitening(moving, 1.0)
     lengths = np.sqrt(np.einsum("ij,ij->i", transform, transform))
     rounding = EPS * (problem.column_sums + np.abs(penalty * coef))
     drift = norm(product(transform.T, imbalance)) + 2 * norm(rounding * lengths)
     full_rank = transform.shape[1] == len(coef)
-    if not (
-        drift < _MAX_DRIFT and (full_rank or _dependent(problem, point.dual, movable, transform, energy))
-    ):
+    if not (drift < _MAX_DRIFT and (full_rank or _dependent(problem, point.dual, moving, transform))):
         return drift, np.inf, np.inf, transform
     noisy = imbalance + rounding * np.random.default_rng(0).standard_normal(len(coef))
     move = norm(np.sqrt(penalty * energy) * product(transform, product(transform.T, noisy)))
@@ -73,16 +69,14 @@ def _drift(
     return drift, energy * min(drift, 10 * move) ** 2, error, transform
 
 
-def _dependent(
-    problem: Problem, dual: np.ndarray, movable: Rows, transform: np.ndarray, energy: float
-) -> bool:
+def _dependent(problem: Problem, dual: ByRow, moving: Problem, transform: Matrix) -> bool:
     """Whether the directions that the whitening leaves out change no row that counts, beyond its rounding."""
     units = 1 / np.where(problem.column_sums > 0, problem.column_sums, np.inf)
     null = units * np.random.default_rng(0).standard_normal(len(units))
     for _ in range(4):
-        pull = movable.transpose_times(movable.times(null)) + energy * problem.penalty * null
+        pull = moving.imbalance(-null, moving.rows.times(null))
         null = null - product(transform, product(transform.T, pull))
     index = np.flatnonzero(dual > 0) if problem.low == 0 else np.arange(len(dual))
-    reach = (np.abs(null) * problem.column_sums).max(initial=0.0) + EPS
-    allowed = _DEPENDENT * magnitudes(problem.rows, index, reach * units)
+    largest = (np.abs(null) * problem.column_sums).max(initial=0.0) + EPS
+    allowed = _DEPENDENT * magnitudes(problem.rows, index, largest * units)
     return bool(np.all(np.abs(problem.rows.times(null)[index]) <= allowed))

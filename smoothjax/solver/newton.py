@@ -9,7 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .backends.blas import EPS, add_gram, cholesky, cholesky_solve, inverse_transpose, product, transformed
+from .backends.blas import (
+    EPS,
+    ByRow,
+    ByTerm,
+    add_gram,
+    cholesky,
+    cholesky_solve,
+    inverse_transpose,
+    product,
+    transformed,
+)
 from .backends.rows import COPY_ENTRIES, HostRows, blocks
 from .problem import Problem
 from .whitening import whitening
@@ -24,7 +34,7 @@ class NormalEquations:
     """Factors the (terms, terms) system, in float32 for as long as that is accurate."""
 
     def __init__(self, problem: Problem, size: float) -> None:
-        self._problem = problem
+        self.problem, self.size = problem, size
         self._transform = transform = whitening(problem, size)
         count, self.rank = problem.rows.shape[0], transform.shape[1]
         root = np.sqrt(problem.penalty)
@@ -38,15 +48,15 @@ class NormalEquations:
             self._single = HostRows(white.astype(np.float32)) if self.rank >= _SINGLE_TERMS else None
 
     def least_squares(self) -> np.ndarray:
-        pull = self._problem.rows.transpose_times(self._problem.target)
+        pull = self.problem.rows.transpose_times(self.problem.target)
         return product(self._transform, product(self._transform.T, pull))
 
-    def factor(self, curvature: np.ndarray, *, precise: bool = False) -> Solve:
-        rows, white, transform = self._problem.rows, self._white, self._transform
+    def factor(self, curvature: ByRow, *, precise: bool = False) -> Solve:
+        rows, white, transform = self.problem.rows, self._white, self._transform
         unit = float(curvature.max()) or 1.0
         factor, pivot = self._factor(np.sqrt(curvature / unit), unit, precise)
 
-        def solve(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def solve(goal: ByRow, imbalance: ByTerm) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if white:  # the curvature would magnify the rounding errors of ill-conditioned columns
                 pull = product(transform.T, imbalance) + white.transpose_times(curvature * goal)
             else:
@@ -56,19 +66,19 @@ class NormalEquations:
             fit = white.times(step) if white else rows.times(coef)
             return coef, fit, curvature * (goal - fit)
 
-        def refined(goal: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def refined(goal: ByRow, imbalance: ByTerm) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             coef, fit, dual = solve(goal, imbalance)
-            more = solve(np.zeros_like(goal), imbalance + self._problem.imbalance(coef, dual))
+            more = solve(np.zeros_like(goal), imbalance + self.problem.imbalance(coef, dual))
             return coef + more[0], fit + more[1], dual + more[2]
 
         return refined if pivot < 1e-10 else solve
 
-    def _factor(self, scale: np.ndarray, unit: float, precise: bool) -> tuple[np.ndarray, float]:
+    def _factor(self, scale: ByRow, unit: float, precise: bool) -> tuple[np.ndarray, float]:
         """The Cholesky factor, and its least pivot as a share of the diagonal."""
         if precise:
             self._single = None
         white = self._single or self._white
-        matrix = white.gram(scale) if white else self._problem.rows.gram(scale, self._transform)
+        matrix = white.gram(scale) if white else self.problem.rows.gram(scale, self._transform)
         if self._penalty is not None:
             matrix += self._penalty / unit
         factor = cholesky(matrix, 4 * EPS)
@@ -80,7 +90,7 @@ class NormalEquations:
         if pivot < 1e-12 and white and self._penalty is not None and scale.all():
             # A small penalty is lost in the Gram matrix's rounding error, and recovered by a second one.
             inverse = inverse_transpose(factor)
-            root = np.sqrt(self._problem.penalty / unit)[:, None] * product(self._transform, inverse)
+            root = np.sqrt(self.problem.penalty / unit)[:, None] * product(self._transform, inverse)
             second = add_gram(white.gram(scale, inverse), root)
             factor = product(factor, cholesky(second, 4 * EPS))
         return factor, pivot

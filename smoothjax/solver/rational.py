@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 from flint import fmpq, fmpq_mat
+from numpy.typing import NDArray
 
 from .budget import Budget
 from .certificate import Proof
@@ -18,6 +19,9 @@ _MAX_WORK = 10**8  # products of long integers: some ten seconds
 _STEPS_PER_TERM = 4  # what a start from the float64 solution usually needs
 _TIE_BITS = 192  # y is changed this many bits below the last bit of any entry
 _KEY_BITS = 512  # kinks are ordered to this many bits, far below the change of y
+
+
+Exact = NDArray[np.object_]  # of Python integers or of fractions
 
 
 def _affordable_steps(count: int, terms: int, bits: int) -> int:
@@ -37,32 +41,27 @@ def rational_optimum(request: Request, start: np.ndarray, budget: Budget) -> Pro
     unit = row_unit * weight_unit
     matrix, y = table[:, :-1], table[:, -1]
     penalty = _rationals(request.penalty) * unit
-    other_end = factor * int(request.low)
-    box = np.minimum(factor, other_end), np.maximum(factor, other_end)
-
-    found = _simplex(matrix, y, box, penalty, _rationals(start), budget)
+    ends = factor, factor * int(request.low)
+    found = _simplex((matrix, y, np.minimum(*ends), np.maximum(*ends), penalty), _rationals(start), budget)
     if found is None:
         return None
     coef, dual, bound = found
     rounded = np.array([_nearest(value) for value in coef])
     numerators, denominator = _common(_rationals(rounded))
     residual = y * denominator - matrix.dot(numerators)
-    losses = fmpq(np.maximum(box[0] * residual, box[1] * residual).sum(), denominator)
+    losses = fmpq(np.maximum(ends[0] * residual, ends[1] * residual).sum(), denominator)
     objective = losses + penalty.dot(_rationals(rounded) ** 2) / 2
     shares = [_nearest(fmpq(dual[row]) / factor[row]) if factor[row] else 0.0 for row in range(count)]
     lower = math.nextafter(_nearest(bound / unit), 0) if bound > 0 else 0.0
     return Proof(rounded, np.array(shares), _nearest(objective / unit), lower, error=0.0)
 
 
-def _simplex(
-    matrix: np.ndarray,
-    y: np.ndarray,
-    box: tuple[np.ndarray, np.ndarray],
-    penalty: np.ndarray,
-    coef: np.ndarray,
-    budget: Budget,
-) -> tuple[np.ndarray, np.ndarray, fmpq] | None:
-    """The optimal coefficients, the dual, and the bound that it proves. The data are Python integers."""
+def _simplex(data: tuple[Exact, ...], coef: Exact, budget: Budget) -> tuple[Exact, Exact, fmpq] | None:
+    """The optimal coefficients, the dual, and the bound that it proves.
+
+    The data are the matrix, y, the two ends of the dual's box, and the penalty.
+    """
+    matrix, y, *box, penalty = data
     count, terms = matrix.shape
     rows = np.vstack([matrix, np.eye(terms, dtype=int).astype(object)])
     low, high = (np.append(end, np.zeros(terms, object)) for end in box)
@@ -98,27 +97,21 @@ def _simplex(
             del held[place]
         numerators, scale = _common(direction)
         curvature = penalty.dot(direction**2) * scale**2 / denominator
-        distance, row = _line_search(
-            residual[:count], matrix.dot(numerators), box[1] - box[0], slope * scale, curvature
-        )
+        change = matrix.dot(numerators)
+        distance, row = _line_search(residual[:count], change, box[1] - box[0], slope * scale, curvature)
         coef = coef + direction * (distance * scale / denominator)
         held += [] if row is None else [row]
     return None
 
 
-def _stationary(
-    held: np.ndarray, penalty: np.ndarray, pull: np.ndarray, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _stationary(held: Exact, penalty: Exact, pull: Exact, targets: Exact) -> list[Exact]:
     """The coef and duals with ``held @ coef = targets`` and ``penalty * coef = pull + held.T @ duals``."""
     system = np.block([[np.diag(penalty), -held.T], [held, np.zeros((len(held),) * 2, object)]])
     solution = fmpq_mat(system.tolist()).solve(fmpq_mat([[value] for value in (*pull, *targets)]))
-    values = np.array(solution.entries(), object)
-    return values[: len(penalty)], values[len(penalty) :]
+    return np.split(np.array(solution.entries(), object), [len(penalty)])
 
 
-def _line_search(
-    residual: np.ndarray, change: np.ndarray, widths: np.ndarray, slope: fmpq, curvature: fmpq
-) -> tuple[fmpq, int | None]:
+def _line_search(residual: Exact, change: Exact, widths: Exact, slope: fmpq, curvature: fmpq) -> tuple:
     """How far to go along ``residual - t * change``, and the row whose residual is then zero.
 
     A least point between two kinks gives way to the kink before it, which keeps the numbers short.

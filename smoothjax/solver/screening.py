@@ -8,136 +8,101 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .backends.blas import dot
+from .backends.blas import ByRow, ByTerm, Index, dot
 from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
 from .budget import Budget
-from .directions import conjugate_gradients, lbfgs
-from .interior import interior_point
+from .interior import Astray, interior_point
 from .metric import Guess, first_guess
 from .problem import Point, Problem
-from .smooth import Search, band_width, descend, distances, huber_dual, last_band
+from .smooth import band_width, descend, distances, huber_dual, last_band
 
+_SLACK = 1e-12  # of the objective: what fixed rows of the wrong sign may cost
 _COMPILED_ENTRIES = 2**22  # a smaller matrix is solved sooner than optax compiles
-
-Astray = Callable[[np.ndarray], bool]
 
 
 def smooth_then_exact(problem: Problem, budget: Budget) -> Point:
     """Solve a tall problem; a very tall one starts from a sample of its rows."""
     count, terms = problem.rows.shape
-    directions = lbfgs if count * terms >= _COMPILED_ENTRIES else conjugate_gradients
-    search = Search(budget, directions, np.random.default_rng(0))
-    guess, band = first_guess(problem, search.rng), count
+    guess = first_guess(problem, budget)._replace(compiled=count * terms >= _COMPILED_ENTRIES)
     size = min(count // 6, COPY_ENTRIES // terms)
-    if size >= max(40 * terms, 2**20 // terms):
-        guess = _fit_sample(problem, guess, size, search)
-        band = int(count * np.sqrt(terms / size))  # the sample's error, in rows
-    return _solve(problem, guess, band, search, None)
+    return _solve(_fit_sample(guess, size) if size >= max(40 * terms, 2**20 // terms) else guess, None)
 
 
-def _fit_sample(problem: Problem, guess: Guess, size: int, search: Search) -> Guess:
+def _fit_sample(guess: Guess, size: int) -> Guess:
     """A smoothed fit of about ``size`` rows, drawn by their spread and weighted to stand for all."""
+    problem, (count, terms) = guess.problem, guess.problem.rows.shape
     chance = np.minimum(1, guess.spread * (size / guess.spread.sum()))
-    index = np.flatnonzero(search.rng.random(len(chance)) < chance)
+    index = np.flatnonzero(guess.rng.random(count) < chance)
     matrix = copy_rows(problem.rows, index)
     matrix /= chance[index, None]
     sample = problem._replace(rows=HostRows(matrix), target=problem.target[index] / chance[index])
-    start = guess._replace(spread=guess.spread[index] / chance[index])
-    fitted = descend(sample, start, len(index), int(np.sqrt(len(guess.coef) * size)), search)[0]
-    return fitted._replace(spread=guess.spread)
+    start = guess._replace(problem=sample, spread=guess.spread[index] / chance[index], band=len(index))
+    fitted = descend(start, int(np.sqrt(terms * size)))
+    band = int(count * np.sqrt(terms / size))  # the sample's error, in rows
+    return fitted._replace(problem=problem, spread=guess.spread, band=band)
 
 
-def _solve(problem: Problem, guess: Guess, band: int, search: Search, astray: Astray | None) -> Point:
+def _solve(guess: Guess, astray: Astray) -> Point:
     """Solve from a guess that may have the wrong sign in about the ``band`` rows nearest to its fit."""
-    count, terms = problem.rows.shape
+    problem, (count, terms) = guess.problem, guess.problem.rows.shape
     most = max(3 * COPY_ENTRIES // (2 * terms), 8 * last_band(guess))  # rows that may be copied
-    guess, band, width = descend(problem, guess, band, min(count // 10, most // 4, 2 * band // 3), search)
-    residual = problem.residual(guess.coef)
-    objective = problem.objective(guess.coef, residual)
+    guess = descend(guess, min(count // 10, most // 4, 2 * guess.band // 3))
     least = 2 * last_band(guess) + 50
-    size = least if band <= last_band(guess) else 3 * band
+    size = least if guess.band <= last_band(guess) else 3 * guess.band
     wrong = np.zeros(count, bool)
 
     while size <= min(0.7 * count, most):
-        if search.budget.spent:
-            return Point(guess.coef, huber_dual(problem, residual / (width * guess.spread)))
-        kept, dual = _split(problem, residual, guess.spread, width, size, search, wrong)
-        point = _solve_kept(problem, guess, kept, dual, band, size > 2.4 * least, search)
-        new_residual = problem.residual(point.coef)
-        new_objective = problem.objective(point.coef, new_residual)
-        slack = problem.slack(new_residual, point.dual)
+        dual = huber_dual(problem, guess.residual / (guess.width * guess.spread))
+        if guess.budget.spent:
+            return Point(guess.coef, dual)
+        # If most residuals are zero the band is crowded. It is then thinned at random, and the rows that are
+        # left out keep the smooth phase's dual, which lies between the bounds.
+        distance = np.maximum(distances(guess.residual, guess.spread), guess.width * guess.rng.random(count))
+        kept = np.sort(np.argpartition(np.where(wrong, 0, distance), size)[:size])
+        point = _solve_kept(guess, kept, dual, _solve if size > 2.4 * least else _solve_exactly)
+        residual = problem.residual(point.coef)
+        objective = problem.objective(point.coef, residual)
+        slack = problem.slack(residual, point.dual)
         slack[kept] = 0
-        if slack.sum() <= 1e-12 * new_objective:
+        if slack.sum() <= _SLACK * objective:
             return point
-        crossed = slack > 1e-12 * new_objective / count
+        crossed = slack > _SLACK * objective / count
         worst = np.argpartition(-slack / guess.spread, size // 4)[: size // 4]
         wrong[worst] |= crossed[worst]
-        if new_objective < objective and crossed.sum() <= size // 50:  # close: go on from here
-            guess, residual, objective = guess._replace(coef=point.coef), new_residual, new_objective
-            least = 3 * least // 2
+        if objective < problem.objective(guess.coef, guess.residual) and crossed.sum() <= size // 50:
+            least = 3 * least // 2  # the point is close, so go on from it
             size = max(least, size // 2)
             band = max(last_band(guess), size // 6)
             width = band_width(residual, guess.spread, band) / 100
+            guess = guess._replace(coef=point.coef, residual=residual, band=band, width=width)
         else:
             size, least = most if size < most < 2 * size else 2 * size, 2 * least
-    return interior_point(problem, search.budget, _warm_start(guess, residual, band), astray)
+    return _solve_exactly(guess, astray)
 
 
-def _split(
-    problem: Problem,
-    residual: np.ndarray,
-    spread: np.ndarray,
-    width: float,
-    size: int,
-    search: Search,
-    needed: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The ``size`` rows to keep, and a dual for the others.
-
-    If most residuals are zero the band is crowded. It is then thinned at random, and the rows that are left
-    out keep the smooth phase's dual, which lies between the bounds.
-    """
-    distance = np.maximum(distances(residual, spread), width * search.rng.random(len(residual)))
-    kept = np.sort(np.argpartition(np.where(needed, 0, distance), size)[:size])
-    dual = huber_dual(problem, residual / (width * spread))
-    dual[kept] = 0
-    return kept, dual
-
-
-def _solve_kept(
-    problem: Problem,
-    guess: Guess,
-    kept: np.ndarray,
-    dual: np.ndarray,
-    band: int,
-    recurse: bool,
-    search: Search,
-) -> Point:
+def _solve_kept(guess: Guess, kept: Index, dual: ByRow, solve: Callable[[Guess, Astray], Point]) -> Point:
     """Solve with ``dual`` fixed outside the kept rows; the result is for all rows."""
+    problem = guess.problem
+    dual[kept] = 0
     matrix = copy_rows(problem.rows, kept, spare=1)
     matrix[-1] = problem.rows.transpose_times(dual)
     target = np.append(problem.target[kept], dot(problem.target, dual))
     small = problem._replace(rows=HostRows(matrix), target=target)
-    guess = guess._replace(spread=np.append(guess.spread[kept], 1.0))
 
-    def astray(coef: np.ndarray) -> bool:
+    def astray(coef: ByTerm) -> bool:
         """Whether so many fixed rows have changed sign that finishing would be wasted."""
-        residual = problem.residual(coef)
-        changed = (problem.slack(residual, dual) > 0) & ((dual == 1) | (dual == problem.low))
+        changed = (problem.slack(problem.residual(coef), dual) > 0) & (problem.room(dual) == 0)
         changed[kept] = False
         return int(changed.sum()) > len(kept) // 10
 
-    if recurse:
-        point = _solve(small, guess, band, search, astray)
-    else:
-        point = interior_point(
-            small, search.budget, _warm_start(guess, small.residual(guess.coef), band), astray
-        )
+    point = solve(guess._replace(problem=small, spread=np.append(guess.spread[kept], 1.0)), astray)
     dual = dual * point.dual[-1]
     dual[kept] = point.dual[:-1]
     return Point(point.coef, dual)
 
 
-def _warm_start(guess: Guess, residual: np.ndarray, band: int) -> tuple[np.ndarray, float]:
-    """The guess, with a barrier that is about as soft as the band."""
-    return guess.coef, 0.2 * band_width(residual, np.ones_like(residual), band)
+def _solve_exactly(guess: Guess, astray: Astray) -> Point:
+    """The exact phase from the guess, with a barrier that is about as soft as the band."""
+    residual = guess.problem.residual(guess.coef)
+    mu = 0.2 * band_width(residual, np.ones_like(residual), guess.band)
+    return interior_point(guess.problem, guess.budget, (guess.coef, mu), astray)

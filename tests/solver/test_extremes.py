@@ -39,7 +39,7 @@ def test_exact_arithmetic_reaches_the_optimum_from_zero(kind):
         factor = (np.ones(25) if options["weights"] is None else options["weights"]) * (y if hinge else 1)
         penalty = (seed > 2) * (np.arange(terms) % 3) * (A**2).mean(axis=0)
         request = Request(HostRows(A), y, factor, 0.0 if hinge else -1.0, penalty)
-        coef, dual, objective, bound, _ = rational_optimum(request, np.zeros(terms), Budget(1000, None, None))
+        coef, dual, objective, bound, _ = rational_optimum(request, np.zeros(terms), Budget())
         assert_proved(
             sj.Solution(coef, dual * factor, objective, bound, 0, "optimal", 0), A, y, penalty, **options
         )

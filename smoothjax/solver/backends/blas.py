@@ -4,10 +4,16 @@ NumPy ships a second BLAS. Its idle threads spin against SciPy's, so the solver 
 """
 
 import numpy as np
+from jaxtyping import Float, Int
 from scipy.linalg import bandwidth, get_blas_funcs, get_lapack_funcs
 from scipy.linalg.blas import ddot, dnrm2
 
 EPS = float(np.finfo(np.float64).eps)
+
+ByRow = Float[np.ndarray, " rows"]
+ByTerm = Float[np.ndarray, " terms"]
+Matrix = Float[np.ndarray, "height width"]
+Index = Int[np.ndarray, " chosen"]
 
 
 def _column_major(matrix: np.ndarray) -> tuple[np.ndarray, bool]:

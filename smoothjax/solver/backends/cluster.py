@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
+from .blas import ByRow, ByTerm, Index, Matrix
 from .rows import Rows
 
 Message = dict[str, Any]
@@ -25,9 +26,7 @@ def exchange(message: Message) -> list[Message]:
     lengths = process_allgather(np.int64(len(payload)))
     padded = 2 ** max(12, int(lengths.max()).bit_length())  # few sizes, so few compilations
     payloads = process_allgather(np.pad(payload, (0, padded - len(payload))))
-    messages = [
-        dict(np.load(io.BytesIO(row[:length]))) for row, length in zip(payloads, lengths, strict=True)
-    ]
+    messages = [dict(np.load(io.BytesIO(row[: lengths[k]]))) for k, row in enumerate(payloads)]
     for process, received in enumerate(messages):
         if "error" in received:
             raise ClusterError(f"process {process}: {received['error']}")
@@ -49,7 +48,7 @@ def share(work: Callable[[], Message]) -> list[Message]:
     return exchange(message)
 
 
-class ClusterRows:
+class ClusterRows(Rows):
     """All processes' rows, in the order of the processes. Only process 0 may call the passes."""
 
     def __init__(self, local: Rows, counts: list[int]) -> None:
@@ -65,26 +64,26 @@ class ClusterRows:
             self._answer(request)
         return request
 
-    def times(self, coef: np.ndarray) -> np.ndarray:
+    def times(self, coef: ByTerm) -> np.ndarray:
         return np.concatenate(self._ask("times", coef=coef))
 
-    def transpose_times(self, values: np.ndarray) -> np.ndarray:
+    def transpose_times(self, values: ByRow) -> np.ndarray:
         return np.sum(self._ask("transpose_times", values=values), axis=0)
 
-    def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
+    def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> np.ndarray:
         return np.sum(self._ask("gram", scale=scale, transform=transform), axis=0)
 
-    def take(self, index: np.ndarray | slice) -> np.ndarray:
+    def take(self, index: Index | slice) -> np.ndarray:
         index = np.arange(*index.indices(self.shape[0])) if isinstance(index, slice) else index
         return np.concatenate(self._ask("take", index=index))
 
-    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
+    def column_squares(self, scale: ByRow | None = None) -> np.ndarray:
         return np.sum(self._ask("column_squares", scale=scale), axis=0)
 
-    def row_squares(self, transform: np.ndarray) -> np.ndarray:
+    def row_squares(self, transform: Matrix) -> np.ndarray:
         return np.concatenate(self._ask("row_squares", transform=transform))
 
-    def _ask(self, name: str, **arguments: Any) -> list[np.ndarray]:
+    def _ask(self, name: str, **arguments: np.ndarray | None) -> list[np.ndarray]:
         return self._answer(exchange({"name": name, **arguments})[0])
 
     def _answer(self, request: Message) -> list[np.ndarray]:

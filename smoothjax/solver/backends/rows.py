@@ -1,14 +1,18 @@
 """The passes that the solver makes over a matrix, and their host implementation."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from .blas import add_gram, product, transformed
+from ...core.blocks import block_size, spans
+from .blas import ByRow, ByTerm, Index, Matrix, add_gram, product, transformed
 
 COPY_ENTRIES = 2**25  # the largest copy of rows that the solver makes by choice: 256 MiB
-_BLOCK_ENTRIES = 2**19
+_CACHED_ENTRIES = 2**19  # 4 MiB
+_LEAST_BLOCK = 1024  # rows; BLAS is slow on fewer
+_DENSE = 0.7  # above this share of the rows, reading all is quicker than gathering
 
 
 class FeatureRows(NamedTuple):
@@ -17,138 +21,122 @@ class FeatureRows(NamedTuple):
     ``feature_map`` is a callable pytree from (rows, dim) to (rows, terms), for NumPy and JAX arrays alike.
     """
 
-    X: Any
-    feature_map: Callable[[Any], Any]
+    X: Matrix
+    feature_map: Callable[..., Matrix]
 
-    def take(self, index: np.ndarray | slice, terms: int) -> np.ndarray:
+    def take(self, index: Index | slice, terms: int) -> np.ndarray:
         """Some rows of the matrix, built on the host with no large temporary."""
         index = np.arange(*index.indices(len(self.X))) if isinstance(index, slice) else index
         matrix = np.empty((len(index), terms))
-        for block in blocks(len(index), max(terms, self.X.shape[1])):
+        for block in blocks(len(index), max(terms, self.X.shape[1])) if len(index) else ():
             matrix[block] = self.feature_map(np.asarray(self.X[index[block]], float))
         return matrix
 
 
-class Rows(Protocol):
-    """A matrix A, wherever it lives. Arguments and results are host arrays."""
+class Rows(ABC):
+    """A matrix A, wherever it lives. Arguments and results are host arrays.
+
+    A backend gives the two products and ``take``. The other passes default to blocks of rows on the host.
+    """
 
     shape: tuple[int, int]
+    dtype = np.dtype(float)
 
-    def times(self, coef: np.ndarray) -> np.ndarray:
+    @abstractmethod
+    def times(self, coef: ByTerm) -> ByRow:
         """``A @ coef``."""
 
-    def transpose_times(self, values: np.ndarray) -> np.ndarray:
+    @abstractmethod
+    def transpose_times(self, values: ByRow) -> ByTerm:
         """``A.T @ values``."""
 
-    def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
-        """The lower triangle of ``B.T @ B`` for ``B = scale[:, None] * A @ transform``."""
-
-    def take(self, index: np.ndarray | slice) -> np.ndarray:
+    @abstractmethod
+    def take(self, index: Index | slice) -> Matrix:
         """``A[index]`` for an increasing index."""
 
-    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
-        """The diagonal of ``gram(scale)``."""
-
-    def row_squares(self, transform: np.ndarray) -> np.ndarray:
-        """The squared length of each row of ``A @ transform``."""
-
-
-class HostRows:
-    """A matrix in memory, multiplied by BLAS: nothing is compiled."""
-
-    def __init__(self, matrix: np.ndarray) -> None:
-        self.matrix = matrix
-        self.shape = (matrix.shape[0], matrix.shape[1])
-
-    def times(self, coef: np.ndarray) -> np.ndarray:
-        return product(self.matrix, coef).astype(float, copy=False)
-
-    def transpose_times(self, values: np.ndarray) -> np.ndarray:
-        return product(self.matrix.T, values).astype(float, copy=False)
-
-    def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
-        width = (self.matrix if transform is None else transform).shape[1]
-        total = np.zeros((width, width), self.matrix.dtype, order="F")
+    def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> Matrix:
+        """The lower triangle of ``B.T @ B`` for ``B = scale[:, None] * A @ transform``."""
+        width = self.shape[1] if transform is None else transform.shape[1]
+        total = np.zeros((width, width), self.dtype, order="F")
         for block in self._scaled_blocks(scale):
             total = add_gram(total, block if transform is None else transformed(block, transform))
         return total
 
-    def take(self, index: np.ndarray | slice) -> np.ndarray:
-        return self.matrix[index]
-
-    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
-        if scale is None:
-            return np.einsum("ij,ij->j", self.matrix, self.matrix)
-        squares = (
-            product(np.square(self.matrix[block]).T, scale[block] ** 2) for block in blocks(*self.shape)
-        )
+    def column_squares(self, scale: ByRow | None = None) -> ByTerm:
+        """The diagonal of ``gram(scale)``."""
+        squares = (np.einsum("ij,ij->j", block, block) for block in self._scaled_blocks(scale))
         return sum(squares, np.zeros(self.shape[1]))
 
-    def row_squares(self, transform: np.ndarray) -> np.ndarray:
-        images = (product(self.matrix[block], transform) for block in blocks(*self.shape))
+    def row_squares(self, transform: Matrix) -> ByRow:
+        """The squared length of each row of ``A @ transform``."""
+        images = (product(block, transform) for block in self._scaled_blocks(None))
         return np.concatenate([np.einsum("ij,ij->i", image, image) for image in images])
 
-    def _scaled_blocks(self, scale: np.ndarray | None) -> Iterator[np.ndarray]:
-        if scale is None:
-            yield self.matrix
-            return
-        scale = scale.astype(self.matrix.dtype, copy=False)[:, None]
-        used = np.flatnonzero(scale)
-        sparse = len(used) < 0.7 * len(scale)
-        for block in blocks(len(used if sparse else scale), self.shape[1]):
-            part = used[block] if sparse else block
-            yield self.matrix[part] * scale[part]
+    def _scaled_blocks(self, scale: ByRow | None) -> Iterator[Matrix]:
+        """The scaled rows. Those of scale 0 are left out, if that repays the gathering of the others."""
+        used = (
+            None if scale is None or np.count_nonzero(scale) > _DENSE * len(scale) else np.flatnonzero(scale)
+        )
+        for block in blocks(self.shape[0] if used is None else len(used), self.shape[1]):
+            part = block if used is None else used[block]
+            yield self.take(part) if scale is None else self.take(part) * scale[part, None].astype(self.dtype)
 
 
-class ScaledRows:
+class HostRows(Rows):
+    """A matrix in memory, multiplied by BLAS: nothing is compiled."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
+
+    def times(self, coef: ByTerm) -> ByRow:
+        return product(self.matrix, coef).astype(float, copy=False)
+
+    def transpose_times(self, values: ByRow) -> ByTerm:
+        return product(self.matrix.T, values).astype(float, copy=False)
+
+    def take(self, index: Index | slice) -> Matrix:
+        return self.matrix[index]
+
+
+class ScaledRows(Rows):
     """``factor[:, None] * A``, without a copy."""
 
-    def __init__(self, rows: Rows, factor: np.ndarray) -> None:
+    def __init__(self, rows: Rows, factor: ByRow) -> None:
         self.rows, self.factor, self.shape = rows, factor, rows.shape
 
-    def times(self, coef: np.ndarray) -> np.ndarray:
+    def times(self, coef: ByTerm) -> np.ndarray:
         return self.factor * self.rows.times(coef)
 
-    def transpose_times(self, values: np.ndarray) -> np.ndarray:
+    def transpose_times(self, values: ByRow) -> np.ndarray:
         return self.rows.transpose_times(self.factor * values)
 
-    def gram(self, scale: np.ndarray | None = None, transform: np.ndarray | None = None) -> np.ndarray:
+    def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> np.ndarray:
         return self.rows.gram(self.factor if scale is None else self.factor * scale, transform)
 
-    def take(self, index: np.ndarray | slice) -> np.ndarray:
+    def take(self, index: Index | slice) -> np.ndarray:
         return self.rows.take(index) * self.factor[index, None]
 
-    def column_squares(self, scale: np.ndarray | None = None) -> np.ndarray:
+    def column_squares(self, scale: ByRow | None = None) -> np.ndarray:
         return self.rows.column_squares(self.factor if scale is None else self.factor * scale)
 
-    def row_squares(self, transform: np.ndarray) -> np.ndarray:
+    def row_squares(self, transform: Matrix) -> np.ndarray:
         return self.rows.row_squares(transform) * self.factor**2
 
 
-def blocks(count: int, terms: int) -> Iterator[slice]:
+def blocks(count: int, terms: int) -> list[slice]:
     """Slices of ``count`` rows, short enough to stay in cache and long enough for BLAS."""
-    size = max(1024, _BLOCK_ENTRIES // max(terms, 1))
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+    return spans(count, max(_LEAST_BLOCK, block_size(terms, _CACHED_ENTRIES)))
 
 
-def copy_rows(rows: Rows, index: np.ndarray, spare: int = 0) -> np.ndarray:
+def copy_rows(rows: Rows, index: Index, spare: int = 0, dtype: type = float) -> Matrix:
     """``rows.take(index)`` followed by ``spare`` unset rows, with no temporary of that size."""
-    matrix = np.empty((len(index) + spare, rows.shape[1]))
+    matrix: Matrix = np.empty((len(index) + spare, rows.shape[1]), dtype)
     for block in blocks(len(index), rows.shape[1]):
-        matrix[block] = rows.take(index[block])
+        matrix[block] = rows.take(block if len(index) == rows.shape[0] else index[block])
     return matrix
 
 
-def magnitudes(rows: Rows, index: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def magnitudes(rows: Rows, index: Index, coef: ByTerm) -> np.ndarray:
     """``abs(A[index]) @ abs(coef)``: the scale of the rounding error in each of these rows' fits."""
-    sizes = np.empty(len(index))
-    for block in blocks(len(index), rows.shape[1]):
-        sizes[block] = product(np.abs(rows.take(index[block])), np.abs(coef))
-    return sizes
-
-
-def single_precision(rows: Rows) -> HostRows:
-    matrix = np.empty(rows.shape, np.float32)
-    for block in blocks(*rows.shape):
-        matrix[block] = rows.take(block)
-    return HostRows(matrix)
+    parts = (np.abs(rows.take(index[block])) for block in blocks(len(index), rows.shape[1]))
+    return np.concatenate([product(part, np.abs(coef)) for part in parts]) if len(index) else np.zeros(0)

@@ -42,7 +42,8 @@ def first_guess(problem: Problem, budget: Budget) -> Guess:
     (count, terms), rng = problem.rows.shape, np.random.default_rng(0)
     damping = problem.penalty * np.abs(problem.target).mean() + 1e-12 * problem.column_sums**2 / count
     share = max(_SAMPLE * terms, 2**24 / terms**2) / count
-    for scale in [(rng.random(count) < share) / np.sqrt(share), None] if share < 0.5 else [None]:
+    sample = (rng.random(count) < share) / np.sqrt(share)
+    for scale in [sample, None] if share < 0.5 else [None]:
         gram = problem.rows.gram(scale)
         root, condition = inverse_root(gram, gram.diagonal() + damping)
         leverage = _leverage(problem.rows, root, rng)

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import betaincinv
 
 from ..core import Estimate, as_count, as_flag, warn_unused
-from .geometry import Frames
 from .inputs import Sample, as_between, check_progress, read_sample
 from .model import Model
-from .search import STAGES, Search
+from .selection.geometry import Frames
+from .selection.search import STAGES, Search
+from .selection.trials import Trial
+from .selection.validation import stratified_order
 from .training import error_rate, train, warn_of_faults
-from .trials import Trial
-from .validation import stratified_order
 
 _SEARCH_ROWS = 5_000
 _FEWEST_ROWS_TO_SPLIT = 40

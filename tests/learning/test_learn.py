@@ -6,7 +6,8 @@ from scipy.stats import binomtest
 from sklearn.linear_model import Ridge
 
 import smoothjax as sj
-from smoothjax.learning import kernel, learner, validation
+from smoothjax.learning import kernel, learner
+from smoothjax.learning.selection import validation
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .features import Form, build_features
-from .inputs import Sample
-from .kernel import lift, power, slopes
-from .scaling import Scaling, Warp, fit_warp
-from .subspace import growing_frames, matrix_power, whitener
+from ..features import Form, build_features
+from ..inputs import Sample
+from ..kernel import lift, power, slopes
+from ..scaling import Scaling, Warp, fit_warp
+from ..subspace import growing_frames, matrix_power, whitener
 from .validation import PENALTIES, orthogonal_design, ridge_coef
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .features import Form, build_features, project
+from ..features import Form, build_features, project
+from ..inputs import Sample
 from .geometry import Frames, Geometry
-from .inputs import Sample
 from .validation import (
     PENALTIES,
     Design,

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from ..polynomials import term_count
+from ...polynomials import term_count
+from ..inputs import Sample
+from ..subspace import MAX_FEATURES
 from .geometry import Geometry, Stretch
-from .inputs import Sample
-from .subspace import MAX_FEATURES
 from .trials import Candidate, Trial, Trials
 
 STAGES = 6

@@ -2,7 +2,6 @@
 
 from .fitting import fit
 from .learner import learn
-from .model import Model
-from .model_file import load
+from .model import Model, load
 
 __all__ = ["Model", "fit", "learn", "load"]

@@ -1,22 +1,27 @@
 """The map from a row to the terms of a model: warp, project, centre, then expand."""
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import Float
 
 from ..core import Module
+from ..core.types import AnyArray, Scalar
 from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
 from .inputs import Pool, row_blocks
 from .kernel import draw_landmarks, lift, orthonormal_span, power
 from .scaling import Scaling, Warp
 
+Loss = Literal["l1", "hinge"]
+
 MAX_DEGREE = 10_000
 MAX_LANDMARKS = 8_000
 _SUMMARY_ENTRIES = 2**20  # means, quantiles and landmarks come from a sample of about this many numbers
-SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
-_UNPENALISED_SPAN_TOLERANCE = 1e-11
+_SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
+_UNPENALISED_SPAN_TOLERANCE = 1e-11  # without a penalty, only rounding makes a direction useless
+_MAX_LOG_GROWTH = 200  # a term that is penalised e^200-fold is gone, and more would overflow
 _IGNORED = 1e30  # the scale of a constant coordinate: other values there then change no prediction
 
 
@@ -24,7 +29,7 @@ class Form(NamedTuple):
     """The choices that define a fit, apart from its projection; ``fit`` describes them."""
 
     degree: int
-    loss: Any = "l1"
+    loss: Loss = "l1"
     penalty: float = 0.0
     width: float = 1.0
     landmarks: int | None = None
@@ -41,17 +46,8 @@ class Features(Module):
     warp: Warp | None
     basis: Basis
     degree: int = eqx.field(static=True)
-    landmarks: Any
-    mixing: Any
-
-    def __init__(
-        self, warp: Warp | None, basis: Basis, degree: int, landmarks: Any = None, mixing: Any = None
-    ) -> None:
-        self.warp = warp
-        self.basis = basis
-        self.degree = degree
-        self.landmarks = landmarks
-        self.mixing = mixing
+    landmarks: Float[AnyArray, "landmarks rank"] | None = None
+    mixing: Float[AnyArray, "landmarks terms"] | None = None
 
     @property
     def terms(self) -> int:
@@ -60,14 +56,14 @@ class Features(Module):
         return 1 + (len(self.landmarks) if self.mixing is None else self.mixing.shape[1])
 
     @property
-    def offset(self) -> float:
+    def offset(self) -> Scalar:
         """How many times their spread the training rows lie from 0: the factor by which rounding grows."""
         if self.warp is None:
-            return float(np.max(np.abs(self.basis.center) / self.basis.scale))
-        return float(np.max(np.abs(self.warp.knots[0]) * self.warp.slopes))
+            return (abs(self.basis.center) / self.basis.scale).max()
+        return (abs(self.warp.knots[0]) * self.warp.slopes).max()
 
-    def __call__(self, x: Any) -> Any:
-        warped = x if self.warp is None else self.warp(x)
+    def __call__(self, x: Float[AnyArray, "*batch dim"]) -> Float[AnyArray, "*batch terms"]:
+        warped = project(x, self.warp, None)
         if self.landmarks is None:
             return self.basis.features(warped, self.degree)
         lifted = lift(self.basis.coordinates(warped))
@@ -95,7 +91,8 @@ def summary_indices(X: np.ndarray) -> np.ndarray | slice:
     return slice(None) if len(X) <= count else np.sort(rng.choice(len(X), count, replace=False))
 
 
-def project(rows: np.ndarray, warp: Warp | None, frame: np.ndarray | None) -> np.ndarray:
+def project(rows: AnyArray, warp: Warp | None, frame: AnyArray | None) -> AnyArray:
+    """The rows after the warp and then the frame, either of which may be absent."""
     warped = rows if warp is None else warp(rows)
     return warped if frame is None else warped @ frame.T
 
@@ -116,12 +113,12 @@ def build_features(
     if form.landmarks is None:
         basis = Basis(HERMITE, center, np.where(spread > 0, spread, _IGNORED), frame)
         degrees = term_degrees(len(center), form.degree)
-        growth = np.exp(np.minimum(degrees * np.log1p(form.width**2), 200))
+        growth = np.exp(np.minimum(degrees * np.log1p(form.width**2), _MAX_LOG_GROWTH))
         return Features(warp, basis, form.degree), np.where(degrees > 0, growth, 0.0)
     scale = np.hypot.reduce(spread) * form.width * np.sqrt(max(form.degree, 1))
     basis = Basis(HERMITE, center, np.where(spread > 0, scale, _IGNORED), frame)
     drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
-    tolerance = SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
+    tolerance = _SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
     if not form.penalty:
         # The intercept replaces its own interpolant, from which it may differ only by rounding.
@@ -141,6 +138,6 @@ def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool:
 def center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Means and standard deviations, safe from overflow, and exactly 0 for a constant coordinate."""
     shifted = points - points[0]
-    reach = np.abs(shifted).max(axis=0)
-    unit = shifted / np.where(reach > 0, reach, 1)
-    return points[0] + reach * unit.mean(axis=0), reach * unit.std(axis=0)
+    extent = np.abs(shifted).max(axis=0)
+    unit = shifted / np.where(extent > 0, extent, 1)
+    return points[0] + extent * unit.mean(axis=0), extent * unit.std(axis=0)

@@ -1,48 +1,54 @@
 """``fit``: the paper's algorithm, and the options that depart from it."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Literal
 
 import numpy as np
+from jax.sharding import Mesh
+from numpy.typing import ArrayLike
 
-from ..core import as_count, as_parameter, require, warn_unused
+from ..core import as_count, as_number, as_parameter, require, warn_unused
+from ..core.types import Progress
 from ..polynomials import term_count
 from ..polynomials.indices import MAX_TERMS
 from ..solver.inputs import check_size
-from .features import MAX_DEGREE, MAX_LANDMARKS, Form, project, summary_indices
+from .features import MAX_DEGREE, MAX_LANDMARKS, Form, Loss, project, summary_indices
 from .guarantees import degree_for, repeat_and_validate
-from .inputs import Sample, as_between, check_progress, read_sample
+from .inputs import ClassWeight, Sample, as_between, as_progress, read_rows
 from .model import Model
 from .scaling import SCALINGS, Scaling, fit_warp
 from .shards import read_shards
 from .subspace import MAX_DIRECTIONS, growing_frames
 from .training import train, warn_of_faults
 
-_MAX_PROJECTION_ENTRIES = 2**26
+_MAX_PROJECTION_ENTRIES = 2**26  # half a gigabyte
 _DEFAULT_EPS = 0.1
+_REMEDY_FOR_CONSTANT = (
+    "try a higher degree, loss='hinge' for a rare class, scaling='robust' for far rows, or learn"
+)
 _MAX_PENALTY = 1e200  # times the growth with degree, it must stay finite
 
 
 def fit(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     degree: int | None = None,
     *,
-    loss: Literal["l1", "hinge"] = "l1",
+    loss: Loss = "l1",
     penalty: float = 0.0,
     width: float = 1.0,
     landmarks: int | None = None,
     scaling: Scaling | None = None,
-    projection: Any = None,
+    projection: ArrayLike | None = None,
     subspace: int | None = None,
     threshold: float | None = None,
-    sample_weight: Any = None,
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ClassWeight = None,
     sigma: float | None = None,
     margin: float | None = None,
     eps: float = _DEFAULT_EPS,
@@ -51,17 +57,19 @@ def fit(
     feature_names: Sequence[str] | None = None,
     max_iterations: int = 1000,
     time_limit: float | None = None,
-    progress: Callable[[int, int, str], None] | None = None,
-    mesh: Any = None,
+    progress: Progress | None = None,
+    mesh: Mesh | None = None,
 ) -> Model:
     """Minimise sum_i |y_i - p(x_i)| exactly, over polynomials of a degree; then cut p where it errs least.
 
-    X is (rows, features): an array, a data frame or a memory map; a vector is one feature. The labels y
-    may be of any sortable type. Without options this is the paper's algorithm.
+    Without options this is the paper's algorithm. It warns if the fit is constant or has no certificate.
 
     Args:
+        X: finite numbers (rows, features): an array, a data frame or a memory map. A vector is one feature.
+        y: labels of any sortable type, in at most 100 classes.
+        degree: the total degree, at most 10,000.
         loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
-        penalty: adds penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2 over the non-constant
+        penalty: adds ``penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2`` over the non-constant
             Hermite terms of the standardised features; with ``landmarks``, the kernel's squared norm.
         width: how fast the penalty grows with degree, as a Gaussian blur's width over the data's spread.
         landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean
@@ -72,41 +80,50 @@ def fit(
             a matrix of your own.
         subspace: learn a projection to this many directions. This is a heuristic, outside the theorem.
         threshold: a fixed cut for two classes, in place of the best one.
-        sample_weight, class_weight: multiply each row's loss; ``"balanced"`` gives each class the same total.
-        sigma, margin, eps: in place of ``degree``, take one at which the plain fit's training error is
-            proved to be within ``eps`` of any concept's sigma-smoothed error, or its margin error.
+        sample_weight: multiplies each row's loss.
+        class_weight: multiplies each class's loss; ``"balanced"`` gives each class the same total.
+        sigma: in place of ``degree``, take one at which the plain fit's training error is proved to be
+            within ``eps`` of any concept's sigma-smoothed error.
+        margin: the same, for any concept's error at this margin.
+        eps: the excess error that ``sigma`` or ``margin`` allows.
         delta: fit ceil(log2(2 / delta)) separate parts of the rows, and keep the best on a last quarter.
-        max_iterations, time_limit, progress, mesh: passed to each call of ``solve_l1``. If the mesh spans
-            processes, each passes its own rows and the same options, and all get the same model.
+        seed: fixes the projection, the landmarks and the parts.
+        feature_names: names for the columns of X, in place of a data frame's own.
+        max_iterations: for each call of ``solve_l1``.
+        time_limit: the seconds for each call of ``solve_l1``.
+        progress: called with (done, total, label) by each call of ``solve_l1``.
+        mesh: the devices to solve on. If it spans processes, each passes its own rows and the same options,
+            and all get the same model.
 
-    >>> x = np.arange(21)
-    >>> model = sj.fit(x, (6 <= x) & (x <= 14), 2)
-    >>> round(model.solution.objective, 6), model.solution.status, model.predict([3, 10]).tolist()
-    (9.775, 'optimal', [False, True])
+    Returns:
+        The classifier, with the solver's certificate as its ``solution``.
+
+    Examples:
+        >>> x = np.arange(21)
+        >>> model = sj.fit(x, (6 <= x) & (x <= 14), 2)
+        >>> round(model.solution.objective, 6), model.solution.status, model.predict([3, 10]).tolist()
+        (9.775, 'optimal', [False, True])
     """
-    require(
-        sum(value is not None for value in (degree, sigma, margin)) == 1,
-        "give exactly one of degree, sigma and margin, or call learn to have the degree chosen",
-    )
+    if sum(value is not None for value in (degree, sigma, margin)) != 1:
+        raise ValueError("give exactly one of degree, sigma and margin, or call learn to have them chosen")
     require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
-    check_progress(progress)
     eps = _DEFAULT_EPS if eps is None else as_between(eps, "eps", 0, 1)
-    sharded = getattr(mesh, "is_multi_process", False)
-    require(
-        not sharded or (degree is not None and landmarks is None and subspace is None and delta is None),
-        "landmarks, subspace, sigma, margin and delta need every row in one process",
-    )
+    progress = as_progress(progress)
+    sharded = isinstance(mesh, Mesh) and mesh.is_multi_process
+    if sharded and any(option is not None for option in (landmarks, subspace, sigma, margin, delta)):
+        raise ValueError("landmarks, subspace, sigma, margin and delta need every row in one process")
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sample = (read_shards if sharded else read_sample)(X, y, sample_weight, class_weight, feature_names)
+    read = functools.partial(read_rows, X, y, sample_weight, feature_names)
+    sample = read_shards(read, class_weight) if sharded else read().classified(class_weight)
     if threshold is not None:
         threshold = as_between(threshold, "threshold", -math.inf)
         require(len(sample.classes) == 2, "a threshold applies only to two classes")
     form = Form(
         degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
         loss,
-        as_between(penalty, "penalty", below=_MAX_PENALTY, or_zero=True),
+        as_number(penalty, "penalty", 0, _MAX_PENALTY),
         as_between(width, "width", 1e-6, 1e6),
         None if landmarks is None else as_count(landmarks, "landmarks", 1),
         scaling,
@@ -119,12 +136,7 @@ def fit(
         warn_unused("without a penalty or landmarks", width=width)
     if origin is None:
         warn_unused(f"unless it is below the number of features, {rank}", subspace=subspace)
-    options = {
-        "max_iterations": max_iterations,
-        "time_limit": time_limit,
-        "progress": progress if callable(progress) else None,
-        "mesh": mesh,
-    }
+    options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
 
     def fit_part(part: Sample) -> Model:
         warp, frame = None, matrix
@@ -132,11 +144,9 @@ def fit(
             summary = part.take(summary_indices(part.X))
             rows = part.pool(np.asarray(summary.X, np.float64))
             warp = None if scaling is None else fit_warp(rows, scaling)
-            if origin == "subspace":
-                frames = growing_frames(
-                    project(rows, warp, None), summary.targets(), summary.unit_weights(), rng
-                )
-                frame = next(itertools.islice(frames, rank - 1, None))
+        if origin == "subspace":
+            frames = growing_frames(project(rows, warp, None), summary.targets(), summary.unit_weights(), rng)
+            frame = next(itertools.islice(frames, rank - 1, None))
         if origin == "random":
             frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank)
         return train(part, form, warp, frame, origin, rng, threshold, **options)
@@ -146,44 +156,29 @@ def fit(
         reason = {"sigma": sigma} if margin is None else {"margin": margin}
         recorded = {name: float(value or 0) for name, value in (reason | {"eps": eps}).items()}
         model = dataclasses.replace(model, settings=model.settings | recorded)
-    warn_of_faults(
-        model,
-        "try a higher degree, loss='hinge' or class_weight='balanced' for a rare class, scaling='robust' for "
-        "extreme rows, or learn",
-    )
+    warn_of_faults(model, _REMEDY_FOR_CONSTANT)
     return model
 
 
-def _plan_projection(projection: Any, subspace: int | None, dim: int) -> tuple[str | None, int, Any]:
+def _plan_projection(
+    projection: ArrayLike | None, subspace: int | None, dim: int
+) -> tuple[str | None, int, np.ndarray | None]:
     """Where the projection comes from, the dimension after it, and its matrix if that is known already."""
-    if subspace is not None:
-        rank = as_count(subspace, "subspace", 1)
-        require(
-            rank >= dim or rank <= MAX_DIRECTIONS, f"subspace must be at most {MAX_DIRECTIONS}, not {rank}"
-        )
-        return ("subspace", rank, None) if rank < dim else (None, dim, None)
-    if projection is None:
+    if subspace is not None and as_count(subspace, "subspace", 1) < dim:
+        return "subspace", as_count(subspace, "subspace", most=MAX_DIRECTIONS), None
+    if isinstance(projection, numbers.Number) and as_count(projection, "projection", 1) < dim:
+        return "random", as_count(projection, "projection", most=_MAX_PROJECTION_ENTRIES // dim), None
+    if projection is None or isinstance(projection, numbers.Number):
         return None, dim, None
-    if isinstance(projection, numbers.Number):
-        rank = as_count(projection, "projection", 1)
-        require(
-            rank >= dim or rank * dim <= _MAX_PROJECTION_ENTRIES,
-            f"a {rank:,} x {dim:,} projection is over the limit of {_MAX_PROJECTION_ENTRIES:,} entries",
-        )
-        return ("random", rank, None) if rank < dim else (None, dim, None)
     matrix = np.asarray(as_parameter(projection, "projection", 2), np.float64)
-    require(
-        len(matrix) > 0 and matrix.shape[1] == dim and np.isfinite(matrix).all(),
-        f"projection must be a finite (k, {dim}) matrix, but has shape {matrix.shape}",
-    )
+    if not len(matrix) or matrix.shape[1] != dim or not np.isfinite(matrix).all():
+        raise ValueError(f"projection must be a finite (k, {dim}) matrix, but has shape {matrix.shape}")
     return "given", len(matrix), matrix
 
 
 def _check_size(form: Form, rank: int, rows: int) -> None:
-    require(
-        form.degree <= MAX_DEGREE,
-        f"degree {form.degree:,} is over the limit of {MAX_DEGREE:,}; lower it, or raise sigma or margin",
-    )
+    if form.degree > MAX_DEGREE:
+        raise ValueError(f"degree {form.degree:,} is over the limit of {MAX_DEGREE:,}")
     if form.landmarks is not None:
         require(min(form.landmarks, rows) <= MAX_LANDMARKS, f"landmarks must be at most {MAX_LANDMARKS:,}")
         return

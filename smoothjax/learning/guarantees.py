@@ -29,11 +29,8 @@ def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: fl
     center = X.min(axis=0) / 2 + X.max(axis=0) / 2
     radius = max(np.hypot.reduce(np.abs(block - center), axis=1).max() for block in row_blocks(X))
     alpha = radius / as_between(sigma, "sigma")
-    require(
-        alpha < MAX_DEGREE,
-        f"the rows reach {alpha:.3g} sigma from their centre, which needs a degree over the limit of "
-        f"{MAX_DEGREE:,}; raise sigma or margin, which are in the units of X",
-    )
+    cause = f"the rows lie up to {alpha:.3g} sigma from their centre, which needs too high a degree"
+    require(alpha < MAX_DEGREE, f"{cause}; raise sigma or margin, which are in the units of X")
     return min(proved_degree(method, alpha, 2 * eps, dim) for method in ("hermite", "chebyshev"))
 
 
@@ -46,10 +43,7 @@ def repeat_and_validate(
     """
     repeats = math.ceil(1 - math.log2(as_between(delta, "delta", 0, 1)))
     order = rng.permutation(np.flatnonzero(sample.unit_weights()))
-    require(
-        len(order) >= 4 * repeats,
-        f"delta={delta} takes {repeats} fits on separate rows, and so at least {4 * repeats} rows",
-    )
+    require(len(order) >= 4 * repeats, f"delta={delta} takes {repeats} fits, so at least {4 * repeats} rows")
     validation = sample.take(np.sort(order[: len(order) // 4]))
     parts = np.array_split(order[len(order) // 4 :], repeats)
     models = [fit_part(sample.take(np.sort(part))) for part in parts]

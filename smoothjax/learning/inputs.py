@@ -4,19 +4,22 @@ import math
 import numbers
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core import require
+from ..core import as_number, require
+from ..core.blocks import block_size, spans
+from ..core.types import Progress
 from .names import column_names, read_feature_names
 
 Pool = Callable[[np.ndarray], np.ndarray]
+ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
 MAX_CLASSES = 100
 _MOST_FRACTIONAL_CLASSES = 20  # half stars and grades are fewer; more are measurements
 _FEW_CLASSES = 10  # so few say nothing about the kind of label, even with one row each
-_BLOCK_ENTRIES = 2**20
 
 
 class Sample(NamedTuple):
@@ -38,7 +41,7 @@ class Sample(NamedTuple):
     @property
     def positives(self) -> range:
         """The classes that get a polynomial: the second of two, or else each one against the rest."""
-        return range(len(self.classes) == 2, len(self.classes))
+        return range(1, 2) if len(self.classes) == 2 else range(len(self.classes))
 
     def signs(self, positive: int) -> np.ndarray:
         return np.where(self.codes == positive, 1.0, -1.0)
@@ -52,41 +55,37 @@ class Sample(NamedTuple):
         return np.stack([self.signs(positive) for positive in self.positives], axis=1)
 
 
-def read_sample(
-    X: Any, y: Any, sample_weight: Any, class_weight: Any, feature_names: Sequence[str] | None
-) -> Sample:
-    return labelled_sample(*read_rows(X, y, sample_weight, feature_names), class_weight)
+class Rows(NamedTuple):
+    """A process's training data, after every check that concerns a single row."""
+
+    X: np.ndarray
+    names: tuple[str, ...] | None
+    labels: np.ndarray
+    weights: np.ndarray | None
+
+    def classified(self, class_weight: ClassWeight) -> Sample:
+        """The sample, with its classes found and their weights applied."""
+        classes = _classes(self.labels)
+        codes = np.searchsorted(classes, self.labels).astype(np.int8)
+        weights = _with_class_weights(self.weights, class_weight, classes, codes)
+        return Sample(self.X, codes, classes, weights, self.names)
 
 
-def read_rows(
-    X: Any, y: Any, sample_weight: Any, feature_names: Sequence[str] | None
-) -> tuple[np.ndarray, tuple[str, ...] | None, np.ndarray, np.ndarray | None]:
-    """The rows, their column names, labels and weights, after every check that concerns a single row."""
+def read_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, names: Sequence[str] | None) -> Rows:
+    """Check the arguments X, y, sample_weight and feature_names."""
     rows = as_numbers(X)
     rows = rows[:, None] if rows.ndim == 1 else rows
     require(rows.ndim == 2, f"X must have shape (rows, features), but has shape {rows.shape}")
     require(len(rows) > 0, "X has no rows")
     require(rows.shape[1] > 0, "X has no columns")
-    names = read_feature_names(X, feature_names, rows.shape[1])
+    names = read_feature_names(X, names, rows.shape[1])
     labels = _read_labels(y, len(rows))
     check_finite(rows, names)
-    weights = None if sample_weight is None else _as_weights(sample_weight, "sample_weight", len(rows))
-    return rows, names, labels, weights
+    weights = None if weights is None else _as_weights(weights, "sample_weight", len(rows))
+    return Rows(rows, names, labels, weights)
 
 
-def labelled_sample(
-    rows: np.ndarray,
-    names: tuple[str, ...] | None,
-    labels: np.ndarray,
-    weights: np.ndarray | None,
-    class_weight: Any,
-) -> Sample:
-    classes = _classes(labels)
-    codes = np.searchsorted(classes, labels).astype(np.int8)
-    return Sample(rows, codes, classes, _with_class_weights(weights, class_weight, classes, codes), names)
-
-
-def as_numbers(X: Any) -> np.ndarray:
+def as_numbers(X: ArrayLike) -> np.ndarray:
     """X as a real array. One that is already numeric is not copied."""
     require(not hasattr(X, "toarray"), "X is a sparse matrix; pass X.toarray()")
     require(not _is_masked(X), "X has masked entries; fill them, or leave out their rows")
@@ -104,44 +103,34 @@ def as_numbers(X: Any) -> np.ndarray:
         raise ValueError(f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}") from None
 
 
-def as_between(
-    value: Any, name: str, above: float = 0, below: float = math.inf, *, or_zero: bool = False
-) -> float:
-    """A real number strictly between two limits, or 0 if that is allowed."""
-    if or_zero and np.ndim(value) == 0 and value == 0:
-        return 0.0
-    is_real = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iuf"
-    if not (is_real and above < value < below):
-        raise ValueError(f"{name} must be a number in ({above:g}, {below:g}), not {value!r}")
-    return float(value)
+def as_between(value: Any, name: str, above: float = 0, below: float = math.inf) -> float:
+    """A real number strictly between two limits."""
+    number = as_number(value, name)
+    require(above < number < below, f"{name} must be a number in ({above:g}, {below:g}), not {value!r}")
+    return number
 
 
-def check_progress(progress: Any) -> None:
-    """Refuse a ``progress`` that cannot be called. False is taken for none."""
-    require(
-        progress is None or progress is False or callable(progress),
-        f"progress must be a function of (done, total, label), not {progress!r}",
-    )
+def as_progress(progress: Progress | None) -> Progress | None:
+    """The callback, or None. False is taken for None."""
+    require(callable(progress) or not progress, f"progress must be a function, not {progress!r}")
+    return progress if callable(progress) else None
 
 
 def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:
     """Float64 blocks of rows, small enough that ``width`` numbers for each row take little memory."""
-    size = max(1, _BLOCK_ENTRIES // max(width, X.shape[1]))
-    for start in range(0, max(len(X), 1), size):
-        yield np.asarray(X[start : start + size], np.float64)
+    return (np.asarray(X[span], np.float64) for span in spans(len(X), block_size(max(width, X.shape[1]))))
 
 
 def check_finite(X: np.ndarray, names: tuple[str, ...] | None) -> None:
-    start = 0
-    for block in row_blocks(X):
-        if not np.isfinite(block).all():
-            row, column = np.argwhere(~np.isfinite(block))[0]
-            kind = "NaN" if np.isnan(block[row, column]) else "infinity"
-            raise ValueError(f"X has {kind} at {_place((start + row, column), names)}")
-        start += len(block)
+    """Refuse the first entry that is NaN or infinite, by its place."""
+    for span in spans(len(X), block_size(X.shape[1])):
+        if not np.isfinite(X[span]).all():
+            row, column = np.argwhere(~np.isfinite(X[span]))[0] + (span.start, 0)
+            kind = "NaN" if np.isnan(X[row, column]) else "infinity"
+            raise ValueError(f"X has {kind} at {_place((row, column), names)}")
 
 
-def _is_masked(values: Any) -> bool:
+def _is_masked(values: object) -> bool:
     return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
 
 
@@ -158,14 +147,14 @@ def _place(index: tuple[int, ...], names: tuple[str, ...] | None) -> str:
     return f"row {row}, column {repr(names[column]) if names else column}"
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA has no truth value
         return True
 
 
-def _read_labels(y: Any, rows: int) -> np.ndarray:
+def _read_labels(y: ArrayLike, rows: int) -> np.ndarray:
     require(not _is_masked(y), "y has masked labels; leave out their rows")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(_is_missing, y)):
@@ -195,17 +184,16 @@ def _classes(labels: np.ndarray) -> np.ndarray:
         floating = not all(isinstance(value, numbers.Integral) for value in values)
         fractional = any(value % 1 for value in values)
         rarely_repeated = len(values) > max(2, len(labels) / 2)
-        if (floating and rarely_repeated and len(values) >= _FEW_CLASSES) or (
-            fractional and len(values) > _MOST_FRACTIONAL_CLASSES
-        ):
+        many = rarely_repeated and len(values) >= _FEW_CLASSES
+        if (floating and many) or (fractional and len(values) > _MOST_FRACTIONAL_CLASSES):
             raise ValueError(f"{count}, which look real-valued; {remedy}, or pass classes as text")
-        if rarely_repeated and (fractional or len(values) >= _FEW_CLASSES):
+        if many or (rarely_repeated and fractional):
             warnings.warn(f"{count}, and each is taken for a class; {remedy}", stacklevel=5)
     return classes
 
 
 def _with_class_weights(
-    weights: np.ndarray | None, class_weight: Any, classes: np.ndarray, codes: np.ndarray
+    weights: np.ndarray | None, class_weight: ClassWeight, classes: np.ndarray, codes: np.ndarray
 ) -> np.ndarray | None:
     if weights is None and class_weight is None:
         return None
@@ -213,10 +201,8 @@ def _with_class_weights(
     if isinstance(class_weight, Mapping):
         weights = weights * _class_factors(class_weight, classes)[codes]
     elif class_weight is not None:
-        require(
-            isinstance(class_weight, str) and class_weight == "balanced",
-            f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}",
-        )
+        if str(class_weight) != "balanced":
+            raise ValueError(f"class_weight must be 'balanced' or a dict of labels, not {class_weight!r}")
         totals = np.bincount(codes, weights)
         weights = weights * totals.mean() / np.where(totals > 0, totals, 1)[codes]
     weighted_classes = np.count_nonzero(np.bincount(codes, weights))
@@ -232,16 +218,14 @@ def _class_factors(class_weight: Mapping[Any, float], classes: np.ndarray) -> np
     while some class has no weight.
     """
     given = _as_weights(list(class_weight.values()), "class_weight", len(class_weight))
-    matches = np.array([[key == label for label in classes] for key in class_weight], bool).reshape(
-        -1, len(classes)
-    )
-    weighted = matches.any(axis=0)
-    for key, row in zip(class_weight, matches, strict=True):
-        require(row.any() or weighted.all(), f"class_weight names {key!r}, which is not in y")
-    return np.where(weighted, given @ matches, 1.0)
+    factors = dict(zip(class_weight, given, strict=True))
+    unknown = [key for key in factors if key not in list(classes)]
+    if unknown and len(factors) - len(unknown) < len(classes):
+        raise ValueError(f"class_weight names {unknown[0]!r}, which is not in y")
+    return np.array([next((factors[key] for key in factors if key == label), 1.0) for label in classes])
 
 
-def _as_weights(values: Any, name: str, count: int) -> np.ndarray:
+def _as_weights(values: ArrayLike, name: str, count: int) -> np.ndarray:
     try:
         weights = np.asarray(values, np.float64)
     except (TypeError, ValueError):

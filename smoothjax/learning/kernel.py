@@ -4,15 +4,14 @@ With u(t) = (1, t) / sqrt(1 + |t|^2), the kernel (u(t) . u(s))^degree is a polyn
 divided by (1 + |t|^2)^(degree / 2). The divisor keeps every sign, and bounds the values far from the data.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import lapack
 
+from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 
 
-def lift(t: Any) -> Any:
+def lift(t: AnyArray) -> AnyArray:
     """u(t) for points (..., k)."""
     xp = namespace(t)
     padded = xp.concatenate([xp.ones_like(t[..., :1]), t], axis=-1)
@@ -20,7 +19,7 @@ def lift(t: Any) -> Any:
     return padded / xp.sqrt((padded * padded).sum(axis=-1, keepdims=True))
 
 
-def power(base: Any, exponent: int) -> Any:
+def power(base: AnyArray, exponent: int) -> AnyArray:
     """By repeated squaring, which is many times faster than NumPy's ``**``."""
     if exponent < 2:
         return base if exponent else namespace(base).ones_like(base)

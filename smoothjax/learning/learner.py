@@ -2,14 +2,14 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betaincinv
+from numpy.typing import ArrayLike
 
-from ..core import Estimate, as_count, as_flag, warn_unused
-from .inputs import Sample, as_between, check_progress, read_sample
+from ..core import Estimate, as_count, as_flag, as_number, binomial_estimate, warn_unused
+from ..core.types import Progress
+from .inputs import ClassWeight, Sample, as_between, as_progress, read_rows
 from .model import Model
 from .selection.geometry import Frames
 from .selection.search import STAGES, Search
@@ -17,47 +17,58 @@ from .selection.trials import Trial
 from .selection.validation import stratified_order
 from .training import error_rate, train, warn_of_faults
 
-_SEARCH_ROWS = 5_000
-_FEWEST_ROWS_TO_SPLIT = 40
-_CONFIDENCE = 0.95
+_SEARCH_ROWS = 5_000  # more rows seldom change the choice, and the last fit sees them all
+_FEWEST_ROWS_TO_SPLIT = 40  # a fifth of fewer measures nothing
 _DEFAULT_HELD_OUT = 0.2
 _MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
 
 
 def learn(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     *,
-    sample_weight: Any = None,
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ClassWeight = None,
     budget: float = 1.0,
     held_out: float = _DEFAULT_HELD_OUT,
     refit: bool = True,
     seed: int = 0,
     feature_names: Sequence[str] | None = None,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Model:
     """A classifier with no settings: ``fit`` with its scaling, projection, degree, loss and penalty chosen.
 
-    A share ``held_out`` of the rows is set aside (none under 40 rows, or if it is 0). Candidates are ranked
-    by cross-validation on the rest, and the winner is solved exactly. Its errors on the rows set aside give
-    ``model.held_out_error``, with a 95% Clopper-Pearson interval. With ``refit``, the same settings are then
-    fitted on all rows: the figure describes the model fitted without the held-out rows, which is usually
-    slightly worse. With ``refit=False`` that model itself is returned.
+    Candidates are ranked by cross-validation, and the winner is solved exactly. Its errors on rows that were
+    set aside give ``model.held_out_error``, with a 95% Clopper-Pearson interval.
 
-    ``budget`` scales the work allowed. It is counted in arithmetic, not seconds, so a seed fixes the result.
+    Args:
+        X: finite numbers (rows, features), as for ``fit``.
+        y: labels of any sortable type, in at most 100 classes.
+        sample_weight: multiplies each row's loss.
+        class_weight: multiplies each class's loss; ``"balanced"`` gives each class the same total.
+        budget: scales the work allowed. It counts arithmetic, not seconds, so a seed fixes the result.
+        held_out: the share of the rows to set aside; none are under 40 rows.
+        refit: whether to fit the same settings again on all rows. The held-out error describes the first
+            fit, which is usually slightly worse.
+        seed: fixes the splits and the search.
+        feature_names: names for the columns of X, in place of a data frame's own.
+        progress: called with (done, total, label) at each stage.
 
-    >>> X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
-    >>> model = sj.learn(X, np.hypot(*X.T) < 0.7)
-    >>> model.predict([[0.1, 0.2], [0.9, -0.8]]).tolist(), model.held_out_error.high < 0.15
-    ([True, False], True)
+    Returns:
+        The classifier. Its ``summary()`` says what was chosen.
+
+    Examples:
+        >>> X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+        >>> model = sj.learn(X, np.hypot(*X.T) < 0.7)
+        >>> model.predict([[0.1, 0.2], [0.9, -0.8]]).tolist(), model.held_out_error.high < 0.15
+        ([True, False], True)
     """
     budget = as_between(budget, "budget", below=_MAX_BUDGET)
-    held_out = as_between(held_out, "held_out", below=1, or_zero=True)
+    held_out = as_between(held_out, "held_out", below=1) if as_number(held_out, "held_out") else 0.0
     refit = as_flag(refit, "refit")
-    check_progress(progress)
+    progress = as_progress(progress)
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sample = read_sample(X, y, sample_weight, class_weight, feature_names)
+    sample = read_rows(X, y, sample_weight, feature_names).classified(class_weight)
     if sample.weights is not None:
         sample = sample if sample.weights.all() else sample.take(sample.weights > 0)
         sample = sample._replace(weights=sample.unit_weights())  # so that their units change no penalty
@@ -121,8 +132,5 @@ def _fit_winner(winner: Trial, sample: Sample, frame_rows: int, seed: int) -> Mo
 def _held_out_error(model: Model, sample: Sample) -> Estimate:
     """Clopper and Pearson's interval. Unequal weights enter by their effective count, an approximation."""
     weights = sample.unit_weights()
-    rate, count = error_rate(model, sample), weights.sum() ** 2 / (weights**2).sum()
-    wrong, right, tail = rate * count, (1 - rate) * count, (1 - _CONFIDENCE) / 2
-    low = float(betaincinv(wrong, right + 1, tail)) if wrong else 0.0
-    high = float(betaincinv(wrong + 1, right, 1 - tail)) if right else 1.0
-    return Estimate(rate, low, high, "statistical", _CONFIDENCE)
+    count = weights.sum() ** 2 / (weights**2).sum()
+    return binomial_estimate(error_rate(model, sample) * count, count)

@@ -4,7 +4,8 @@ import hashlib
 import json
 import math
 import os
-from typing import Any
+import re
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,24 +14,23 @@ from ..core.files import write_atomically
 from ..polynomials import HERMITE, LEGENDRE, Basis
 from ..solver import Solution
 from .features import MAX_DEGREE, Features
-from .model import Model
+from .record import Record
 from .scaling import Warp
+from .summary import summarise
+
+Loaded = TypeVar("Loaded", bound=Record)
+Json = dict[str, Any]
 
 FORMAT = "smoothjax-model"
 VERSION = 1
 _FAMILIES = {family.name: family for family in (LEGENDRE, HERMITE)}
-_LABEL_TYPES: dict[str, Any] = {
-    "str": np.str_,
-    "bytes": np.bytes_,
-    "object": np.object_,
-    "bool": np.bool_,
-    **{f"{kind}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
-    **{f"float{bits}": f"float{bits}" for bits in (16, 32, 64)},
-}
+_LABEL_TYPES = re.compile("str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64)")
 _CERTIFICATE_NUMBERS = ("objective", "lower_bound", "gap")
+_ESTIMATE_NUMBERS = ("value", "low", "high", "confidence")
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def write_model(model: Record, path: str | os.PathLike[str]) -> None:
+    """Write the newest version of the file, in one step."""
     try:
         body = json.loads(json.dumps(_encode(model), allow_nan=False))
     except (TypeError, ValueError) as error:
@@ -39,16 +39,8 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     write_atomically(path, json.dumps(document) + "\n")
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a file written by ``Model.save``. It holds only data, so loading runs no code from it.
-
-    The result predicts exactly as the saved model did. Its ``solution`` keeps the objective, gap and status,
-    but not the vectors ``coef`` and ``dual``.
-
-    >>> sj.fit([0.0, 1.0, 2.0, 3.0], [False, False, True, True], 1).save("model.json")
-    >>> sj.load("model.json").predict([0.5, 2.5])
-    array([False,  True])
-    """
+def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
+    """The model in a file, or an error that says how the file is wrong."""
     with open(os.fspath(path), "rb") as file:
         opening = file.read(4096)
         require(opening.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{", f"{path} is not a smoothjax model file")
@@ -61,15 +53,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     require(document.get("format") == FORMAT, f"{path} is not a smoothjax model file")
     version = document.get("version")
     require(type(version) is int and version > 0, f"{path} is damaged: it has no version number")
-    require(
-        version <= VERSION,
-        f"{path} is a newer model file (version {version}) than this release reads ({VERSION}); "
-        "upgrade smoothjax",
-    )
+    require(version <= VERSION, f"{path} is a newer model file (version {version}); upgrade smoothjax")
     try:
         require(document["sha256"] == _checksum(document["model"]), "its checksum does not match")
-        model = _decode(document["model"])
-        model.summary()  # reads every setting
+        model = _decode(document["model"], kind)
+        summarise(model)  # reads every setting
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing or unknown") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -77,11 +65,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     return model
 
 
-def _checksum(body: Any) -> str:
+def _checksum(body: Json) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def _encode(model: Model) -> dict[str, Any]:
+def _encode(model: Record) -> Json:
     features, error = model._features, model.held_out_error
     warp, basis = features.warp, features.basis
     return {
@@ -98,38 +86,34 @@ def _encode(model: Model) -> dict[str, Any]:
         "coef": model._coef.reshape(features.terms, -1).T.tolist(),
         "threshold": model.threshold,
         "settings": model.settings,
-        "certificates": [
-            {name: _finite_or_none(getattr(solution, name)) for name in _CERTIFICATE_NUMBERS}
-            | {"status": solution.status, "iterations": solution.iterations}
-            for solution in model._solutions
-        ],
+        "certificates": list(map(_encode_certificate, model._solutions)),
         "training_error": model.training_error,
-        "held_out_error": error
-        and {name: getattr(error, name) for name in ("value", "low", "high", "confidence")},
+        "held_out_error": error and {name: getattr(error, name) for name in _ESTIMATE_NUMBERS},
         "metadata": model.metadata,
     }
 
 
-def _finite_or_none(number: float) -> float | None:
-    return float(number) if math.isfinite(number) else None
+def _encode_certificate(solution: Solution) -> Json:
+    numbers = {name: float(getattr(solution, name)) for name in _CERTIFICATE_NUMBERS}
+    finite = {name: number if math.isfinite(number) else None for name, number in numbers.items()}
+    return finite | {"status": solution.status, "iterations": int(solution.iterations)}
 
 
-def _encode_classes(classes: np.ndarray) -> dict[str, Any]:
+def _encode_classes(classes: np.ndarray) -> Json:
     kind = {"U": "str", "S": "bytes", "T": "object"}.get(classes.dtype.kind, classes.dtype.name)
-    if kind not in _LABEL_TYPES:
-        raise TypeError(f"labels of type {kind} are not supported; use numbers or text")
+    require(_LABEL_TYPES.fullmatch(kind), f"labels of type {kind} are not supported; use numbers or text")
     labels = np.strings.decode(classes, "latin-1") if kind == "bytes" else classes
     values = [label.item() if isinstance(label, np.generic) else label for label in labels]
     for label in values:
-        if type(label) not in (str, bool, int, float):
-            raise TypeError(f"labels of type {type(label).__name__} are not supported; use numbers or text")
+        require(type(label) in (str, bool, int, float), f"the label {label!r} is neither a number nor text")
     return {"type": kind, "values": values}
 
 
-def _decode(body: dict[str, Any]) -> Model:
+def _decode(body: Json, kind: type[Loaded]) -> Loaded:
     labels = body["classes"]
     values = np.strings.encode(labels["values"], "latin-1") if labels["type"] == "bytes" else labels["values"]
-    classes = np.array(values, _LABEL_TYPES[labels["type"]])
+    require(_LABEL_TYPES.fullmatch(labels["type"]), "the type of its classes is unknown")
+    classes = np.array(values, labels["type"])
     require(classes.ndim == 1 and len(classes) > 1, "it needs a list of two or more classes")
     outputs = 1 if len(classes) == 2 else len(classes)
     features = _decode_features(body)
@@ -141,7 +125,7 @@ def _decode(body: dict[str, Any]) -> Model:
     solutions = tuple(map(_decode_certificate, body["certificates"]))
     if error is not None:
         error = Estimate(error["value"], error["low"], error["high"], "statistical", error["confidence"])
-    return Model(
+    return kind(
         classes=classes,
         feature_names=None if names is None else tuple(map(str, names)),
         threshold=float(_array(body, "threshold")),
@@ -155,17 +139,14 @@ def _decode(body: dict[str, Any]) -> Model:
     )
 
 
-def _decode_certificate(record: dict[str, Any]) -> Solution:
-    numbers = {
-        name: math.nan if record[name] is None else float(record[name]) for name in _CERTIFICATE_NUMBERS
-    }
+def _decode_certificate(record: Json) -> Solution:
+    numbers = {name: float(np.array(record[name], float)) for name in _CERTIFICATE_NUMBERS}  # null is NaN
     status, iterations = str(record["status"]), int(record["iterations"])
     return Solution(coef=np.empty(0), dual=np.empty(0), status=status, iterations=iterations, **numbers)
 
 
-def _decode_features(body: dict[str, Any]) -> Features:
-    dim, degree = as_count(body["dim"], "dim", 1), as_count(body["degree"], "degree")
-    require(degree <= MAX_DEGREE, f"the degree is over {MAX_DEGREE:,}")
+def _decode_features(body: Json) -> Features:
+    dim, degree = as_count(body["dim"], "dim", 1), as_count(body["degree"], "degree", most=MAX_DEGREE)
     warp = None
     if body["warp"] is not None:
         knots = _array(body["warp"], "knots", None, dim)
@@ -179,7 +160,7 @@ def _decode_features(body: dict[str, Any]) -> Features:
     return Features(warp, basis, degree, _array(body, "landmarks", None, rank) if kernel else None)
 
 
-def _array(record: dict[str, Any], name: str, *shape: int | None) -> np.ndarray:
+def _array(record: Json, name: str, *shape: int | None) -> np.ndarray:
     """A finite array of the given shape, in which None is any length."""
     array = np.array(record[name], np.float64)
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))

@@ -1,27 +1,25 @@
 """The plane in which a model is drawn."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from ..core import require
 from ..plots.boundary import plot_boundary
 from .features import project
+from .record import Record
 from .scaling import fit_warp
 
-if TYPE_CHECKING:
-    from .model import Model
-
-_GRID = 160
+_GRID = 160  # points along each axis: a smooth boundary at the size of a printed figure
 
 
-def draw_model(model: "Model", X: np.ndarray, y: Any, ax: Axes | None) -> Axes:
+def draw_model(model: Record, X: np.ndarray, y: ArrayLike | None, ax: Axes | None) -> Axes:
     """In the features themselves if there are at most two; else in the coordinates that the model expands.
 
     If even those are more than two, the picture is a slice through their mean, and its axes say so.
     """
     require(ax is None or isinstance(ax, Axes), f"ax must be matplotlib axes, not {type(ax).__name__}")
+    require(X.ndim == 2 and len(X) > 0, "X must hold at least one row")
     features = model._features
     names = list(model.feature_names or (f"x{j}" for j in range(model.dim)))
     points = X
@@ -49,7 +47,7 @@ def draw_model(model: "Model", X: np.ndarray, y: Any, ax: Axes | None) -> Axes:
     )
 
 
-def _codes(y: Any, classes: np.ndarray, rows: int) -> np.ndarray:
+def _codes(y: ArrayLike, classes: np.ndarray, rows: int) -> np.ndarray:
     labels = np.ravel(y)
     require(len(labels) == rows, f"the lengths differ: X has {rows:,} rows, but y has {len(labels):,} labels")
     matches = labels[:, None] == classes

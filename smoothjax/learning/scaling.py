@@ -1,34 +1,33 @@
 """Increasing maps of single features, which put them on one scale and level off outside the data."""
 
-from typing import Any, Literal, get_args
+import math
+from typing import Literal, get_args
 
 import numpy as np
+from jaxtyping import Float
 from scipy.special import ndtr
 
 from ..core import Module
+from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 
 Scaling = Literal["range", "robust", "rank"]
 SCALINGS: tuple[Scaling, ...] = get_args(Scaling)
 
 _FENCE = 1.5  # in widths of the middle 80%: about 5 standard deviations for a normal feature
-_RANK_LEVELS = np.linspace(-3.0, 3.0, 19)
+_RANK_LEVELS = np.linspace(-3.0, 3.0, 19)  # normal scores a third apart, out to the last 0.1% of the rows
 
 
 class Warp(Module):
     """For each feature, the broken line through ``(knots[j], levels[j])``, flat beyond its ends.
 
-    Both arrays are (points, dim). A knot may repeat, and its level then repeats too.
+    A knot may repeat, and its level then repeats too.
     """
 
-    knots: np.ndarray
-    levels: np.ndarray
+    knots: Float[AnyArray, "points dim"]
+    levels: Float[AnyArray, "points dim"]
 
-    def __init__(self, knots: np.ndarray, levels: np.ndarray) -> None:
-        self.knots = knots
-        self.levels = levels
-
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Float[AnyArray, "*batch dim"]) -> Float[AnyArray, "*batch dim"]:
         xp = namespace(x, self)
         runs, rises = xp.diff(self.knots, axis=0), xp.diff(self.levels, axis=0)
         value = self.levels[0]
@@ -37,10 +36,10 @@ class Warp(Module):
         return value
 
     @property
-    def slopes(self) -> np.ndarray:
+    def slopes(self) -> Float[AnyArray, " dim"]:
         """The rise over the run, from the first knot to the last."""
         run = self.knots[-1] - self.knots[0]
-        return (self.levels[-1] - self.levels[0]) / np.where(run > 0, run, 1)
+        return (self.levels[-1] - self.levels[0]) / namespace(run).where(run > 0, run, 1)
 
 
 def fit_warp(rows: np.ndarray, scaling: Scaling) -> Warp:
@@ -68,7 +67,7 @@ def _fences(column: np.ndarray) -> np.ndarray:
     distinct = np.unique(column)
     if len(distinct) < 3:
         return distinct[[0, -1]]
-    trim = -(-(len(distinct) - 1) // 10)
+    trim = math.ceil((len(distinct) - 1) / 10)
     low, high = distinct[trim], distinct[-1 - trim]
-    reach = _FENCE * max(high - low, np.diff(distinct).min())
-    return np.array([max(distinct[0], low - reach), min(distinct[-1], high + reach)])
+    allowance = _FENCE * max(high - low, np.diff(distinct).min())
+    return np.array([max(distinct[0], low - allowance), min(distinct[-1], high + allowance)])

@@ -17,10 +17,10 @@ from .kernel import draw_landmarks, lift, orthonormal_span, power, slopes
 
 MAX_FEATURES = 2_000  # the moments are features x features matrices
 MAX_DIRECTIONS = 16
-_DEGREE = 4
-_PENALTY = 0.1
+_DEGREE = 4  # of the polynomial trained with the directions: enough for an XOR, a disc or a wedge
+_PENALTY = 0.1  # on that polynomial, so that separable rows do not send it to infinity
 _FLIP_RATE = 0.1  # bounds the loss of a row, so that wrong labels far from the boundary pull on nothing
-_STEPS = 60
+_STEPS = 60  # of L-BFGS for each direction; the next direction trains the earlier ones further
 
 
 def whitener(points: np.ndarray) -> np.ndarray:

@@ -1,9 +1,6 @@
 """A model in words."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .model import Model
+from .record import Record
 
 _SCALINGS = {
     None: "as given",
@@ -21,7 +18,8 @@ _PROJECTIONS = {
 }
 
 
-def summarise(model: "Model") -> str:
+def summarise(model: Record) -> str:
+    """The text of ``Model.summary``."""
     settings, solutions = model.settings, model._solutions
     labels = ", ".join(repr(str(label))[1:-1] for label in model.classes[:10])
     if len(model.classes) > 10:
@@ -50,7 +48,7 @@ def summarise(model: "Model") -> str:
     return "\n".join(f"{name + ':':16}{text}" for name, text in lines.items())
 
 
-def _held_out(model: "Model", weighted: str) -> str:
+def _held_out(model: Record, weighted: str) -> str:
     error, settings = model.held_out_error, model.settings
     if error is None:
         return "not measured, since no rows were held out"

@@ -12,6 +12,8 @@ from .model import Model, winners
 from .scaling import Warp
 from .threshold import best_threshold
 
+_REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
+
 
 def train(
     sample: Sample,
@@ -37,25 +39,19 @@ def train(
         for positive in sample.positives
     )
     binary = len(solutions) == 1
-    features, coef = features.unmixed(
-        solutions[0].coef if binary else np.stack([solution.coef for solution in solutions], axis=1)
-    )
+    coef = np.stack([solution.coef for solution in solutions], axis=1)
+    features, coef = features.unmixed(coef[:, 0] if binary else coef)
     values = sample.pool(features.combine(sample.X, coef))
     if threshold is None:
         threshold = best_threshold(values, sample.signs(1), sample.weights) if binary else 0.0
     predicted = winners(values - threshold, len(sample.classes))
+    facts = {"projection": origin, "rows": len(sample.codes), "weighted": sample.weights is not None}
     return Model(
         classes=sample.classes,
         feature_names=sample.feature_names,
         threshold=threshold,
         solution=solutions[0] if binary else solutions,
-        settings=form._asdict()
-        | {
-            "projection": origin,
-            "rows": len(sample.codes),
-            "weighted": sample.weights is not None,
-            "constant": bool(predicted.min() == predicted.max()),
-        },
+        settings=form._asdict() | facts | {"constant": bool(predicted.min() == predicted.max())},
         training_error=float(np.average(predicted != sample.codes, weights=sample.weights)),
         _features=features,
         _coef=coef,
@@ -72,16 +68,8 @@ def warn_of_faults(model: Model, remedy_for_constant: str) -> None:
     """Warn the caller of ``fit`` or ``learn`` about a missing certificate or a useless classifier."""
     worst = max(model._solutions, key=lambda solution: (solution.status != "optimal", solution.gap))
     if worst.status != "optimal":
-        remedy = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}.get(
-            worst.status, "lower the degree, or add scaling='robust' or a penalty"
-        )
-        warnings.warn(
-            f"the fit is not proved optimal ({worst.status}): this is the best point found, with a relative "
-            f"gap of {worst.gap:.2g}; to close the gap, {remedy}",
-            stacklevel=3,
-        )
+        remedy = _REMEDIES.get(worst.status, "lower the degree, or add scaling='robust' or a penalty")
+        fault = f"the fit is not proved optimal ({worst.status}), with a relative gap of {worst.gap:.2g}"
+        warnings.warn(f"{fault}; to close the gap, {remedy}", stacklevel=3)
     if model.settings["constant"]:
-        warnings.warn(
-            f"the fit is constant: it gives every training row the same class; {remedy_for_constant}",
-            stacklevel=3,
-        )
+        warnings.warn(f"the fit is constant: every row gets one class; {remedy_for_constant}", stacklevel=3)

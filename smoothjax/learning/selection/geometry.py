@@ -35,15 +35,9 @@ class Geometry(NamedTuple):
     @property
     def origin(self) -> str | None:
         """The name of its projection in a model's settings."""
-        return (
-            "subspace"
-            if self.subspace
-            else "metric"
-            if self.stretches
-            else "whitened"
-            if self.whiten
-            else None
-        )
+        if self.uses_labels:
+            return "subspace" if self.subspace else "metric"
+        return "whitened" if self.whiten else None
 
 
 class Frames:
@@ -90,9 +84,8 @@ class Frames:
         earlier = np.eye(self._sample.X.shape[1]) if earlier is None else earlier
         form, diagonal = geometry.stretches[-1]
         outer = self._gradient_products(self._points(geometry.scaling) @ earlier.T, form)
-        return (
-            matrix_power(np.diag(outer.diagonal()), 1 / 2) if diagonal else matrix_power(outer, 1 / 3)
-        ) @ earlier
+        stretch = matrix_power(np.diag(outer.diagonal()), 1 / 2) if diagonal else matrix_power(outer, 1 / 3)
+        return stretch @ earlier
 
     def _gradient_products(self, points: np.ndarray, form: Form) -> np.ndarray:
         """The sum over the rows of grad p grad p^T, for the least-squares kernel polynomial p."""

@@ -12,7 +12,8 @@ from scipy.linalg import eigh
 from scipy.special import softmax
 
 PENALTIES = 10.0 ** np.arange(-3.0, 2.1, 0.5)
-_ADMM_STEPS = 40
+_ADMM_STEPS = 40  # enough to rank; only the winner is solved exactly
+_RELAXATION = 1.7  # over-relaxed ADMM takes fewer steps
 _SHARPNESS = (0.5, 1.0, 2.0, 4.0, 8.0)
 
 
@@ -69,9 +70,9 @@ def cross_validate(
         return np.broadcast_to(array, array.shape[:1] + shape[1:]).astype(np.float32).reshape(len(array), -1)
 
     # A left-out row has no loss: its dual variable is held at 0, so its label has no effect.
-    reach = flat((fold_of[:, None] != np.arange(folds))[:, :, None, None] / stiffness[:, None])
+    bound = flat((fold_of[:, None] != np.arange(folds))[:, :, None, None] / stiffness[:, None])
     signs = flat(targets[:, None, None, :])
-    high, low = (reach, -reach) if loss == "l1" else (reach * (signs > 0), -reach * (signs < 0))
+    high, low = (bound, -bound) if loss == "l1" else (bound * (signs > 0), -bound * (signs < 0))
     inverse = flat(design.inverse_diagonals(penalties / stiffness)[:, None, :, None])
     weighted = design.columns * design.weights[:, None]
     state = np.zeros_like(signs)
@@ -79,7 +80,7 @@ def cross_validate(
         dual = np.minimum(np.maximum(signs - state, low), high)
         state += dual
         fitted = design.columns @ (inverse * (weighted.T @ (state + dual)))
-        state += 1.7 * (fitted - state) - dual
+        state += _RELAXATION * (fitted - state) - dual
     return fitted.reshape(shape)[np.arange(rows), fold_of]
 
 

@@ -37,7 +37,8 @@ def learn(
     ] = None,
 ) -> None:
     """Learn a classifier from a table, report its held-out error, and save it."""
-    from ..learning.tables import Encoder, read_labels
+    from ..learning.tables.encoder import Encoder
+    from ..learning.tables.labels import read_labels
     from .tables import read_table
 
     check_output(out, file)
@@ -75,7 +76,7 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Write one predicted label for each row, as CSV. Columns are matched by name; extra ones are ignored."""
-    from ..learning.tables import Encoder
+    from ..learning.tables.encoder import Encoder
     from .tables import read_table
 
     check_output(out, model_file, file)

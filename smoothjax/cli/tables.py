@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..learning.tables import Table
 from ..learning.tables.numbers import is_number
 from ..learning.tables.spelling import MISSING, folded
+from ..learning.tables.table import Table
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows; those above the header are taken for a title

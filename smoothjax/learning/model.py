@@ -1,6 +1,5 @@
 """A fitted classifier."""
 
-import dataclasses
 import os
 from typing import TYPE_CHECKING, Any, Self
 
@@ -114,7 +113,7 @@ class Model(Record):
             The copy.
         """
         require(isinstance(metadata, dict), f"metadata must be a dict, not {type(metadata).__name__}")
-        return dataclasses.replace(self, metadata=metadata)
+        return super().replace(metadata=metadata)
 
     def __repr__(self) -> str:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"

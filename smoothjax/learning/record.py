@@ -27,12 +27,13 @@ class Record(Module):
     held_out_error: Estimate | None = None
     metadata: dict[str, Any] = eqx.field(static=True, default_factory=dict)
     _features: Features
-    _coef: Float[AnyArray, "terms *classes"]  # a vector for two classes
+    _coef: Float[AnyArray, " terms *classes"]  # a vector for two classes
     # Text can be no leaf of a pytree, and an array no static field, so the classes are kept as a tuple.
     _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, init=False)
 
     def __post_init__(self, classes: np.ndarray) -> None:
-        self._labels = tuple(classes), classes.dtype
+        labels = (label.item() if isinstance(label, np.generic) else label for label in classes)
+        self._labels = tuple(labels), classes.dtype
 
     @property  # type: ignore[no-redef]
     def classes(self) -> np.ndarray:

@@ -8,7 +8,8 @@ import pytest
 from pyarrow import parquet
 
 from smoothjax.cli.tables import read_table
-from smoothjax.learning.tables import Encoder, read_labels
+from smoothjax.learning.tables.encoder import Encoder
+from smoothjax.learning.tables.labels import read_labels
 
 CLEAN = "a,b,y\n1.5,2,no\n-0.25,4e1,yes\n3,5,no\n"
 

@@ -1,6 +1,7 @@
 import pytest
 
-from smoothjax.learning.tables import Encoder, Table
+from smoothjax.learning.tables.encoder import Encoder
+from smoothjax.learning.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -211,7 +211,7 @@ def test_mesh_and_progress_reach_the_solver(options):
         ({"degree": None, "margin": 0.1, "eps": 2}, "eps must be"),
         ({"loss": "l2"}, "loss must be"),
         ({"penalty": -1}, "penalty must be"),
-        ({"penalty": np.nan}, "penalty must be"),
+        ({"penalty": np.nan}, "penalty .*NaN"),
         ({"width": 0}, "width must be"),
         ({"scaling": "standard"}, "scaling must be"),
         ({"projection": 0}, "at least 1"),

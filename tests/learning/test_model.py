@@ -1,8 +1,12 @@
+import dataclasses
+
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from jax.test_util import check_grads
 from matplotlib import pyplot
 from scipy.optimize import approx_fprime
 
@@ -32,6 +36,20 @@ def test_decision_function_under_transforms(options, x64, tolerance):
     assert values.dtype == (np.float64 if x64 else np.float32)
     assert np.allclose(values, model.decision_function(points), atol=tolerance)
     assert np.allclose(slopes, [approx_fprime(x, model.decision_function) for x in points], atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, KERNEL], ids=["listed", "kernel"])
+def test_a_model_is_an_immutable_pytree(options):
+    model = sj.fit(X, np.where(INSIDE, "in", "out"), 2, **options).replace(metadata={"unit": ["m"]})
+    scores = model.decision_function(X[:4])
+    assert np.allclose(eqx.filter_jit(sj.Model.decision_function)(model, X[:4]), scores)
+    check_grads(jax.jit(model.decision_function), (jnp.asarray(0.9 * X[:4]),), order=1, eps=1e-6)
+    cut = model.threshold + 1
+    for moved in (eqx.tree_at(lambda m: m.threshold, model, cut), dataclasses.replace(model, threshold=cut)):
+        assert np.allclose(moved.decision_function(X[:4]), scores - 1)
+        assert moved.classes.tolist() == ["in", "out"]
+    with pytest.raises(AttributeError):
+        model.threshold = 0
 
 
 def test_a_trace_that_cannot_resolve_the_features_gives_nan():

@@ -129,7 +129,7 @@ def resealed(text, **changes):
         (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*version 2.*upgrade"),
         (lambda text: text.replace('"degree": 2', '"degree": 3'), "damaged: its checksum"),
         (lambda text: resealed(text, degree=3), "damaged: coef has the wrong shape"),
-        (lambda text: resealed(text, degree=10**12), "damaged: the degree"),
+        (lambda text: resealed(text, degree=10**12), "damaged: degree must be at most"),
         (lambda text: resealed(text, threshold=np.nan), "damaged: threshold is not finite"),
         (lambda text: resealed(text, terms="fourier"), "damaged: 'fourier'"),
         (lambda text: resealed(text, classes=None), "damaged"),

@@ -1,16 +1,29 @@
 """Runs a claim once for all the tests that look at it, and judges it with its bounds made tighter."""
 
+from dataclasses import replace
 from functools import cache
 
+from smoothjax import Estimate
 from smoothjax.claims.engine.verdicts import judge
-from smoothjax.claims.registry import load_claim, measure
+from smoothjax.claims.registry import measure
+from smoothjax.claims.support.cases import affine
+from smoothjax.core.balls import working_precision
 
 
 @cache
 def _findings(name, **parameters):
-    return measure(name, load_claim(name), parameters)
+    return measure(name, parameters)
 
 
-def checks(name, tighten=1.0, **parameters):
+@working_precision(128)
+def _tightened(finding, factor):
+    def scaled(bound):
+        return affine(bound, factor) if isinstance(bound, Estimate) else bound * factor
+
+    return replace(finding, points=[replace(point, bound=scaled(point.bound)) for point in finding.points])
+
+
+def checks(name, tighten=None, **parameters):
     """(form, part) -> Check, with every bound multiplied by ``tighten``. Pass sweeps as tuples."""
-    return {(f.form, f.part): judge(name, f, tighten=tighten) for f in _findings(name, **parameters)}
+    findings = [_tightened(f, tighten) if tighten else f for f in _findings(name, **parameters)]
+    return {(f.form, f.part): judge(name, f) for f in findings}

@@ -49,16 +49,16 @@ def _split(arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
 
 
 def _catalogue(names: list[str]) -> str:
-    from ..claims.registry import CLAIMS, load_claim
+    from ..claims.registry import CLAIMS, STATEMENTS, claim_parameters
 
     lines = []
     for name in names or CLAIMS:
-        claim = load_claim(name)
-        lines += textwrap.wrap(f"{name:<14}{claim.title}", 80, subsequent_indent=" " * 14)
+        parameters = claim_parameters(name)
+        lines += textwrap.wrap(f"{name:<14}{STATEMENTS[name]['title']}", 80, subsequent_indent=" " * 14)
         if names:
-            entries = [f"--{key:<10}{parameter.about}" for key, parameter in claim.parameters.items()]
+            entries = [f"--{key:<10}{parameter.about}" for key, parameter in parameters.items()]
         else:
-            entries = [" " * 12 + " ".join(f"--{key}" for key in claim.parameters)]
+            entries = [" " * 12 + " ".join(f"--{key}" for key in parameters)]
         for entry in entries:
             lines += textwrap.wrap("  " + entry, 80, subsequent_indent=" " * 14, break_on_hyphens=False)
     return "\n".join(

@@ -10,7 +10,7 @@ def test_every_statement_of_the_paper_is_registered():
     lemmas = {f"lemma{n}" for n in (12, 13, 14, 20, 25, 26, 27, 30, 46, 52, 53)}
     others = "equation4 proposition9 proposition16 projection theorem17 theorem18 theorem68"
     assert set(registry.CLAIMS) == {*lemmas, *others.split(), "corollary6", "corollary7", "corollary8"}
-    assert all(registry.load_claim(name).title for name in registry.CLAIMS)
+    assert all(registry.STATEMENTS[name]["title"] for name in registry.CLAIMS)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from flint import arb, ctx
 
 from smoothjax import Estimate, Report
 from smoothjax.claims.engine.claim import Finding, Point
-from smoothjax.claims.engine.verdicts import judge, needed_constant
+from smoothjax.claims.engine.verdicts import judge
 
 
 def check_of(*points, **options):
@@ -90,7 +90,7 @@ def test_ok_means_decided_and_expected(measured, expected, ok):
 
 def test_an_open_constant_is_reported():
     points = [Point({}, 1.0, 4.0), Point({}, 3.0, 4.0)]
-    assert check_of(*points, constant=needed_constant(points, 2)).remarks == ["needs C >= 1.5"]
+    assert check_of(*points, checked_at=2).remarks == ["needs C >= 1.5"]
 
 
 def test_an_empty_sweep_is_no_verdict():

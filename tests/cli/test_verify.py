@@ -36,7 +36,7 @@ def test_parameter_flags_reach_the_json(capsys, flags):
 
 
 def test_an_unexpected_verdict_exits_with_1(capsys, monkeypatch):
-    monkeypatch.setattr(lemma26, "RULES", [dataclasses.replace(lemma26.RULES[0], expected="holds")])
+    monkeypatch.setattr(lemma26, "CHOICES", [dataclasses.replace(lemma26.CHOICES[0], expected="holds")])
     status, out, _ = run(capsys, "lemma26")
     assert status == 1 and "UNEXPECTED" in out
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...core import require
+from .claim import Settings
 
 MOST_CASES, MOST_INTERVALS = 64, 1000
 RUNGS = 128  # of a ladder toward one end; each is at most 5% deeper than the last, on a log scale
 
 
-class Box(NamedTuple):
+class SearchBox(NamedTuple):
     """The continuous parameters, as the image of a unit cube. A wide positive interval is logarithmic."""
 
     names: list[str]
@@ -50,11 +51,11 @@ class Box(NamedTuple):
         return np.where(side == 2, inside, self.ladders()[side % 2, rung, np.arange(len(self.names))])
 
 
-def read_box(box: Mapping[str, Any]) -> tuple[Box, list[dict[str, Any]]]:
+def read_box(box: Settings) -> tuple[SearchBox, list[Settings]]:
     """The intervals, and every combination of the concrete parameters."""
     require(isinstance(box, Mapping), "box must be a dict such as {'alpha': (0.01, 4)}")
     intervals: dict[str, tuple[float, float]] = {}
-    concrete: dict[str, Any] = {}
+    concrete: dict[str, Sequence[object]] = {}
     for name, extent in box.items():
         require(isinstance(name, str), f"the keys of box must be argument names, not {name!r}")
         if isinstance(extent, range):
@@ -69,7 +70,7 @@ def read_box(box: Mapping[str, Any]) -> tuple[Box, list[dict[str, Any]]]:
     count = math.prod(len(values) for values in concrete.values())
     require(0 < count <= MOST_CASES, f"the ranges in box must give between 1 and {MOST_CASES} cases in all")
     cases = [dict(zip(concrete, values, strict=True)) for values in itertools.product(*concrete.values())]
-    return Box(list(intervals), *np.array(list(intervals.values())).T), cases
+    return SearchBox(list(intervals), *np.array(list(intervals.values())).T), cases
 
 
 def _read_interval(name: str, extent: Any) -> tuple[float, float]:

@@ -1,12 +1,11 @@
 """The record of one verdict."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core import Evidence
-from .claim import Form, Verdict
+from .claim import Form, Settings, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 class Sample:
     """One point of a sweep. ``Check`` explains the fields."""
 
-    parameters: dict[str, Any]
+    parameters: Settings
     verdict: Verdict
     measured: float
     bound: float
@@ -32,24 +31,39 @@ class Sample:
 class Check(Sample):
     """The verdict on one inequality ``measured <= bound``, with the numbers of its worst point.
 
-    It "holds" if at every point the ``interval`` of the measured value lies below ``bound_interval``,
-    "fails" if at some point it lies above, and is otherwise "inconclusive".
+    It "holds" if at every point the `interval` of the measured value lies below `bound_interval`, "fails" if
+    at some point it lies above, and is otherwise "inconclusive".
 
-    - ``claim``, ``part``, ``form`` and ``statement`` say what was checked. The form is "printed",
-      "corrected" or, for a bound of your own, "user". ``reconstructed`` marks a statement that the paper's
-      text only paraphrases.
-    - ``parameters``, ``measured``, ``bound`` and ``ratio`` describe the worst point. Past the range of a
-      float they are 0 or inf; ``text`` (all three, to four digits) and ``log10_ratio`` are not.
-      ``tie`` is the identity that makes the two sides equal there, if they are.
-    - ``evidence`` is "certified", "numerical" or "statistical" (each interval at the level ``confidence``).
-    - ``expected`` is the verdict that the mathematics predicts, or None if either is possible.
-    - ``constant`` is the least value that the sweep needs for a constant that the paper leaves open.
-    - ``tested``, ``untested`` and ``note`` give the scope. ``sweep`` has every point, and ``axis`` names
-      the parameter that ``plot`` puts on the horizontal axis.
+    Args:
+        parameters: The worst point: of those with the gravest verdict, the one with the largest ratio.
+        verdict: "holds", "fails" or "inconclusive".
+        measured: The left side there. Past the range of a float it is 0 or inf, as are the next two.
+        bound: The right side there.
+        ratio: measured / bound; NaN if the bound is negative.
+        interval: Two floats that enclose the measured side.
+        bound_interval: Two floats that enclose the bound.
+        log10_ratio: The logarithm of the ratio, which does not overflow.
+        text: measured, bound and ratio to four digits, also past the range of a float.
+        tie: The identity that makes the two sides equal at the worst point, or "".
+        claim: The claim's name, such as "lemma14".
+        form: "printed", "corrected" or, for a bound of your own, "user".
+        part: Which part of the claim this is.
+        statement: The inequality in words.
+        evidence: "certified", "numerical" or "statistical": the weakest behind any point.
+        confidence: The level of each statistical interval, or None.
+        expected: The verdict that the mathematics predicts, or None if either is possible.
+        constant: The least value that the sweep needs for a constant that the paper leaves open, or None.
+        reconstructed: Whether the statement is our reading of one that the text only paraphrases.
+        tested: What the check covers.
+        untested: What it leaves out.
+        note: What else a reader should know.
+        axis: The parameter that `plot` puts on the horizontal axis.
+        sweep: Every point, each with the fields from `parameters` to `tie`.
 
-    >>> check = sj.verify("lemma12", rho=0.5, offset=1).checks[0]
-    >>> check.form, check.verdict, check.evidence, round(check.measured, 6)
-    ('printed', 'holds', 'certified', 0.199827)
+    Examples:
+        >>> check = sj.verify("lemma12", rho=0.5, offset=1).checks[0]
+        >>> check.form, check.verdict, check.evidence, round(check.measured, 6)
+        ('printed', 'holds', 'certified', 0.199827)
     """
 
     claim: str
@@ -94,7 +108,14 @@ class Check(Sample):
         return _finite({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw measured / bound over the sweep (their difference, if one of them is negative)."""
+        """Draw measured / bound over the sweep (their difference, if one of them is negative).
+
+        Args:
+            ax: The matplotlib axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         from ...plots.tightness import plot_tightness
 
         relative = not any(sample.bound < 0 or sample.measured < 0 for sample in self.sweep)
@@ -115,7 +136,7 @@ class Check(Sample):
         )
 
 
-def settings(parameters: Mapping[str, Any]) -> str:
+def settings(parameters: Settings) -> str:
     """Parameters in one short line."""
     return ", ".join(
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
@@ -123,7 +144,7 @@ def settings(parameters: Mapping[str, Any]) -> str:
     )
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> Any:
     if isinstance(value, dict):
         return {name: _finite(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,6 +1,6 @@
-"""What the file of a claim is made of. It defines ``CLAIM``, whose function yields findings."""
+"""What a claim measures. Its file defines ``findings``, which yields one Finding for each check."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,10 +8,10 @@ from flint import arb
 
 from ...core import Estimate, Evidence
 from ...core.balls import refine
-from .parameters import Parameter
 
 Form = Literal["printed", "corrected", "user"]  # two forms of the paper's statements, and a user's own bound
 Verdict = Literal["holds", "fails", "inconclusive"]
+Settings = Mapping[str, Any]  # parameters by name
 
 # A ball is certified and an Estimate names its evidence. Plain numbers are numerical: an int is exact,
 # and a float is taken to be right up to rounding.
@@ -22,6 +22,12 @@ class NotApplicable(ValueError):
     """The user's concept, marginal or numbers lie outside what the claim speaks of or can compute."""
 
 
+def applies(condition: object, reason: str) -> None:
+    """Give up on a claim, for the stated reason, unless the condition is true."""
+    if not condition:
+        raise NotApplicable(reason)
+
+
 @dataclass(frozen=True)
 class Point:
     """The inequality ``measured <= bound`` at one choice of ``parameters``.
@@ -30,15 +36,13 @@ class Point:
     and the point holds if the intervals are narrow and overlap.
     """
 
-    parameters: Mapping[str, Any]
+    parameters: Settings
     measured: Quantity
     bound: Quantity
     equal: str = ""
 
     @classmethod
-    def certified(
-        cls, parameters: Mapping[str, Any], sides: Callable[[], tuple[arb, arb]], equal: str = ""
-    ) -> Self:
+    def certified(cls, parameters: Settings, sides: Callable[[], tuple[arb, arb]], equal: str = "") -> Self:
         """From ``sides() -> (measured, bound)``, at a precision raised until the two balls part."""
         for bits in (60, 240, 960):
             measured, bound = refine(sides, bits=bits, start=bits + 36)
@@ -52,6 +56,8 @@ class Finding:
     """One form of one part of a claim, measured over a sweep. The fields are those of ``Check``.
 
     ``strongest`` limits the evidence: balls certify nothing if an input to them was rounded or searched for.
+    Where the bounds are proportional to an open constant, ``checked_at`` is the value that they used, and the
+    least ``constant`` follows from it.
     """
 
     form: Form
@@ -65,13 +71,8 @@ class Finding:
     constant: float | None = None
     reconstructed: bool = False
     note: str = ""
+    checked_at: float | None = None
     strongest: Evidence = "certified"
 
 
-@dataclass(frozen=True)
-class Claim:
-    """A statement of the paper. ``findings`` is called in float64 with every parameter by keyword."""
-
-    title: str
-    findings: Callable[..., Iterable[Finding]]
-    parameters: Mapping[str, Parameter]
+Findings = Iterator[Finding]

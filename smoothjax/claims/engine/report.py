@@ -3,10 +3,15 @@
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+from ...core import require
+from ...core.types import Progress
 from .check import Check, settings
+
+Job = TypeVar("Job")
 
 WIDTH = 80
 _ROW = "{:<13} {:<9} {:<12} {:>10} {:>10} {:>9} {}"
@@ -16,11 +21,15 @@ _ROW = "{:<13} {:<9} {:<12} {:>10} {:>10} {:>9} {}"
 class Report:
     """The ``checks`` of one run. Printing it gives a table.
 
-    ``titles`` describes each claim, and ``skipped`` says why a claim did not apply to the given parameters.
+    Args:
+        checks: One `Check` for each inequality. Iterating over the report gives them too.
+        titles: A line about each claim of the paper that was run, by its name.
+        skipped: Why a claim did not apply to the given parameters, by its name.
 
-    >>> report = sj.verify("lemma12", rho=[0.1, 0.5], offset=0)
-    >>> report.ok, [(check.form, round(check.ratio, 3)) for check in report.checks]
-    (True, [('printed', 0.333), ('corrected', 1.0)])
+    Examples:
+        >>> report = sj.verify("lemma12", rho=[0.1, 0.5], offset=0)
+        >>> report.ok, [(check.form, round(check.ratio, 3)) for check in report.checks]
+        (True, [('printed', 0.333), ('corrected', 1.0)])
     """
 
     checks: list[Check]
@@ -53,7 +62,7 @@ class Report:
         """One self-contained page with each statement, its verdict and its tightness plot."""
         from .page import render_page  # loads matplotlib
 
-        return render_page(self.checks, self.titles, self.skipped, self.summary())
+        return render_page(self.checks, summary=self.summary(), titles=self.titles, skipped=self.skipped)
 
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
@@ -68,6 +77,18 @@ class Report:
         for claim, reason in self.skipped.items():
             lines += _wrap(f"Skipped {claim}: {reason}")
         return "\n".join([*lines, "", *_wrap(self.summary())])
+
+
+def with_progress(
+    jobs: Sequence[Job], progress: Progress | None, label: Callable[[Job], str]
+) -> Iterator[Job]:
+    """The jobs behind a report. ``progress(done, total, label)`` is called before each and at the end."""
+    progress = progress or (lambda *_: None)
+    require(callable(progress), f"progress must be a function (done, total, label), not {progress!r}")
+    for done, job in enumerate(jobs):
+        progress(done, len(jobs), label(job))
+        yield job
+    progress(len(jobs), len(jobs), "done")
 
 
 def _wrap(text: str, indent: str = "") -> list[str]:

@@ -2,33 +2,36 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from ...core import Estimate, Evidence, as_count, in_float64, require
-from .box import RUNGS, Box, read_box, starting_points
-from .claim import Finding, Point
+from ...core.types import Progress
+from .box import RUNGS, SearchBox, read_box, starting_points
+from .claim import Finding, Point, Settings
 from .error_flow import ranges, sampling_confidence
-from .parameters import check_progress
-from .report import Report
+from .report import Report, with_progress
 from .verdicts import judge
 
 RELATIVE_TOLERANCE = 1e-9  # sides this close count as equal
 MOST_SAMPLES, MOST_STEPS = 1 << 16, 100_000
 BATCH = 2 * RUNGS  # one shape to compile, which holds both ladders of a parameter
-STARTS = 16
+STARTS = 16  # points that climb, and counterexamples near the ends that are kept
+FIRST_RATE, RATE_DECAY = 0.03, 1e-3  # in the unit cube: a hundred steps can cross it, and end within 1e-4
+LONGEST_STEP = 0.1
 
-Sides = Callable[[jax.Array], jax.Array]
+Formula = Callable[..., ArrayLike | Estimate]
 
 
 class _Side:
     """One side of the inequality, traced as a function of the vector of continuous parameters."""
 
-    def __init__(self, name: str, function: Any, box: Box, case: dict[str, Any]) -> None:
+    def __init__(self, name: str, function: Formula, box: SearchBox, case: Settings) -> None:
         self.name, self.function, self.names, self.case = name, function, box.names, case
         self.program, returned = jax.make_jaxpr(self.estimate, return_shape=True)(box.low)
         self.structure = jax.tree.structure(returned)
@@ -44,7 +47,7 @@ class _Side:
             result = Estimate(result, result, result)
         return result.replace(**{end: self._scalar(getattr(result, end)) for end in ("value", "low", "high")})
 
-    def _scalar(self, result: Any) -> jax.Array:
+    def _scalar(self, result: ArrayLike) -> jax.Array:
         value = jnp.asarray(result)
         one_real = value.size == 1 and not jnp.iscomplexobj(value)
         require(one_real, f"{self.name} must return one real number, not {value.dtype}{list(value.shape)}")
@@ -63,24 +66,27 @@ class _Side:
 VALUE, LOW, HIGH, STATED = range(4)  # the columns of _Side.interval
 
 
-def _score(values: Any, relative: bool) -> jax.Array:
+def _score(values: np.ndarray | jax.Array, relative: bool) -> jax.Array:
     """Positive at a counterexample. The log ratio keeps its gradient where both sides are tiny."""
     measured, bound = values[..., 0], values[..., 1]
     score = jnp.log(measured) - jnp.log(bound) if relative else measured - bound
     return jnp.where(jnp.isnan(score), -jnp.inf, score)
 
 
-def _ascend(sides: Sides, starts: np.ndarray, relative: bool, steps: int) -> np.ndarray:
+def _ascend(
+    sides: Callable[[jax.Array], jax.Array], starts: np.ndarray, relative: bool, steps: int
+) -> np.ndarray:
     """The best point on each projected Adam path."""
     import optax
 
-    optimiser = optax.adam(optax.exponential_decay(0.03, steps, 1e-3), b1=0.5, b2=0.9, eps=1e-300)
+    # A short memory and no floor under the gradient, since the sides may be of any size.
+    optimiser = optax.adam(optax.exponential_decay(FIRST_RATE, steps, RATE_DECAY), b1=0.5, b2=0.9, eps=1e-300)
 
     def step(carry: Any, _: None) -> tuple[Any, Any]:
         unit, state = carry
         loss, gradient = jax.value_and_grad(lambda unit: -_score(sides(unit), relative))(unit)
         update, state = optimiser.update(jnp.where(jnp.isfinite(gradient), gradient, 0.0), state)
-        return (jnp.clip(unit + jnp.clip(update, -0.1, 0.1), 0.0, 1.0), state), (loss, unit)
+        return (jnp.clip(unit + jnp.clip(update, -LONGEST_STEP, LONGEST_STEP), 0.0, 1.0), state), (loss, unit)
 
     def climb(unit: jax.Array) -> jax.Array:
         _, (losses, path) = jax.lax.scan(step, (unit, optimiser.init(unit)), length=steps)
@@ -105,7 +111,11 @@ def _verdicts(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _probe_ends(
-    evaluate: Callable[[np.ndarray], np.ndarray], box: Box, places: np.ndarray, table: np.ndarray, seed: int
+    evaluate: Callable[[np.ndarray], np.ndarray],
+    box: SearchBox,
+    places: np.ndarray,
+    table: np.ndarray,
+    seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The worst counterexamples among points ever nearer to the ends, and the sides there.
 
@@ -134,7 +144,7 @@ def _is_relative(table: np.ndarray) -> bool:
     return not np.any(values < 0) and bool(np.any(np.all(values > 0, axis=1)))
 
 
-def _point(parameters: dict[str, Any], measured: Estimate, bound: Estimate) -> Point:
+def _point(parameters: Settings, measured: Estimate, bound: Estimate) -> Point:
     if math.isnan(bound.value) or not measured.value < math.inf:  # an overflow is no counterexample
         return Point(parameters, measured.replace(low=-math.inf, high=math.inf), bound)
     slack = RELATIVE_TOLERANCE * abs(measured.value) if math.isfinite(measured.value) else 0.0
@@ -147,7 +157,9 @@ def _point(parameters: dict[str, Any], measured: Estimate, bound: Estimate) -> P
     )
 
 
-def _search(measured: _Side, bound: _Side, box: Box, samples: int, steps: int, seed: int) -> list[Point]:
+def _search(
+    measured: _Side, bound: _Side, box: SearchBox, samples: int, steps: int, seed: int
+) -> list[Point]:
     sweep = jax.jit(jax.vmap(lambda place: jnp.stack([measured.interval(place), bound.interval(place)])))
 
     def evaluate(places: np.ndarray) -> np.ndarray:
@@ -174,7 +186,7 @@ def _search(measured: _Side, bound: _Side, box: Box, samples: int, steps: int, s
     places, table = np.vstack([found[0], places[kept]]), np.vstack([found[1], table[kept]])
     return [
         _point(
-            dict(zip(box.names, place, strict=True)) | measured.case,
+            dict(zip(box.names, place, strict=True), **measured.case),
             measured.report(*left),
             bound.report(*right),
         )
@@ -182,7 +194,7 @@ def _search(measured: _Side, bound: _Side, box: Box, samples: int, steps: int, s
     ]
 
 
-def _as_function(side: Any) -> Callable[..., Any]:
+def _as_function(side: Formula | Estimate) -> Formula:
     require(
         callable(side) or isinstance(side, Estimate),
         "measured and bound must be functions of the parameters, or Estimates",
@@ -192,31 +204,43 @@ def _as_function(side: Any) -> Callable[..., Any]:
 
 @in_float64
 def check_bound(
-    measured: Callable[..., Any] | Estimate,
-    bound: Callable[..., Any] | Estimate,
-    box: Mapping[str, Any],
+    measured: Formula | Estimate,
+    bound: Formula | Estimate,
+    box: Settings,
     *,
     name: str = "bound",
     statement: str = "measured <= bound",
     samples: int = 1024,
     steps: int = 100,
     seed: int = 0,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Search a box for a counterexample to ``measured(**p) <= bound(**p)``.
 
-    Both are JAX functions from scalar keyword arguments to one number or one ``Estimate``. ``box`` maps each
-    name to an interval ``(low, high)``, to a fixed number, or to a ``range`` of whole numbers, which arrive
-    as concrete ints. After a vmapped sweep of ``samples`` points, the worst ones climb measured / bound for
-    ``steps`` steps, and further points approach each end of the box to the last float.
+    After a sweep of the box, the worst points climb measured / bound, and further points approach each end to
+    the last float. "fails" comes with a counterexample that exceeds 1e-9 of `measured`, the rounding in your
+    formulas, and the error of every smoothjax function that they call, with or without `with_error`. "holds"
+    means that none was found: evidence, never a certificate. NaN is "inconclusive".
 
-    "fails" comes with a counterexample that exceeds 1e-9 of ``measured``, the rounding in your formulas, and
-    the error of every smoothjax function that they call, with or without ``with_error``. "holds" means that
-    none was found: evidence, never a certificate. NaN is "inconclusive".
+    Args:
+        measured: A JAX function from scalar keyword arguments to one number or `Estimate`; or an `Estimate`.
+        bound: The right side, in the same form.
+        box: For each argument an interval `(low, high)`, a fixed number, or a `range` of whole numbers, which
+            arrive as concrete ints. It needs an interval, and the ranges may give at most 64 cases.
+        name: The check's `claim`.
+        statement: The inequality in words, for the report.
+        samples: Points in the sweep of each case; at most 65,536 in all.
+        steps: Steps of gradient ascent, at most 100,000. With 0 the sides need no derivative.
+        seed: Of the sweep.
+        progress: Called as `progress(done, total, label)` before each case and at the end.
 
-    >>> report = sj.check_bound(lambda t: jnp.exp(t), lambda t: 1 + t + t**2, {"t": (0, 2)})
-    >>> report.checks[0].verdict, report.checks[0].parameters
-    ('fails', {'t': 2.0})
+    Returns:
+        A `Report` with one `Check`, whose form is "user".
+
+    Examples:
+        >>> report = sj.check_bound(lambda t: jnp.exp(t), lambda t: 1 + t + t**2, {"t": (0, 2)})
+        >>> report.checks[0].verdict, report.checks[0].parameters
+        ('fails', {'t': 2.0})
     """
     measured, bound = _as_function(measured), _as_function(bound)
     continuous, cases = read_box(box)
@@ -232,10 +256,8 @@ def check_bound(
         as_count(seed, "seed"),
     )
     require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES:,}")
-    progress = check_progress(progress)
     points = []
-    for done, case in enumerate(cases):
-        progress(done, len(cases), name)
+    for case in with_progress(cases, progress, lambda _: name):
         try:
             sides = _Side("measured", measured, continuous, case), _Side("bound", bound, continuous, case)
         except TypeError as error:  # the wrong argument names, or code that JAX cannot trace
@@ -244,7 +266,6 @@ def check_bound(
                 + str(error).partition("\n")[0]
             ) from error
         points += _search(*sides, continuous, samples, steps, seed)
-    progress(len(cases), len(cases), "done")
     undefined = sum(not float(p.measured) < math.inf or math.isnan(float(p.bound)) for p in points)
     finding = Finding(
         "user",

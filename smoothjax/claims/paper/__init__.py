@@ -1,1 +1,1 @@
-"""One file for each statement of the paper, which defines ``CLAIM``."""
+"""One file for each statement of the paper, which defines ``findings``; statements.toml lists them."""

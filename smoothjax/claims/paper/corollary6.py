@@ -1,39 +1,26 @@
 """Corollary 6: intersections of halfspaces with a margin."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
-from ...concepts import Box, Concept
-from ...measures import Marginal
+from ...concepts import Box
 from ...smoothing import boundary_distance
-from ..engine.claim import Claim, Finding, NotApplicable
+from ..engine.claim import Findings, NotApplicable
 from ..engine.parameters import single
 from ..support.cases import count_facets
-from ..support.learner import (
-    PARAMETERS,
-    ROWS,
-    Setting,
-    bounded_sampler,
-    learning_findings,
-    projection_of,
-    target,
-)
+from ..support.learner import ROWS, Run, Setting, bounded_sampler, learning_findings, projection_of, target
 
 MOST_ROUNDS = 10
 
 
-def findings(
-    margin: float, rows: int, concept: Concept | None, marginal: Marginal | None, **run: Any
-) -> Iterator[Finding]:
-    f = target(concept, marginal, Box([-0.6, -0.55], [0.6, 0.7]), dim=30)
-    facets, draw = count_facets(f), bounded_sampler(f, marginal)
+def findings(run: Run, margin: float = single(0.05, within="(0, 1)"), rows: int = ROWS) -> Findings:
+    f = target(run.own, Box([-0.6, -0.55], [0.6, 0.7]), dim=30)
+    facets, draw = count_facets(f), bounded_sampler(f, run.own.marginal)
+    shown = projection_of(f, run.own.marginal, rows)
 
     def draw_beyond_margin(n: int, seed: int) -> np.ndarray:
         kept = np.empty((0, f.dim))
         for attempt in range(MOST_ROUNDS):
-            points = draw(n, seed * MOST_ROUNDS + attempt)
+            points = np.asarray(draw(n, seed * MOST_ROUNDS + attempt))
             kept = np.vstack([kept, points[boundary_distance(f, points, with_error=True).low > margin]])
             if len(kept) >= n:
                 return kept[:n]
@@ -42,17 +29,10 @@ def findings(
     setting = Setting(
         f,
         draw_beyond_margin,
-        about=f"{projection_of(f, marginal, rows)}, kept farther than {margin:g} from the boundary of an "
+        about=f"{shown}, kept farther than {margin:g} from the boundary of an "
         f"intersection of {facets} halfspaces",
         optimum="margin-opt",
         sample_size="k^poly(log k / (gamma eps)) log(1/delta)",
         projection=rows,
     )
-    return learning_findings(setting, **run)
-
-
-CLAIM = Claim(
-    "Intersections of halfspaces are learned to margin-opt + eps",
-    findings,
-    {"margin": single(0.05, within="(0, 1)"), "rows": ROWS, **PARAMETERS},
-)
+    return learning_findings(setting, run)

@@ -1,6 +1,5 @@
 """Eq. (4): the error of Eq. (3) is at most that of the exponential series, whatever the concept."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
@@ -9,8 +8,8 @@ from flint import arb
 from ...approximation.constructions.exact import Steps, series_errors
 from ...concepts import Concept
 from ...core.balls import refine
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import CONCEPT, single, sweep
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import CONCEPT, Counts, Floats, single, sweep
 from ..support.remainder import far_bits, mean_remainder
 from ..support.taylor_gap import GAP_SEED, subjects
 
@@ -29,8 +28,12 @@ def _extreme_sides(alpha: float, terms: int) -> tuple[arb, arb]:
 
 
 def findings(
-    alpha: tuple[float, ...], terms: tuple[int, ...], rho: float, concept: Concept | None, seed: int
-) -> Iterator[Finding]:
+    alpha: Floats = sweep(0.25, 0.5, 1, 2, within="[1e-12, 16]"),
+    terms: Counts = sweep(3, 8, within="[1, 2000]", whole=True),
+    rho: float = single(0.5, within="[1e-6, 1]"),
+    concept: Concept | None = CONCEPT,
+    seed: int = GAP_SEED,
+) -> Findings:
     tried = subjects(concept)
     gaps = {(s.label, m, a): s.at_radius(a, rho, m, seed) for s, m, a in product(tried, terms, alpha)}
 
@@ -80,16 +83,3 @@ def findings(
         axis="alpha",
         note="With m terms p_z has degree 2 (m - 1), since q is quadratic in x.",
     )
-
-
-CLAIM = Claim(
-    "The error of Eq. (3) is at most that of the exponential series",
-    findings,
-    {
-        "alpha": sweep(0.25, 0.5, 1, 2, within="[1e-12, 16]"),
-        "terms": sweep(3, 8, within="[1, 2000]", whole=True),
-        "rho": single(0.5, within="[1e-6, 1]"),
-        "concept": CONCEPT,
-        "seed": GAP_SEED,
-    },
-)

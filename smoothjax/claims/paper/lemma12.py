@@ -1,10 +1,9 @@
 """Lemma 12: the Ornstein-Uhlenbeck operator moves a concept of small surface area only a little."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
 
 from flint import acb, arb
 
@@ -12,17 +11,14 @@ from ...approximation.constructions.exact import reduction_slack
 from ...concepts import Concept, Halfspace
 from ...core.balls import normal_pdf
 from ...smoothing import noise_sensitivity, surface_area
-from ..engine.claim import Claim, Finding, Form, Point
-from ..engine.parameters import CONCEPT, SEED, single, sweep
+from ..engine.claim import Finding, Findings, Form, Point, Settings
+from ..engine.parameters import CONCEPT, Floats, random_seed, single, sweep
 from ..support.cases import affine, concepts
 
 OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
 RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
-SMALL_RHOS = (
-    0.001,
-    0.01,
-    0.1,
-)  # where every concept nearly attains the sharp bound, closer than sampling sees
+SMALL_RHOS = (0.001, 0.01, 0.1)  # here all concepts come closer to the sharp bound than sampling sees
+GALLERY_LINES, OWN_LINES = 2**15, 2**16  # enough to tell the sides apart at rho = 0.3
 
 # Each form's statement, and the factor of Gamma(f) in it.
 FORMS: dict[Form, tuple[str, Callable[[arb], arb]]] = {
@@ -56,9 +52,7 @@ def _halfspace_point(form: Form, offset: float, slack: float, rho: float) -> Poi
     return replace(point, measured=point.measured * spread, bound=point.bound * spread)
 
 
-def _other_findings(
-    others: dict[str, Concept], rhos: tuple[float, ...], **sampling: int
-) -> Iterator[Finding]:
+def _other_findings(others: dict[str, Concept], rhos: Floats, **sampling: int) -> Findings:
     areas = {label: surface_area(f, with_error=True, **sampling) for label, f in others.items()}
     changes = {
         (label, rho): noise_sensitivity(f, rho, with_error=True, **sampling)
@@ -81,9 +75,21 @@ def _other_findings(
         )
 
 
+def _only_halfspaces(arguments: Settings) -> bool:
+    own = arguments["concept"]
+    return bool(arguments["offset"]) if own is None else isinstance(own.reduce()[0], Halfspace)
+
+
+EXACT = "for halfspaces, which need no sampling", _only_halfspaces
+
+
 def findings(
-    rho: tuple[float, ...], offset: tuple[float, ...], concept: Concept | None, samples: int | None, seed: int
-) -> Iterator[Finding]:
+    rho: Floats = sweep(within="[0, 1]"),
+    offset: Floats = sweep(within="[-1000, 1000]"),
+    concept: Concept | None = CONCEPT,
+    samples: int | None = single(None, within="[256, 1048576]", whole=True, idle=EXACT),
+    seed: int = random_seed(EXACT),
+) -> Findings:
     chosen = {} if offset and concept is None else concepts(concept)
     offsets = [(b, 0.0) for b in offset or (OFFSETS if concept is None else ())]
     if concept is not None:
@@ -101,24 +107,5 @@ def findings(
             axis="rho",
         )
     if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
-        samples = samples or (2**15 if concept is None else 2**16)
+        samples = samples or (OWN_LINES if concept else GALLERY_LINES)
         yield from _other_findings(others, rho or RHOS, samples=samples, seed=seed)
-
-
-def _only_halfspaces(arguments: Mapping[str, Any]) -> bool:
-    own = arguments["concept"]
-    return bool(arguments["offset"]) if own is None else isinstance(own.reduce()[0], Halfspace)
-
-
-EXACT = "for halfspaces, which need no sampling"
-CLAIM = Claim(
-    "Ornstein-Uhlenbeck smoothing changes f by at most a multiple of its surface area",
-    findings,
-    {
-        "rho": sweep(within="[0, 1]"),
-        "offset": sweep(within="[-1000, 1000]"),
-        "concept": CONCEPT,
-        "samples": single(None, within="[256, 1048576]", whole=True).idle(EXACT, _only_halfspaces),
-        "seed": SEED.idle(EXACT, _only_halfspaces),
-    },
-)

@@ -1,7 +1,6 @@
 """Lemma 13: Eq. (3) approximates the smoothed concept on a bounded marginal."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
@@ -10,16 +9,18 @@ from flint import arb
 
 from ...approximation.constructions.exact import Steps
 from ...concepts import Concept
+from ...core import require
 from ...core.balls import refine
 from ...measures import Marginal
-from ..engine.claim import Claim, Finding, NotApplicable, Point
-from ..engine.parameters import CONCEPT, MARGINAL, single, sweep
-from ..support.cases import require_same_dim
+from ..engine.claim import Finding, Findings, Point, applies
+from ..engine.parameters import CONCEPT, MARGINAL, Floats, single, sweep
+from ..support.cases import Own, in_subspace
 from ..support.remainder import printed_size, sufficient_terms
 from ..support.taylor_gap import DRAWS, GAP_SEED, Subject, subjects
 
 ALPHAS = (0.02, 0.5, 2.0, 4.0, 8.0)
-FLOAT_ALPHAS = (0.02, 0.5, 1.0, 2.0)  # within the reach of sampling
+FLOAT_ALPHAS = (0.02, 0.5, 1.0, 2.0)  # as far as sampling goes
+MOST_REFUTED_DEGREE = 16  # at higher degrees the lower bound on every polynomial is too small to matter
 LEFT = "E_x E_z |p_z(x) - T_rho f_x(z)| <= eps"
 PRINTED_DEGREE = "degree at most C (R/rho)^2 log(1/eps)"
 
@@ -45,27 +46,29 @@ def _least_error(steps: Steps, alpha: float, rho: float, degree: int) -> arb:
 
 
 def _sample(concept: Concept | None, marginal: Marginal, seed: int) -> np.ndarray:
+    Own(concept, marginal, seed).require_same_dim()
     points = np.asarray(marginal.sample(DRAWS, seed))
-    if concept is None:
-        return points[:, :1]
-    require_same_dim(concept, marginal)
-    return points @ np.asarray(concept.reduce()[1]).T
+    return in_subspace(concept, points) if concept else points[:, :1]
 
 
 def findings(
-    alpha: tuple[float, ...],
-    radius: tuple[float, ...],
-    rho: float,
-    eps: tuple[float, ...],
-    constant: float,
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    if bool(alpha) + bool(radius) + (marginal is not None) > 1:
-        raise ValueError("alpha, radius and marginal each fix R: give only one of them")
-    if marginal is not None and not 0 < marginal.radius < math.inf:
-        raise NotApplicable("the lemma is about marginals with a finite radius above 0; see proposition16")
+    alpha: Floats = sweep(within="[1e-12, 20]"),
+    radius: Floats = sweep(within="[1e-12, 20]"),
+    rho: float = single(0.5, within="[1e-6, 1]"),
+    eps: Floats = sweep(1e-2, 1e-6, within="[1e-30, 1)"),
+    constant: float = single(100, within="[0.001, 1e6]"),
+    concept: Concept | None = CONCEPT,
+    marginal: Marginal | None = MARGINAL,
+    seed: int = GAP_SEED,
+) -> Findings:
+    require(
+        sum(map(bool, (alpha, radius, marginal))) <= 1,
+        "alpha, radius and marginal each fix R: give only one of them",
+    )
+    applies(
+        not marginal or 0 < marginal.radius < math.inf,
+        "the lemma is about marginals with a finite radius above 0; see proposition16",
+    )
     tried = subjects(concept)
     radius = radius if marginal is None else (float(marginal.radius),)
     alphas = alpha or tuple(r / rho for r in radius) or (FLOAT_ALPHAS if tried[0].steps is None else ALPHAS)
@@ -94,7 +97,7 @@ def findings(
     refuted = [
         Point({"concept": s.label, "eps": e, "alpha": a, "degree": allowed[a, e]}, least, arb(e))
         for s, a, e in grid
-        if marginal is None and s.steps is not None and allowed[a, e] < 16
+        if marginal is None and s.steps is not None and allowed[a, e] < MOST_REFUTED_DEGREE
         if (least := _least_error(s.steps, a, rho, allowed[a, e])) > e
     ]
     if refuted:
@@ -115,19 +118,3 @@ def findings(
         tested=f"{method} alpha = R/rho.",
         untested="Other concepts and points, which Eq. (4) and the corrected Lemma 14 cover.",
     )
-
-
-CLAIM = Claim(
-    "A polynomial in x approximates the smoothed concept on a bounded marginal",
-    findings,
-    {
-        "alpha": sweep(within="[1e-12, 20]"),
-        "radius": sweep(within="[1e-12, 20]"),
-        "rho": single(0.5, within="[1e-6, 1]"),
-        "eps": sweep(1e-2, 1e-6, within="[1e-30, 1)"),
-        "constant": single(100, within="[0.001, 1e6]"),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": GAP_SEED,
-    },
-)

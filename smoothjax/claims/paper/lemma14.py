@@ -1,15 +1,14 @@
 """Lemma 14: how many terms of the exponential series reach eps under N(-alpha^2/2, alpha^2)."""
 
 import math
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 from flint import arb
 
 from ...approximation.constructions.exp_taylor import exp_taylor_terms
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import single, sweep
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import Floats, single, sweep
 from ..support.remainder import mean_remainder, printed_size, sufficient_terms
 
 ALPHAS = (0.05, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
@@ -21,7 +20,11 @@ def _point(alpha: float, eps: float, terms: int) -> Point:
     return Point.certified(parameters, lambda: (mean_remainder(arb(alpha), terms), arb(eps)))
 
 
-def findings(alpha: tuple[float, ...], eps: tuple[float, ...], constant: float) -> Iterator[Finding]:
+def findings(
+    alpha: Floats = sweep(within="[1e-12, 64]"),
+    eps: Floats = sweep(1e-1, 1e-3, 1e-6, within="[1e-100, 1)"),
+    constant: float = single(100, within="[0.001, 1e6]"),
+) -> Findings:
     # Where C alpha^2 log(1/eps) is just under 1, one term is left, and its error is about 0.8 alpha.
     witness = float(f"{0.93 / math.sqrt(constant * -math.log(min(eps))):.2g}")
     grid = list(product(eps, alpha or sorted({witness, *ALPHAS})))
@@ -51,14 +54,3 @@ def findings(alpha: tuple[float, ...], eps: tuple[float, ...], constant: float) 
         note=f"At alpha = {grid[-1][1]:g} and eps = {grid[-1][0]:g} this takes {repaired[-1]} terms, "
         f"and the least number that works is {least[-1]}.",
     )
-
-
-CLAIM = Claim(
-    "The exponential series converges in L1 under N(-alpha^2/2, alpha^2)",
-    findings,
-    {
-        "alpha": sweep(within="[1e-12, 64]"),
-        "eps": sweep(1e-1, 1e-3, 1e-6, within="[1e-100, 1)"),
-        "constant": single(100, within="[0.001, 1e6]"),
-    },
-)

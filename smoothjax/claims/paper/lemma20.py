@@ -1,19 +1,18 @@
 """Lemma 20: the Gaussian surface area of the standard classes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity
 from ...core import Estimate
+from ...gaussian.normal import PEAK
 from ...smoothing import surface_area
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import CONCEPT, SEED, sweep
-from ..engine.verdicts import needed_constant
-from ..support.cases import cases, class_area
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import CONCEPT, SEED, WITH_CONCEPT, Counts, sweep
+from ..support.cases import Own, class_area
 
-PEAK = 1 / math.sqrt(2 * math.pi)
 NAZAROV = 3.82  # sqrt(2 ln k) + 2 <= 3.82 sqrt(ln k) for k >= 2
 ATTAINED = "a hyperplane through the origin has surface area 1/sqrt(2 pi)"
 
@@ -39,16 +38,16 @@ def _class(
         tested=tested,
         untested="The rest of the class, and so the order of growth.",
         axis=axis,
-        constant=needed_constant(points, constant),
+        checked_at=constant,
         reconstructed=True,
     )
 
 
-def _classes(dims: tuple[int, ...]) -> Iterator[Finding]:
+def _classes(dims: Counts) -> Findings:
     cubes = {dim: _cube_area(dim) for dim in dims}
     balls = {k: _largest([Ball(np.zeros(k), math.sqrt(max(k - 1, 1e-4)))]) for k in dims}
     points = [
-        Point({"offset": b}, _largest([Halfspace([1.0], b)]), PEAK, equal=ATTAINED * (b == 0))
+        Point({"offset": b}, _largest([Halfspace([1.0], b)]), PEAK, equal="" if b else ATTAINED)
         for b in (-2.0, -1.0, 0.0, 0.5, 1.0, 3.0)
     ]
     yield _class("halfspaces", "A halfspace has Gamma <= C", PEAK, points, "offset", "Six offsets.")
@@ -75,7 +74,7 @@ def _classes(dims: tuple[int, ...]) -> Iterator[Finding]:
 
 def _translates(own: Concept | None, seed: int) -> Finding:
     points = []
-    for label, concept, sample, _ in cases(own, None, seed):
+    for label, concept, sample, _ in Own(own, None, seed).cases():
         bound = class_area(concept)
         exact = ATTAINED if isinstance(concept, Halfspace | Parity | Intersection) else ""
         for shift in np.vstack([np.zeros(concept.dim), sample[:7]]):
@@ -96,18 +95,11 @@ def _translates(own: Concept | None, seed: int) -> Finding:
     )
 
 
-def findings(dim: tuple[int, ...], concept: Concept | None, seed: int) -> Iterator[Finding]:
+def findings(
+    dim: Counts = sweep(1, 2, 50, within="[1, 10000]", whole=True, idle=WITH_CONCEPT),
+    concept: Concept | None = CONCEPT,
+    seed: int = SEED,
+) -> Findings:
     if concept is None:
         yield from _classes(dim)
     yield _translates(concept, seed)
-
-
-CLAIM = Claim(
-    "Surface area of halfspaces, intersections, convex sets and polynomial thresholds",
-    findings,
-    {
-        "dim": sweep(1, 2, 50, within="[1, 10000]", whole=True).unless("concept"),
-        "concept": CONCEPT,
-        "seed": SEED,
-    },
-)

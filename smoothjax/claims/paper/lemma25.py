@@ -5,18 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from ...concepts import Concept
-from ...measures import Marginal
 from ...smoothing import boundary_distance, margin_error, smoothed_error
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import CONCEPT, MARGINAL, NOISE, SEED, sweep
-from ..support.cases import GALLERY, LINES, Case, affordable, cases, informative, noisy_labels
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import NOISE, Floats, sweep
+from ..support.cases import GALLERY, LINES, Case, Own, affordable, informative, noisy_labels
 from ..support.margins import flips
 
 
-def _points(
-    case: Case, labels: np.ndarray, margin: float, sigmas: tuple[float, ...], seed: int
-) -> Iterator[Point]:
+def _points(case: Case, labels: np.ndarray, margin: float, sigmas: Floats, seed: int) -> Iterator[Point]:
     label, concept, points, _ = case
     distance = boundary_distance(concept, points, with_error=True)
     inside = margin_error(concept, points, labels, margin, with_error=True)
@@ -39,24 +35,22 @@ def _points(
 
 
 def findings(
-    margin: tuple[float, ...],
-    sigma: tuple[float, ...],
-    noise: float,
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    rng = np.random.default_rng(seed)
+    own: Own,
+    margin: Floats = sweep(0.05, within="(0, 1e6]"),
+    sigma: Floats = sweep(0.02, 0.035, 0.05, within="(0, 1e6]"),
+    noise: float = NOISE,
+) -> Findings:
+    rng = own.rng()
     points: list[Point] = []
-    for case, gamma in product(map(affordable, cases(concept, marginal, seed)), margin):
+    for case, gamma in product(map(affordable, own.cases()), margin):
         tried = [case]
-        if case.concept is GALLERY["halfspace"] and marginal is None:
+        if case.concept is GALLERY["halfspace"] and not own.marginal:
             # The lemma is nearly tight when all the mass sits just beyond the margin.
             crowded = np.sign(case.points) * gamma * (1.001 + abs(case.points) / 50)
             tried.append(case._replace(label="crowded halfspace", points=crowded))
         for each in tried:
             labels = noisy_labels(each.concept, each.points, noise, rng)
-            points += _points(each, labels, gamma, sigma, seed)
+            points += _points(each, labels, gamma, sigma, own.seed)
     yield Finding(
         "printed",
         "each concept",
@@ -69,17 +63,3 @@ def findings(
         axis="sigma",
         reconstructed=True,
     )
-
-
-CLAIM = Claim(
-    "opt_sigma is at most margin-opt plus the chance of a flip beyond the margin",
-    findings,
-    {
-        "margin": sweep(0.05, within="(0, 1e6]"),
-        "sigma": sweep(0.02, 0.035, 0.05, within="(0, 1e6]"),
-        "noise": NOISE,
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)

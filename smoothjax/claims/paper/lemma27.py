@@ -1,21 +1,17 @@
 """Lemma 27: for an intersection of k halfspaces, sigma need shrink only with log k."""
 
-from collections.abc import Iterator
-
 from flint import arb
 
-from ...concepts import Concept
-from ...measures import Marginal
 from ...smoothing import sigma_for_margin
-from ..engine.claim import Claim, Finding, NotApplicable
-from ..engine.parameters import CONCEPT, MARGINAL, SEED, single, sweep
+from ..engine.claim import Findings
+from ..engine.parameters import WITH_CONCEPT, Counts, Floats, sweep
 from ..support.cases import count_facets
-from ..support.margins import Family, Rule, own_family, rule_findings
+from ..support.margins import Choice, MarginOwn, WorstPoint, choice_findings
 
 AMBIGUOUS = 'Section 4 prints "sqrt(log k/eps)", which can be read in two ways.'
 
-RULES = (
-    Rule(
+CHOICES = (
+    Choice(
         "printed",
         "read as ln(k/eps), constant 1",
         "gamma / (C sqrt(ln(k/eps)))",
@@ -24,7 +20,7 @@ RULES = (
         expected="fails",
         note=f"{AMBIGUOUS} In this one only the constant is at fault: C = sqrt(2) always suffices.",
     ),
-    Rule(
+    Choice(
         "printed",
         "read as (ln k)/eps",
         "gamma / sqrt((ln k)/eps), for k >= 2",
@@ -32,7 +28,7 @@ RULES = (
         least_k=2,
         note=f"{AMBIGUOUS} This one is safe, and gives a very small sigma.",
     ),
-    Rule(
+    Choice(
         "printed",
         "open constant (Section 1.1.2)",
         "gamma / (C sqrt(ln k ln(1/eps))), for k >= 2",
@@ -41,7 +37,7 @@ RULES = (
         least_k=2,
         note="C = 2.5 is enough for every eps <= 1/2, since then 2 ln(k/eps) <= (4/ln 2) ln k ln(1/eps).",
     ),
-    Rule(
+    Choice(
         "corrected",
         "normal quantile",
         "gamma / Phi^-1(1 - eps/k)",
@@ -51,44 +47,22 @@ RULES = (
 )
 
 
-def _leaves_cube(k: int, reach: arb) -> arb:
+def _leaves_cube(k: int, ratio: arb) -> arb:
     """The flip at the centre of a cube with k facets; an odd one has no opposite."""
-    slab = (reach / arb(2).sqrt()).erfc()
+    slab = (ratio / arb(2).sqrt()).erfc()
     return -(k // 2 * (-slab).log1p() + k % 2 * (-slab / 2).log1p()).expm1()
 
 
 def findings(
-    eps: tuple[float, ...],
-    facets: tuple[int, ...],
-    margin: float,
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    if concept is not None:
-        family = own_family("facets", max(count_facets(concept), 1), concept, marginal, margin, seed)
-    elif marginal is not None:
-        raise NotApplicable("a marginal needs a concept here; without one, the worst point is checked")
-    else:
-        family = Family(
-            "facets",
-            facets,
-            _leaves_cube,
-            tested="The centre of a cube whose facets all lie at distance gamma.",
-            untested="Other polytopes, which the union bound keeps close to the cube, and eps above 1/2.",
-        )
-    return rule_findings(RULES, family, eps)
-
-
-CLAIM = Claim(
-    "The sigma that a margin allows, for an intersection of k halfspaces",
-    findings,
-    {
-        "eps": sweep(within="[1e-100, 0.49]"),
-        "facets": sweep(2, 10, 100, 10_000, within="[1, 1e9]", whole=True).unless("concept"),
-        "margin": single(0.1, within="(0, 1e6]").only_with("concept"),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED.only_with("concept"),
-    },
-)
+    own: MarginOwn,
+    eps: Floats = sweep(within="[1e-100, 0.49]"),
+    facets: Counts = sweep(2, 10, 100, 10_000, within="[1, 1e9]", whole=True, idle=WITH_CONCEPT),
+) -> Findings:
+    worst = WorstPoint(
+        "facets",
+        facets,
+        _leaves_cube,
+        tested="The centre of a cube whose facets all lie at distance gamma.",
+        untested="Other polytopes, which the union bound keeps close to the cube, and eps above 1/2.",
+    )
+    return choice_findings(CHOICES, own.worst_point(worst, lambda f: max(count_facets(f), 1)), eps)

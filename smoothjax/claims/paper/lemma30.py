@@ -1,25 +1,21 @@
 """Lemma 30: opt_sigma is near opt where noise seldom flips f, as under a smoothed marginal."""
 
 import math
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
-from ...concepts import Concept
-from ...measures import Marginal
 from ...smoothing import smoothed_error
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import CONCEPT, MARGINAL, NOISE, SEED, sweep
-from ..engine.verdicts import needed_constant
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import NOISE, Floats, sweep
 from ..support.cases import (
-    GALLERY,
     LINES,
+    ON_BOUNDARY,
     TRIALS,
     Case,
+    Own,
     affine,
     affordable,
-    cases,
     class_area,
     disagreement,
     informative,
@@ -27,7 +23,7 @@ from ..support.cases import (
 )
 
 
-def _union_bound(tried: list[Case], sigmas: tuple[float, ...], noise: float, seed: int) -> Finding:
+def _union_bound(tried: list[Case], sigmas: Floats, noise: float, seed: int) -> Finding:
     rng, points = np.random.default_rng(seed), []
     equal = "the union bound loses nothing where the noise flips no mislabelled point"
     for label, concept, sample, _ in map(affordable, tried):
@@ -52,9 +48,7 @@ def _union_bound(tried: list[Case], sigmas: tuple[float, ...], noise: float, see
     )
 
 
-def _smoothed_marginal(
-    tried: list[Case], sigmas: tuple[float, ...], taus: tuple[float, ...], seed: int
-) -> Finding:
+def _smoothed_marginal(tried: list[Case], sigmas: Floats, taus: Floats, seed: int) -> Finding:
     rng, points = np.random.default_rng(seed), []
     for label, concept, sample, _ in tried:
         area, centers = class_area(concept), rng.choice(sample, TRIALS)
@@ -71,35 +65,16 @@ def _smoothed_marginal(
         tested=f"{TRIALS} independent draws at each point, with x from a sample of the marginal.",
         untested="Whether the factor sqrt(k) is needed; balls show that k^(1/4) is.",
         axis="sigma",
-        constant=needed_constant(points),
+        checked_at=1,
     )
 
 
 def findings(
-    sigma: tuple[float, ...],
-    tau: tuple[float, ...],
-    noise: float,
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    tried = list(cases(concept, marginal, seed))
-    yield _union_bound(tried, sigma, noise, seed)
-    if concept is None and marginal is None:  # the hardest marginal is a point on the boundary
-        origin = np.zeros((1, 1))
-        tried.append(Case("halfspace at x = 0", GALLERY["halfspace"], origin, origin[0]))
-    yield _smoothed_marginal(tried, sigma, tau, seed)
-
-
-CLAIM = Claim(
-    "opt_sigma is at most opt plus the chance of a flip, which a smoothed marginal bounds",
-    findings,
-    {
-        "sigma": sweep(0.03, 0.06, 0.125, 0.25, within="(0, 1e6]"),
-        "tau": sweep(1, within="(0, 1e6]"),
-        "noise": NOISE,
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)
+    own: Own,
+    sigma: Floats = sweep(0.03, 0.06, 0.125, 0.25, within="(0, 1e6]"),
+    tau: Floats = sweep(1, within="(0, 1e6]"),
+    noise: float = NOISE,
+) -> Findings:
+    tried = own.cases()
+    yield _union_bound(tried, sigma, noise, own.seed)
+    yield _smoothed_marginal([*tried, ON_BOUNDARY] if own.is_default else tried, sigma, tau, own.seed)

@@ -1,18 +1,15 @@
 """Lemma 46: under Gaussian noise, nearby translates of a concept are close in L1."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
 import numpy as np
 from flint import arb
 
-from ...concepts import Concept, Halfspace
-from ...measures import Marginal
-from ..engine.claim import Claim, Finding, Form, Point
-from ..engine.parameters import CONCEPT, MARGINAL, SEED, sweep
-from ..engine.verdicts import needed_constant
-from ..support.cases import TRIALS, Case, affine, cases, class_area, disagreement, informative
+from ...concepts import Halfspace
+from ..engine.claim import Finding, Findings, Form, Point
+from ..engine.parameters import Floats, sweep
+from ..support.cases import TRIALS, Case, Own, affine, class_area, disagreement, informative
 
 CANDIDATES = 32
 STATEMENTS: dict[Form, str] = {
@@ -42,13 +39,9 @@ def _sampled_point(case: Case, distance: float, sigma: float, rng: np.random.Gen
 
 
 def findings(
-    distance: tuple[float, ...],
-    sigma: tuple[float, ...],
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    rng, tried = np.random.default_rng(seed), list(cases(concept, marginal, seed))
+    own: Own, distance: Floats = sweep(within="(0, 1e6]"), sigma: Floats = sweep(0.25, within="(0, 1e6]")
+) -> Findings:
+    rng, tried = own.rng(), own.cases()
     others = [case for case in tried if not isinstance(case.concept, Halfspace)]
     for form, statement in STATEMENTS.items():
         sigmas = (1.0,) if form == "printed" else sigma
@@ -65,7 +58,7 @@ def findings(
             grid = [(d, s) for s in sigmas for d in distance or (0.1 * s, 0.5 * s)]
             points = [_sampled_point(case, d, s, rng) for case, (d, s) in product(others, grid)]
             tested = f"The worst of {CANDIDATES} random pairs, centred on points of the marginal."
-            parts.append(("other concepts" if concept is None else "your concept", points, tested))
+            parts.append(("your concept" if own.concept else "other concepts", points, tested))
         for part, points, tested in parts:
             yield Finding(
                 form,
@@ -75,20 +68,7 @@ def findings(
                 tested=tested,
                 untested="Other concepts and pairs.",
                 axis="distance",
-                constant=needed_constant(points, 2) if form == "printed" else None,
+                checked_at=2 if form == "printed" else None,
                 reconstructed=form == "printed",
                 note="Gamma bounds every translate and scaling of f. Its own surface area would not do.",
             )
-
-
-CLAIM = Claim(
-    "Smoothed translates of a concept are Lipschitz in L1",
-    findings,
-    {
-        "distance": sweep(within="(0, 1e6]"),
-        "sigma": sweep(0.25, within="(0, 1e6]"),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)

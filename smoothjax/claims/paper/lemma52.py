@@ -1,14 +1,13 @@
 """Lemma 52: the degree of a Chebyshev approximation to the Gaussian factor exp(-|x|^2 / (2 rho^2))."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import count, product
 
 from flint import arb
 
 from ...core.balls import refine
-from ..engine.claim import Claim, Finding, Form, Point
-from ..engine.parameters import sweep
-from ..engine.verdicts import needed_constant
+from ..engine.claim import Finding, Findings, Form, Point
+from ..engine.parameters import Floats, sweep
 
 CONSTANT = 2  # the corrected degree is at most 5/3 of the printed form's square root
 LEFT = "The Chebyshev series of e^-t on [0, B] is within eps at a degree of at most"
@@ -38,7 +37,10 @@ def least_degree(length: float, eps: float) -> arb:
     return refine(search)
 
 
-def findings(length: tuple[float, ...], eps: tuple[float, ...]) -> Iterator[Finding]:
+def findings(
+    length: Floats = sweep(0.1, 1, 10, 100, 1000, within="(0, 10000]"),
+    eps: Floats = sweep(1e-1, 1e-3, 1e-6, 1e-30, within="[1e-100, 1)"),
+) -> Findings:
     degrees = {(e, b): least_degree(b, e) for e, b in product(eps, length)}
     for form, (text, bound) in FORMS.items():
         points = [
@@ -54,20 +56,10 @@ def findings(length: tuple[float, ...], eps: tuple[float, ...]) -> Iterator[Find
             + (f", against C = {CONSTANT}." if form == "printed" else "."),
             untested="Points beyond B, which proposition16 integrates.",
             axis="length",
-            constant=needed_constant(points, CONSTANT) if form == "printed" else None,
+            checked_at=CONSTANT if form == "printed" else None,
             reconstructed=True,
             note="The text names the lemma without its bound, and writes the function in s; it is "
             "exp(-t) at t = |x|^2 / (2 rho^2), so the degree in x is twice this."
             if form == "printed"
             else "The error is the tail of a difference of two Poisson variables: Bernstein's inequality.",
         )
-
-
-CLAIM = Claim(
-    "The Gaussian factor has a Chebyshev approximation whose degree is the square root of the range",
-    findings,
-    {
-        "length": sweep(0.1, 1, 10, 100, 1000, within="(0, 10000]"),
-        "eps": sweep(1e-1, 1e-3, 1e-6, 1e-30, within="[1e-100, 1)"),
-    },
-)

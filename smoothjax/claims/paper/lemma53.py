@@ -1,7 +1,6 @@
 """Lemma 53: the density ratio has a small second moment under the exponential-tailed Q alone."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
@@ -9,8 +8,8 @@ from flint import acb, arb
 from scipy.optimize import brentq
 
 from ...core.balls import normal_cdf
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import sweep
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import Counts, Floats, sweep
 
 CONSTANT = "1.2"  # anything from M(0) = 1.1015 up will do
 MOMENT = "E_{s~Q} (N(s; u, I) / Q(s))^2"
@@ -60,8 +59,11 @@ def _light_sides(scale: float) -> tuple[arb, arb]:
 
 
 def findings(
-    shift: tuple[float, ...], dim: tuple[int, ...], tail: tuple[float, ...], scale: tuple[float, ...]
-) -> Iterator[Finding]:
+    shift: Floats = sweep(0, 0.01, 0.1, 0.5, 1, 2, 3, 10, 30, within="[-1000, 1000]"),
+    dim: Counts = sweep(1, 3, 10, within="[1, 10000]", whole=True),
+    tail: Floats = sweep(0.25, 0.5, 1, within="(0, 1]"),
+    scale: Floats = sweep(0.25, 0.5, 0.9, 0.99, 1, 2, within="[0.001, 1000]"),
+) -> Findings:
     for printed in (True, False):
         yield Finding(
             "printed" if printed else "corrected",
@@ -107,15 +109,3 @@ def findings(
             axis="scale",
             note="So for x ~ N(0, l^2) the Gaussian Q works exactly when l^2 < rho^2 / 2.",
         )
-
-
-CLAIM = Claim(
-    "The exponential-tailed Q keeps the density ratio's second moment small",
-    findings,
-    {
-        "shift": sweep(0, 0.01, 0.1, 0.5, 1, 2, 3, 10, 30, within="[-1000, 1000]"),
-        "dim": sweep(1, 3, 10, within="[1, 10000]", whole=True),
-        "tail": sweep(0.25, 0.5, 1, within="(0, 1]"),
-        "scale": sweep(0.25, 0.5, 0.9, 0.99, 1, 2, within="[0.001, 1000]"),
-    },
-)

@@ -1,17 +1,14 @@
 """Section 3.3: a random projection changes a smoothed concept only a little."""
 
 import math
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
-from ...concepts import Concept
 from ...core import Estimate
-from ...measures import Marginal
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import CONCEPT, MARGINAL, SEED, sweep
-from ..support.cases import TRIALS, Case, affine, cases, class_area, disagreement, informative
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import Counts, Floats, sweep
+from ..support.cases import TRIALS, Case, Own, affine, class_area, disagreement, informative
 
 READING = (
     "f(Ax) is read as f(A^T A x), a function of Ax, for a matrix A with m rows of N(0, 1/m) entries. "
@@ -44,17 +41,13 @@ def _loss(case: Case, rows: int, sigma: float, rng: np.random.Generator) -> Esti
 
 
 def findings(
-    eps: tuple[float, ...],
-    rows: tuple[int, ...],
-    sigma: tuple[float, ...],
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    rng, tried = np.random.default_rng(seed), list(cases(concept, marginal, seed))
-    if (
-        concept is None and marginal is None
-    ):  # give each point the largest length, in directions that f ignores
+    own: Own,
+    eps: Floats = sweep(0.03, 0.1, 0.3, within="[1e-4, 1]"),
+    rows: Counts = sweep(400, 1600, 6400, within="[1, 1e12]", whole=True),
+    sigma: Floats = sweep(0.25, within="(0, 1e6]"),
+) -> Findings:
+    rng, tried = own.rng(), own.cases()
+    if own.is_default:  # give each point the largest length, in directions that f ignores
         tried = [case._replace(points=case.points / 4, lengths=np.ones(len(case.points))) for case in tried]
     printed, corrected = [], []
     for case in tried:
@@ -92,17 +85,3 @@ def findings(
         axis="rows",
         note=f"{READING} The target dimension m must grow with 1/sigma^2, which the text leaves out.",
     )
-
-
-CLAIM = Claim(
-    "A random projection changes a smoothed concept only a little",
-    findings,
-    {
-        "eps": sweep(0.03, 0.1, 0.3, within="[1e-4, 1]"),
-        "rows": sweep(400, 1600, 6400, within="[1, 1e12]", whole=True),
-        "sigma": sweep(0.25, within="(0, 1e6]"),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)

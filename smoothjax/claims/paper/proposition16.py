@@ -2,44 +2,33 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from ...approximation.constructions.degrees import sharp_rho
 from ...approximation.subexponential.construction import in_subspace, subexponential_polynomial
 from ...concepts import Concept
-from ...measures import Gaussian, Marginal, SubExponential
-from ..engine.claim import Claim, Finding, NotApplicable, Point
-from ..engine.parameters import CONCEPT, MARGINAL, SEED, sweep
-from ..support.cases import GALLERY, TRIALS, class_area, require_same_dim
-from ..support.translation import translation_error
+from ...measures import Marginal, SubExponential
+from ..engine.claim import Finding, Findings, NotApplicable, Point, applies
+from ..engine.parameters import Floats, Idle, sweep
+from ..support.cases import GALLERY, TRIALS, Own, class_area, translation_error
 
 CONSTANT = 100
 TAILS = (0.5, 1.0)
 SCALE = 0.05  # lambda / rho is then near 1, where the polynomial can be computed
 
 
-def _known_tails(marginal: Marginal) -> tuple[float, float] | None:
-    """An (alpha, lambda) for which the marginal is strictly sub-exponential, if one is known."""
-    if isinstance(marginal, SubExponential):
-        return float(marginal.alpha), float(marginal.scale)
-    if isinstance(marginal, Gaussian):
-        return 1.0, math.sqrt(2) * float(marginal.scale)
-    if 0 < marginal.radius < math.inf:
-        return 1.0, float(marginal.radius) / math.sqrt(math.log(2))
-    return None
+KNOWN_TAILS: Idle = (
+    "with a marginal whose tails are known",
+    lambda given: bool(given["marginal"] and given["marginal"].tail),
+)
 
 
-def _has_known_tails(arguments: Mapping[str, Any]) -> bool:
-    return arguments["marginal"] is not None and _known_tails(arguments["marginal"]) is not None
-
-
-def _cases(
-    concept: Concept | None, marginal: Marginal | None, tail: tuple[float, ...], scale: tuple[float, ...]
-) -> Iterator[tuple[Concept, Marginal, float, float]]:
+def _cases(own: Own, tail: Floats, scale: Floats) -> Iterator[tuple[Concept, Marginal, float, float]]:
+    """Each concept and marginal, with the alpha and lambda of Definition 15."""
+    concept, marginal, _ = own
     if marginal is None:
         tails = tail or TAILS
         pairs = [(concept or GALLERY["halfspace"], alpha) for alpha in tails]
@@ -48,30 +37,31 @@ def _cases(
         for (f, alpha), lam in product(pairs, scale or (SCALE,)):
             yield f, SubExponential(f.intrinsic_dim, alpha, lam), alpha, lam
         return
-    if concept is None and marginal.dim > 2:
-        raise NotApplicable("give a concept of intrinsic dimension 1 or 2 for a marginal of this dimension")
+    applies(
+        concept or marginal.dim <= 2,
+        "give a concept of intrinsic dimension 1 or 2 for a marginal of this dimension",
+    )
     f = concept or GALLERY["halfspace" if marginal.dim == 1 else "disc"]
     if marginal.dim != f.intrinsic_dim:
-        require_same_dim(f, marginal)
-    known = _known_tails(marginal)
-    if known is None and not len(tail) == len(scale) == 1:
-        raise NotApplicable("give the marginal's alpha and lambda of Definition 15, as tail and scale")
-    yield f, marginal, *(known or (tail[0], scale[0]))
+        own.require_same_dim()
+    applies(
+        marginal.tail or len(tail) == len(scale) == 1,
+        "give the marginal's alpha and lambda of Definition 15, as tail and scale",
+    )
+    yield f, marginal, *(marginal.tail or (tail[0], scale[0]))
 
 
 def findings(
-    eps: tuple[float, ...],
-    tail: tuple[float, ...],
-    scale: tuple[float, ...],
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
+    own: Own,
+    eps: Floats = sweep(0.2, 0.1, within="[1e-3, 0.5]"),
+    tail: Floats = sweep(within="[0.1, 1]", idle=KNOWN_TAILS),
+    scale: Floats = sweep(within="[1e-9, 1000]", idle=KNOWN_TAILS),
+) -> Findings:
     gaps, errors, degrees, needed = [], [], [], 0.0
-    for (f, law, alpha, lam), e in product(_cases(concept, marginal, tail, scale), eps):
+    for (f, law, alpha, lam), e in product(_cases(own, tail, scale), eps):
         area, (inner, frame) = class_area(f), f.reduce()
         rho = sharp_rho(area, e / 2)
-        z = _boundary_point(inner, seed) @ np.asarray(frame)
+        z = _boundary_point(inner, own.seed) @ np.asarray(frame)
         try:
             with warnings.catch_warnings(action="ignore"):  # a miss becomes the verdict
                 built = subexponential_polynomial(f, z, rho, law, e / 4)
@@ -79,7 +69,9 @@ def findings(
             raise NotApplicable(f"at lambda / rho = {lam / rho:.3g}, {error}") from None
         at = {"concept": type(f).__name__, "tail": alpha, "scale": lam, "eps": e}
         gaps.append(Point({**at, "degree": built.degree}, built.error, e / 4))
-        errors.append(Point(at, translation_error(*_draws(f, law, seed), 1.0, rho, built.bound, seed), e))
+        errors.append(
+            Point(at, translation_error(*_draws(f, law, own.seed), 1.0, rho, built.bound, own.seed), e)
+        )
         base, power = lam * inner.dim * area**2 * -math.log(e) / e**2, 64 * (1 + 1 / alpha) ** 3
         degrees.append(Point(at, built.degree ** (1 / power), CONSTANT * base))
         needed = max(needed, built.degree ** (1 / power) / base)
@@ -131,17 +123,3 @@ def _boundary_point(f: Concept, seed: int) -> np.ndarray:
     signs = np.asarray(f(points))
     first, other = points[0], points[signs != signs[0]]
     return other[np.argmin(np.linalg.norm(other - first, axis=1))] if len(other) else first
-
-
-CLAIM = Claim(
-    "A random translate of f has a polynomial approximation under strictly sub-exponential tails",
-    findings,
-    {
-        "eps": sweep(0.2, 0.1, within="[1e-3, 0.5]"),
-        "tail": sweep(within="[0.1, 1]").idle("with a marginal whose tails are known", _has_known_tails),
-        "scale": sweep(within="[1e-9, 1000]").idle("with a marginal whose tails are known", _has_known_tails),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)

@@ -2,26 +2,23 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from itertools import product
 
-import numpy as np
 from flint import arb, arb_poly
 
 from ...approximation.constructions.degrees import printed_rho, sharp_rho
 from ...approximation.constructions.exact import Steps
 from ...approximation.constructions.exp_taylor import sufficient_terms
 from ...concepts import Concept
+from ...core import require
 from ...core.balls import float_bounds, refine
 from ...gaussian.normal import PEAK
-from ...measures import Marginal, UniformBall
-from ..engine.claim import Claim, Finding, NotApplicable, Point
-from ..engine.parameters import CONCEPT, MARGINAL, SEED, single, sweep
-from ..engine.verdicts import needed_constant
-from ..support.cases import GALLERY, ROWS, TRIALS, Case, cases, class_area
+from ...measures import UniformBall
+from ..engine.claim import Finding, Findings, Point, applies
+from ..engine.parameters import Floats, single, sweep
+from ..support.cases import ON_BOUNDARY, ROWS, TRIALS, Case, Own, class_area, translation_error
 from ..support.remainder import mean_remainder
 from ..support.taylor_gap import subjects
-from ..support.translation import translation_error
 
 CONSTANT = 1e5  # the proof's own rho stays under this for every eps <= 1/2
 OUTER_CONSTANT = 10
@@ -52,9 +49,7 @@ def _largest_coefficient(steps: Steps, rho: float, terms: int) -> arb:
     return functools.reduce(arb.max, (abs(c) / arb(rho) ** n for n, c in enumerate(p.coeffs()))).log()
 
 
-def _coefficient_findings(
-    concept: Concept | None, area: float, radius: float, eps: tuple[float, ...]
-) -> Iterator[Finding]:
+def _coefficient_findings(concept: Concept | None, area: float, radius: float, eps: Floats) -> Findings:
     subject, rows = subjects(concept)[0], []
     for e in eps:
         rho = sharp_rho(area, e / 2)
@@ -70,13 +65,12 @@ def _coefficient_findings(
         f"z = 0, sigma = 1 and the corrected rho; for each eps needing at most {MOST_EXPANDED_TERMS} terms."
     )
     finding = functools.partial(Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps")
-    inner = [Point(at, largest, size**2 * math.log(2)) for at, largest, size, _ in rows]
     yield finding(
         "printed",
         "coefficients",
         "Every coefficient is at most d^(C S^2), S = (Gamma/eps)^4 R^2 log(1/eps); checked at C = 100",
         [Point(at, largest, 100 * size**2 * math.log(2)) for at, largest, size, _ in rows],
-        constant=needed_constant(inner),
+        checked_at=100,
     )
     yield finding(
         "printed",
@@ -96,33 +90,30 @@ def _coefficient_findings(
     )
 
 
-def _cases(concept: Concept | None, marginal: Marginal | None, radius: float, seed: int) -> list[Case]:
-    if marginal is not None:
-        return list(cases(concept, marginal, seed))
-    if concept is not None:
-        (case,) = cases(concept.reduce()[0], UniformBall(concept.intrinsic_dim, radius), seed)
-        return [case._replace(label=type(concept).__name__)]
-    origin = np.zeros((1, 1))  # the hardest marginal is a point on the boundary
-    hardest = Case("halfspace at x = 0", GALLERY["halfspace"], origin, origin[0])
-    return [*cases(None, UniformBall(2, radius), seed), hardest]
+def _cases(own: Own, radius: float) -> list[Case]:
+    if own.marginal:
+        return own.cases()
+    if own.concept:
+        (case,) = Own(
+            own.concept.reduce()[0], UniformBall(own.concept.intrinsic_dim, radius), own.seed
+        ).cases()
+        return [case._replace(label=type(own.concept).__name__)]
+    return [*own._replace(marginal=UniformBall(2, radius)).cases(), ON_BOUNDARY]
 
 
 def findings(
-    eps: tuple[float, ...],
-    sigma: tuple[float, ...],
-    radius: float | None,
-    concept: Concept | None,
-    marginal: Marginal | None,
-    seed: int,
-) -> Iterator[Finding]:
-    if marginal is not None and radius is not None:
-        raise ValueError("radius and marginal each fix R: give only one of them")
-    radius = (radius or 1.0) if marginal is None else float(marginal.radius)
-    if not 0 < radius < math.inf:
-        raise NotApplicable(
-            "the proposition is about marginals with a finite radius above 0; see proposition16"
-        )
-    tried = _cases(concept, marginal, radius, seed)
+    own: Own,
+    eps: Floats = sweep(0.4, 0.2, 0.1, within="[1e-6, 0.5]"),
+    sigma: Floats = sweep(1, 0.5, within="[1e-6, 1e6]"),
+    radius: float | None = single(None, within="[1e-12, 1e6]"),
+) -> Findings:
+    require(not (own.marginal and radius), "radius and marginal each fix R: give only one of them")
+    radius = float(own.marginal.radius) if own.marginal else radius or 1.0
+    applies(
+        0 < radius < math.inf,
+        "the proposition is about marginals with a finite radius above 0; see proposition16",
+    )
+    tried = _cases(own, radius)
     areas = [max(class_area(case.concept), PEAK) for case in tried]  # no concept with a boundary has less
     for printed in (True, False):
         errors, degrees = [], []
@@ -132,7 +123,7 @@ def findings(
                 rho = sharp_rho(area, e / 2)
             terms, gap = _terms_and_gap(radius / (s * rho), e)
             at = {"concept": case.label, "sigma": s, "eps": e}
-            errors.append(Point(at, translation_error(case.concept, case.points, s, rho, gap, seed), e))
+            errors.append(Point(at, translation_error(case.concept, case.points, s, rho, gap, own.seed), e))
             size = (area * radius / (e * s)) ** 2
             allowed = (
                 CONSTANT * size * (area / e) ** 2 * -math.log(e)
@@ -161,21 +152,7 @@ def findings(
             degrees,
             tested="The degree of the same polynomials.",
             axis="eps",
-            constant=needed_constant(degrees, CONSTANT) if printed else None,
+            checked_at=CONSTANT if printed else None,
             note="" if printed else "The sharp Lemma 12 turns (Gamma/eps)^4 into (Gamma/eps)^2.",
         )
-    yield from _coefficient_findings(concept, areas[0], radius, eps)
-
-
-CLAIM = Claim(
-    "A random translate of f has a polynomial approximation on a bounded marginal",
-    findings,
-    {
-        "eps": sweep(0.4, 0.2, 0.1, within="[1e-6, 0.5]"),
-        "sigma": sweep(1, 0.5, within="[1e-6, 1e6]"),
-        "radius": single(None, within="[1e-12, 1e6]"),
-        "concept": CONCEPT,
-        "marginal": MARGINAL,
-        "seed": SEED,
-    },
-)
+    yield from _coefficient_findings(own.concept, areas[0], radius, eps)

@@ -1,7 +1,6 @@
 """Theorem 68: parities are in the class, survive a small sigma, and defeat polynomials of lower degree."""
 
 import math
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -11,8 +10,8 @@ from ...concepts import Parity
 from ...core import Estimate
 from ...smoothing import smoothed_error, surface_area
 from ...solver import solve_l1
-from ..engine.claim import Claim, Finding, Point
-from ..engine.parameters import sweep
+from ..engine.claim import Finding, Findings, Point
+from ..engine.parameters import Counts, Floats, sweep
 
 UNTESTED = (
     "The lower bound d^Omega(min(k, Gamma)) itself. It speaks of every statistical query algorithm, so no "
@@ -35,7 +34,10 @@ def _smoothed_point(k: int, eps: float) -> Point:
     return Point({"dim": k, "eps": eps, "sigma": sigma}, error, eps / 2)
 
 
-def findings(dim: tuple[int, ...], eps: tuple[float, ...]) -> Iterator[Finding]:
+def findings(
+    dim: Counts = sweep(2, 8, within="[1, 10]", whole=True),
+    eps: Floats = sweep(0.001, 0.01, 0.1, 0.3, within="[1e-9, 0.5]"),
+) -> Findings:
     yield Finding(
         "printed",
         "parity is in the class",
@@ -78,13 +80,3 @@ def findings(dim: tuple[int, ...], eps: tuple[float, ...]) -> Iterator[Finding]:
         note="The reduction needs a condition like this, which the main text leaves out: at a fixed sigma "
         "the smoothed error tends to 1/2 as k grows, and then a coin flip meets opt_sigma + eps.",
     )
-
-
-CLAIM = Claim(
-    "The parity obstruction behind the statistical query lower bound",
-    findings,
-    {
-        "dim": sweep(2, 8, within="[1, 10]", whole=True),
-        "eps": sweep(0.001, 0.01, 0.1, 0.3, within="[1e-9, 0.5]"),
-    },
-)

@@ -1,6 +1,7 @@
 """The concepts and samples that several claims try, and the user's own in their place."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity, Sla
 from ...core import Estimate, binomial_estimate
 from ...measures import Gaussian, Marginal, UniformBall
 from ...smoothing import gaussian_smooth, surface_area_bound
-from ..engine.claim import NotApplicable, Point
+from ..engine.claim import NotApplicable, Point, applies
+from ..engine.parameters import CONCEPT, MARGINAL, SEED
 
 CONFIDENCE = 0.999
 ROWS = 2048  # points that stand for a marginal
@@ -34,29 +36,54 @@ class Case(NamedTuple):
     lengths: np.ndarray  # of the points, before they were projected to the subspace
 
 
+class Own(NamedTuple):
+    """The user's concept and marginal, each None where the built-in ones are wanted, and the seed."""
+
+    concept: Concept | None = CONCEPT
+    marginal: Marginal | None = MARGINAL
+    seed: int = SEED
+
+    @property
+    def is_default(self) -> bool:
+        return self.concept is None and self.marginal is None
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def require_same_dim(self) -> None:
+        if self.concept and self.marginal and self.concept.dim != self.marginal.dim:
+            raise ValueError(
+                f"the concept has dim {self.concept.dim}, but the marginal has dim {self.marginal.dim}"
+            )
+
+    def cases(self) -> list[Case]:
+        """By default the gallery is tried on the unit disc, and a user's concept on a standard normal."""
+        self.require_same_dim()
+        own, marginal, seed = self
+        marginal = marginal or (Gaussian(own.intrinsic_dim) if own else UniformBall(2))
+        points = np.asarray(marginal.sample(ROWS, seed))
+        lengths = np.linalg.norm(points, axis=1)
+        if own and marginal.dim == own.dim:
+            points = in_subspace(own, points)
+        return [
+            Case(label, f, points[:, : f.dim], lengths)
+            for label, f in concepts(own).items()
+            if f.dim <= marginal.dim
+        ]
+
+
+# For most claims the hardest marginal is one point on the boundary.
+ON_BOUNDARY = Case("halfspace at x = 0", GALLERY["halfspace"], np.zeros((1, 1)), np.zeros(1))
+
+
 def concepts(own: Concept | None) -> dict[str, Concept]:
     """The gallery, or the user's concept in its own subspace."""
-    return GALLERY if own is None else {type(own).__name__: own.reduce()[0]}
+    return {type(own).__name__: own.reduce()[0]} if own else GALLERY
 
 
-def require_same_dim(concept: Concept, marginal: Marginal) -> None:
-    if concept.dim != marginal.dim:
-        raise ValueError(f"the concept has dim {concept.dim}, but the marginal has dim {marginal.dim}")
-
-
-def cases(own: Concept | None, marginal: Marginal | None, seed: int) -> Iterator[Case]:
-    """By default the gallery is tried on the unit disc, and a user's concept on a standard normal."""
-    if marginal is None:
-        marginal = UniformBall(2) if own is None else Gaussian(own.intrinsic_dim)
-    elif own is not None:
-        require_same_dim(own, marginal)
-    points = np.asarray(marginal.sample(ROWS, seed))
-    lengths = np.linalg.norm(points, axis=1)
-    if own is not None and marginal.dim == own.dim:
-        points = points @ np.asarray(own.reduce()[1]).T
-    for label, concept in concepts(own).items():
-        if concept.dim <= marginal.dim:
-            yield Case(label, concept, points[:, : concept.dim], lengths)
+def in_subspace(concept: Concept, points: np.ndarray) -> np.ndarray:
+    """The points in the coordinates of ``concept.reduce()``."""
+    return points @ np.asarray(concept.reduce()[1]).T
 
 
 def affordable(case: Case) -> Case:
@@ -106,9 +133,24 @@ def count_facets(concept: Concept) -> int:
 
 def informative(points: Sequence[Point]) -> Sequence[Point]:
     """The points, unless nothing was measured at any of them."""
-    if not any(float(point.measured) for point in points):
-        raise NotApplicable(
-            "the measured side is 0 throughout, so the check would be empty: "
-            "give a marginal or noise that reaches the concept's boundary"
-        )
+    applies(
+        any(float(point.measured) for point in points),
+        "the measured side is 0 throughout, so the check would be empty: "
+        "give a marginal or noise that reaches the concept's boundary",
+    )
     return points
+
+
+def translation_error(
+    concept: Concept, points: np.ndarray, sigma: float, rho: float, gap: float, seed: int
+) -> Estimate:
+    """E_z E_x |p_z(x) - f(x + sigma z)| for any p_z within ``gap`` of the smoothed concept in L1.
+
+    By the triangle inequality it is within ``gap`` of E|T_rho f_x(z) - f_x(z)|, which is twice the chance
+    that the noise changes f.
+    """
+    rng = np.random.default_rng(seed)
+    x = points[rng.integers(len(points), size=TRIALS)]
+    z, s = sigma * rng.standard_normal((2, *x.shape))
+    noise = affine(disagreement(concept, x + z, x + math.sqrt(1 - rho**2) * z + rho * s), 2)
+    return noise.replace(low=max(noise.low - gap, 0.0), high=noise.high + gap)

@@ -6,38 +6,44 @@ That is a lower bound on every opt, and only a lower bound can confirm "error <=
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from jax.typing import ArrayLike
 
 from ...concepts import Concept, Embedded
 from ...core import Estimate, binomial_estimate
 from ...learning import Model, fit
-from ...measures import Marginal, Smoothed, SubExponential, UniformBall
+from ...measures import Marginal, UniformBall
 from ...polynomials import term_count
 from ...smoothing import gaussian_smooth
-from ..engine.claim import Finding, NotApplicable, Point
-from ..engine.parameters import CONCEPT, MARGINAL, NOISE, SEED, single, sweep
-from .cases import CONFIDENCE, GALLERY, noisy_labels, require_same_dim
+from ..engine.claim import Finding, Findings, NotApplicable, Point, applies
+from ..engine.parameters import NOISE, Counts, Floats, single, sweep
+from .cases import CONFIDENCE, GALLERY, Own, noisy_labels
 from .chain import CHAIN, chain_points
+
+Draw = Callable[[int, int], ArrayLike]
 
 HELD_OUT = 16_384  # rows that choose the degree, and as many again that test it
 DEGREES = (1, 2, 3, 4, 6, 8, 10, 12, 16)
 MOST_TERMS, MOST_ENTRIES = 1000, 10**8
 
-PARAMETERS = {
-    "eps": sweep(0.1, within="(0, 0.5)"),
-    "sigma": single(0.1, within="(0, 1]"),
-    "noise": NOISE,
-    "degree": sweep(within="[0, 100]", whole=True),
-    "samples": single(4096, within="[16, 1e6]", whole=True),
-    "concept": CONCEPT,
-    "marginal": MARGINAL,
-    "seed": SEED,
-}
+
+class Run(NamedTuple):
+    """The parameters that every learning claim takes."""
+
+    own: Own
+    eps: Floats = sweep(0.1, within="(0, 0.5)")
+    sigma: float = single(0.1, within="(0, 1]")
+    noise: float = NOISE
+    degree: Counts = sweep(within="[0, 100]", whole=True)
+    samples: int = single(4096, within="[16, 1e6]", whole=True)
+
+
 ROWS = single(5, within="[1, 1000]", whole=True)  # of the random projection
 
 
@@ -49,7 +55,7 @@ class Setting:
     """
 
     concept: Concept
-    draw: Callable[[int, int], np.ndarray]
+    draw: Draw
     about: str
     optimum: str
     sample_size: str
@@ -57,33 +63,28 @@ class Setting:
     note: str = ""
 
 
-def target(own: Concept | None, marginal: Marginal | None, default: Concept, dim: int) -> Concept:
+def target(own: Own, default: Concept, dim: int) -> Concept:
     """The user's concept, or else the default one in the first coordinates of the marginal's space."""
-    if own is None:
-        dim = dim if marginal is None else marginal.dim
-        default = default if default.dim <= dim else GALLERY["slab"]
-        return Embedded(default, np.eye(default.dim, dim))
-    if marginal is not None:
-        require_same_dim(own, marginal)
-    return own
+    own.require_same_dim()
+    dim = own.marginal.dim if own.marginal else dim
+    default = default if default.dim <= dim else GALLERY["slab"]
+    return own.concept or Embedded(default, np.eye(default.dim, dim))
 
 
-def sampler(marginal: Marginal) -> Callable[[int, int], np.ndarray]:
-    return lambda n, seed: np.asarray(marginal.sample(n, seed))
-
-
-def bounded_sampler(concept: Concept, marginal: Marginal | None) -> Callable[[int, int], np.ndarray]:
+def bounded_sampler(concept: Concept, marginal: Marginal | None) -> Draw:
     """Points of the unit ball. The default lies near the concept's subspace, so a few rows suffice."""
-    if marginal is not None:
-        if not marginal.radius <= 1 + 1e-6:
-            raise NotApplicable(f"the marginal must lie in the unit ball, but has radius {marginal.radius:g}")
-        return sampler(marginal)
+    if marginal:
+        applies(
+            marginal.radius <= 1 + 1e-6,
+            f"the marginal must lie in the unit ball, but has radius {marginal.radius:g}",
+        )
+        return marginal.sample
 
     def draw(n: int, seed: int) -> np.ndarray:
         frame = np.asarray(concept.reduce()[1])
         aside = np.random.default_rng([seed, 1]).standard_normal((n, concept.dim))
         aside /= np.linalg.norm(aside, axis=1, keepdims=True)
-        return 0.95 * sampler(UniformBall(len(frame)))(n, seed) @ frame + 0.05 * aside
+        return 0.95 * np.asarray(UniformBall(len(frame)).sample(n, seed)) @ frame + 0.05 * aside
 
     return draw
 
@@ -97,10 +98,10 @@ def projection_of(concept: Concept, marginal: Marginal | None, rows: int) -> str
 
 
 def require_sub_gaussian(marginal: Marginal) -> None:
-    if isinstance(marginal, Smoothed):
-        require_sub_gaussian(marginal.marginal)
-    elif isinstance(marginal, SubExponential) and marginal.alpha < 1:
-        raise NotApplicable("the marginal must be sub-Gaussian, which needs alpha >= 1")
+    applies(
+        not marginal.tail or marginal.tail[0] >= 1,
+        "the marginal must be sub-Gaussian, which needs alpha >= 1",
+    )
 
 
 def _passes(validation: Estimate, goal: float) -> bool:
@@ -108,7 +109,7 @@ def _passes(validation: Estimate, goal: float) -> bool:
     return validation.high + validation.error <= goal
 
 
-def _allowed_degrees(dim: int, given: tuple[int, ...], samples: int) -> list[int]:
+def _allowed_degrees(dim: int, given: Counts, samples: int) -> list[int]:
     most = MOST_TERMS if given else min(MOST_TERMS, samples // 4)
     allowed = [degree for degree in given or DEGREES if term_count(dim, degree) <= most]
     if len(allowed) < max(len(given), 1):
@@ -120,23 +121,17 @@ def _allowed_degrees(dim: int, given: tuple[int, ...], samples: int) -> list[int
     return allowed
 
 
-def learning_findings(
-    setting: Setting,
-    *,
-    eps: tuple[float, ...],
-    sigma: float,
-    noise: float,
-    degree: tuple[int, ...],
-    samples: int,
-    seed: int,
-) -> Iterator[Finding]:
-    if noise + max(eps) >= 0.5:
-        raise NotApplicable("noise + eps must be below 1/2, or a coin flip would pass the check")
+def learning_findings(setting: Setting, run: Run) -> Findings:
+    """The held-out error of the learner, and the chain of inequalities on its training sample."""
+    (_, _, seed), eps, sigma, noise, degree, samples = run
+    applies(noise + max(eps) < 0.5, "noise + eps must be below 1/2, or a coin flip would pass the check")
     concept, rows = setting.concept, samples + 2 * HELD_OUT
-    if rows * concept.dim > MOST_ENTRIES:
-        raise NotApplicable(f"{rows} rows of {concept.dim} coordinates are more than {MOST_ENTRIES} numbers")
+    applies(
+        rows * concept.dim <= MOST_ENTRIES,
+        f"{rows} rows of {concept.dim} coordinates are more than {MOST_ENTRIES} numbers",
+    )
     degrees = _allowed_degrees(min(concept.dim, setting.projection or concept.dim), degree, samples)
-    X = setting.draw(rows, seed)
+    X = np.asarray(setting.draw(rows, seed))
     reduced, frame = concept.reduce()
     inner = X @ np.asarray(frame).T
     y = noisy_labels(reduced, inner, noise, np.random.default_rng([seed, 2]))

@@ -1,11 +1,11 @@
 """What Lemmas 25 to 27 share: the chance that noise flips a point beyond the margin."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb
@@ -15,10 +15,15 @@ from ...concepts import Concept
 from ...core import Estimate
 from ...measures import Marginal
 from ...smoothing import boundary_distance, gaussian_smooth
-from ..engine.claim import Finding, Form, NotApplicable, Point, Verdict
-from .cases import LINES, cases
+from ..engine.claim import Finding, Findings, Form, Point, Verdict, applies
+from ..engine.parameters import CONCEPT, MARGINAL, WITHOUT_CONCEPT, random_seed, single
+from .cases import LINES, Own
 
 NEAREST = 16  # the points beyond the margin at which a user's concept is tried
+
+EPSILONS = (0.03, 0.1, 0.3)
+SMALL_EPSILONS = (1e-6, 1e-4, 0.01)  # too small for sampling to see
+LOG_RATIOS = (-4, 7)  # gamma / sigma from 0.02 to 1,000: enough for 100,000 dimensions
 
 
 def flips(concept: Concept, points: np.ndarray, sigma: float, seed: int) -> Estimate:
@@ -30,16 +35,16 @@ def flips(concept: Concept, points: np.ndarray, sigma: float, seed: int) -> Esti
 
 
 @dataclass(frozen=True)
-class Rule:
-    """A way to choose sigma: gamma / sigma = constant * reach(k, eps), where k is a dimension or a count.
+class Choice:
+    """A way to choose sigma: gamma / sigma = constant * ratio(k, eps), where k is a dimension or a count.
 
-    ``constant`` is None if the rule has none to report. ``equal(k)`` says why the flip is exactly eps.
+    ``constant`` is None if the choice has none to report. ``equal(k)`` says why the flip is exactly eps.
     """
 
     form: Form
     part: str
     formula: str
-    reach: Callable[[int, arb], arb | float]
+    ratio: Callable[[int, arb], arb | float]
     constant: float | None = None
     least_k: int = 1
     expected: Verdict = "holds"
@@ -48,8 +53,8 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Family:
-    """Concepts indexed by k, with the largest ``flip(k, gamma / sigma)`` beyond the margin."""
+class WorstPoint:
+    """The worst concept and point for each k, with its ``flip(k, gamma / sigma)`` beyond the margin."""
 
     name: str
     sizes: Sequence[int]
@@ -59,24 +64,37 @@ class Family:
     in_balls: bool = True
 
 
-def own_family(
-    name: str, size: int, concept: Concept, marginal: Marginal | None, margin: float, seed: int
-) -> Family:
+class MarginOwn(NamedTuple):
+    """The parameters that matter only for a user's concept."""
+
+    margin: float = single(0.1, within="(0, 1e6]", idle=WITHOUT_CONCEPT)
+    concept: Concept | None = CONCEPT
+    marginal: Marginal | None = MARGINAL
+    seed: int = random_seed(WITHOUT_CONCEPT)
+
+    def worst_point(self, default: WorstPoint, size: Callable[[Concept], int]) -> WorstPoint:
+        """The default, or the same for the user's concept, whose k is ``size(concept)``."""
+        if self.concept:
+            return _own_worst(default.name, size(self.concept), self.margin, Own(*self[1:]))
+        applies(not self.marginal, "a marginal needs a concept here; without one, the worst point is checked")
+        return default
+
+
+def _own_worst(name: str, size: int, margin: float, own: Own) -> WorstPoint:
     """A user's concept, at the sampled points that lie just beyond the margin."""
-    ((_, reduced, points, _),) = cases(concept, marginal, seed)
+    ((_, reduced, points, _),) = own.cases()
     distance = boundary_distance(reduced, points, with_error=True)
     beyond = np.flatnonzero(distance.high > margin)
-    if not beyond.size:
-        raise NotApplicable(f"no sampled point lies farther than {margin:g} from the boundary")
+    applies(beyond.size, f"no sampled point lies farther than {margin:g} from the boundary")
     nearest = beyond[np.argsort(distance.high[beyond])[:NEAREST]]
 
-    def largest_flip(_: int, reach: arb) -> Estimate:
-        flip = flips(reduced, points[nearest], margin / float(reach), seed)
+    def largest_flip(_: int, ratio: arb) -> Estimate:
+        flip = flips(reduced, points[nearest], margin / float(ratio), own.seed)
         # Where a search found the distance, a point may lie inside the margin, and cannot refute anything.
         low = np.max(flip.low, where=distance.low[nearest] > margin, initial=0)
         return flip.replace(value=flip.value.max(), low=low, high=flip.high.max())
 
-    return Family(
+    return WorstPoint(
         name,
         [size],
         largest_flip,
@@ -86,49 +104,49 @@ def own_family(
     )
 
 
-def _point(rule: Rule, family: Family, k: int, eps: float) -> Point:
+def _point(choice: Choice, worst: WorstPoint, k: int, eps: float) -> Point:
     def sides() -> tuple[Any, arb]:
-        return family.flip(k, arb(rule.reach(k, arb(eps))) * (rule.constant or 1)), arb(eps)
+        return worst.flip(k, arb(choice.ratio(k, arb(eps))) * (choice.constant or 1)), arb(eps)
 
-    parameters = {family.name: k, "eps": eps}
-    if not family.in_balls:
+    parameters = {worst.name: k, "eps": eps}
+    if not worst.in_balls:
         return Point(parameters, *sides())
-    point = Point.certified(parameters, sides, rule.equal(k))
-    if isinstance(rule.reach(k, arb(eps)), arb):
+    point = Point.certified(parameters, sides, choice.equal(k))
+    if isinstance(choice.ratio(k, arb(eps)), arb):
         return point
     # The package's own sigma is a float, so the flip is eps only up to its rounding.
     return replace(point, measured=Estimate.around(float(point.measured), 1e-11 * eps))
 
 
-def _least_reach(family: Family, k: int, eps: float) -> float:
+def _least_ratio(worst: WorstPoint, k: int, eps: float) -> float:
     """The gamma / sigma at which the largest flip is eps; 0 if no sigma makes it that large."""
 
-    def excess(log_reach: float) -> float:
-        return float(family.flip(k, arb(log_reach).exp())) - eps
+    def excess(log_ratio: float) -> float:
+        return float(worst.flip(k, arb(log_ratio).exp())) - eps
 
-    return math.exp(brentq(excess, -4, 7, xtol=1e-5)) if excess(-4) > 0 else 0.0
+    return math.exp(brentq(excess, *LOG_RATIOS, xtol=1e-5)) if excess(LOG_RATIOS[0]) > 0 else 0.0
 
 
-def rule_findings(rules: Sequence[Rule], family: Family, epsilons: Sequence[float]) -> Iterator[Finding]:
-    epsilons = epsilons or (1e-6, 1e-4, 0.01) * family.in_balls + (0.03, 0.1, 0.3)  # sampling cannot see 1e-4
-    least_reach = cache(partial(_least_reach, family))
-    for rule in rules:
-        grid = [(k, eps) for k, eps in product(family.sizes, epsilons) if k >= rule.least_k]
+def choice_findings(choices: Sequence[Choice], worst: WorstPoint, epsilons: Sequence[float]) -> Findings:
+    epsilons = epsilons or (SMALL_EPSILONS + EPSILONS if worst.in_balls else EPSILONS)
+    least_ratio = cache(partial(_least_ratio, worst))
+    for choice in choices:
+        grid = [(k, eps) for k, eps in product(worst.sizes, epsilons) if k >= choice.least_k]
         if not grid:
             continue
-        points = [_point(rule, family, k, eps) for k, eps in grid]
-        needed = (least_reach(k, eps) / float(rule.reach(k, arb(eps))) for k, eps in grid)
+        points = [_point(choice, worst, k, eps) for k, eps in grid]
+        needed = (least_ratio(k, eps) / float(choice.ratio(k, arb(eps))) for k, eps in grid)
         yield Finding(
-            rule.form,
-            rule.part,
-            f"P_z[f(x + sigma z) != f(x)] <= eps for x beyond the margin gamma, if sigma = {rule.formula}"
-            + (f"; checked at C = {rule.constant:g}" if rule.constant else ""),
+            choice.form,
+            choice.part,
+            f"P_z[f(x + sigma z) != f(x)] <= eps for x beyond the margin gamma, if sigma = {choice.formula}"
+            + (f"; checked at C = {choice.constant:g}" if choice.constant else ""),
             points,
-            tested=family.tested,
-            untested=family.untested,
+            tested=worst.tested,
+            untested=worst.untested,
             axis="eps",
-            expected=rule.expected,
-            constant=max(needed) if rule.constant else None,
-            reconstructed=rule.form == "printed",
-            note=rule.note,
+            expected=choice.expected,
+            constant=max(needed) if choice.constant else None,
+            reconstructed=choice.form == "printed",
+            note=choice.note,
         )

@@ -10,7 +10,7 @@ from flint import arb, arb_poly, ctx
 
 from ...approximation.constructions.exact import Steps, working_bits
 from ...core.balls import float_bounds, normal_cdf, normal_pdf, refine, round_up, working_precision
-from ..engine.claim import NotApplicable
+from ..engine.claim import applies
 
 MAX_TERMS = 100_000_000
 MAX_POLYNOMIAL_TERMS = 2_000
@@ -20,8 +20,7 @@ _SPLITS = 160  # each enclosure of a mean over z is about 2 / _SPLITS wide, rela
 
 def mean_remainder(alpha: arb, terms: int) -> arb:
     """E|R(X)| for X ~ N(-alpha^2/2, alpha^2), as the series E sign(X)^m X^j / j! over j >= m."""
-    if terms > MAX_TERMS:
-        raise NotApplicable(f"this takes {terms:,} terms, and the limit is {MAX_TERMS:,}")
+    applies(terms <= MAX_TERMS, f"this takes {terms:,} terms, and the limit is {MAX_TERMS:,}")
     variance, m = alpha**2, arb(terms)
     shift = variance / 8
     scale = (m * (alpha * arb(2).sqrt()).log() - (m + 1).lgamma() - shift).exp() / arb.pi().sqrt()
@@ -39,8 +38,10 @@ def mean_remainder(alpha: arb, terms: int) -> arb:
 
 
 def require_few_terms(terms: int) -> None:
-    if terms > MAX_POLYNOMIAL_TERMS:
-        raise NotApplicable(f"Eq. (3) takes {terms:,} terms here, and the limit is {MAX_POLYNOMIAL_TERMS:,}")
+    applies(
+        terms <= MAX_POLYNOMIAL_TERMS,
+        f"Eq. (3) takes {terms:,} terms here, and the limit is {MAX_POLYNOMIAL_TERMS:,}",
+    )
 
 
 def sufficient_terms(alpha: float, eps: float) -> int:

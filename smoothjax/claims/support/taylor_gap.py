@@ -1,9 +1,7 @@
 """The mean distance from Eq. (3) to the smoothed concept, for the claims that bound it."""
 
-import functools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -12,38 +10,32 @@ from scipy.stats import t as student
 
 from ...approximation.constructions.exact import Steps, reduction_slack, series_errors, steps_of, working_bits
 from ...approximation.constructions.exp_taylor import signed_remainders, sufficient_terms
-from ...concepts import Concept
+from ...concepts import Concept, Halfspace
 from ...core import Estimate, Evidence
 from ...core.balls import working_precision
 from ...smoothing import taylor_parts
-from ..engine.claim import NotApplicable, Quantity
-from ..engine.parameters import SEED
-from .cases import CONFIDENCE
+from ..engine.claim import NotApplicable, Quantity, Settings, applies
+from ..engine.parameters import random_seed
+from .cases import CONFIDENCE, GALLERY
 from .remainder import far_bits, mean_taylor_error, require_few_terms
 
 DRAWS = 256
 LARGEST_FLOAT_ALPHA = 5.5
-LINES = {"halfspace": Steps((0.2,), 1), "slab": Steps((-0.4, 0.5), -1)}
+_remainders = jax.jit(jax.vmap(signed_remainders, (0, None)), static_argnums=1)
+ON_THE_LINE = {"halfspace": Halfspace([1.0], 0.2), "slab": GALLERY["slab"]}  # their jumps are exact floats
 
 
-class Subject:
-    """A concept in its own subspace, with its jumps if that is a line.
+class Subject(NamedTuple):
+    """A concept in its own subspace, with its jumps if that is a line."""
 
-    ``strongest`` is the best evidence that can be had about it: jumps that a search found prove nothing.
-    """
+    label: str
+    concept: Concept
+    steps: Steps | None
 
-    def __init__(self, label: str, concept: Concept | Steps) -> None:
-        self.label = label
-        self.concept: Concept | None = None
-        self.steps: Steps | None = None
-        self.strongest: Evidence = "certified"
-        if isinstance(concept, Steps):
-            self.steps = concept
-            return
-        self.concept = concept.reduce()[0]
-        if self.concept.dim == 1:
-            self.steps = steps_of(self.concept)._replace(slack=reduction_slack(concept))
-            self.strongest = "numerical" if self.concept.resolution else "certified"
+    @property
+    def strongest(self) -> Evidence:
+        """The best evidence that can be had about it: jumps that a search found prove nothing."""
+        return "numerical" if self.concept.resolution else "certified"
 
     @property
     def method(self) -> str:
@@ -57,7 +49,6 @@ class Subject:
     def at_radius(self, alpha: float, rho: float, terms: int, seed: int) -> Quantity:
         """E_z |p_z(x) - T_rho f_x(z)| at |x| = alpha rho: the worse end of a line, or the sphere's mean."""
         if self.steps is None:
-            assert self.concept is not None
             normal = np.random.default_rng([seed, 1]).standard_normal((DRAWS, self.concept.dim))
             return self.over(
                 alpha * rho * normal / np.linalg.norm(normal, axis=1, keepdims=True), rho, terms, seed
@@ -71,7 +62,6 @@ class Subject:
         centers = math.sqrt(1 - rho**2) * np.random.default_rng(seed).standard_normal(points.shape)
         alpha = float(np.linalg.norm(points, axis=1).max()) / rho
         if self.steps is None:
-            assert self.concept is not None
             gaps, errors = _float_gaps(self.concept, centers, rho, points, terms, alpha, seed)
         else:
             gaps, errors = _ball_gaps(self.steps._replace(slack=0.0), centers, rho, points, terms, alpha)
@@ -79,18 +69,23 @@ class Subject:
         return Estimate.around(gaps.mean(), spread + errors.mean(), "statistical", CONFIDENCE)
 
 
-def subjects(own: Concept | None) -> Sequence[Subject]:
-    if own is None:
-        return [Subject(*item) for item in LINES.items()]
-    return [Subject(type(own).__name__, own)]
+def subjects(own: Concept | None) -> list[Subject]:
+    if not own:
+        return [Subject(label, f, steps_of(f)) for label, f in ON_THE_LINE.items()]
+    f = own.reduce()[0]
+    return [
+        Subject(
+            type(own).__name__, f, steps_of(f)._replace(slack=reduction_slack(own)) if f.dim == 1 else None
+        )
+    ]
 
 
-def _draws_nothing(arguments: Mapping[str, Any]) -> bool:
+def _draws_nothing(arguments: Settings) -> bool:
     own = arguments["concept"]
     return arguments.get("marginal") is None and (own is None or own.intrinsic_dim == 1)
 
 
-GAP_SEED = SEED.idle("for a concept of one variable, which needs no sampling", _draws_nothing)
+GAP_SEED = random_seed(("for a concept of one variable, which needs no sampling", _draws_nothing))
 
 
 def _ball_gaps(
@@ -110,24 +105,18 @@ def _float_gaps(
 ) -> np.ndarray:
     """The difference is -sum_n g_n (1 - W_(m-n)), so only the parts that matter bring in their errors."""
     require_few_terms(terms)
-    if alpha > LARGEST_FLOAT_ALPHA:
-        raise NotApplicable(
-            f"|x| / rho is {alpha:.3g}: beyond {LARGEST_FLOAT_ALPHA}, Eq. (3) needs ball arithmetic, which "
-            "takes concepts of intrinsic dimension 1"
-        )
+    applies(
+        alpha <= LARGEST_FLOAT_ALPHA,
+        f"|x| / rho is {alpha:.3g}: beyond {LARGEST_FLOAT_ALPHA}, Eq. (3) needs ball arithmetic, which "
+        "takes concepts of intrinsic dimension 1",
+    )
     count = 64 * math.ceil(max(terms + 16, sufficient_terms(alpha, 1e-12)) / 64)
     try:
         parts = taylor_parts(f, centers, rho, points / rho, count, samples=1024, seed=seed)
     except ValueError as error:
         raise NotApplicable(str(error)) from None
     weights = np.ones((len(points), count))
-    weights[:, :terms] = np.asarray(_remainders(np.sum(points**2, axis=1) / rho**2, count))[
-        :, terms - 1 :: -1
-    ]
+    remainders = np.asarray(_remainders(np.sum(points**2, axis=1) / rho**2, count))
+    weights[:, :terms] = remainders[:, terms - 1 :: -1]
     gaps = abs(np.sum(np.asarray(parts.value) * weights, axis=1))
     return np.stack([gaps, np.sum(np.asarray(parts.error) * abs(weights), axis=1)])
-
-
-@functools.partial(jax.jit, static_argnums=1)
-def _remainders(variances: jax.Array, count: int) -> jax.Array:
-    return jax.vmap(lambda variance: signed_remainders(variance, count))(variances)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_poly
+from numpy.typing import ArrayLike
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_points, in_float64, require
@@ -33,7 +34,7 @@ class Steps(NamedTuple):
         balls = [at * arb(1, self.slack) for at in reversed(self.places)]
         return [(at, 2 * self.right * (-1) ** i) for i, at in enumerate(balls)][::-1]
 
-    def smoothed(self, x: arb, sigma: Any) -> arb:
+    def smoothed(self, x: arb, sigma: float) -> arb:
         """E f(x + sigma z)."""
         return self.right - sum((jump * normal_cdf((at - x) / sigma) for at, jump in self.jumps()), arb(0))
 
@@ -49,9 +50,9 @@ class Steps(NamedTuple):
         return coef
 
 
-def steps_of(f: Concept, reach: float = SPAN) -> Steps:
-    """A concept of one variable. Without a closed form, only its jumps within ``reach`` of 0 are sought."""
-    unit = 2.0 ** math.ceil(math.log2(max(reach / SPAN, 1)))
+def steps_of(f: Concept, radius: float = SPAN) -> Steps:
+    """A concept of one variable. Without a closed form, only its jumps within ``radius`` of 0 are sought."""
+    unit = 2.0 ** math.ceil(math.log2(max(radius / SPAN, 1)))
     (start,), (times,), (jumps,) = f.jumps(np.zeros(1), np.full((1, 1), unit))
     finite = (jumps != 0) & np.isfinite(times)
     return Steps(tuple(np.sort(unit * times[finite]).tolist()), int(start + jumps[times < np.inf].sum()))
@@ -88,7 +89,9 @@ def series_errors(
 
 
 @in_float64
-def exact_error_sweep(method: str, f: Concept, z: Any, rho: Any, x: Any, max_degree: int) -> Estimate:
+def exact_error_sweep(
+    method: str, f: Concept, z: ArrayLike, rho: float, x: ArrayLike, max_degree: int
+) -> Estimate:
     """p_z(x) - T_rho f_x(z) at the degrees 0, ..., ``max_degree``, of shape (..., max_degree + 1).
 
     ``method`` is "taylor" or "hermite". ``f`` has one variable, or is such a concept ``Embedded``;

@@ -9,13 +9,12 @@ cancels, and one pass gives every m.
 
 import functools
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import erf
-from jax.typing import ArrayLike
+from numpy.typing import ArrayLike
 
 from ...core import as_parameter, in_float64, refuse_unless, require
 
@@ -24,18 +23,26 @@ _TILT = 1.8350370674291887  # minimises t (t + 1) / (2 ln t)
 SLOPE = _TILT * (_TILT + 1) / (2 * math.log(_TILT))
 _BATCH_ENTRIES = 2**19  # table entries held at once
 
+_Arrays = tuple[jax.Array, ...]
 _Series = tuple[jax.Array, jax.Array, jax.Array]  # its first term, its second term and its total
 
 
-def exp_taylor_error(alpha: ArrayLike, terms: Any) -> jax.Array:
+def exp_taylor_error(alpha: ArrayLike, terms: ArrayLike) -> jax.Array:
     """E|e^X - sum_{j < terms} X^j / j!| for X ~ N(-alpha^2/2, alpha^2): the left side of Lemma 14.
 
-    ``alpha`` and ``terms`` broadcast; ``terms`` is a concrete int or array, at most 1,000,000. The relative
-    error is about ``terms`` units of rounding. The result is not monotone in ``terms``: it peaks at roughly
-    exp(alpha^2) near 1.5 alpha^2 terms, and is infinite where that leaves the floating-point range.
+    The relative error is about `terms` units of rounding. The result is not monotone in `terms`: it peaks at
+    roughly exp(alpha^2) near 1.5 alpha^2 terms, and is infinite where that leaves the floating-point range.
 
-    >>> [f"{error:.3g}" for error in sj.exp_taylor_error(4.0, [1, 24, 74])]
-    ['1.91', '2.82e+05', '0.000744']
+    Args:
+        alpha: The standard deviation of X, at least 0. It may be traced and differentiated.
+        terms: How many terms of the series are kept: concrete whole numbers from 1 to 1,000,000.
+
+    Returns:
+        The error, in the broadcast shape of the arguments.
+
+    Examples:
+        >>> [f"{error:.3g}" for error in sj.exp_taylor_error(4.0, [1, 24, 74])]
+        ['1.91', '2.82e+05', '0.000744']
     """
     counts = _as_terms(terms)
     spread = jnp.asarray(as_parameter(alpha, "alpha"))
@@ -51,13 +58,21 @@ def exp_taylor_error(alpha: ArrayLike, terms: Any) -> jax.Array:
 
 
 @in_float64
-def exp_taylor_terms(alpha: Any, eps: Any) -> Any:
-    """The least m with ``exp_taylor_error(alpha, m) <= eps``; an array if the arguments are arrays.
+def exp_taylor_terms(alpha: ArrayLike, eps: ArrayLike) -> int | np.ndarray:
+    """The least m with `exp_taylor_error(alpha, m) <= eps`.
 
     It is at most 4.28488 alpha^2 + 1.64728 ln(2 / eps), which must not exceed 1,000,000.
 
-    >>> sj.exp_taylor_terms(4.0, 1e-6)
-    84
+    Args:
+        alpha: The standard deviation of X, at least 0.
+        eps: The error to reach, at least 1e-300.
+
+    Returns:
+        An int, or an array in the broadcast shape of the arguments.
+
+    Examples:
+        >>> sj.exp_taylor_terms(4.0, 1e-6)
+        84
     """
     spread, target = np.asarray(as_parameter(alpha, "alpha")), np.asarray(as_parameter(eps, "eps"))
     require((spread >= 0) & (spread < np.inf), "alpha must be finite and at least 0")
@@ -70,7 +85,7 @@ def exp_taylor_terms(alpha: Any, eps: Any) -> Any:
     return least if least.ndim else int(least)
 
 
-def sufficient_terms(alpha: Any, eps: Any) -> Any:
+def sufficient_terms(alpha: ArrayLike, eps: ArrayLike) -> np.ndarray:
     """The repaired Lemma 14: ceil(4.28488 alpha^2 + 1.64728 ln(2 / eps)) terms always reach ``eps``.
 
     The remainder is at most t^-m e^(t|x|) for t >= 1, so the error is at most
@@ -86,7 +101,7 @@ def signed_remainders(variance: jax.Array, count: int) -> jax.Array:
     return _scaled(tails[1 : count + 1], exponents[1 : count + 1])
 
 
-def _as_terms(terms: Any) -> np.ndarray:
+def _as_terms(terms: ArrayLike) -> np.ndarray:
     try:
         counts = np.asarray(terms)
     except jax.errors.TracerArrayConversionError:
@@ -136,7 +151,7 @@ def _tails(variance: jax.Array, start: _Series, length: int) -> tuple[jax.Array,
     index = jnp.arange(length, dtype=variance.dtype)
     rising = index <= 1.5 * variance
 
-    def up(state: Any, step: Any) -> tuple[Any, Any]:
+    def up(state: _Series, step: _Arrays) -> tuple[_Series, _Arrays]:
         term, following, tail = state
         j, is_rising = step
         after = variance * (term - following / 2) / (j + 2)
@@ -148,7 +163,7 @@ def _tails(variance: jax.Array, start: _Series, length: int) -> tuple[jax.Array,
         rest = jnp.where(is_rising, tail - term, 0.0)
         return (following * scale, after * scale, rest * scale), (term, tail, scale, exponent)
 
-    def down(later: jax.Array, step: Any) -> tuple[jax.Array, jax.Array]:
+    def down(later: jax.Array, step: _Arrays) -> tuple[jax.Array, jax.Array]:
         term, scale, is_rising = step
         tail = jnp.where(is_rising, 0.0, term + later / scale)
         return tail, tail

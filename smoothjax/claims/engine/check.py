@@ -1,6 +1,6 @@
 """The record of one verdict."""
 
-import math
+import json
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -103,9 +103,10 @@ class Check(Sample):
         return remarks
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as strict JSON values: a number that is not finite becomes None."""
+        """The fields, with `ok` and `remarks`, as strict JSON values: a number that is not finite is None."""
         leading = dict.fromkeys(("claim", "form", "part", "verdict", "measured", "bound", "ratio"))
-        return _finite({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)})
+        text = json.dumps({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)})
+        return json.loads(text, parse_constant=lambda _: None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw measured / bound over the sweep (their difference, if one of them is negative).
@@ -129,11 +130,8 @@ class Check(Sample):
         )
 
     def __repr__(self) -> str:
-        measured, bound, _ = self.text
-        return (
-            f"Check({self.claim}, {self.form}, {self.part}: {self.verdict}, {measured} against {bound}, "
-            f"{self.evidence})"
-        )
+        outcome = f"{self.verdict}, {self.text[0]} against {self.text[1]}, {self.evidence}"
+        return f"Check({self.claim}, {self.form}, {self.part}: {outcome})"
 
 
 def settings(parameters: Settings) -> str:
@@ -142,11 +140,3 @@ def settings(parameters: Settings) -> str:
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in parameters.items()
     )
-
-
-def _finite(value: object) -> Any:
-    if isinstance(value, dict):
-        return {name: _finite(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -80,11 +80,6 @@ def _is_tie(point: Point, measured: _Balls, bound: _Balls) -> bool:
     return bool(point.equal) and not apart and hull.rad() <= TIE_WIDTH * abs(hull.mid())
 
 
-def _plain(value: object) -> object:
-    """A parameter as something that JSON can hold."""
-    return np.asarray(value).tolist() if isinstance(value, np.generic | np.ndarray) else value
-
-
 def _sample(point: Point) -> Sample:
     measured, bound = _balls(point.measured), _balls(point.bound)
     tie = _is_tie(point, measured, bound)
@@ -96,7 +91,7 @@ def _sample(point: Point) -> Sample:
     value = bound.value if tie else measured.value
     ratio = _ratio(value, bound.value)
     return Sample(
-        parameters={name: _plain(setting) for name, setting in point.parameters.items()},
+        parameters={name: np.asarray(setting).tolist() for name, setting in point.parameters.items()},
         verdict=verdict,
         measured=float(value),
         bound=float(bound.value),

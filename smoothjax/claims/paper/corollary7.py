@@ -4,7 +4,12 @@ from ...concepts import Ball
 from ...measures import Hypercube, Smoothed
 from ..engine.claim import Findings
 from ..engine.parameters import Idle, single
-from ..support.learner import Run, Setting, learning_findings, require_sub_gaussian, target
+from ..support.learner import (
+    Run,
+    require_sub_gaussian,
+    target,
+    unprojected_findings,
+)
 
 SMOOTHED: Idle = (
     "with a marginal that is already smoothed",
@@ -17,11 +22,4 @@ def findings(run: Run, tau: float = single(0.5, within="(0, 1e6]", idle=SMOOTHED
     marginal = run.own.marginal or Hypercube(concept.dim)
     marginal = marginal if marginal.noise else Smoothed(marginal, tau)
     require_sub_gaussian(marginal)
-    setting = Setting(
-        concept,
-        marginal.sample,
-        about=repr(marginal),
-        optimum="opt",
-        sample_size="d^poly(k Gamma / (tau eps)) log(1/delta)",
-    )
-    return learning_findings(setting, run)
+    return unprojected_findings(run, concept, marginal, "opt", "d^poly(k Gamma / (tau eps)) log(1/delta)")

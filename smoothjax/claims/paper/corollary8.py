@@ -3,7 +3,12 @@
 from ...concepts import Box, Halfspace, HalfspaceFunction, Intersection, Parity, Slab
 from ...measures import UniformBall
 from ..engine.claim import Findings, applies
-from ..support.learner import Run, Setting, learning_findings, require_sub_gaussian, target
+from ..support.learner import (
+    Run,
+    require_sub_gaussian,
+    target,
+    unprojected_findings,
+)
 
 OF_HALFSPACES = Halfspace, Slab, Box, Intersection, HalfspaceFunction, Parity
 
@@ -20,11 +25,4 @@ def findings(run: Run) -> Findings:
         "the marginal must be anti-concentrated, as Gaussian, UniformBall and Smoothed are",
     )
     require_sub_gaussian(marginal)
-    setting = Setting(
-        concept,
-        marginal.sample,
-        about=repr(marginal),
-        optimum="opt",
-        sample_size="d^poly(k/eps) log(1/delta)",
-    )
-    return learning_findings(setting, run)
+    return unprojected_findings(run, concept, marginal, "opt", "d^poly(k/eps) log(1/delta)")

@@ -38,6 +38,7 @@ def findings(
     gaps = {(s.label, m, a): s.at_radius(a, rho, m, seed) for s, m, a in product(tried, terms, alpha)}
 
     bits = 160 + max((far_bits(s.steps) for s in tried if s.steps is not None), default=0)
+    on_concepts = partial(Finding, axis="alpha", strongest=tried[0].strongest)
 
     def points(power: int) -> list[Point]:
         return [
@@ -45,26 +46,22 @@ def findings(
             for (label, m, a), gap in gaps.items()
         ]
 
-    yield Finding(
+    yield on_concepts(
         "printed",
         "inequality",
         "Delta(x) = E_z |p_z(x) - T_rho f_x(z)| <= E_s |q(x, s) - exp(x.s/rho - |x|^2/(2 rho^2))|",
         points(1),
         tested=f"{tried[0].method} alpha = R/rho, with R = |x|.",
         untested="The middle expression, which leaves s unbound: it should be E_z |E_s[f (q - exp)]|.",
-        axis="alpha",
-        strongest=tried[0].strongest,
     )
-    yield Finding(
+    yield on_concepts(
         "printed",
         "alpha",
         f"Delta(x) <= {RIGHT}, with alpha = -|x|^2/rho^2",
         points(2),
         tested="The same left sides, against Lemma 14's error at the printed alpha. The axis is |x|/rho.",
-        axis="alpha",
         expected="fails",
         note="A slip in one line: after Lemma 14 the text uses alpha = |x|/rho.",
-        strongest=tried[0].strongest,
     )
     yield Finding(
         "corrected",

@@ -28,7 +28,7 @@ def findings(
     # Where C alpha^2 log(1/eps) is just under 1, one term is left, and its error is about 0.8 alpha.
     witness = float(f"{0.93 / math.sqrt(constant * -math.log(min(eps))):.2g}")
     grid = list(product(eps, alpha or sorted({witness, *ALPHAS})))
-    least = exp_taylor_terms([a for _, a in grid], [e for e, _ in grid])
+    least = np.asarray(exp_taylor_terms([a for _, a in grid], [e for e, _ in grid]))
     scales = np.array([a * a * -math.log(e) for e, a in grid])
     yield Finding(
         "printed",

@@ -45,30 +45,30 @@ def findings(
     others = [case for case in tried if not isinstance(case.concept, Halfspace)]
     for form, statement in STATEMENTS.items():
         sigmas = (1.0,) if form == "printed" else sigma
-        parts = []
+        finding = partial(
+            Finding,
+            form,
+            statement=statement,
+            untested="Other concepts and pairs.",
+            axis="distance",
+            checked_at=2 if form == "printed" else None,
+            reconstructed=form == "printed",
+            note="Gamma bounds every translate and scaling of f. Its own surface area would not do.",
+        )
         if len(others) < len(tried):
-            grid = [
-                (d, s) for s in sigmas for d in distance or (s * np.array([0.001, 0.01, 0.1, 1])).tolist()
-            ]
+            grid = [(d, s) for s in sigmas for d in distance or (0.001 * s, 0.01 * s, 0.1 * s, s)]
             points = [
                 Point.certified({"sigma": s, "distance": d}, partial(_halfspace_sides, d, s)) for d, s in grid
             ]
-            parts.append(("halfspaces", points, "The worst pair at each distance, in closed form."))
+            yield finding(
+                "halfspaces", points=points, tested="The worst pair at each distance, in closed form."
+            )
         if others:
             grid = [(d, s) for s in sigmas for d in distance or (0.1 * s, 0.5 * s)]
-            points = [_sampled_point(case, d, s, rng) for case, (d, s) in product(others, grid)]
-            tested = f"The worst of {CANDIDATES} random pairs, centred on points of the marginal."
-            parts.append(("your concept" if own.concept else "other concepts", points, tested))
-        for part, points, tested in parts:
-            yield Finding(
-                form,
-                part,
-                statement,
-                informative(points),
-                tested=tested,
-                untested="Other concepts and pairs.",
-                axis="distance",
-                checked_at=2 if form == "printed" else None,
-                reconstructed=form == "printed",
-                note="Gamma bounds every translate and scaling of f. Its own surface area would not do.",
+            yield finding(
+                "your concept" if own.concept else "other concepts",
+                points=informative(
+                    [_sampled_point(case, d, s, rng) for case, (d, s) in product(others, grid)]
+                ),
+                tested=f"The worst of {CANDIDATES} random pairs, centred on points of the marginal.",
             )

@@ -1,6 +1,7 @@
 """Theorem 68: parities are in the class, survive a small sigma, and defeat polynomials of lower degree."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...solver import solve_l1
 from ..engine.claim import Finding, Findings, Point
 from ..engine.parameters import Counts, Floats, sweep
 
+ROUNDING = 1e-12  # of a mean over at most 1,024 corners
 UNTESTED = (
     "The lower bound d^Omega(min(k, Gamma)) itself. It speaks of every statistical query algorithm, so no "
     "computation can check it."
@@ -25,7 +27,7 @@ def least_error(k: int, degree: int) -> Estimate:
     allowed = np.bitwise_count(np.arange(2**k)) <= degree
     solution = solve_l1(monomials[:, allowed], monomials[:, -1])
     low, high = solution.lower_bound / 2**k, solution.objective / 2**k
-    return Estimate(high, low - 1e-12, high + 1e-12)
+    return Estimate(high, low - ROUNDING, high + ROUNDING)
 
 
 def _smoothed_point(k: int, eps: float) -> Point:
@@ -38,7 +40,8 @@ def findings(
     dim: Counts = sweep(2, 8, within="[1, 10]", whole=True),
     eps: Floats = sweep(0.001, 0.01, 0.1, 0.3, within="[1e-9, 0.5]"),
 ) -> Findings:
-    yield Finding(
+    finding = partial(Finding, untested=UNTESTED)
+    yield finding(
         "printed",
         "parity is in the class",
         "sign(x_1 ... x_k) has Gamma <= k / sqrt(2 pi)",
@@ -52,11 +55,10 @@ def findings(
             for k in dim
         ],
         tested="The surface area of the parity, which no translate exceeds.",
-        untested=UNTESTED,
         axis="dim",
         reconstructed=True,
     )
-    yield Finding(
+    yield finding(
         "printed",
         "low degree cannot fit it",
         "1 <= E|x_1 ... x_k - p(x)| on the hypercube, for every p of degree below k",
@@ -65,17 +67,15 @@ def findings(
             for k in dim
         ],
         tested="The exact L1 regression over the whole cube, with its dual certificate.",
-        untested=UNTESTED,
         axis="dim",
         reconstructed=True,
     )
-    yield Finding(
+    yield finding(
         "corrected",
         "parity survives smoothing",
         "On the hypercube the parity has smoothed error <= eps/2 if sigma <= 1/sqrt(2 ln(k/eps))",
         [_smoothed_point(k, target) for k, target in product(dim, eps)],
         tested="The smoothed error at the largest such sigma, in closed form.",
-        untested=UNTESTED,
         axis="eps",
         note="The reduction needs a condition like this, which the main text leaves out: at a fixed sigma "
         "the smoothed error tends to 1/2 as k grows, and then a coin flip meets opt_sigma + eps.",

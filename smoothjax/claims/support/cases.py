@@ -126,9 +126,7 @@ def count_facets(concept: Concept) -> int:
             return int(np.isfinite([box.low, box.high]).sum())
         case Intersection() as polytope:
             return len(polytope.offsets)
-    raise NotApplicable(
-        "this claim is about intersections of halfspaces, and the concept is not built as one"
-    )
+    raise NotApplicable("this claim is about intersections of halfspaces; the concept is not built as one")
 
 
 def informative(points: Sequence[Point]) -> Sequence[Point]:

@@ -63,6 +63,13 @@ class Setting:
     note: str = ""
 
 
+def unprojected_findings(
+    run: Run, concept: Concept, marginal: Marginal, optimum: str, size: str, note: str = ""
+) -> Findings:
+    """The findings for a learner that sees the marginal's points as they are."""
+    return learning_findings(Setting(concept, marginal.sample, repr(marginal), optimum, size, note=note), run)
+
+
 def target(own: Own, default: Concept, dim: int) -> Concept:
     """The user's concept, or else the default one in the first coordinates of the marginal's space."""
     own.require_same_dim()

@@ -4,5 +4,3 @@ from .engine.check import Check
 from .engine.report import Report
 from .engine.search import check_bound
 from .registry import verify
-
-__all__ = ["Check", "Report", "check_bound", "verify"]

@@ -51,7 +51,7 @@ class SearchBox(NamedTuple):
         return np.where(side == 2, inside, self.ladders()[side % 2, rung, np.arange(len(self.names))])
 
 
-def read_box(box: Settings) -> tuple[SearchBox, list[Settings]]:
+def read_box(box: Settings) -> tuple[SearchBox, Sequence[Settings]]:
     """The intervals, and every combination of the concrete parameters."""
     require(isinstance(box, Mapping), "box must be a dict such as {'alpha': (0.01, 4)}")
     intervals: dict[str, tuple[float, float]] = {}

@@ -40,7 +40,8 @@ class Parameter:
 
 def parameters_of(function: Callable[..., object]) -> dict[str, Parameter]:
     """What a function declares, and then what its records declare."""
-    declared, shared = {}, {}
+    declared: dict[str, Parameter] = {}
+    shared: dict[str, Parameter] = {}
     for name, argument in inspect.signature(function).parameters.items():
         if argument.default is argument.empty:
             shared |= parameters_of(argument.annotation)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...approximation.constructions.degrees import sharp_rho
 from ...approximation.subexponential.construction import in_subspace, subexponential_polynomial
-from ...approximation.subexponential.construction import in_subspace, subexponential_polynomial
 from ...concepts import Concept
 from ...measures import Marginal, SubExponential
 from ..engine.claim import Finding, Findings, NotApplicable, Point, applies

@@ -12,7 +12,7 @@ from scipy.special import hyp1f1
 
 import smoothjax as sj
 from smoothjax.claims.support.remainder import mean_remainder
-from smoothjax.core.balls import refine
+from smoothjax.core.arb_numbers import refine
 
 TOLERANCE = 1e-9
 

@@ -7,7 +7,7 @@ from smoothjax import Estimate
 from smoothjax.claims.engine.verdicts import judge
 from smoothjax.claims.registry import measure
 from smoothjax.claims.support.cases import affine
-from smoothjax.core.balls import working_precision
+from smoothjax.core.arb_numbers import working_precision
 
 
 @cache

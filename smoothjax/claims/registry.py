@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 from ..core import in_float64, require, spelling_hint
-from ..core.balls import working_precision
+from ..core.arb_numbers import working_precision
 from ..core.types import Progress
 from .engine.claim import Finding, Findings, NotApplicable, Settings
 from .engine.parameters import MOST_POINTS, Parameter, call_with, parameters_of

@@ -18,30 +18,24 @@ class Estimate(Module):
     ``evidence`` says what backs the interval: ``"certified"`` (ball arithmetic), ``"numerical"`` (closed
     form or quadrature, with an error estimate) or ``"statistical"`` (at the level ``confidence``).
 
-    >>> estimate = sj.Estimate.around(0.5, 0.125)
-    >>> estimate.low, estimate.high, estimate.error
-    (0.375, 0.625, 0.125)
+    Attributes:
+        value: The best guess. ``float(estimate)`` gives it too.
+        low: The interval's lower end.
+        high: Its upper end.
+        evidence: What backs the interval.
+        confidence: The chance that a statistical interval holds the truth; else None.
+
+    Examples:
+        >>> estimate = sj.Estimate.around(0.5, 0.125)
+        >>> estimate.low, estimate.high, estimate.error
+        (0.375, 0.625, 0.125)
     """
 
     value: Any
     low: Any
     high: Any
-    evidence: Evidence = eqx.field(static=True)
-    confidence: float | None = eqx.field(static=True)
-
-    def __init__(
-        self,
-        value: Any,
-        low: Any,
-        high: Any,
-        evidence: Evidence = "numerical",
-        confidence: float | None = None,
-    ) -> None:
-        self.value = value
-        self.low = low
-        self.high = high
-        self.evidence = evidence
-        self.confidence = confidence
+    evidence: Evidence = eqx.field(static=True, default="numerical")
+    confidence: float | None = eqx.field(static=True, default=None)
 
     @classmethod
     def around(

@@ -9,7 +9,7 @@ from reference import REFERENCE, cases
 import smoothjax as sj
 from smoothjax.approximation.constructions import exp_taylor
 from smoothjax.claims.support.remainder import mean_remainder
-from smoothjax.core.balls import refine
+from smoothjax.core.arb_numbers import refine
 
 ALPHAS = np.array([1e-9, 0.03, 0.8, 2.0, 5.7, 8.0])[:, None]
 TERMS = np.array([1, 2, 3, 7, 48, 49, 96, 97, 131, 300])

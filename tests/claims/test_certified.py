@@ -14,7 +14,7 @@ from flint import arb, ctx
 import smoothjax as sj
 from smoothjax.claims.engine.parameters import CONCEPT
 from smoothjax.claims.support.taylor_gap import subjects
-from smoothjax.core.balls import float_bounds, round_up, working_precision
+from smoothjax.core.arb_numbers import float_bounds, round_up, working_precision
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_points, in_float64, require
-from ...core.balls import normal_cdf, normal_pdf, working_precision
+from ...core.arb_numbers import normal_cdf, normal_pdf, working_precision
 from .approximant import as_translate, unembedded
 
 SPAN = 16.0  # how far ``Concept.jumps`` searches, in steps

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from flint import arb
 
 from ...core import Estimate, Evidence
-from ...core.balls import refine
+from ...core.arb_numbers import refine
 
 Form = Literal["printed", "corrected", "user"]  # two forms of the paper's statements, and a user's own bound
 Verdict = Literal["holds", "fails", "inconclusive"]

@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from ...core import Estimate, Evidence, require
-from ...core.balls import float_bounds, working_precision
+from ...core.arb_numbers import float_bounds, working_precision
 from .check import Check, Sample
 from .claim import Finding, Point, Quantity, Verdict
 

@@ -9,7 +9,7 @@ from flint import acb, arb
 
 from ...approximation.constructions.exact import reduction_slack
 from ...concepts import Concept, Halfspace
-from ...core.balls import normal_pdf
+from ...core.arb_numbers import normal_pdf
 from ...smoothing import noise_sensitivity, surface_area
 from ..engine.claim import Finding, Findings, Form, Point, Settings
 from ..engine.parameters import CONCEPT, Floats, random_seed, single, sweep

@@ -10,7 +10,7 @@ from flint import arb
 from ...approximation.constructions.exact import Steps
 from ...concepts import Concept
 from ...core import require
-from ...core.balls import refine
+from ...core.arb_numbers import refine
 from ...measures import Marginal
 from ..engine.claim import Finding, Findings, Point, applies
 from ..engine.parameters import CONCEPT, MARGINAL, Floats, single, sweep

@@ -5,7 +5,7 @@ from itertools import count, product
 
 from flint import arb
 
-from ...core.balls import refine
+from ...core.arb_numbers import refine
 from ..engine.claim import Finding, Findings, Form, Point
 from ..engine.parameters import Floats, sweep
 

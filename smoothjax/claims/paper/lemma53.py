@@ -7,7 +7,7 @@ from itertools import product
 from flint import acb, arb
 from scipy.optimize import brentq
 
-from ...core.balls import normal_cdf
+from ...core.arb_numbers import normal_cdf
 from ..engine.claim import Finding, Findings, Point
 from ..engine.parameters import Counts, Floats, sweep
 

@@ -11,7 +11,7 @@ from ...approximation.constructions.exact import Steps
 from ...approximation.constructions.exp_taylor import sufficient_terms
 from ...concepts import Concept
 from ...core import require
-from ...core.balls import float_bounds, refine
+from ...core.arb_numbers import float_bounds, refine
 from ...gaussian.normal import PEAK
 from ...measures import UniformBall
 from ..engine.claim import Finding, Findings, Point, applies

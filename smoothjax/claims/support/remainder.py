@@ -9,7 +9,7 @@ from itertools import count, pairwise
 from flint import arb, arb_poly, ctx
 
 from ...approximation.constructions.exact import Steps, working_bits
-from ...core.balls import float_bounds, normal_cdf, normal_pdf, refine, round_up, working_precision
+from ...core.arb_numbers import float_bounds, normal_cdf, normal_pdf, refine, round_up, working_precision
 from ..engine.claim import applies
 
 MAX_TERMS = 100_000_000

@@ -12,7 +12,7 @@ from ...approximation.constructions.exact import Steps, reduction_slack, series_
 from ...approximation.constructions.exp_taylor import signed_remainders, sufficient_terms
 from ...concepts import Concept, Halfspace
 from ...core import Estimate, Evidence
-from ...core.balls import working_precision
+from ...core.arb_numbers import working_precision
 from ...smoothing import taylor_parts
 from ..engine.claim import NotApplicable, Quantity, Settings, applies
 from ..engine.parameters import random_seed

@@ -1,5 +1,6 @@
 from .approximation.best.envelope import optimal_error as optimal_error
-from .approximation.best.fitter import best_polynomial as best_polynomial
+from .approximation.best.result import BestPolynomial as BestPolynomial
+from .approximation.best.result import best_polynomial as best_polynomial
 from .approximation.constructions.approximant import Approximant as Approximant
 from .approximation.constructions.degrees import DegreeBound as DegreeBound
 from .approximation.constructions.degrees import Route as Route
@@ -14,6 +15,7 @@ from .approximation.constructions.exp_taylor import exp_taylor_terms as exp_tayl
 from .approximation.constructions.translates import chebyshev_polynomial as chebyshev_polynomial
 from .approximation.constructions.translates import hermite_polynomial as hermite_polynomial
 from .approximation.constructions.translates import taylor_polynomial as taylor_polynomial
+from .approximation.curves.curve import ErrorCurve as ErrorCurve
 from .approximation.curves.curve import error_curve as error_curve
 from .approximation.curves.curve import least_degree as least_degree
 from .approximation.subexponential.construction import Construction as Construction

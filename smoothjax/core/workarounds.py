@@ -22,6 +22,26 @@ def unshared(value: T) -> T:
     return value.view() if isinstance(value, np.ndarray) else value  # type: ignore[return-value]
 
 
+def constants_as_traced(program: Any) -> list[Any]:
+    """Copies of the constants of a program that ``make_jaxpr`` traced in 64 bits, of the types it expects.
+
+    While a function compiled in 32 bits holds a NumPy array, JAX records that array in 32 bits, though it
+    types the program for 64. Such a constant is widened, and keeps only the digits of a 32-bit caller.
+    """
+
+    def is_narrow(leaf: Any) -> bool:
+        return isinstance(leaf, np.ndarray) and leaf.dtype == np.float32
+
+    constants = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in program.consts]
+    if any(map(is_narrow, constants)):
+        shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in program.in_avals]
+        try:
+            jax.jit(lambda *inputs: jax.core.eval_jaxpr(program.jaxpr, *inputs)).lower(constants, *shapes)
+        except (TypeError, ValueError):
+            return [leaf.astype(np.float64) if is_narrow(leaf) else leaf for leaf in constants]
+    return constants
+
+
 def project(rows: Any, x: Any) -> Any:
     """``rows @ x``. Under a trace, at full precision, which an accelerator does not give by default."""
     return jnp.matmul(rows, x, precision="highest") if is_traced(rows, x) else rows @ x

@@ -118,6 +118,19 @@ def test_a_32_bit_caller_gets_float64_numbers():
     assert best.error == pytest.approx(square**0.5, rel=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_closure_works_while_a_32_bit_program_holds_its_array(dtype):
+    slope = np.array([0.5], dtype)
+
+    def fn(x):
+        return jnp.where(x > slope, slope * x, 0.25).sum()
+
+    with jax.enable_x64(False):
+        compiled = jax.jit(fn)
+        compiled(np.ones(1))
+        assert sj.best_polynomial(fn, 0, (0, 1), "sup").error == pytest.approx(0.125, rel=1e-12)
+
+
 @pytest.mark.parametrize(
     ("hardness", "at"),
     [

@@ -3,20 +3,17 @@
 import numpy as np
 
 from ...measures import Atoms
-from ...polynomials import Basis, Polynomial
+from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from ...solver import solve_l1
-from .targets import Fit, Norm, binary_unit, error_estimate
+from .targets import POWERS, Fit, Norm, binary_unit, error_estimate
 
 
 def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> Fit:
     size = binary_unit(abs(values).max())
     values = values / size
-    low, high = atoms.points.min(axis=0), atoms.points.max(axis=0)
-    flat = np.where(low == high, 1 + abs(low), 0.0)
-    basis = Basis.legendre(low - flat, high + flat)
+    basis, power = atoms.basis(1), POWERS[norm]
     terms = basis.features(atoms.points, degree)
-    power = 2 if norm == "l2" else 1
     if norm == "l1":
         solution = solve_l1(terms, values, weights=atoms.weights)
         coef, lower, dual = solution.coef, solution.lower_bound, solution.dual

@@ -6,11 +6,14 @@ Autodiff cannot see a jump move, so that part comes from central differences, on
 """
 
 from collections.abc import Callable
-from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
 from ...concepts.custom import with_closures_as_leaves
 from ...core import in_float64, is_traced, require
@@ -19,9 +22,9 @@ from ...quadrature.survey import spacing
 from .fitter import Fitter
 from .held import Held, Parameter
 from .host import OnHost, as_array_tree
-from .targets import Domain, Fit, Norm, Target, reduced
+from .targets import POWERS, Domain, Fit, Norm, UserFunction, reduced
 
-MAX_DIFFERENCES = 500
+MAX_DIFFERENCES = 500  # each costs a search for every jump or peak
 _GAP = 0.01  # on the line, a dual function that proves less than this near the error gives no slope
 _LAYER_FLOATS = 1e5  # a smoothed jump must span this many floats for its slope to be integrated
 _LAYER_SHARE = 0.1  # and in several dimensions, this share of the sample's resolution
@@ -29,12 +32,12 @@ _SEEN = 10  # in several dimensions, a concept's error must be this many times w
 
 
 def optimal_error(
-    fn: Callable[..., Any],
+    fn: UserFunction,
     degree: int,
     marginal: Domain,
     norm: Norm = "l1",
     *,
-    breaks: Any = None,
+    breaks: ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
 ) -> jax.Array:
@@ -45,87 +48,83 @@ def optimal_error(
     runs on the host in float64, so it refuses ``jit`` and ``vmap``. A slope that rounding or sampling
     would swamp is NaN.
 
-    >>> def hardness(offset):
-    ...     return sj.optimal_error(sj.Halfspace([1.0], offset), 0, sj.UniformBall(1))  # 1 - |offset|
-    >>> [round(float(part), 5) for part in jax.value_and_grad(hardness)(0.25)]
-    [0.75, -1.0]
+    Args:
+        fn: A concept, a smoothed concept, or a JAX function of a (dim,) point.
+        degree: The total degree.
+        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
+        norm: ``"l1"``, ``"l2"`` or ``"sup"``.
+        breaks: As in `best_polynomial`.
+        effort: As in `best_polynomial`.
+        seed: As in `best_polynomial`.
+
+    Returns:
+        The least error, as a JAX scalar.
+
+    Examples:
+        >>> def hardness(offset):
+        ...     return sj.optimal_error(sj.Halfspace([1.0], offset), 0, sj.UniformBall(1))  # 1 - |offset|
+        >>> [round(float(part), 5) for part in jax.value_and_grad(hardness)(0.25)]
+        [0.75, -1.0]
     """
     target = reduced(fn, marginal, breaks)
     with jax.enable_x64(True):  # only to trace closures, which the host will run in float64
         tree = as_array_tree(with_closures_as_leaves(target.fn), target.law.dim)
-    structure: Any
-    leaves, structure = jax.tree.flatten(tree)
-    moving = [
-        i for i, leaf in enumerate(leaves) if is_traced(leaf) and jnp.issubdtype(leaf.dtype, jnp.floating)
-    ]
-    working, retraces = jnp.result_type(float), structure == jax.tree.structure(target.fn)
+    moving = jax.tree.map(lambda leaf: is_traced(leaf) and eqx.is_inexact_array(leaf), tree)
+    parameters, fixed = eqx.partition(tree, moving)
+    vector, unravel = ravel_pytree(parameters)
+    # A traced closure accepts only the type that it was traced with.
+    dtype = float if jax.tree.structure(tree) == jax.tree.structure(target.fn) else vector.dtype
+    working = jnp.result_type(float)
 
-    def rebuild(parameters: list[Any]) -> Any:
-        given = dict(zip(moving, parameters, strict=True))
-        return jax.tree.unflatten(structure, [given.get(i, leaf) for i, leaf in enumerate(leaves)])
+    def rebuilt(values: np.ndarray) -> UserFunction:
+        return eqx.combine(unravel(values), fixed)
 
     @in_float64
-    def solve(parameters: list[Any], with_slopes: bool) -> tuple[float, list[np.ndarray]]:
+    def solve(vector: jax.Array, with_slopes: bool) -> tuple[float, np.ndarray]:
         require(
-            not is_traced(rebuild(parameters)),
+            not is_traced(vector, fixed),
             "optimal_error runs on the host: it has a first derivative, but no second, and no jit or vmap",
         )
-        # A traced closure accepts only the types that it was traced with.
-        parameters = [np.asarray(p, float if retraces else p.dtype) for p in parameters]
-        fitter = Fitter(target._replace(fn=rebuild(parameters)), norm, effort, seed)
+        values = np.asarray(vector, dtype)
+        fitter = Fitter(target._replace(fn=rebuilt(values)), norm, effort, seed)
         fit = fitter(degree)
-        slopes = _slopes(fitter, fit, target, rebuild, parameters, moving) if with_slopes else []
-        return float(fit.error.value), slopes
+        if not with_slopes:
+            return fit.error.value, np.empty(0)
+        return fit.error.value, _slopes(
+            fitter, fit, moving, values, lambda v: OnHost(target._replace(fn=rebuilt(v)))
+        )
 
     @jax.custom_jvp
-    def least(parameters: list[Any]) -> jax.Array:
-        return jnp.asarray(solve(parameters, False)[0], working)
+    def least(vector: jax.Array) -> jax.Array:
+        return jnp.asarray(solve(vector, False)[0], working)
 
     @least.defjvp
-    def least_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    def least_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
         value, slopes = solve(primals[0], True)
-        changes = (jnp.sum(slope.astype(working) * t) for slope, t in zip(slopes, tangents[0], strict=True))
-        return jnp.asarray(value, working), sum(changes, jnp.zeros((), working))
+        return jnp.asarray(value, working), jnp.sum(slopes * tangents[0], dtype=working)
 
-    return least([leaves[i] for i in moving])
+    return least(vector)
 
 
 def _slopes(
-    fitter: Fitter,
-    fit: Fit,
-    target: Target,
-    rebuild: Callable[..., Any],
-    parameters: list[np.ndarray],
-    moving: list[int],
-) -> list[np.ndarray]:
+    fitter: Fitter, fit: Fit, moving: PyTree[bool], values: np.ndarray, build: Callable[[np.ndarray], OnHost]
+) -> np.ndarray:
+    """The slope of the least error in each of the ``values`` from which ``build`` makes the function."""
     law, features = fitter.law, fitter.fn.features
-    if isinstance(law, Density) and _is_swamped(fitter, fit, law):
-        return [np.full(parameter.shape, np.nan) for parameter in parameters]
-    gradient = fitter.fn.gradient(fit.points, fit.dual)
-    slopes = [np.array(gradient[i]) for i in moving]
-    noise = getattr(rebuild(parameters), "noise", None)
-    for slope, values in zip(slopes, parameters, strict=True):
-        if values is noise and noise == 0:  # the slope is one-sided, and autodiff sees none
-            slope[...] = np.nan
-    if not isinstance(law, Density) or features.noise > 0:
+    if not law.discrete and _is_swamped(fitter, fit, law):
+        return np.full(len(values), np.nan)
+    slopes = fitter.fn.gradient(fit.points, fit.dual, moving)
+    if law.discrete or features.noise > 0:
         return slopes
-    if fitter.norm != "sup" and law.dim == 1 and not len(fit.jumps):
-        return slopes
-    count = sum(parameter.size for parameter in parameters)
-    require(
-        count <= MAX_DIFFERENCES, f"jumps are followed in at most {MAX_DIFFERENCES} parameters, not {count}"
-    )
     held = Held(fitter.fn, fit, law, fitter.norm)
-    for which, values in enumerate(parameters):
-
-        def with_values(changed: np.ndarray, which: int = which) -> OnHost:
-            fn = rebuild([*parameters[:which], changed, *parameters[which + 1 :]])
-            return OnHost(target._replace(fn=fn))
-
-        for index in np.ndindex(values.shape):
-            if np.isfinite(values[index]) and values is not noise:
-                parameter = Parameter(values, index, with_values)
-                slopes[which][index] = held.slope(parameter, float(slopes[which][index]))
+    if held.is_needed:
+        require(len(values) <= MAX_DIFFERENCES, f"jumps are followed in at most {MAX_DIFFERENCES} parameters")
+    for index in np.flatnonzero(np.isfinite(values) & (held.is_needed | (values == 0))):
+        parameter = Parameter(values, index, build)
+        if features.is_sign and parameter.nudged(1e-6)[1].features.noise > 0:  # one-sided, at a noise of 0
+            slopes[index] = np.nan
+        elif held.is_needed:
+            slopes[index] = held.slope(parameter, slopes[index])
     return slopes
 
 
@@ -136,6 +135,8 @@ def _is_swamped(fitter: Fitter, fit: Fit, law: Density) -> bool:
         floats = spacing(features.breaks(law)).max(initial=0.0)
         unproved = error.low - fit.lower_bound > _GAP * error.value + 2 * error.error
         return bool(unproved or 0 < features.noise < _LAYER_FLOATS * floats)
-    power = 2 if fitter.norm == "l2" else 1
-    faint = features.is_sharper_than(fit.resolution) and (error.value / 2) ** power < _SEEN * fit.unseen
+    faint = (
+        features.is_sharper_than(fit.resolution)
+        and (error.value / 2) ** POWERS[fitter.norm] < _SEEN * fit.unseen
+    )
     return fit.constant or faint or 0 < features.noise < _LAYER_SHARE * fit.resolution

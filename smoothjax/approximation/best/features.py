@@ -1,22 +1,15 @@
 """What a function can tell about where it changes, so that no search has to find it."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from ...concepts import Concept
+from ...concepts.base import Blurred
 from ...measures import Density
-from ...smoothing.operators import GaussianSmooth, OrnsteinUhlenbeck
 
 _LAYER = np.arange(-9.0, 10.0, 3.0)  # standard deviations from a jump; beyond them its smoothing is flat
 
 
-class Features(NamedTuple):
+class Features(Blurred):
     """The function is x -> E concept(shrink x + noise z), or a black box if ``concept`` is None."""
-
-    concept: Concept | None = None
-    noise: float = 0.0
-    shrink: float = 1.0
 
     @property
     def is_sign(self) -> bool:
@@ -45,11 +38,3 @@ class Features(NamedTuple):
             return np.empty(0)
         places = origin + step * times[(heights != 0) & np.isfinite(times)]
         return np.unique(np.add.outer(places, self.noise * _LAYER)) / self.shrink
-
-
-def features_of(fn: Any) -> Features:
-    if isinstance(fn, GaussianSmooth):
-        return Features(fn.concept, float(fn.noise))
-    if isinstance(fn, OrnsteinUhlenbeck):
-        return Features(fn.concept, float(fn.noise), (1 - float(fn.noise) ** 2) ** 0.5)
-    return Features(fn if isinstance(fn, Concept) else None)

@@ -9,7 +9,7 @@ from ...measures import Density
 from ...quadrature.survey import INSET, locate_jumps, spacing
 from .host import OnHost
 from .remez import summits
-from .targets import Fit, Norm, values_of
+from .targets import POWERS, Fit, Norm, values_of
 
 _AGREEMENT = 1e-7  # between differences at two steps, which ends the search for a step
 _LEAST_AGREEMENT = 2e-3  # without even this much, the slope is NaN
@@ -21,12 +21,8 @@ class Parameter(NamedTuple):
     """The entry ``values[index]``, and the function as it depends on ``values``."""
 
     values: np.ndarray
-    index: tuple[int, ...]
+    index: int
     function: Callable[[np.ndarray], OnHost]
-
-    @property
-    def largest(self) -> float:
-        return float(abs(self.values[np.isfinite(self.values)]).max())
 
     @property
     def least_change(self) -> float:
@@ -41,11 +37,12 @@ class Parameter(NamedTuple):
 
 
 class Held:
-    """The error of one polynomial, as the function moves."""
+    """The error of one polynomial, as the function moves. Unless ``is_needed``, autodiff has seen it all."""
 
     def __init__(self, fn: OnHost, fit: Fit, law: Density, norm: Norm) -> None:
         self.fn, self.fit, self.law, self.norm = fn, fit, law, norm
         self.values = fn(fit.points)
+        self.is_needed = norm == "sup" or law.dim > 1 or len(fit.jumps) > 0
 
     def slope(self, parameter: Parameter, by_autodiff: float) -> float:
         if self.norm == "sup":
@@ -81,7 +78,7 @@ class Held:
         beside = 2 * INSET * spacing(places) * np.array([[-1], [1]])
         sides = self.fn((places + beside)[..., None])
         left, right = self._loss(sides - values_of(self.fit.polynomial, places[:, None]))
-        density = np.exp(self.law.log_density((places[:, None] - self.law.center) / scale)) / scale
+        density = np.exp(self.law.log_density_at(places[:, None]))
 
         def moved(fn: OnHost) -> np.ndarray:
             found = locate_jumps(lambda x: fn(x[..., None]), places - room, places + room, 7)
@@ -98,7 +95,7 @@ class Held:
         The right step is not known: the parameter's units are the user's, and it may be used in 32 bits.
         ``unit`` is the measurements' size, against which a derivative can be told to be 0.
         """
-        size, start = parameter.largest + max(self.law.scale, 1.0), measure(self.fn)
+        size, start = abs(parameter.values[parameter.index]) + max(self.law.scale, 1.0), measure(self.fn)
         previous = best = np.full_like(start, np.nan)
         least = _LEAST_AGREEMENT
         for change in size * _STEPS[size * _STEPS > parameter.least_change]:
@@ -123,8 +120,8 @@ class Held:
         fitted = values_of(self.fit.polynomial, points)
         height = np.ptp(self.values)
         # A thin set must not be swept away: its mass is at least what the error suggests.
-        wanted = min(_FLIPPED_MASS, 0.3 * (self.fit.error.value / height) ** (2 if self.norm == "l2" else 1))
-        change = 0.01 * (parameter.largest + min(self.law.scale, 1.0))
+        wanted = min(_FLIPPED_MASS, 0.3 * (self.fit.error.value / height) ** POWERS[self.norm])
+        change = 0.01 * (abs(parameter.values[parameter.index]) + min(self.law.scale, 1.0))
         for attempt in range(4):
             below, above, distance = parameter.nudged(change)
             low, high = below(points), above(points)

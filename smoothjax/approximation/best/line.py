@@ -10,7 +10,7 @@ from ...quadrature.panels import EPS
 from ...quadrature.survey import INSET, hidden_norm, spacing, survey
 from .axis import FARTHEST, UNDERFLOW, Axis
 from .host import OnHost
-from .targets import Fit, Norm, basis_for, binary_unit, error_estimate
+from .targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
 
 _PANELS = 48
 
@@ -23,7 +23,7 @@ class Line:
     """
 
     def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm) -> None:
-        self.power, self.basis = 2 if norm == "l2" else 1, basis_for(law, norm)
+        self.power, self.basis = POWERS[norm], basis_for(law, norm)
         self.axis = axis = Axis(fn, law, self.power)
         axis.require_room(degree)
         edges = axis.edges(degree, _PANELS)

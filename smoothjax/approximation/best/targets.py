@@ -3,32 +3,39 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
+import jax
 import numpy as np
+from jax.typing import ArrayLike
 
+from ...concepts.base import Function
 from ...core import Estimate, as_parameter, is_traced, require
-from ...measures import Atoms, Density, Marginal, UniformBall
+from ...core.blocks import block_size, map_blocks
+from ...measures import Density, Marginal
 from ...measures.ball import uniform_on
+from ...measures.law import Law
 from ...polynomials import Basis, Polynomial
 
-MAX_BREAKS = 2000
+MAX_BREAKS = 2000  # each one is an edge of a panel
 
 Norm = Literal["l1", "l2", "sup"]
 Domain = Marginal | tuple[float, float]
+UserFunction = Callable[[jax.Array], ArrayLike | Estimate]
+Sizes = float | np.ndarray
 HostFunction = Callable[[np.ndarray], np.ndarray]
+POWERS = {"l1": 1, "l2": 2, "sup": 1}  # to which each norm raises the residual
 
 
 class Target(NamedTuple):
     """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``.
 
-    On the line, ``fn`` is never called beyond ``ends``, and the user says that it changes at ``breaks``.
+    On the line, the user says that ``fn`` changes at ``breaks``.
     """
 
-    fn: Callable[..., Any]
-    law: Atoms | Density
+    fn: UserFunction
+    law: Law
     frame: np.ndarray | None
-    ends: tuple[float, float]
     breaks: np.ndarray
 
 
@@ -53,40 +60,28 @@ class Fit(NamedTuple):
     constant: bool = False
 
 
-def check_norm(norm: str, law: Atoms | Density) -> None:
-    require(norm in get_args(Norm), f"norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
-    require(
-        norm != "sup" or (isinstance(law, Density) and law.bounded and law.dim == 1),
-        "the sup norm needs an interval: give (low, high) or UniformBall(1, radius) as the marginal",
-    )
-
-
-def reduced(fn: Callable[..., Any], marginal: Domain, breaks: Any = None) -> Target:
+def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None) -> Target:
     """The target in the coordinates that ``fn`` depends on, where the marginal makes that exact."""
     require(callable(fn), f"expected a function or a concept, not {fn!r}")
-    require(not is_traced(marginal), "the marginal must be concrete: only the function can be differentiated")
-    law = None
+    require(not is_traced(marginal, breaks), "the marginal and breaks must be concrete")
+    dim = marginal.dim if isinstance(marginal, Marginal) else 1
+    own_dim = fn.dim if isinstance(fn, Function | Polynomial) else dim
+    require(own_dim == dim, f"the function has dimension {own_dim}, but the marginal has {dim}")
+    points = np.ravel(as_parameter([] if breaks is None else breaks, "breaks")).astype(float)
+    require(len(points) <= MAX_BREAKS, f"breaks has {len(points):,} points; the limit is {MAX_BREAKS:,}")
+    require(np.isfinite(points), "breaks must be finite")
     if not isinstance(marginal, Marginal):
-        marginal, law = UniformBall(1), _interval(marginal)
-    dim = getattr(fn, "dim", marginal.dim)
-    require(dim == marginal.dim, f"the function has dimension {dim}, but the marginal has {marginal.dim}")
-    frame = None
-    if dim > 1 and hasattr(fn, "reduce"):
-        inner, rows = fn.reduce()
-        if len(rows) < dim and (marginal.rotation_invariant or not is_traced(rows)):
-            law = marginal.projected(rows)
-            fn, frame = (fn, None) if law is None else (inner, rows)
-    law = law or marginal.law()
-    if breaks is not None:
-        require(dim == 1 and isinstance(law, Density), "breaks needs an interval or a density on the line")
-        require(not is_traced(breaks), "breaks must be concrete: pass them through jax.lax.stop_gradient")
-    breaks = np.asarray(as_parameter([] if breaks is None else breaks, "breaks"), float).ravel()
-    require(len(breaks) <= MAX_BREAKS, f"breaks has {len(breaks):,} points; the limit is {MAX_BREAKS:,}")
-    require(np.isfinite(breaks), "breaks must be finite")
-    return Target(fn, law, frame, law.ends, breaks)
+        return Target(fn, _interval(marginal), None, points)
+    require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
+    if isinstance(fn, Function) and dim > 1:
+        inner, frame = fn.reduce()
+        usable = len(frame) < dim and (marginal.rotation_invariant or not is_traced(frame))
+        if usable and (law := marginal.projected(frame)):
+            return Target(inner, law, frame, points)
+    return Target(fn, marginal.law(), None, points)
 
 
-def _interval(ends: Any) -> Density:
+def _interval(ends: tuple[float, float]) -> Density:
     require(
         isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(e, numbers.Real) for e in ends),
         f"marginal must be a Marginal or an interval (low, high), not {ends!r}",
@@ -95,7 +90,7 @@ def _interval(ends: Any) -> Density:
     return uniform_on(float(ends[0]), float(ends[1]))
 
 
-def basis_for(law: Density, norm: Norm) -> Basis:
+def basis_for(law: Law, norm: Norm) -> Basis:
     """The marginal's own orthonormal basis for L2, and that of its squared density for L1.
 
     The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
@@ -107,8 +102,8 @@ def basis_for(law: Density, norm: Norm) -> Basis:
 def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
     """``p(x)`` in NumPy, so that no degree or shape is compiled."""
     rows = x.reshape(-1, x.shape[-1])
-    parts = np.array_split(rows, len(rows) * len(p.coef) // 2**19 + 1)
-    return np.concatenate([p.basis.features(part, p.degree) @ p.coef for part in parts]).reshape(x.shape[:-1])
+    values = map_blocks(lambda part: p.basis.features(part, p.degree) @ p.coef, block_size(len(p.coef)), rows)
+    return values.reshape(x.shape[:-1])
 
 
 def binary_unit(size: float) -> float:
@@ -116,9 +111,15 @@ def binary_unit(size: float) -> float:
     return math.ldexp(0.5, math.frexp(size)[1])
 
 
-def error_estimate(value: Any, allowance: Any, *evidence: Any) -> Estimate:
+def error_estimate(value: Sizes, allowance: Sizes, *evidence: Any) -> Estimate:
     """An estimate of a norm, which cannot be negative."""
     return Estimate(value, np.maximum(value - allowance, 0.0)[()], value + allowance, *evidence)
+
+
+def widened(estimate: Estimate, allowance: Sizes, *sources: Estimate) -> Estimate:
+    """An estimate of a norm, wider by an allowance. It takes the weakest evidence of the sources too."""
+    weakest = min(estimate, *sources, key=lambda source: source.confidence or 1.0)
+    return error_estimate(estimate.value, estimate.error + allowance, weakest.evidence, weakest.confidence)
 
 
 def dual_bound(value: float, defect: float, error: float) -> float:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ...concepts import Concept, Embedded
-from ...core import Estimate, require
+from ...core import Estimate, as_count, require
 from ...measures import Atoms
 from ...polynomials import term_count
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
-from ..best.fitter import Fitter, check_sampling
-from ..best.rules import Rule, rule_for
+from ..best.fitter import Fitter, check_effort
+from ..best.gauges import Gauge, gauge_for
 from ..best.targets import Domain, Norm, basis_for, error_estimate, reduced
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error
@@ -74,10 +74,9 @@ class Comparison:
             )
         target = reduced(fn, marginal, breaks)
         self.concept = cast(Concept, target.fn)  # any function, if there is no noise
-        self.law, self.norm, self.seed = target.law, norm, seed
-        check_sampling(effort, seed, used=True)
+        self.law, self.norm, self.seed = target.law, norm, as_count(seed, "seed")
         sampled_dim = 0 if self.noise is None else self.concept.sampled_dim("smooth")
-        self.sampled, self.effort = sampled_dim > 1, effort
+        self.sampled, self.effort = sampled_dim > 1, check_effort(effort)
         self.lines = math.ceil(effort * (_LINES_IN_SPACE if sampled_dim > 2 else _LINES_IN_PLANE))
         smoothed = target.fn
         if self.noise is not None:
@@ -134,11 +133,11 @@ class Comparison:
             top = most - 1
             oscillations = int(min(top, self.proved_degree(method, _ROUNDING)))
         known = degrees[degrees <= top]
-        rule = rule_for(self.fitter.fn, self.law, self.norm, top, self.seed, oscillations)
-        x, origin = rule.points, np.zeros(self.concept.dim)
-        work = rule.weights.size * top
+        gauge = gauge_for(self.fitter.fn, self.law, self.norm, top, self.seed, oscillations)
+        x, origin = gauge.points, np.zeros(self.concept.dim)
+        work = gauge.weights.size * top
         require(
-            work <= _MAX_ENTRIES, f"{rule.weights.size:,} points x {top} degrees is over {_MAX_ENTRIES:,}"
+            work <= _MAX_ENTRIES, f"{gauge.weights.size:,} points x {top} degrees is over {_MAX_ENTRIES:,}"
         )
         options: dict[str, Any] = {"samples": math.ceil(self.effort * _SERIES_LINES), "seed": self.seed}
         if method == "chebyshev":
@@ -146,7 +145,7 @@ class Comparison:
         values = degree_sweep(method, self.concept, origin, self.noise, x, top, **options)
         target = self.fitter.fn.estimate(x)
         with np.errstate(all="ignore"):
-            error = _norms(rule, _host(values, known), target)
+            error = _norms(gauge, _host(values, known), target)
             in_float64 = is_reliable(error)
             cancelled = np.any(~in_float64 & ~(error.high < 1e-12))
             affordable = work <= _MAX_BALL_WORK and abs(x).max() <= _MAX_BALL_ALPHA * self.noise
@@ -154,7 +153,7 @@ class Comparison:
                 from ..constructions.exact import exact_error_sweep  # loads python-flint
 
                 exact = exact_error_sweep(method, self.concept, origin, self.noise, x, top)
-                error = _norms(rule, _host(exact, known), Estimate.around(np.zeros(x.shape[:-1]), 0.0))
+                error = _norms(gauge, _host(exact, known), Estimate.around(np.zeros(x.shape[:-1]), 0.0))
         missing = len(degrees) - len(known)
         value, low, high = np.pad(
             [error.value, error.low, error.high], ((0, 0), (0, missing)), constant_values=np.nan
@@ -183,10 +182,10 @@ def _host(estimate: Estimate, degrees: np.ndarray) -> Estimate:
     return estimate.replace(value=value, low=low, high=high)
 
 
-def _norms(rule: Rule, values: Estimate, target: Estimate) -> Estimate:
+def _norms(gauge: Gauge, values: Estimate, target: Estimate) -> Estimate:
     """The norm of values - target at each degree, widened by the norm of their own errors."""
-    norms = rule.norms(values.value - target.value[..., None])
-    allowance = norms.error + rule.rough_norm(values.error + target.error[..., None])
+    norms = gauge.norms(values.value - target.value[..., None])
+    allowance = norms.error + gauge.rough_norm(values.error + target.error[..., None])
     kind = min(norms, values, target, key=lambda part: part.confidence or 1.0)
     evidence = (kind.evidence, kind.confidence) if kind.confidence else ()
     return error_estimate(norms.value, allowance, *evidence)

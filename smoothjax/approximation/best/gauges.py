@@ -1,24 +1,25 @@
-"""Rules that measure the norms of many given residuals at once, from their values at fixed points."""
+"""A gauge measures the norms of many given residuals at once, from their values at fixed points."""
 
 import numpy as np
 
 from ...core import Estimate
-from ...measures import Atoms, Density
+from ...measures import Density
 from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
+from ...measures.law import Law
 from .axis import Axis
 from .host import OnHost
 from .space import covering, sight_of
-from .targets import Norm, error_estimate
+from .targets import POWERS, Norm, error_estimate
 
-_CELLS_PER_HALF_TURN = {2: 20, 3: 9, 4: 6}
+_CELLS_PER_HALF_TURN = {2: 20, 3: 9, 4: 6}  # by dimension: a few thousand cells
 
 
-class Rule:
+class Gauge:
     """``points`` (..., dim) with ``weights`` (...). Exact as it stands for a law on atoms."""
 
     def __init__(self, points: np.ndarray, weights: np.ndarray, norm: Norm) -> None:
         self.points, self.weights, self.norm = points, weights, norm
-        self.power = 2 if norm == "l2" else 1
+        self.power = POWERS[norm]
 
     def rough_norm(self, values: np.ndarray) -> np.ndarray:
         """The weighted sum or maximum alone. Axes beyond those of the weights are kept."""
@@ -27,14 +28,14 @@ class Rule:
         return np.tensordot(self.weights, abs(values) ** self.power, self.weights.ndim) ** (1 / self.power)
 
     def norms(self, residuals: np.ndarray) -> Estimate:
-        """The norm of each residual along the last axis, with the rule's own error."""
+        """The norm of each residual along the last axis, with the gauge's own error."""
         return error_estimate(self.rough_norm(residuals), 0.0)
 
 
-class _LineRule(Rule):
+class _LineGauge(Gauge):
     def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
         axis = Axis(fn, law)
-        span = law.support if norm == "sup" else law.span(degree * (2 if norm == "l2" else 1))
+        span = law.support if norm == "sup" else law.span(degree * POWERS[norm])
         edges = law.edges(*span, (16 if law.bounded else 48) + oscillations // 3)
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
@@ -56,7 +57,7 @@ class _LineRule(Rule):
         return value, self.panels.unresolved(weighted, self.power)
 
 
-class _RandomRule(Rule):
+class _RandomGauge(Gauge):
     def __init__(self, fn: OnHost, cells: Cells, norm: Norm, seed: int) -> None:
         super().__init__(*cells.random(2, np.random.default_rng(seed)), norm)
         resolution, unseen = sight_of(self.weights, cells)
@@ -69,14 +70,11 @@ class _RandomRule(Rule):
         return Estimate(value, low, high, "statistical", CONFIDENCE)
 
 
-def rule_for(
-    fn: OnHost, law: Atoms | Density, norm: Norm, degree: int, seed: int, oscillations: int = 0
-) -> Rule:
-    """A rule for ``fn`` (between -1 and 1) less polynomials up to ``degree``, with that many sign changes."""
-    if isinstance(law, Atoms):
-        return Rule(law.points, law.weights, norm)
+def gauge_for(fn: OnHost, law: Law, norm: Norm, degree: int, seed: int, oscillations: int = 0) -> Gauge:
+    """A gauge for ``fn`` less polynomials up to ``degree``, which change sign ``oscillations`` times."""
+    if law.discrete:
+        return Gauge(law.points, law.weights, norm)
     if law.dim == 1:
-        return _LineRule(fn, law, norm, degree, oscillations)
-    power = 2 if norm == "l2" else 1
-    cells = covering(fn, law, power * degree, _CELLS_PER_HALF_TURN[law.dim], power)
-    return _RandomRule(fn, cells, norm, seed)
+        return _LineGauge(fn, law, norm, degree, oscillations)
+    cells = covering(fn, law, POWERS[norm] * degree, _CELLS_PER_HALF_TURN[law.dim], POWERS[norm])
+    return _RandomGauge(fn, cells, norm, seed)

@@ -3,7 +3,7 @@
     python experiments/benchmark_solver.py [DATA_FOLDER] [--problems 1 2 banana] [--no-peers]
 
 Every time is the least of up to five runs, which stop once they have taken three seconds, and excludes
-building the matrix. "First call" is one run in a new process, with its imports of optax and its compilation.
+building the matrix. "First call" is one run in a new process.
 quantreg's second method is stopped once it is clearly the slower. A peer that is absent is skipped.
 """
 

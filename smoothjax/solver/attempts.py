@@ -6,21 +6,10 @@ under a larger weight, so a huge weight may be capped. The certificate then show
 
 import numpy as np
 
-from .backends.blas import EPS, ByRow
-from .backends.rows import magnitudes
-from .budget import Budget
-from .certificate import (
-    ALLOWED_ERROR,
-    TOLERANCE,
-    Proof,
-    Solution,
-    certify,
-    relative_gap,
-    residuals,
-    unsettled_rows,
-)
+from .backends.blas import EPS
+from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, Solution, carried_over, certify
 from .interior import balanced, interior_point, polished
-from .problem import Point, Problem, Request, power_of_two
+from .problem import Budget, Point, Problem, Request, power_of_two
 from .rational import rational_optimum
 from .reductions import merged, narrowed
 from .screening import smooth_then_exact
@@ -30,10 +19,6 @@ _OUTWEIGH = 30  # a capped row still outweighs all the typical rows together, by
 _PROBE = 64  # rows that show the typical entry of each column
 _COEF_ERROR = 1e-8  # coefficients that may be further off are worth a finish in exact arithmetic
 _TAMED = 1e3  # times the typical size: where an extreme value is put
-
-
-Taming = tuple[float | ByRow, ByRow | None]
-"""A limit on the size of the responses, and a factor on the weights."""
 
 
 def tall(count: int, terms: int) -> bool:
@@ -51,7 +36,7 @@ def solution_of(request: Request, budget: Budget, allowed_error: float) -> Solut
     request = Request(rows, y / y_unit, factor / weight_unit, low, penalty * y_unit / weight_unit)
     problem = request.folded()
     proof = _optimise(request, problem, budget)
-    gap, closed = relative_gap(problem, proof)
+    gap, closed = proof.gap(problem)
     status = budget.spent or ("rounding_limit" if closed or not proof.lower_bound else "stalled")
     status = "optimal" if proof.error < allowed_error and gap < TOLERANCE else status
     budget.report(status)
@@ -68,10 +53,10 @@ def _optimise(request: Request, problem: Problem, budget: Budget) -> Proof:
         if proofs[-1].error < np.inf or budget.spent:
             break
     best = _best(proofs)
-    finished = _finished(problem, best, _COEF_ERROR) or not budget.rational
+    finished = best.finished(problem, _COEF_ERROR) or not budget.rational
     if finished or not (exact := rational_optimum(request, np.nan_to_num(best.coef), budget)):
         return best
-    rounding = EPS * np.median(magnitudes(request.rows, np.arange(len(request.y)), exact.coef))
+    rounding = EPS * np.median(request.rows.magnitudes(np.arange(len(request.y)), exact.coef))
     if best.objective < exact.objective and rounding > TOLERANCE * np.abs(request.y).max():
         exact = exact._replace(error=np.inf)  # coefficients so large that rounding them spoils the fit
     return _best([best, exact])
@@ -84,18 +69,13 @@ def _best(proofs: list[Proof]) -> Proof:
     return best._replace(dual=bound.dual, lower_bound=min(bound.lower_bound, best.objective))
 
 
-def _finished(problem: Problem, proof: Proof, error: float) -> bool:
-    """Whether the point is an optimum to within ``error``, with as small a gap as can be asked for."""
-    return proof.error < error and relative_gap(problem, proof)[1]
-
-
-def _tamings(request: Request, problem: Problem) -> list[Taming]:
-    """The ways to tame the request, in the order in which they are tried. The last changes nothing."""
+def _tamings(request: Request, problem: Problem) -> list[tuple]:
+    """Limits on the responses, with factors on the weights, to try in turn. The last changes nothing."""
     sizes = np.sort(np.abs(request.y[request.y != 0])) if request.y.any() else np.ones(1)
     middle, small = sizes[(len(sizes) - 1) // 2], sizes[len(sizes) // 50]  # most responses may be extreme
     typical = [size for size in (middle, middle * _EXTREME, small) if sizes[-1] / _EXTREME > size]
     limits = [*dict.fromkeys(power_of_two(_TAMED * size) for size in typical), np.inf]
-    plain: list[Taming] = [(limit, None) for limit in limits]
+    plain = [(limit, None) for limit in limits]
     relief = _relief(problem)
     return plain if relief is None else [(np.where(relief < 1, np.inf, limits[0]), relief), *plain]
 
@@ -108,12 +88,12 @@ def _relief(problem: Problem) -> np.ndarray | None:
     units = 1 / np.where(middles > 0, middles, np.inf)  # of each column's typical nonzero entry
     if count < terms or (problem.column_sums * units).max() < _EXTREME * np.sqrt(count):
         return None
-    sizes = magnitudes(problem.rows, np.arange(count), units) / terms
+    sizes = problem.rows.magnitudes(np.arange(count), units) / terms
     excess = np.maximum(sizes / max(_TAMED, _OUTWEIGH * count), 0.75)
     return np.ldexp(1.0, -np.frexp(excess)[1]) if 0 < np.count_nonzero(excess >= 1) <= terms else None
 
 
-def _attempt(request: Request, problem: Problem, taming: Taming, budget: Budget) -> Proof:
+def _attempt(request: Request, problem: Problem, taming: tuple, budget: Budget) -> Proof:
     """Solve and certify a stand-in with no more weight or columns, whose bound holds for the request."""
     (count, terms), (limit, relief) = request.rows.shape, taming
     posed = request if relief is None else request._replace(factor=request.factor * relief)
@@ -124,17 +104,12 @@ def _attempt(request: Request, problem: Problem, taming: Taming, budget: Budget)
     clipped = stand_in._replace(target=target)
     point = _search(clipped, budget)
     proof = certify(posed, stand_in, point)
-    if not _finished(stand_in, proof, ALLOWED_ERROR) and not budget.spent:
+    if not proof.finished(stand_in, ALLOWED_ERROR) and not budget.spent:
         proof = _best([proof, certify(posed, stand_in, polished(clipped, point))])
-    if not proof.lower_bound and not _finished(stand_in, proof, np.inf):
+    if not proof.lower_bound and not proof.finished(stand_in, np.inf):
         proof = _best([proof, certify(posed, stand_in, balanced(clipped, point))])
-    if stand_in is problem:
-        return proof
-
     point = Point(widen(proof.coef), proof.dual if relief is None else proof.dual * relief)
-    residual = residuals(request, problem, point.coef)[0]
-    error = np.inf if unsettled_rows(request, problem, point, residual).any() else proof.error
-    return Proof(*point, problem.objective(point.coef, residual), proof.lower_bound, error)
+    return proof if stand_in is problem else carried_over(request, problem, point, proof)
 
 
 def _search(problem: Problem, budget: Budget) -> Point:

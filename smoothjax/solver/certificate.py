@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .backends.blas import EPS, ByRow, ByTerm, dot
-from .backends.rows import blocks, magnitudes
+from .backends.rows import blocks
 from .feasibility import repair
 from .problem import Point, Problem, Request
 
@@ -61,13 +61,24 @@ class Proof(NamedTuple):
     lower_bound: float
     error: float
 
+    def gap(self, problem: Problem) -> tuple[float, bool]:
+        """The gap of ``Solution``, and whether it is closed: under the tolerance, or due to rounding."""
+        at_zero, above = float(np.abs(problem.target).sum()), max(self.objective - self.lower_bound, 0.0)
+        rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(self.coef)))
+        scale = at_zero if self.objective <= min(rounding, TOLERANCE * at_zero) else self.objective
+        return float(above / scale) if above else 0.0, above <= rounding or above < TOLERANCE * scale
+
+    def finished(self, problem: Problem, error: float) -> bool:
+        """Whether the point is an optimum to within ``error``, with as small a gap as can be asked for."""
+        return self.error < error and self.gap(problem)[1]
+
 
 def certify(request: Request, problem: Problem, point: Point) -> Proof:
     """Judge a point by fresh passes over the rows, and nothing else from the solver."""
     coef, dual = point.coef, np.clip(point.dual, problem.low, 1)
-    residual, rounding = residuals(request, problem, coef)
+    residual, rounding = _residuals(request, problem, coef)
     objective = problem.objective(coef, residual)
-    unsettled = unsettled_rows(request, problem, Point(coef, dual), residual)
+    unsettled = _unsettled_rows(request, problem, Point(coef, dual), residual)
     cost, error = repair(problem, Point(coef, dual), residual)
     if unsettled.any():  # harmless only if the other rows can make up for putting them right
         settled = np.where(unsettled, problem.dual_for(residual), dual)
@@ -79,7 +90,14 @@ def certify(request: Request, problem: Problem, point: Point) -> Proof:
     return Proof(coef, dual, objective if objective >= 0 else np.inf, lower, error)
 
 
-def residuals(request: Request, problem: Problem, coef: ByTerm) -> tuple[np.ndarray, float]:
+def carried_over(request: Request, problem: Problem, point: Point, proof: Proof) -> Proof:
+    """The proof of a stand-in whose bound holds for the request, with its point judged on the request."""
+    residual = _residuals(request, problem, point.coef)[0]
+    error = np.inf if _unsettled_rows(request, problem, point, residual).any() else proof.error
+    return Proof(*point, problem.objective(point.coef, residual), proof.lower_bound, error)
+
+
+def _residuals(request: Request, problem: Problem, coef: ByTerm) -> tuple[np.ndarray, float]:
     """The weighted residuals, and an allowance for the sum of their rounding errors.
 
     Where the allowance would show in the gap, they are computed again in the platform's long double.
@@ -94,7 +112,7 @@ def residuals(request: Request, problem: Problem, coef: ByTerm) -> tuple[np.ndar
     return residual, float(np.finfo(np.longdouble).eps) * rounding
 
 
-def unsettled_rows(request: Request, problem: Problem, point: Point, residual: ByRow) -> np.ndarray:
+def _unsettled_rows(request: Request, problem: Problem, point: Point, residual: ByRow) -> np.ndarray:
     """Which rows are not fitted exactly, and yet have a dual short of its bound.
 
     Exactly means to the row's own rounding error, or to 1e-9 of the least difference between two responses.
@@ -103,13 +121,5 @@ def unsettled_rows(request: Request, problem: Problem, point: Point, residual: B
     grain = TOLERANCE * (steps.min() if len(steps) else 0.0) * np.abs(request.factor)
     slack = problem.slack(residual, point.dual) - grain - _ROW_ROUNDING * np.abs(problem.target)
     index = np.flatnonzero(slack > 0)
-    slack[index] -= _ROW_ROUNDING * magnitudes(problem.rows, index, point.coef)
+    slack[index] -= _ROW_ROUNDING * problem.rows.magnitudes(index, point.coef)
     return slack > 0
-
-
-def relative_gap(problem: Problem, proof: Proof) -> tuple[float, bool]:
-    """The gap of ``Solution``, and whether it is closed: under the tolerance, or due to rounding."""
-    at_zero, above = float(np.abs(problem.target).sum()), max(proof.objective - proof.lower_bound, 0.0)
-    rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(proof.coef)))
-    scale = at_zero if proof.objective <= min(rounding, TOLERANCE * at_zero) else proof.objective
-    return float(above / scale) if above else 0.0, above <= rounding or above < TOLERANCE * scale

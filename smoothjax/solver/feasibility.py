@@ -7,10 +7,10 @@ whiten the rows so scaled. The shortest z that cancels an imbalance g has the le
 
 import numpy as np
 
-from .backends.blas import EPS, ByRow, Matrix, dot, norm, product
-from .backends.rows import HostRows, Rows, ScaledRows, copy_rows, magnitudes
+from .backends.blas import EPS, ByRow, Matrix, dot, norm, product, row_squares
+from .backends.rows import Rows, ScaledRows
+from .newton import whitening
 from .problem import FREE_ROOM, Point, Problem
-from .whitening import whitening
 
 _MAX_DRIFT = 0.25  # well under 1, since the whitening is itself rounded
 _ROWS_PER_TERM = 4  # the rows that have room are thinned to about this many,
@@ -33,8 +33,7 @@ def repair(problem: Problem, point: Point, residual: ByRow) -> tuple[float, floa
     inside = np.flatnonzero(room > FREE_ROOM)
     most = max(_ROWS_PER_TERM * terms + 100, min(len(dual) // 10, _SAMPLE_ENTRIES // terms))
     inside = inside[:: 1 + len(inside) // most]
-    few = HostRows(copy_rows(problem.rows, inside) * room[inside, None])
-    drift, cost, error, _ = _drift(problem, point, few)
+    drift, cost, error, _ = _drift(problem, point, problem.subset(inside, room[inside]).rows)
     if error < np.inf:
         return cost + drift * dot(room[inside], np.abs(residual[inside])), error
 
@@ -43,8 +42,7 @@ def repair(problem: Problem, point: Point, residual: ByRow) -> tuple[float, floa
     if cost == np.inf:
         return cost, error
     cost += drift * (norm(scale * residual) + _OVERSHOOT * problem.objective(point.coef, residual))
-    sketch = np.random.default_rng(0).standard_normal((transform.shape[1], 8)) / np.sqrt(8)
-    lengths = np.sqrt(problem.rows.row_squares(product(transform, sketch)))
+    lengths = np.sqrt(problem.rows.leverage(transform, np.random.default_rng(0), 8))
     visible = drift <= _VISIBLE * lengths[(lengths > 0) & (scale > 0)].min(initial=np.inf)
     return cost, error if visible else np.inf
 
@@ -56,7 +54,7 @@ def _drift(problem: Problem, point: Point, movable: Rows) -> tuple[float, float,
     energy = dot(coef, penalty * coef) + (sizes.min() if len(sizes) else 1.0)
     moving = problem._replace(rows=movable, penalty=energy * penalty)
     transform = whitening(moving, 1.0)
-    lengths = np.sqrt(np.einsum("ij,ij->i", transform, transform))
+    lengths = np.sqrt(row_squares(transform))
     rounding = EPS * (problem.column_sums + np.abs(penalty * coef))
     drift = norm(product(transform.T, imbalance)) + 2 * norm(rounding * lengths)
     full_rank = transform.shape[1] == len(coef)
@@ -78,5 +76,5 @@ def _dependent(problem: Problem, dual: ByRow, moving: Problem, transform: Matrix
         null = null - product(transform, product(transform.T, pull))
     index = np.flatnonzero(dual > 0) if problem.low == 0 else np.arange(len(dual))
     largest = (np.abs(null) * problem.column_sums).max(initial=0.0) + EPS
-    allowed = _DEPENDENT * magnitudes(problem.rows, index, largest * units)
+    allowed = _DEPENDENT * problem.rows.magnitudes(index, largest * units)
     return bool(np.all(np.abs(problem.rows.times(null)[index]) <= allowed))

@@ -9,9 +9,9 @@ from jaxtyping import ArrayLike
 from scipy.sparse import issparse
 
 from ..core import is_traced, require
-from .backends.blas import ByTerm
 from .backends.device import DeviceRows
-from .backends.rows import COPY_ENTRIES, FeatureRows, HostRows, Rows, blocks
+from .backends.rows import COPY_ENTRIES, FeatureRows, HostRows, Rows
+from .problem import Request
 
 MAX_TERMS = 8192  # or rows, if they are fewer: the side of the matrices that are factored
 MAX_WIDE_ENTRIES = 2**28  # 2 GiB: a wide matrix is copied
@@ -19,7 +19,28 @@ _UNCHANGED = jax.tree_util.Partial(lambda rows: rows)  # the feature map of a pl
 _ACCELERATOR_ENTRIES = 2**24  # a smaller matrix is solved on the host before a device has compiled
 
 
-def as_rows(A: ArrayLike | FeatureRows, mesh: Mesh | None) -> Rows:
+def as_request(
+    A: ArrayLike | FeatureRows,
+    y: ArrayLike,
+    weights: ArrayLike | None,
+    loss: str,
+    penalty: ArrayLike | None,
+    mesh: Mesh | None,
+) -> Request:
+    """The checked arguments of ``solve_l1``."""
+    rows = _as_rows(A, mesh)
+    count, terms = rows.shape
+    y = _as_vector(y, "y", count, "row", least=-np.inf)
+    factor = np.ones(count) if weights is None else _as_vector(weights, "weights", count, "row")
+    if loss == "hinge":
+        _require_all(np.abs(y) == 1, y, "y", "+1 or -1 for the hinge loss")
+        factor = factor * y
+    given = 0.0 if penalty is None else penalty
+    penalty = _as_vector(given if np.ndim(given) else np.full(terms, given), "penalty", terms, "column")
+    return Request(rows, y, factor, 0.0 if loss == "hinge" else -1.0, penalty)
+
+
+def _as_rows(A: ArrayLike | FeatureRows, mesh: Mesh | None) -> Rows:
     """This process's rows. A request beyond the limits is refused from its shape alone."""
     X, feature_map = A if isinstance(A, FeatureRows) else (A, _UNCHANGED)
     X = _real_array(X, "A")
@@ -51,35 +72,19 @@ def check_size(count: int, terms: int) -> None:
     require(needed <= present, f"{refusal}: {memory}; use fewer rows or terms")
 
 
-def as_vector(values: ArrayLike, name: str, length: int, each: str, least: float = 0) -> np.ndarray:
+def _as_vector(values: ArrayLike, name: str, length: int, each: str, least: float = 0) -> np.ndarray:
     """A finite float64 vector with one entry for each row or column of A."""
     vector = np.asarray(_real_array(values, name), float)
     wanted = f"{name} must have one entry for each {each} of A ({length:,})"
     require(vector.shape == (length,), f"{wanted}, but has shape {vector.shape}")
-    require_all(np.isfinite(vector), vector, name, "finite")
-    require_all(vector >= least, vector, name, f"at least {least}")
+    _require_all(np.isfinite(vector), vector, name, "finite")
+    _require_all(vector >= least, vector, name, f"at least {least}")
     return vector
 
 
-def require_all(good: np.ndarray, vector: np.ndarray, name: str, wanted: str) -> None:
+def _require_all(good: np.ndarray, vector: np.ndarray, name: str, wanted: str) -> None:
     place = int(np.argmin(good))
     require(good[place], f"{name} must be {wanted}, but {name}[{place}] is {vector[place]}")
-
-
-def column_sums(rows: Rows) -> ByTerm:
-    """A bound on each column's absolute sum. This pass also finds entries that cannot be worked with."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = rows.column_squares()
-    suspect = np.flatnonzero(~((squares > 1e-280) & (squares < 1e280)))
-    nonzero = np.zeros(len(suspect), bool)
-    for block in blocks(*rows.shape) if len(suspect) else ():
-        part = rows.take(block)[:, suspect]
-        for row, column in np.argwhere(~np.isfinite(part))[:1]:
-            raise ValueError(f"A must be finite, but A[{block.start + row}, {suspect[column]}] is not")
-        nonzero |= part.any(axis=0)
-    for column in suspect[nonzero][:1]:
-        raise ValueError(f"column {column} of A has a length outside 1e-140 to 1e140; rescale it")
-    return np.sqrt(rows.shape[0] * squares)
 
 
 def _real_array(values: ArrayLike, name: str) -> np.ndarray:

@@ -8,12 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
 from .backends.blas import EPS, ByRow, ByTerm, dot
-from .budget import Budget
 from .newton import NormalEquations
-from .problem import FREE_ROOM, Point, Problem
+from .problem import FREE_ROOM, Budget, Point, Problem
 
 _FACE_GAP = 1e-11  # relative gaps that end the search: on a face, and still on the path
 _PATH_GAP = 1e-14
@@ -21,12 +19,6 @@ _BALANCE = 1e-13  # of a column's absolute sum: the most that counts as rounding
 _STIFFNESS = 1e7  # how much harder than a typical row a free row pulls its residual to zero
 _UP_DOWN = np.array([[-1.0], [1.0]])
 
-
-Path = tuple[ByRow, Float[np.ndarray, "2 rows"], Float[np.ndarray, "2 rows"]]
-"""The residual, its two parts, and the dual's two rooms."""
-
-Start = tuple[ByTerm, float]
-"""Coefficients, and a mu."""
 
 Astray = Callable[[ByTerm], bool] | None
 """Whether coefficients have gone so far off that the solve should be given up."""
@@ -42,6 +34,9 @@ class Step(NamedTuple):
     primal_limit: float
     dual_limit: float
 
+    def length(self) -> float:
+        return min(1, self.primal_limit) + min(1, self.dual_limit)
+
 
 def _centred(residual: ByRow, low: float, mu: float) -> tuple[np.ndarray, np.ndarray]:
     """The (2, rows) parts and rooms that are central for these residuals, balanced or not."""
@@ -53,7 +48,7 @@ def _centred(residual: ByRow, low: float, mu: float) -> tuple[np.ndarray, np.nda
 
 
 def interior_point(
-    problem: Problem, budget: Budget, start: Start | None = None, astray: Astray = None
+    problem: Problem, budget: Budget, start: tuple[ByTerm, float] | None = None, astray: Astray = None
 ) -> Point:
     """The best point found from ``start``, coefficients and a mu, or else from the least-squares fit.
 
@@ -162,7 +157,7 @@ def _excess(problem: Problem, point: Point, residual: ByRow, imbalance: ByTerm) 
     return float(problem.slack(residual, point.dual).sum() + np.minimum(as_free, as_penalised).sum())
 
 
-def _predict_and_correct(system: NormalEquations, path: Path, imbalance: ByTerm, gap: float) -> tuple:
+def _predict_and_correct(system: NormalEquations, path: tuple, imbalance: ByTerm, gap: float) -> tuple:
     """Mehrotra's step, lengthened by Gondzio's corrections, and the rows whose dual seems to stay free."""
     residual, parts, rooms = path
     ratios = parts / rooms
@@ -173,10 +168,10 @@ def _predict_and_correct(system: NormalEquations, path: Path, imbalance: ByTerm,
         coef, fit, dual = solve(residual - wanted[0] + wanted[1], imbalance)
         d_rooms = _UP_DOWN * dual
         d_parts = wanted - parts - ratios * d_rooms
-        primal, dual_limit = _step_limit(parts, d_parts), _step_limit(rooms, d_rooms)
+        limits = [1 / max(-float(fall.min()), 1e-3) for fall in (d_parts / parts, d_rooms / rooms)]
         if system.problem.penalty.any():  # the imbalance then depends on both
-            primal = dual_limit = min(primal, dual_limit)
-        return Step(coef, fit, d_parts, d_rooms, primal, dual_limit)
+            limits = [min(limits), min(limits)]
+        return Step(coef, fit, d_parts, d_rooms, *limits)
 
     def products_after(step: Step, extra: float) -> np.ndarray:
         primal, dual = min(1, step.primal_limit + extra), min(1, step.dual_limit + extra)
@@ -194,18 +189,10 @@ def _predict_and_correct(system: NormalEquations, path: Path, imbalance: ByTerm,
         trial = products_after(step, 0.3)
         products = products + np.maximum(np.clip(trial, goal / 10, goal * 10) - trial, -10 * goal)
         longer = toward(products)
-        if _progress(longer) < _progress(step) + 0.02:
+        if longer.length() < step.length() + 0.02:
             break
         step = longer
     return step, free
-
-
-def _progress(step: Step) -> float:
-    return min(1, step.primal_limit) + min(1, step.dual_limit)
-
-
-def _step_limit(values: ByRow, change: np.ndarray) -> float:
-    return 1 / max(-float((change / values).min()), 1e-3)
 
 
 def _onto_face(system: NormalEquations, point: Point, residual: ByRow, free: ByRow) -> tuple[Point, float]:

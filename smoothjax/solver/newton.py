@@ -8,26 +8,35 @@ point to which the steps converge.
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
-from .backends.blas import (
-    EPS,
-    ByRow,
-    ByTerm,
-    add_gram,
-    cholesky,
-    cholesky_solve,
-    inverse_transpose,
-    product,
-    transformed,
-)
+from .backends import blas
+from .backends.blas import EPS, ByRow, ByTerm, product
 from .backends.rows import COPY_ENTRIES, HostRows, blocks
 from .problem import Problem
-from .whitening import whitening
 
 Solve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """From (goal, imbalance) to (d_coef, rows @ d_coef, d_dual)."""
 
 _SINGLE_TERMS = 100  # below this, float32 saves less than the copy costs
+
+
+def whitening(problem: Problem, size: float) -> np.ndarray:
+    """A (terms, rank) matrix T that makes ``rows @ T``, stacked on the penalty's root, orthonormal.
+
+    One Cholesky factor resolves condition numbers up to about 1e6. Beyond that, a second Gram matrix, of
+    the roughly whitened columns, resolves up to about 1e13; what lies below counts as dependent.
+    ``size`` is that of a typical residual, which weighs the penalty against the rows.
+    """
+    damping = problem.penalty * size
+    rough, condition = blas.inverse_root(problem.rows.gram(), damping)
+    if condition < 1e6:
+        return rough
+    second = blas.add_gram(problem.rows.gram(None, rough), np.sqrt(damping)[:, None] * rough)
+    factor, pivots, rank, _ = lapack.dpstrf(second, tol=1e-13, lower=True)
+    if not rank:
+        return np.zeros((len(rough), 0))
+    return product(rough[:, pivots[:rank] - 1], blas.inverse_transpose(np.tril(factor[:rank, :rank])))
 
 
 class NormalEquations:
@@ -43,7 +52,7 @@ class NormalEquations:
         if count * self.rank <= 2 * COPY_ENTRIES:
             white = np.empty((count, self.rank))
             for block in blocks(*problem.rows.shape):
-                white[block] = transformed(problem.rows.take(block), transform)
+                white[block] = blas.transformed(problem.rows.take(block), transform)
             self._white = HostRows(white)
             self._single = HostRows(white.astype(np.float32)) if self.rank >= _SINGLE_TERMS else None
 
@@ -61,7 +70,7 @@ class NormalEquations:
                 pull = product(transform.T, imbalance) + white.transpose_times(curvature * goal)
             else:
                 pull = product(transform.T, imbalance + rows.transpose_times(curvature * goal))
-            step = cholesky_solve(factor, pull) / unit
+            step = blas.cholesky_solve(factor, pull) / unit
             coef = product(transform, step)
             fit = white.times(step) if white else rows.times(coef)
             return coef, fit, curvature * (goal - fit)
@@ -81,7 +90,7 @@ class NormalEquations:
         matrix = white.gram(scale) if white else self.problem.rows.gram(scale, self._transform)
         if self._penalty is not None:
             matrix += self._penalty / unit
-        factor = cholesky(matrix, 4 * EPS)
+        factor = blas.cholesky(matrix, 4 * EPS)
         pivot = (factor.diagonal() ** 2 / np.maximum(matrix.diagonal(), 1e-30)).min(initial=1)
         if self._single and pivot < 1e-4:
             return self._factor(scale, unit, precise=True)
@@ -89,8 +98,8 @@ class NormalEquations:
             self._single = None
         if pivot < 1e-12 and white and self._penalty is not None and scale.all():
             # A small penalty is lost in the Gram matrix's rounding error, and recovered by a second one.
-            inverse = inverse_transpose(factor)
+            inverse = blas.inverse_transpose(factor)
             root = np.sqrt(self.problem.penalty / unit)[:, None] * product(self._transform, inverse)
-            second = add_gram(white.gram(scale, inverse), root)
-            factor = product(factor, cholesky(second, 4 * EPS))
+            second = blas.add_gram(white.gram(scale, inverse), root)
+            factor = product(factor, blas.cholesky(second, 4 * EPS))
         return factor, pivot

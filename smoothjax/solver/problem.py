@@ -1,15 +1,18 @@
-"""The problem as it was posed, and the one form in which every float64 phase sees it."""
+"""What every phase is given: the problem, as posed and as folded, and what a solve may spend on it."""
 
+import dataclasses
 import math
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from .backends.blas import ByRow, ByTerm, dot
-from .backends.rows import Rows, ScaledRows
-from .inputs import column_sums
+from ..core.types import Progress
+from .backends.blas import ByRow, ByTerm, Index, dot
+from .backends.rows import HostRows, Rows, ScaledRows, blocks, copy_rows
 
 FREE_ROOM = 1e-6  # a dual this far inside its box belongs to a row that is fitted exactly
+_DIGITS = 9  # of the gap: the total that progress is counted towards
 
 
 class Problem(NamedTuple):
@@ -25,6 +28,12 @@ class Problem(NamedTuple):
     low: float
     penalty: ByTerm
     column_sums: ByTerm
+
+    def subset(self, index: Index, factor: ByRow) -> "Problem":
+        """The problem on a copy of some rows, each multiplied by its factor."""
+        matrix = copy_rows(self.rows, index)
+        matrix *= factor[:, None]
+        return self._replace(rows=HostRows(matrix), target=self.target[index] * factor)
 
     def residual(self, coef: ByTerm) -> np.ndarray:
         return self.target - self.rows.times(coef)
@@ -67,7 +76,53 @@ class Request(NamedTuple):
 
     def folded(self) -> Problem:
         rows = self.rows if np.all(self.factor == 1) else ScaledRows(self.rows, self.factor)
-        return Problem(rows, self.factor * self.y, self.low, self.penalty, column_sums(rows))
+        return Problem(rows, self.factor * self.y, self.low, self.penalty, _column_sums(rows))
+
+
+@dataclasses.dataclass
+class Budget:
+    """What one solve may do and spend; ``spent`` names the limit that was reached, if any."""
+
+    max_iterations: int = 1000
+    deadline: float = math.inf
+    progress: Progress | None = None
+    smooth: bool | None = None
+    rational: bool = True
+    iterations: int = 0
+    spent: str | None = None
+    digits: int = 0
+
+    def take(self, phase: str, gap: float = 1.0) -> bool:
+        """Whether another iteration may start. Progress is the number of digits of the gap."""
+        if self.iterations >= self.max_iterations:
+            self.spent = "iteration_limit"
+        elif time.monotonic() >= self.deadline:
+            self.spent = "time_limit"
+        else:
+            self.iterations += 1
+            self.report(phase, int(-math.log10(max(gap, 10.0 ** (1 - _DIGITS)))))
+        return self.spent is None
+
+    def report(self, label: str, digits: int = _DIGITS) -> None:
+        self.digits = max(self.digits, digits)
+        if self.progress:
+            self.progress(self.digits, _DIGITS, label)
+
+
+def _column_sums(rows: Rows) -> ByTerm:
+    """A bound on each column's absolute sum. This pass also finds entries that cannot be worked with."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = rows.column_squares()
+    suspect = np.flatnonzero(~((squares > 1e-280) & (squares < 1e280)))
+    nonzero = np.zeros(len(suspect), bool)
+    for block in blocks(*rows.shape) if len(suspect) else ():
+        part = rows.take(block)[:, suspect]
+        for row, column in np.argwhere(~np.isfinite(part))[:1]:
+            raise ValueError(f"A must be finite, but A[{block.start + row}, {suspect[column]}] is not")
+        nonzero |= part.any(axis=0)
+    for column in suspect[nonzero][:1]:
+        raise ValueError(f"column {column} of A has a length outside 1e-140 to 1e140; rescale it")
+    return np.sqrt(rows.shape[0] * squares)
 
 
 def power_of_two(size: float) -> float:

@@ -11,9 +11,8 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from .budget import Budget
 from .certificate import Proof
-from .problem import Request
+from .problem import Budget, Request
 
 _MAX_WORK = 10**8  # products of long integers: some ten seconds
 _STEPS_PER_TERM = 4  # what a start from the float64 solution usually needs
@@ -27,7 +26,7 @@ Exact = NDArray[np.object_]  # of Python integers or of fractions
 def _affordable_steps(count: int, terms: int, bits: int) -> int:
     """How many steps may be taken on entries of this length; 0 if they would be too few to finish."""
     products = count * (terms + 10) + 2 * min(count, terms) * terms**2
-    steps = int(_MAX_WORK / (products * (1 + min(count, terms) * bits**2 / 50_000)))
+    steps = int(_MAX_WORK / (products * (1 + min(count, terms) * max(bits, 53) ** 2 / 50_000)))
     return steps if steps >= _STEPS_PER_TERM * terms else 0
 
 
@@ -36,10 +35,10 @@ def rational_optimum(request: Request, start: np.ndarray, budget: Budget) -> Pro
     count, terms = request.rows.shape
     if not _affordable_steps(count, terms, bits=53):
         return None
-    table, row_unit = _integers(np.column_stack([request.rows.take(slice(None)), request.y]))
-    factor, weight_unit = _integers(request.factor)
+    table, row_unit = _common(_rationals(np.append(request.rows.take(slice(None)), request.y)))
+    factor, weight_unit = _common(_rationals(request.factor))
     unit = row_unit * weight_unit
-    matrix, y = table[:, :-1], table[:, -1]
+    matrix, y = table[:-count].reshape(count, terms), table[-count:]
     penalty = _rationals(request.penalty) * unit
     ends = factor, factor * int(request.low)
     found = _simplex((matrix, y, np.minimum(*ends), np.maximum(*ends), penalty), _rationals(start), budget)
@@ -127,14 +126,6 @@ def _line_search(residual: Exact, change: Exact, widths: Exact, slope: fmpq, cur
         if slope + bend >= 0:
             break
     return (-slope / curvature, None) if stop is None else (fmpq(residual[stop], change[stop]), stop)
-
-
-def _integers(values: np.ndarray) -> tuple[np.ndarray, int]:
-    """Python integers, and the power of two by which they exceed the values."""
-    mantissas, exponents = np.frexp(values)
-    least = min(int(exponents.min()), 53)
-    whole = np.ldexp(mantissas, 53).astype(np.int64).astype(object)
-    return whole << (exponents - least).astype(object), 2 ** (53 - least)
 
 
 def _rationals(values: np.ndarray) -> np.ndarray:

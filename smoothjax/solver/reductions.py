@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from .backends.blas import ByTerm, product
-from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
+from .backends.rows import COPY_ENTRIES, HostRows
 from .problem import Problem
 
 _PROBE = 1024  # rows that are looked at to decide whether to look at all
@@ -32,14 +32,10 @@ def merged(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarray
     distinct = np.count_nonzero(starts)
     if distinct > 0.8 * count or distinct * terms > COPY_ENTRIES:
         return problem, np.asarray
-    representative = np.empty(count, int)
-    representative[order] = order[starts][np.cumsum(starts) - 1]
-    repeats = np.bincount(representative, minlength=count)
-    index, group = np.flatnonzero(repeats), (np.cumsum(repeats > 0) - 1)[representative]
-    matrix = copy_rows(problem.rows, index)
-    matrix *= repeats[index, None]
-    small = problem._replace(rows=HostRows(matrix), target=problem.target[index] * repeats[index])
-    return small, lambda dual: dual[group]
+    firsts, group = np.unique(order[starts], return_inverse=True)
+    members = np.empty(count, int)
+    members[order] = group[np.cumsum(starts) - 1]
+    return problem.subset(firsts, np.bincount(members)), lambda dual: dual[members]
 
 
 def narrowed(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarray]]:
@@ -54,9 +50,8 @@ def narrowed(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarr
     scale = 1 / np.where(penalty > 0, np.sqrt(penalty), np.where(sizes > 0, sizes, 1))
     free, penalised = np.flatnonzero(penalty == 0), np.flatnonzero(penalty)
     columns = matrix.T[free] * scale[free, None]
-    lengths = np.abs(columns).max(
-        axis=0, initial=1e-300
-    )  # a light row counts towards the rank like any other
+    # A light row counts towards the rank like any other.
+    lengths = np.abs(columns).max(axis=0, initial=1e-300)
     columns /= lengths
     free_basis, triangle, order = qr(columns, mode="economic", pivoting=True)
     pivots = np.abs(triangle.diagonal())

@@ -10,20 +10,17 @@ import numpy as np
 
 from .backends.blas import ByRow, ByTerm, Index, dot
 from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
-from .budget import Budget
 from .interior import Astray, interior_point
-from .metric import Guess, first_guess
-from .problem import Point, Problem
-from .smooth import band_width, descend, distances, huber_dual, last_band
+from .problem import Budget, Point, Problem
+from .smooth import Guess, band_width, descend, distances, first_guess, huber_dual, last_band
 
 _SLACK = 1e-12  # of the objective: what fixed rows of the wrong sign may cost
-_COMPILED_ENTRIES = 2**22  # a smaller matrix is solved sooner than optax compiles
 
 
 def smooth_then_exact(problem: Problem, budget: Budget) -> Point:
     """Solve a tall problem; a very tall one starts from a sample of its rows."""
     count, terms = problem.rows.shape
-    guess = first_guess(problem, budget)._replace(compiled=count * terms >= _COMPILED_ENTRIES)
+    guess = first_guess(problem, budget)
     size = min(count // 6, COPY_ENTRIES // terms)
     return _solve(_fit_sample(guess, size) if size >= max(40 * terms, 2**20 // terms) else guess, None)
 
@@ -33,9 +30,7 @@ def _fit_sample(guess: Guess, size: int) -> Guess:
     problem, (count, terms) = guess.problem, guess.problem.rows.shape
     chance = np.minimum(1, guess.spread * (size / guess.spread.sum()))
     index = np.flatnonzero(guess.rng.random(count) < chance)
-    matrix = copy_rows(problem.rows, index)
-    matrix /= chance[index, None]
-    sample = problem._replace(rows=HostRows(matrix), target=problem.target[index] / chance[index])
+    sample = problem.subset(index, 1 / chance[index])
     start = guess._replace(problem=sample, spread=guess.spread[index] / chance[index], band=len(index))
     fitted = descend(start, int(np.sqrt(terms * size)))
     band = int(count * np.sqrt(terms / size))  # the sample's error, in rows

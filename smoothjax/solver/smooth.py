@@ -1,20 +1,90 @@
-"""The smooth phase: quasi-Newton steps on Huber's loss, whose quadratic band narrows stage by stage.
+"""The smooth phase: conjugate gradients on Huber's loss, whose quadratic band narrows stage by stage.
 
-The band is set by a count of rows, not by a width, so nothing depends on the units of y.
+The band is set by a count of rows, not by a width, so nothing depends on the units of y. The steps are
+preconditioned by the geometry of the loss, which is estimated from samples and sketches.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from .backends.blas import ByRow, dot, product
+from .backends.blas import ByRow, ByTerm, Matrix, dot, inverse_root, product, row_squares
 from .backends.rows import COPY_ENTRIES, HostRows, Rows, copy_rows
-from .directions import conjugate_gradients, lbfgs
-from .metric import Guess, hessian_root, refreshed
-from .problem import Problem
+from .problem import Budget, Problem
 
+_SAMPLE = 6  # rows for each term in a sampled Gram matrix
+_SKETCH = 24  # random directions in an estimate of leverage
 _SINGLE_CONDITION = 1e5  # float32 keeps two digits of a step on columns that are this ill-conditioned
 _REFRESHES = 4  # at most, in one stage
 _CLOSE_SAMPLE = 100  # rows for each term
 _SETTLED = 0.07  # a stage ends when a step moves the rows in the band by this share of its width
+
+
+class Guess(NamedTuple):
+    """The state of the smooth phase on one problem.
+
+    ``root @ root.T`` is proportional to the inverse Hessian near ``coef``. ``spread`` is how far each row's
+    fit moves when the coefficients do: the root of its leverage, scaled to a mean of 1. ``order`` is how many
+    rows the optimum may fit exactly: the terms, or fewer with a penalty. ``condition`` is that of the
+    columns. The loss is quadratic where ``abs(residual) < width * spread``, which holds ``band`` rows.
+    """
+
+    problem: Problem
+    budget: Budget
+    rng: np.random.Generator
+    coef: ByTerm
+    residual: ByRow
+    root: Matrix
+    spread: ByRow
+    order: int
+    condition: float
+    band: int
+    width: float = 1.0
+
+
+def first_guess(problem: Problem, budget: Budget) -> Guess:
+    """Zero coefficients, and the geometry of least squares: from a sample, unless that misses some rows."""
+    (count, terms), rng = problem.rows.shape, np.random.default_rng(0)
+    damping = problem.penalty * np.abs(problem.target).mean() + 1e-12 * problem.column_sums**2 / count
+    share = max(_SAMPLE * terms, 2**24 / terms**2) / count
+    sample = (rng.random(count) < share) / np.sqrt(share)
+    for scale in [sample, None] if share < 0.5 else [None]:
+        root, condition = inverse_root(problem.rows.gram(scale), damping)
+        leverage = problem.rows.leverage(root, rng, _SKETCH)
+        if leverage.sum() < 2 * terms:
+            break
+    spread, order = _unit_mean(np.sqrt(leverage)), _order(problem, root, damping)
+    return Guess(problem, budget, rng, np.zeros(terms), problem.target, root, spread, order, condition, count)
+
+
+def _refreshed(guess: Guess, rows: Rows) -> Guess:
+    """The guess with the geometry of the smoothed loss. ``rows`` are the problem's, perhaps in float32."""
+    root = _hessian_root(guess, _SAMPLE)
+    leverage = rows.leverage(root, guess.rng, _SKETCH)
+    spread = _unit_mean(np.sqrt(guess.spread * np.sqrt(leverage)))  # move halfway
+    return guess._replace(root=root, spread=spread, order=_order(guess.problem, root, guess.problem.penalty))
+
+
+def _hessian_root(guess: Guess, rows_per_term: int) -> Matrix:
+    """A ``root`` for the smoothed loss, sampled from its band and, thinly, from the rows beyond."""
+    problem, widths = guess.problem, guess.width * guess.spread
+    curvature = (1 - problem.low) / 2 / widths / np.maximum(1, np.abs(guess.residual) / widths) ** 2
+    chance = curvature * guess.spread**2
+    chance = np.minimum(1, chance * (rows_per_term * guess.order / chance.sum()))
+    drawn = guess.rng.random(len(chance)) < chance
+    gram = problem.rows.gram(np.sqrt(np.divide(curvature, chance, out=np.zeros(len(chance)), where=drawn)))
+    floor = 1e-12 * problem.column_sums**2 / len(chance) * np.median(curvature)
+    return inverse_root(gram, problem.penalty + floor)[0]
+
+
+def _unit_mean(values: ByRow) -> np.ndarray:
+    return values / (values.mean() or 1) + 1e-30
+
+
+def _order(problem: Problem, root: Matrix, damping: ByTerm) -> int:
+    """The sum of the leverages."""
+    damped = dot(damping, row_squares(root)) if problem.penalty.any() else 0
+    return max(1, int(len(root) - damped))
 
 
 def last_band(guess: Guess) -> int:
@@ -56,36 +126,34 @@ def descend(guess: Guess, goal: int) -> Guess:
         for attempt in range(_REFRESHES + 1):
             guess = guess._replace(band=band, width=band_width(guess.residual, guess.spread, band))
             if too_large:
-                guess = guess._replace(root=hessian_root(guess, _CLOSE_SAMPLE))
+                guess = guess._replace(root=_hessian_root(guess, _CLOSE_SAMPLE))
             guess, settled = _minimise(guess, rows, patience)
             if settled or attempt == _REFRESHES:
                 break
-            guess = refreshed(guess, rows)
+            guess = _refreshed(guess, rows)
         if band == last:
             return guess._replace(residual=problem.residual(guess.coef))
 
 
 def _minimise(guess: Guess, rows: Rows, steps: int) -> tuple[Guess, bool]:
-    """The guess after some steps, and whether the band's rows have stopped moving."""
+    """The guess after some of Polak and Ribiere's steps, and whether the band's rows have stopped moving."""
     problem, root, inverse_widths = guess.problem, guess.root, 1 / (guess.width * guess.spread)
-    next_direction = (lbfgs if guess.compiled else conjugate_gradients)(len(root))
-    position, unit = np.zeros(len(root)), 0.0
+    direction = downhill = np.zeros(len(root))
     for step in range(steps):
         if not guess.budget.take("smooth phase"):
             return guess, True
         scaled = guess.residual * inverse_widths
         pull = rows.transpose_times(huber_dual(problem, scaled)) - problem.penalty * guess.coef
-        downhill = product(root.T, pull)
-        unit = unit or np.sqrt(dot(downhill, downhill)) or 1.0
-        direction = next_direction(position, downhill / -unit)
+        last, downhill = downhill, product(root.T, pull)
+        momentum = max(0, dot(downhill, downhill - last) / (dot(last, last) or np.inf))
+        conjugate = downhill + momentum * direction
+        direction = conjugate if dot(conjugate, downhill) > 0 else downhill
         d_coef = product(root, direction)
         d_fit = rows.times(d_coef)
         d_scaled, bend = d_fit * inverse_widths, dot(d_coef, problem.penalty * d_coef)
         distance = _line_search(problem, scaled, (d_scaled, d_fit), dot(downhill, direction), bend)
-        position = position + distance * direction
-        guess = guess._replace(
-            coef=guess.coef + distance * d_coef, residual=guess.residual - distance * d_fit
-        )
+        coef, residual = guess.coef + distance * d_coef, guess.residual - distance * d_fit
+        guess = guess._replace(coef=coef, residual=residual)
         moves = d_scaled[np.abs(scaled) < 1]
         if step and distance**2 * dot(moves, moves) <= _SETTLED**2 * len(moves):
             return guess, True

@@ -16,11 +16,10 @@ from ..core import as_count, as_flag, as_number, in_float64, require
 from ..core.types import Progress
 from .attempts import solution_of, tall
 from .backends.cluster import ClusterRows, Message, share
-from .backends.rows import FeatureRows, Rows
-from .budget import Budget
+from .backends.rows import FeatureRows
 from .certificate import ALLOWED_ERROR, Solution
-from .inputs import as_rows, as_vector, check_size, require_all
-from .problem import Request
+from .inputs import as_request, check_size
+from .problem import Budget, Request
 
 _RESCALE = "centre or drop nearly dependent columns, and bring extreme weights, rows and responses closer"
 _REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
@@ -77,38 +76,20 @@ def solve_l1(
     require(isinstance(loss, str) and loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
     require(not progress or callable(progress), f"progress must be None or a function, not {progress!r}")
     require(mesh is None or isinstance(mesh, Mesh), "mesh must be a jax.sharding.Mesh")
-    for name, number in [
-        ("max_iterations", max_iterations),
-        ("time_limit", time_limit),
-        ("penalty", penalty),
-    ]:
+    numbers = {"max_iterations": max_iterations, "time_limit": time_limit, "penalty": penalty}
+    for name, number in numbers.items():
         if isinstance(number, bool | np.bool_ | str):
             warnings.warn(f"{name} should be a number, not {number!r}", stacklevel=3)
     deadline = math.inf if time_limit is None else time.monotonic() + as_number(time_limit, "time_limit", 0)
     smooth = None if smooth is None else as_flag(smooth, "smooth")
-    learning = isinstance(
-        A, FeatureRows
-    )  # the learner needs only fitted values, quickly, and warns by itself
+    # The learner needs only fitted values, quickly, and warns by itself.
+    learning = isinstance(A, FeatureRows)
     rational, warn = as_flag(rational, "rational") and not learning, as_flag(warn, "warn") and not learning
     budget = Budget(as_count(max_iterations, "max_iterations"), deadline, progress, smooth, rational)
 
-    def read() -> tuple[Rows, Message]:
-        rows = as_rows(A, mesh)
-        count, terms = rows.shape
-        response = as_vector(y, "y", count, "row", least=-np.inf)
-        factor = np.ones(count) if weights is None else as_vector(weights, "weights", count, "row")
-        if loss == "hinge":
-            require_all(np.abs(response) == 1, response, "y", "+1 or -1 for the hinge loss")
-            factor = factor * response
-        given = 0.0 if penalty is None else penalty
-        penalties = as_vector(given if np.ndim(given) else np.full(terms, given), "penalty", terms, "column")
-        return rows, {"y": response, "factor": factor, "penalty": penalties}
-
-    def solve(rows: Rows, vectors: Message) -> Solution:
-        request = Request(rows, low=0.0 if loss == "hinge" else -1.0, **vectors)
-        return solution_of(request, budget, np.inf if learning else ALLOWED_ERROR)
-
-    solution = _across_processes(mesh, read, solve) if mesh and mesh.is_multi_process else solve(*read())
+    read = functools.partial(as_request, A, y, weights, loss, penalty, mesh)
+    solve = functools.partial(solution_of, budget=budget, allowed_error=np.inf if learning else ALLOWED_ERROR)
+    solution = _across_processes(mesh, read, solve) if mesh and mesh.is_multi_process else solve(read())
     if warn and smooth and mesh is None and not tall(len(solution.dual), len(solution.coef)):
         warnings.warn("smooth=True has no effect on so few rows", stacklevel=3)
     if warn and solution.status != "optimal":
@@ -118,20 +99,20 @@ def solve_l1(
     return solution
 
 
-def _across_processes(mesh: Mesh, read: Callable[[], tuple], solve: Callable[..., Solution]) -> Solution:
+def _across_processes(mesh: Mesh, read: Callable[[], Request], solve: Callable[..., Solution]) -> Solution:
     """Each process reads its own rows, and the first solves for all."""
     processes = {device.process_index for device in mesh.devices.flat}
     require(len(processes) == jax.process_count(), "mesh must have devices in every process, or in only one")
     read = functools.cache(read)
-    parts = share(lambda: read()[1])
+    parts = share(lambda: read()._replace(rows=None)._asdict())  # type: ignore[arg-type]
     same = all(np.array_equal(part["penalty"], parts[0]["penalty"]) for part in parts)
     require(same, "every process must pass the same number of columns, and the same penalty")
-    cluster = ClusterRows(read()[0], [len(part["y"]) for part in parts])
+    cluster = ClusterRows(read().rows, [len(part["y"]) for part in parts])
 
     def lead() -> Message:
         check_size(*cluster.shape)
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in ("y", "factor")}
-        return solve(cluster, parts[0] | joined)._asdict()
+        y, factor = (np.concatenate([part[name] for part in parts]) for name in ("y", "factor"))
+        return solve(read()._replace(rows=cluster, y=y, factor=factor))._asdict()
 
     fields = cluster.lead_or_serve(lead)
     solution = Solution(**{name: value if value.ndim else value.item() for name, value in fields.items()})

@@ -7,8 +7,7 @@ from solver_problems import KINDS, assert_proved, make_problem
 
 import smoothjax as sj
 from smoothjax.solver.backends.rows import HostRows
-from smoothjax.solver.budget import Budget
-from smoothjax.solver.problem import Request
+from smoothjax.solver.problem import Budget, Request
 from smoothjax.solver.rational import rational_optimum
 
 

@@ -9,7 +9,7 @@ from solver_problems import assert_proved, make_problem
 
 import smoothjax as sj
 from smoothjax.polynomials import FeatureMap
-from smoothjax.solver import FeatureRows, attempts, directions, inputs, newton, screening, smooth
+from smoothjax.solver import FeatureRows, attempts, inputs, newton, screening, smooth
 
 
 def wedge(rows, dim, degree):
@@ -34,14 +34,12 @@ def exact_rows(monkeypatch):
 
 
 @pytest.mark.parametrize("options", [{}, {"loss": "hinge", "penalty": 2.0}])
-def test_optax_leaves_few_rows_for_the_exact_phase_and_compiles_once(options, exact_rows, monkeypatch):
-    monkeypatch.setattr(screening, "_COMPILED_ENTRIES", 0)
+def test_the_smooth_phase_leaves_few_rows_for_the_exact_phase(options, exact_rows):
     for rows, degree in [(12_000, 7), (9000, 3)]:
         X, y, features = wedge(rows, 3, degree)
         with jax.enable_x64(False):
             assert_proved(sj.solve_l1(features(X), y, **options), features(X), y, **options)
         assert max(exact_rows) < 3000
-    assert directions._compiled_lbfgs.cache_info().currsize == 1
 
 
 def test_small_problems_compile_nothing(caplog):

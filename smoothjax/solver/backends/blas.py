@@ -29,6 +29,10 @@ def norm(a: np.ndarray) -> float:
     return dnrm2(a) if len(a) else 0.0
 
 
+def row_squares(matrix: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
 def product(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:
     """``matrix @ other``, in the precision of ``matrix``."""
     if not matrix.size or not other.size:
@@ -79,3 +83,19 @@ def cholesky_solve(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
 def inverse_transpose(factor: np.ndarray) -> np.ndarray:
     """The upper triangular ``inv(factor).T``."""
     return get_lapack_funcs("trtri", (factor,))(factor, lower=True)[0].T
+
+
+def inverse_root(gram: Matrix, damping: ByTerm) -> tuple[np.ndarray, float]:
+    """An upper triangular T with ``T @ T.T`` the inverse of ``gram``, after damping and a tiny ridge.
+
+    Also an estimate of the condition number of the columns, scaled to unit length.
+    """
+    diagonal = gram.diagonal() + damping
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    unit = gram * scale
+    unit *= scale[:, None]
+    np.fill_diagonal(unit, 1)
+    inverse = inverse_transpose(cholesky(unit, 8 * EPS * np.sqrt(len(scale))))
+    condition = np.sqrt(np.einsum("ij,ij->", inverse, inverse)) if diagonal.all() else np.inf
+    inverse *= scale[:, None]
+    return inverse, float(condition)

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
-from .blas import ByRow, ByTerm, Index, Matrix
-from .rows import Rows
+from .blas import ByRow, Index
+from .rows import Rows, SplitRows
 
 Message = dict[str, Any]
 
@@ -48,7 +48,7 @@ def share(work: Callable[[], Message]) -> list[Message]:
     return exchange(message)
 
 
-class ClusterRows(Rows):
+class ClusterRows(SplitRows):
     """All processes' rows, in the order of the processes. Only process 0 may call the passes."""
 
     def __init__(self, local: Rows, counts: list[int]) -> None:
@@ -64,33 +64,17 @@ class ClusterRows(Rows):
             self._answer(request)
         return request
 
-    def times(self, coef: ByTerm) -> np.ndarray:
-        return np.concatenate(self._ask("times", coef=coef))
-
-    def transpose_times(self, values: ByRow) -> np.ndarray:
-        return np.sum(self._ask("transpose_times", values=values), axis=0)
-
-    def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> np.ndarray:
-        return np.sum(self._ask("gram", scale=scale, transform=transform), axis=0)
-
     def take(self, index: Index | slice) -> np.ndarray:
         index = np.arange(*index.indices(self.shape[0])) if isinstance(index, slice) else index
-        return np.concatenate(self._ask("take", index=index))
+        return np.concatenate(self.on_parts("take", None, index))
 
-    def column_squares(self, scale: ByRow | None = None) -> np.ndarray:
-        return np.sum(self._ask("column_squares", scale=scale), axis=0)
-
-    def row_squares(self, transform: Matrix) -> np.ndarray:
-        return np.concatenate(self._ask("row_squares", transform=transform))
-
-    def _ask(self, name: str, **arguments: np.ndarray | None) -> list[np.ndarray]:
-        return self._answer(exchange({"name": name, **arguments})[0])
+    def on_parts(self, name: str, by_row: ByRow | None, shared: np.ndarray | None) -> list[np.ndarray]:
+        return self._answer(exchange({"name": name, "by_row": by_row, "shared": shared})[0])
 
     def _answer(self, request: Message) -> list[np.ndarray]:
-        name, own = str(request.pop("name")), self.own
-        for key in request.keys() & {"values", "scale"}:
-            request[key] = request[key][own]
-        if (index := request.get("index")) is not None:
-            request["index"] = index[(own.start <= index) & (index < own.stop)] - own.start
-        replies = share(lambda: {"result": getattr(self._local, name)(**request)})
-        return [reply["result"] for reply in replies]
+        name, own, shared = str(request["name"]), self.own, request.get("shared")
+        if name == "take" and shared is not None:
+            shared = shared[(own.start <= shared) & (shared < own.stop)] - own.start
+        by_row = request["by_row"][own] if "by_row" in request else None
+        given = (by_row, shared) if name == "gram" else (by_row if shared is None else shared,)
+        return [reply["result"] for reply in share(lambda: {"result": getattr(self._local, name)(*given)})]

@@ -11,14 +11,14 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from ...core.blocks import spans
-from .blas import ByRow, ByTerm, Index, Matrix
-from .rows import COPY_ENTRIES, FeatureRows, Rows
+from .blas import ByRow, Index, Matrix
+from .rows import COPY_ENTRIES, FeatureRows, Rows, SplitRows
 
 _CPU_BLOCK_ENTRIES = 2**20  # for each device: a block stays in cache
 _ACCELERATOR_BLOCK_ENTRIES = 2**25
 
 
-class DeviceRows(Rows):
+class DeviceRows(SplitRows):
     """Features that are rebuilt on every pass. All blocks have one shape, so each pass compiles once."""
 
     def __init__(self, source: FeatureRows, terms: int, devices: Sequence[jax.Device]) -> None:
@@ -33,23 +33,11 @@ class DeviceRows(Rows):
         resident = 8 * source.X.size <= (room or COPY_ENTRIES)
         self._resident = [self._put(source.X[span], "edge") for span in self._spans] if resident else None
 
-    def times(self, coef: ByTerm) -> ByRow:
-        return np.concatenate(list(self._run("times", None, coef)))[: self.shape[0]]
-
-    def transpose_times(self, values: ByRow) -> ByTerm:
-        return functools.reduce(np.add, self._run("transpose_times", values, None))
-
-    def column_squares(self, scale: ByRow | None = None) -> ByTerm:
-        return functools.reduce(np.add, self._run("column_squares", scale, None))
-
-    def row_squares(self, transform: Matrix) -> ByRow:
-        return np.concatenate(list(self._run("row_squares", None, transform)))[: self.shape[0]]
-
     def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> Matrix:
         sparse = scale is not None and 2 * np.count_nonzero(scale) <= len(scale)
         if sparse or (self._mesh.size == 1 and self._on_cpu):
-            return super().gram(scale, transform)  # BLAS has a symmetric product, and XLA has not
-        return np.tril(functools.reduce(np.add, self._run("gram", scale, transform)))
+            return Rows.gram(self, scale, transform)  # BLAS has a symmetric product, and XLA has not
+        return super().gram(scale, transform)
 
     def take(self, index: Index | slice) -> Matrix:
         return self._source.take(index, self.shape[1])
@@ -60,7 +48,7 @@ class DeviceRows(Rows):
             block = np.pad(block, [(0, self._size - len(block))] + [(0, 0)] * (block.ndim - 1), padding)
         return jax.device_put(block, NamedSharding(self._mesh, PartitionSpec("rows")))
 
-    def _run(self, name: str, by_row: ByRow | None, shared: np.ndarray | None) -> Iterator[np.ndarray]:
+    def on_parts(self, name: str, by_row: ByRow | None, shared: np.ndarray | None) -> Iterator[np.ndarray]:
         """A pass on each block. ``by_row`` defaults to ones, and is 0 in the padding of the last block."""
         everywhere = NamedSharding(self._mesh, PartitionSpec())
         feature_map, shared = jax.device_put((self._source.feature_map, shared), everywhere)
@@ -77,8 +65,7 @@ def _on_block(name: str, feature_map: Callable, x: Array, by_row: Array, shared:
     return _PASSES[name](feature_map(x), by_row, shared)
 
 
-def _gram(block: Array, scale: Array, transform: Array | None) -> Array:
-    block = scale[:, None] * (block if transform is None else block @ transform)
+def _gram(block: Array) -> Array:
     return block.T @ block
 
 
@@ -87,5 +74,5 @@ _PASSES: dict[str, Callable[..., Array]] = {
     "transpose_times": lambda block, values, _: values @ block,
     "column_squares": lambda block, scale, _: scale**2 @ block**2,
     "row_squares": lambda block, _, transform: jnp.square(block @ transform).sum(axis=1),
-    "gram": _gram,
+    "gram": lambda block, scale, root: _gram(scale[:, None] * (block if root is None else block @ root)),
 }

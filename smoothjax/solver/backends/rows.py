@@ -1,13 +1,14 @@
 """The passes that the solver makes over a matrix, and their host implementation."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.blocks import block_size, spans
-from .blas import ByRow, ByTerm, Index, Matrix, add_gram, product, transformed
+from .blas import ByRow, ByTerm, Index, Matrix, add_gram, product, row_squares, transformed
 
 COPY_ENTRIES = 2**25  # the largest copy of rows that the solver makes by choice: 256 MiB
 _CACHED_ENTRIES = 2**19  # 4 MiB
@@ -64,19 +65,27 @@ class Rows(ABC):
 
     def column_squares(self, scale: ByRow | None = None) -> ByTerm:
         """The diagonal of ``gram(scale)``."""
-        squares = (np.einsum("ij,ij->j", block, block) for block in self._scaled_blocks(scale))
-        return sum(squares, np.zeros(self.shape[1]))
+        return sum((row_squares(block.T) for block in self._scaled_blocks(scale)), np.zeros(self.shape[1]))
 
     def row_squares(self, transform: Matrix) -> ByRow:
         """The squared length of each row of ``A @ transform``."""
-        images = (product(block, transform) for block in self._scaled_blocks(None))
-        return np.concatenate([np.einsum("ij,ij->i", image, image) for image in images])
+        return np.concatenate([row_squares(product(block, transform)) for block in self._scaled_blocks(None)])
+
+    def leverage(self, root: Matrix, rng: np.random.Generator, directions: int) -> ByRow:
+        """An estimate of ``row_squares(root)`` from a few random directions."""
+        sketch = rng.standard_normal((root.shape[1], directions)) / np.sqrt(directions)
+        return self.row_squares(product(root, sketch))
+
+    def magnitudes(self, index: Index, coef: ByTerm) -> np.ndarray:
+        """``abs(A[index]) @ abs(coef)``: the scale of the rounding error in each of these rows' fits."""
+        parts = (np.abs(self.take(index[block])) for block in blocks(len(index), self.shape[1]))
+        return np.concatenate([product(part, np.abs(coef)) for part in parts])
 
     def _scaled_blocks(self, scale: ByRow | None) -> Iterator[Matrix]:
         """The scaled rows. Those of scale 0 are left out, if that repays the gathering of the others."""
-        used = (
-            None if scale is None or np.count_nonzero(scale) > _DENSE * len(scale) else np.flatnonzero(scale)
-        )
+        used = None
+        if scale is not None and np.count_nonzero(scale) <= _DENSE * len(scale):
+            used = np.flatnonzero(scale)
         for block in blocks(self.shape[0] if used is None else len(used), self.shape[1]):
             part = block if used is None else used[block]
             yield self.take(part) if scale is None else self.take(part) * scale[part, None].astype(self.dtype)
@@ -123,6 +132,29 @@ class ScaledRows(Rows):
         return self.rows.row_squares(transform) * self.factor**2
 
 
+class SplitRows(Rows):
+    """Rows in parts, on devices or in processes. A pass is made on each part, and the results are joined."""
+
+    @abstractmethod
+    def on_parts(self, name: str, by_row: ByRow | None, shared: np.ndarray | None) -> Iterable[np.ndarray]:
+        """The result of the named pass on each part, in order, given its share of ``by_row``."""
+
+    def times(self, coef: ByTerm) -> ByRow:
+        return np.concatenate(list(self.on_parts("times", None, coef)))[: self.shape[0]]
+
+    def transpose_times(self, values: ByRow) -> ByTerm:
+        return functools.reduce(np.add, self.on_parts("transpose_times", values, None))
+
+    def gram(self, scale: ByRow | None = None, transform: Matrix | None = None) -> Matrix:
+        return np.tril(functools.reduce(np.add, self.on_parts("gram", scale, transform)))
+
+    def column_squares(self, scale: ByRow | None = None) -> ByTerm:
+        return functools.reduce(np.add, self.on_parts("column_squares", scale, None))
+
+    def row_squares(self, transform: Matrix) -> ByRow:
+        return np.concatenate(list(self.on_parts("row_squares", None, transform)))[: self.shape[0]]
+
+
 def blocks(count: int, terms: int) -> list[slice]:
     """Slices of ``count`` rows, short enough to stay in cache and long enough for BLAS."""
     return spans(count, max(_LEAST_BLOCK, block_size(terms, _CACHED_ENTRIES)))
@@ -134,9 +166,3 @@ def copy_rows(rows: Rows, index: Index, spare: int = 0, dtype: type = float) -> 
     for block in blocks(len(index), rows.shape[1]):
         matrix[block] = rows.take(block if len(index) == rows.shape[0] else index[block])
     return matrix
-
-
-def magnitudes(rows: Rows, index: Index, coef: ByTerm) -> np.ndarray:
-    """``abs(A[index]) @ abs(coef)``: the scale of the rounding error in each of these rows' fits."""
-    parts = (np.abs(rows.take(index[block])) for block in blocks(len(index), rows.shape[1]))
-    return np.concatenate([product(part, np.abs(coef)) for part in parts]) if len(index) else np.zeros(0)

@@ -13,16 +13,10 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
     from rich import console, progress
 
     terminal = console.Console(stderr=True)
-    label_column = progress.TextColumn("{task.description}", markup=False)
-    columns = (
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-        label_column,
-    )
-    with progress.Progress(
-        *columns, console=terminal, transient=True, disable=not terminal.is_terminal
-    ) as bar:
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn(), label
+    hidden = not terminal.is_terminal
+    with progress.Progress(*columns, console=terminal, transient=True, disable=hidden) as bar:
         task = bar.add_task("starting", total=None)
         yield lambda done, total, label: bar.update(task, completed=done, total=total, description=label)
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.files import write_atomically
 from .console import check_output, progress_bar
 from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
@@ -89,6 +88,8 @@ def _write(result: Any, path: Path) -> None:
         return
     from matplotlib import rc_context
     from matplotlib.figure import Figure
+
+    from ..core.files import write_atomically
 
     figure = Figure(figsize=(5.0, 3.6), layout="constrained")
     result.plot(figure.subplots())

@@ -43,7 +43,7 @@ def learn(
 
     check_output(out, file)
     options = [list(map(typed_text, names or [])) for names in ([target], ignore, categorical, verbatim)]
-    table, unnamed = read_table(file, [name for names in options for name in names], encoding)
+    table = read_table(file, [name for names in options for name in names], encoding)
     (target,), ignore, categorical, verbatim = map(table.find, options)
     categorical += verbatim
     for name in ignore:
@@ -52,7 +52,7 @@ def learn(
         elif name in categorical:
             warnings.warn(f"column {name!r} is ignored, so it is not read as categories", stacklevel=1)
     names = [name for name in table.names if name != target and name not in ignore]
-    for name in unnamed:
+    for name in table.unnamed:
         if name in names:
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")
     encoder = Encoder.of(table, names, categorical, verbatim)
@@ -84,7 +84,7 @@ def predict(
     encoder = Encoder.from_metadata(model.metadata, model.feature_names)
     if not encoder.columns:
         raise ValueError(f"{model_file} has no column names; fit it on a DataFrame, or with feature_names")
-    X = encoder.encode(read_table(file, encoder.columns, encoding, every_row=True).table, decimal)
+    X = encoder.encode(read_table(file, encoder.columns, encoding, every_row=True), decimal)
     cells = {label: _csv_cell(str(label)) for label in model.classes}
     lines = ["prediction"]
     with progress_bar() as progress:

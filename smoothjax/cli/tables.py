@@ -8,7 +8,9 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import pyarrow
+from pyarrow import compute, parquet, types
 
 from ..learning.tables.numbers import is_number
 from ..learning.tables.spelling import MISSING, folded
@@ -19,16 +21,7 @@ HEADER_WITHIN = 50  # rows; those above the header are taken for a title
 _LONGEST_CELL = 2**31 - 1  # the most that csv takes on every platform
 
 
-class TableFile(NamedTuple):
-    """A table, and the names made up for its columns that have content but no header."""
-
-    table: Table
-    unnamed: list[str]
-
-
-def read_table(
-    path: Path, wanted: Sequence[str], encoding: str = "utf-8", *, every_row: bool = False
-) -> TableFile:
+def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every_row: bool = False) -> Table:
     """Read a file whose header has the ``wanted`` names.
 
     Rows without content are passed over. With ``every_row`` those of a Parquet file are kept: it has no
@@ -57,10 +50,9 @@ def read_table(
             raise ValueError(f"{path}, row {number}: {len(row)} cell(s), but the header has {len(header)}")
     columns = list(itertools.zip_longest(*rows.values(), fillvalue=""))[: len(header)]
     used = [i for i, cells in enumerate(columns) if header[i] or any(cells)]
-    table = Table(
-        str(path), [names[i] for i in used], [columns[i] for i in used], list(rows), delimiter == ";", numeric
-    )
-    return TableFile(table, [names[i] for i in used if not header[i]])
+    unnamed = [names[i] for i in used if not header[i]]
+    names, columns = [names[i] for i in used], [columns[i] for i in used]
+    return Table(str(path), names, columns, list(rows), delimiter == ";", numeric, unnamed)
 
 
 def _without_empty_rows(path: Path, rows: dict[int, list[str]], width: int) -> dict[int, list[str]]:
@@ -160,9 +152,6 @@ def _holds_other_rows(row: list[str], delimiter: str) -> bool:
 
 def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], frozenset[str]]:
     """The header, the rows by their number from 1, and the columns that are stored as numbers."""
-    import pyarrow
-    from pyarrow import parquet, types
-
     content = pyarrow.BufferReader(path.read_bytes())
     try:
         table = parquet.ParquetFile(content).read()
@@ -186,11 +175,8 @@ def _with_saved_names(header: list[str], wanted: set[str]) -> list[str]:
     return names
 
 
-def _parquet_cells(column: Any) -> list[str]:
+def _parquet_cells(column: pyarrow.ChunkedArray) -> list[str]:
     """An Arrow column as text that does not depend on the machine, or on the unit or zone of a time."""
-    import pyarrow
-    from pyarrow import compute, types
-
     if types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     zoned = types.is_timestamp(column.type) and column.type.tz is not None

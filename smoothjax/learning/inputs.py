@@ -46,6 +46,11 @@ class Sample(NamedTuple):
     def signs(self, positive: int) -> np.ndarray:
         return np.where(self.codes == positive, 1.0, -1.0)
 
+    def stratified_order(self, rng: np.random.Generator) -> np.ndarray:
+        """The rows in random order within each class, so that dealing them out in turn gives even folds."""
+        order = rng.permutation(len(self.codes))
+        return order[np.argsort(self.codes[order], kind="stable")]
+
     def unit_weights(self) -> np.ndarray:
         """The weights, scaled to a mean of 1."""
         return np.ones(len(self.X)) if self.weights is None else self.weights / self.weights.mean()

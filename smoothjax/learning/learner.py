@@ -14,7 +14,6 @@ from .model import Model
 from .selection.geometry import Frames
 from .selection.search import STAGES, Search
 from .selection.trials import Trial
-from .selection.validation import stratified_order
 from .training import error_rate, train, warn_of_faults
 
 _SEARCH_ROWS = 5_000  # more rows seldom change the choice, and the last fit sees them all
@@ -117,7 +116,7 @@ def _at_most(sample: Sample, rows: int, rng: np.random.Generator) -> Sample:
     counts = np.bincount(sample.codes)
     floor = np.minimum(counts, rows // (10 * len(counts)) + 1)
     wanted = np.maximum(counts * rows // len(sample.X), floor)
-    by_class = np.split(stratified_order(sample.codes, rng), np.cumsum(counts)[:-1])
+    by_class = np.split(sample.stratified_order(rng), np.cumsum(counts)[:-1])
     drawn = sample.take(np.sort(np.concatenate([some[:n] for some, n in zip(by_class, wanted, strict=True)])))
     return drawn._replace(weights=drawn.unit_weights() * counts[drawn.codes] / wanted[drawn.codes])
 

@@ -6,20 +6,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core import require
+from .tables.spelling import listed
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
+def column_names(X: object) -> tuple[str, ...] | None:
     """The labels of a data frame's columns, as text. Repeated numbers, as concat leaves, name nothing."""
     names = tuple(map(str, _labels(X)))
     return names if names and (has_text_labels(X) or len(set(names)) == len(names)) else None
 
 
-def has_text_labels(X: Any) -> bool:
+def has_text_labels(X: object) -> bool:
     """Whether no column of X is labelled by a number, a date or a tuple."""
     return all(isinstance(label, str) for label in _labels(X))
 
 
-def read_feature_names(X: Any, given: Any, dim: int) -> tuple[str, ...] | None:
+def read_feature_names(X: object, given: Iterable[str] | None, dim: int) -> tuple[str, ...] | None:
     """The ``given`` names, or else those of X: one for each of its ``dim`` columns, all different."""
     names = own = column_names(X)
     if given is not None:
@@ -36,9 +37,7 @@ def read_feature_names(X: Any, given: Any, dim: int) -> tuple[str, ...] | None:
     require(count == 1, f"{count} columns are named {name!r}")
     places = {name: place for place, name in enumerate(own or ())}
     moved = [name for place, name in enumerate(names) if places.get(name, place) != place]
-    require(
-        not moved, f"feature_names gives {_listed(moved)} to other columns than X does; reorder X instead"
-    )
+    require(not moved, f"feature_names gives {listed(moved)} to other columns than X does; reorder X instead")
     return names
 
 
@@ -57,21 +56,17 @@ def select_columns(X: Any, wanted: Sequence[str] | None) -> Any:
     numbered = not has_text_labels(X) or wanted == tuple(map(str, range(len(wanted))))
     if numbered and len(missing) == len(wanted) == len(names):
         warnings.warn(
-            f"X has none of the columns {_listed(wanted)}, so its own are taken in order", stacklevel=5
+            f"X has none of the columns {listed(wanted)}, so its own are taken in order", stacklevel=5
         )
         return X
-    require(not missing, f"X lacks the column(s) {_listed(missing)}")
+    require(not missing, f"X lacks the column(s) {listed(missing)}")
     repeated = [name for name in wanted if counts[name] > 1]
-    require(not repeated, f"X has more than one column named {_listed(repeated)}")
+    require(not repeated, f"X has more than one column named {listed(repeated)}")
     if not hasattr(type(X), "iloc"):  # polars and Arrow
         return X.select(list(wanted)) if hasattr(type(X), "select") else X[list(wanted)]
     places = {name: place for place, name in enumerate(names)}
     return X.iloc[:, [places[name] for name in wanted]]
 
 
-def _labels(X: Any) -> tuple[Any, ...]:
+def _labels(X: object) -> tuple[object, ...]:
     return tuple(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12]))

@@ -14,6 +14,13 @@ from ..solver import Solution
 from .features import Features
 
 
+class _Argument(property):
+    """A property that is also an argument of the constructor, whose signature shows it as the default."""
+
+    def __repr__(self) -> str:
+        return "<required>"
+
+
 class Record(Module):
     """The fields of a ``Model``, from which its summary, its picture and its file are made."""
 
@@ -21,7 +28,7 @@ class Record(Module):
     classes: InitVar[np.ndarray]
     feature_names: tuple[str, ...] | None = eqx.field(static=True)
     threshold: float
-    solution: Any
+    solution: Any  # a Solution; for three or more classes, a tuple of them
     settings: dict[str, Any] = eqx.field(static=True)
     training_error: float
     held_out_error: Estimate | None = None
@@ -29,13 +36,13 @@ class Record(Module):
     _features: Features
     _coef: Float[AnyArray, " terms *classes"]  # a vector for two classes
     # Text can be no leaf of a pytree, and an array no static field, so the classes are kept as a tuple.
-    _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, init=False)
+    _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, default=((), np.dtype(object)))
 
     def __post_init__(self, classes: np.ndarray) -> None:
         labels = (label.item() if isinstance(label, np.generic) else label for label in classes)
         self._labels = tuple(labels), classes.dtype
 
-    @property  # type: ignore[no-redef]
+    @_Argument  # type: ignore[no-redef]
     def classes(self) -> np.ndarray:
         """The sorted labels."""
         return np.fromiter(*self._labels)

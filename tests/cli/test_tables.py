@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore:.*empty row")
 
 
 def parsed(path, encoding="utf-8", decimal=None, as_text=False):
-    table = read_table(path, ["y"], encoding).table
+    table = read_table(path, ["y"], encoding)
     X = Encoder(["a", "b"], {}).encode(table, decimal)
     return X.tolist(), read_labels(table, *table.find(["y"]), as_text=as_text).tolist()
 
@@ -141,7 +141,7 @@ def test_a_long_line(tmp_path):
     X, limit = np.random.default_rng(0).normal(size=(2, 10_000)), csv.field_size_limit()
     names = [f"x{j}" for j in range(10_000)]
     np.savetxt(tmp_path / "wide.csv", X, delimiter=",", header=",".join(names), comments="")
-    assert np.array_equal(Encoder(names, {}).encode(read_table(tmp_path / "wide.csv", names).table), X)
+    assert np.array_equal(Encoder(names, {}).encode(read_table(tmp_path / "wide.csv", names)), X)
     assert csv.field_size_limit() == limit
 
 
@@ -176,22 +176,22 @@ def test_a_parquet_file_is_found_by_its_own_name_and_keeps_every_digit(tmp_path,
 
 
 def test_parquet_names_are_read_as_in_a_text_file(stored):
-    table, unnamed = stored([[1], [2], [3], [4], [5]], ["X", "x", "", "z", "z"])
+    table = stored([[1], [2], [3], [4], [5]], ["X", "x", "", "z", "z"])
     assert Encoder(["x", "X"], {}).encode(table).tolist() == [[2, 1]]
-    assert unnamed == ["column3"]
+    assert table.unnamed == ["column3"]
     with pytest.raises(ValueError, match="more than one column named 'z'"):
         table.column("z")
 
 
 def test_a_saved_model_finds_the_parquet_column_that_it_knows_by_a_suffix(tmp_path):
     parquet.write_table(pa.table({"X": [1], "x": [2]}), tmp_path / "t.parquet")
-    table = read_table(tmp_path / "t.parquet", ["X", "x_1"]).table
+    table = read_table(tmp_path / "t.parquet", ["X", "x_1"])
     assert Encoder(["X", "x_1"], {}).encode(table).tolist() == [[1, 2]]
 
 
 def test_a_parquet_row_of_nulls_is_a_record(stored):
     with pytest.raises(ValueError, match="row 2, column 'a': the cell is empty"):
-        Encoder(["a"], {}).encode(stored([[1.0, None, 3.0]], ["a"]).table)
+        Encoder(["a"], {}).encode(stored([[1.0, None, 3.0]], ["a"]))
 
 
 MOMENT = datetime(2024, 1, 2, 3, 4, 5, 120_000, UTC)
@@ -214,4 +214,4 @@ MOMENT = datetime(2024, 1, 2, 3, 4, 5, 120_000, UTC)
     ],
 )
 def test_parquet_values_are_spelt_as_saved_models_hold_them(stored, column, text):
-    assert stored([column], ["a"]).table.column("a") == (text,)
+    assert stored([column], ["a"]).column("a") == (text,)

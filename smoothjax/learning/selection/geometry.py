@@ -1,5 +1,6 @@
 """Recipes for the coordinates in which a polynomial is fitted, and the frames that they give on a sample."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..features import Form, build_features
 from ..inputs import Sample
 from ..kernel import lift, power, slopes
-from ..scaling import Scaling, Warp, fit_warp
+from ..scaling import Scaling, fit_warp
 from ..subspace import growing_frames, matrix_power, whitener
 from .validation import PENALTIES, orthogonal_design, ridge_coef
 
@@ -45,45 +46,32 @@ class Frames:
 
     def __init__(self, sample: Sample, seed: int) -> None:
         self._sample, self._seed = sample, seed
-        self._warps: dict[Scaling, Warp] = {}
-        self._stretched: dict[Geometry, np.ndarray] = {}
+        self._X = np.asarray(sample.X, np.float64)
+        self.warp = functools.cache(functools.partial(fit_warp, self._X))
+        self.frame = functools.cache(self._frame)
         self._subspaces: dict[Scaling, tuple[list[np.ndarray], Iterator[np.ndarray]]] = {}
 
-    def warp(self, scaling: Scaling) -> Warp:
-        if scaling not in self._warps:
-            self._warps[scaling] = fit_warp(np.asarray(self._sample.X, np.float64), scaling)
-        return self._warps[scaling]
-
-    def frame(self, geometry: Geometry) -> np.ndarray | None:
+    def _frame(self, geometry: Geometry) -> np.ndarray | None:
+        points = self.warp(geometry.scaling)(self._X)
         if geometry.subspace:
-            return self._subspace(geometry.scaling, geometry.subspace)
+            return self._subspace(points, geometry)
         if geometry.stretches:
-            if geometry not in self._stretched:
-                self._stretched[geometry] = self._stretch(geometry)
-            return self._stretched[geometry]
-        if not geometry.whiten:
-            return None
-        points = self._points(geometry.scaling)
-        return whitener(points - points.mean(axis=0))
+            return self._stretch(points, geometry)
+        return whitener(points - points.mean(axis=0)) if geometry.whiten else None
 
-    def _points(self, scaling: Scaling) -> np.ndarray:
-        return self.warp(scaling)(np.asarray(self._sample.X, np.float64))
-
-    def _subspace(self, scaling: Scaling, rank: int) -> np.ndarray:
-        if scaling not in self._subspaces:
-            sample, rng = self._sample, np.random.default_rng(self._seed)
-            growing = growing_frames(self._points(scaling), sample.targets(), sample.unit_weights(), rng)
-            self._subspaces[scaling] = [], growing
-        found, growing = self._subspaces[scaling]
-        while len(found) < rank:
+    def _subspace(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
+        sample, rng = self._sample, np.random.default_rng(self._seed)
+        fresh = growing_frames(points, sample.targets(), sample.unit_weights(), rng)
+        found, growing = self._subspaces.setdefault(geometry.scaling, ([], fresh))
+        while len(found) < geometry.subspace:
             found.append(next(growing))
-        return found[rank - 1]
+        return found[geometry.subspace - 1]
 
-    def _stretch(self, geometry: Geometry) -> np.ndarray:
+    def _stretch(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
         earlier = self.frame(geometry._replace(stretches=geometry.stretches[:-1]))
         earlier = np.eye(self._sample.X.shape[1]) if earlier is None else earlier
         form, diagonal = geometry.stretches[-1]
-        outer = self._gradient_products(self._points(geometry.scaling) @ earlier.T, form)
+        outer = self._gradient_products(points @ earlier.T, form)
         stretch = matrix_power(np.diag(outer.diagonal()), 1 / 2) if diagonal else matrix_power(outer, 1 / 3)
         return stretch @ earlier
 

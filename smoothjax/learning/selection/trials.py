@@ -1,5 +1,6 @@
 """Scoring one candidate on rows that its fit did not see, and counting the work that this takes."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -8,16 +9,7 @@ import numpy as np
 from ..features import Form, build_features, project
 from ..inputs import Sample
 from .geometry import Frames, Geometry
-from .validation import (
-    PENALTIES,
-    Design,
-    brier_losses,
-    cross_validate,
-    leave_one_out,
-    mistakes,
-    orthogonal_design,
-    stratified_order,
-)
+from .validation import PENALTIES, Design, cross_validate, leave_one_out, orthogonal_design, row_losses
 
 _PARTS = 3  # a geometry that reads labels is learned without each of these in turn, and judged there
 _LISTED_PENALTIES = 10.0 ** np.arange(-2, 3)  # listed terms have variance 1, far above the kernel's
@@ -58,10 +50,10 @@ class Trials:
         self.done: dict[Candidate, Trial] = {}
         self._X, self._seed = np.asarray(sample.X, np.float64), seed
         self._targets, self._weights = sample.targets(), sample.unit_weights()
-        self._place = np.argsort(stratified_order(sample.codes, np.random.default_rng(seed)))
+        self._place = np.argsort(sample.stratified_order(np.random.default_rng(seed)))
         self._whole = Frames(sample, seed)
         self._without = [Frames(sample.take(self._place % _PARTS != part), seed) for part in range(_PARTS)]
-        self._latest: tuple[tuple[Candidate, Frames], Design] | None = None
+        self._design = functools.lru_cache(1)(self._new_design)  # the losses of one form share it
 
     def run(self, candidate: Candidate, near: float = 1.0) -> Trial:
         """``near`` is a good penalty for least squares; the other losses try those around it."""
@@ -71,8 +63,7 @@ class Trials:
             else:
                 penalties = _LISTED_PENALTIES if candidate.landmarks is None else _around(near)
                 terms, predictions = self._cross_validate(candidate, penalties)
-            losses = brier_losses(predictions, self._targets, self._weights)
-            losses += mistakes(predictions, self._targets, self._weights)
+            losses = row_losses(predictions, self._targets, self._weights)
             # Ties go to the larger penalty, but none may be so large that it outweighs every row.
             usable = penalties <= len(self._X) / (1 if candidate.landmarks is None else 20)
             best = int(np.argmin((losses.mean(axis=0) - 1e-6 * np.log(penalties))[usable]))
@@ -90,22 +81,19 @@ class Trials:
 
     def _cross_validate(self, candidate: Candidate, penalties: np.ndarray) -> tuple[int, np.ndarray]:
         """One frame serves all folds, so these trials are comparable only within a geometry."""
-        design = self._design(candidate, self._whole)
+        design = self._design(candidate._replace(loss="squares"), self._whole)
         folds = min(5 if len(self._X) * self._targets.shape[1] > 1500 else 10, len(self._X))
         self.work += 10 * design.columns.size * folds * len(penalties) * self._targets.shape[1]
         fold_of = self._place % folds
         return len(design.squares), cross_validate(design, self._targets, fold_of, candidate.loss, penalties)
 
-    def _design(self, candidate: Candidate, frames: Frames) -> Design:
-        key = candidate._replace(loss="squares"), frames
-        if self._latest is None or self._latest[0] != key:
-            geometry, rng = candidate.geometry, np.random.default_rng(self._seed)
-            points = project(self._X, frames.warp(geometry.scaling), frames.frame(geometry))
-            features, growth = build_features(points, candidate.form(1.0), None, None, rng)
-            terms = features(points)[:, 1:] / np.sqrt(growth[1:])
-            self.work += terms.size * (terms.shape[1] + points.shape[1] / 3)
-            self._latest = key, orthogonal_design(terms, self._weights)
-        return self._latest[1]
+    def _new_design(self, candidate: Candidate, frames: Frames) -> Design:
+        geometry, rng = candidate.geometry, np.random.default_rng(self._seed)
+        points = project(self._X, frames.warp(geometry.scaling), frames.frame(geometry))
+        features, growth = build_features(points, candidate.form(1.0), None, None, rng)
+        terms = features(points)[:, 1:] / np.sqrt(growth[1:])
+        self.work += terms.size * (terms.shape[1] + points.shape[1] / 3)
+        return orthogonal_design(terms, self._weights)
 
 
 def _around(penalty: float) -> np.ndarray:

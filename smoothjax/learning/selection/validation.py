@@ -84,10 +84,10 @@ def cross_validate(
     return fitted.reshape(shape)[np.arange(rows), fold_of]
 
 
-def brier_losses(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row's weighted squared error, after the best rescaling of predictions into probabilities.
+def row_losses(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's weighted mistake, plus its squared error after the best rescaling into probabilities.
 
-    It ranks as the error rate does, with far less noise. Two numbers are fitted for each column of
+    The second ranks as the error rate does, with far less noise. Two numbers are fitted for each column of
     ``predictions`` (rows, columns, outputs): a sharpness, and a ceiling that allows for flipped labels.
     A mean of 1 is no better than a coin. The result is (rows, columns).
     """
@@ -102,17 +102,6 @@ def brier_losses(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarr
         ceiling = np.maximum(weights @ agreement, 0) / np.maximum(weights @ size, 1e-30)
         losses = weights[:, None] * (1 - 2 * ceiling * agreement + ceiling**2 * size)
         best = np.where(losses.sum(axis=0) < best.sum(axis=0), losses, best)
-    return best
-
-
-def mistakes(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row's weight where its class is predicted wrongly, (rows, columns)."""
-    if targets.shape[1] == 1:
-        return weights[:, None] * ((predictions[:, :, 0] > 0) != (targets > 0))
-    return weights[:, None] * (predictions.argmax(axis=2) != targets.argmax(axis=1)[:, None])
-
-
-def stratified_order(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The rows in random order within each class, so that dealing them out in turn gives even folds."""
-    order = rng.permutation(len(codes))
-    return order[np.argsort(codes[order], kind="stable")]
+    if outputs == 1:
+        return best + weights[:, None] * ((predictions[:, :, 0] > 0) != (targets > 0))
+    return best + weights[:, None] * (predictions.argmax(axis=2) != targets.argmax(axis=1)[:, None])

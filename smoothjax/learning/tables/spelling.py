@@ -4,7 +4,7 @@ import contextlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ Item = TypeVar("Item")
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}  # in lower case
 BOOLEANS = {"false": 0.0, "true": 1.0}
+_NAMES_SHOWN = 12
 _INVISIBLE = re.compile("[\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 
 
@@ -37,6 +38,12 @@ def plain(cell: str) -> str:
     if re.fullmatch(r"[-+]?\d+\.\d+", text):
         text = text.rstrip("0")
     return text.rstrip(".") or text
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) or "no names"
+    return shown + ", ..." if len(names) > _NAMES_SHOWN else shown
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:

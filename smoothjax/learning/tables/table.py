@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .spelling import folded, grouped
-
-_NAMES_SHOWN = 12
+from .spelling import folded, grouped, listed
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class Table:
     # Where decimal commas are the custom, 1.250 may be a whole number.
     may_group_with_points: bool = False
     stored_as_numbers: frozenset[str] = frozenset()  # the notation of text does not apply to these
+    unnamed: Sequence[str] = ()  # the names made up for columns that have content but no header
 
     def column(self, name: str) -> Sequence[str]:
         """The cells under a name that ``find`` gave."""
@@ -49,8 +48,8 @@ class Table:
                 missing.append(name)
         if missing:
             close = difflib.get_close_matches(missing[0], self.names, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"its header has {_listed(self.names)}"
-            raise ValueError(f"{self.source} has no column {_listed(missing)}; {hint}")
+            hint = f"did you mean {close[0]!r}?" if close else f"its header has {listed(self.names)}"
+            raise ValueError(f"{self.source} has no column {listed(missing)}; {hint}")
         return found
 
     def fault(self, name: str, index: int, cause: str) -> ValueError:
@@ -60,8 +59,3 @@ class Table:
     @cached_property
     def _places(self) -> dict[str, list[int]]:
         return grouped(range(len(self.names)), self.names.__getitem__)
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) or "no names"
-    return shown + ", ..." if len(names) > _NAMES_SHOWN else shown

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from .style import COLOURS, MARKERS, axes_or_new
+from .style import COLOURS, MARKERS, axes_or_new, plain
 
 _MOST_POINTS = 2_000
 _MOST_LEGEND_ENTRIES = 12
@@ -32,7 +32,7 @@ def plot_boundary(
         points = np.column_stack([points, heights])
         axes_values = [axes_values[0], np.array([-0.5, len(class_names) - 0.5])]
         scores = np.stack([scores, scores])
-        ax.set_yticks(range(len(class_names)), [_plain(name) for name in class_names])
+        ax.set_yticks(range(len(class_names)), [plain(name) for name in class_names])
     for code, name in enumerate(class_names):
         colour = COLOURS[code % len(COLOURS)]
         lead = scores[..., code] - np.delete(scores, code, axis=-1).max(axis=-1)
@@ -42,26 +42,12 @@ def plot_boundary(
             ax.contour(*axes_values, lead, levels=[0], colors="black", linewidths=1.0, zorder=3)
         own = points[:0] if codes is None else points[shown[codes[shown] == code]]
         marker = MARKERS[(code + code // len(COLOURS)) % len(MARKERS)]
-        ax.scatter(
-            own[:, 0],
-            own[:, 1],
-            s=9,
-            color=colour,
-            marker=marker,
-            linewidths=0,
-            alpha=0.7,
-            label=_plain(name),
-        )
+        ax.scatter(*own.T, s=9, color=colour, marker=marker, linewidths=0, alpha=0.7, label=plain(name))
     if codes is None:
         ax.scatter(points[shown, 0], points[shown, 1], s=5, color="grey", linewidths=0)
-    ax.set(xlim=axes_values[0][[0, -1]], ylim=axes_values[1][[0, -1]], xlabel=_plain(axis_names[0]))
+    ax.set(xlim=axes_values[0][[0, -1]], ylim=axes_values[1][[0, -1]], xlabel=plain(axis_names[0]))
     if len(axis_names) == 2:
-        ax.set_ylabel(_plain(axis_names[1]))
+        ax.set_ylabel(plain(axis_names[1]))
         if len(class_names) <= _MOST_LEGEND_ENTRIES:
             ax.legend(loc="upper right", fontsize="small", markerscale=2, framealpha=0.9)
     return ax
-
-
-def _plain(text: str) -> str:
-    """Text that matplotlib neither reads as mathematics nor leaves out of a legend."""
-    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")

@@ -11,3 +11,8 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 def axes_or_new(ax: Axes | None) -> Axes:
     """The caller's Axes, or one on a new figure."""
     return pyplot.subplots(figsize=(5.0, 3.6), layout="constrained")[1] if ax is None else ax
+
+
+def plain(text: str) -> str:
+    """Text that matplotlib neither reads as mathematics nor leaves out of a legend."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")

@@ -35,7 +35,8 @@ def test_running_out_of_degrees_is_inconclusive():
 def test_the_mean_over_thresholds_is_half_the_clipped_l1_error():
     rng = np.random.default_rng(0)
     p, y = rng.normal(size=200).round(1), rng.choice([-1.0, 1.0], 200)
-    assert mean_threshold_error(p, y) == pytest.approx(np.mean(abs(y - np.clip(p, -1, 1))) / 2)
+    errors = [np.mean(np.sign(p - t) != y) for t in np.linspace(-0.95, 0.95, 20)]  # p steps by 0.1
+    assert mean_threshold_error(p, y) == pytest.approx(np.mean(errors))
 
 
 def test_the_chain_catches_a_bad_threshold_and_a_fit_that_is_not_optimal():

@@ -1,4 +1,3 @@
-import dataclasses
 import errno
 import json
 import os
@@ -36,7 +35,7 @@ def test_parameter_flags_reach_the_json(capsys, flags):
 
 
 def test_an_unexpected_verdict_exits_with_1(capsys, monkeypatch):
-    monkeypatch.setattr(lemma26, "CHOICES", [dataclasses.replace(lemma26.CHOICES[0], expected="holds")])
+    monkeypatch.setattr(lemma26, "_printed_ratio", lambda k, eps: -eps.log() / 100)
     status, out, _ = run(capsys, "lemma26")
     assert status == 1 and "UNEXPECTED" in out
 

@@ -89,18 +89,14 @@ class Check(Sample):
     @property
     def remarks(self) -> list[str]:
         """What a reader must know beside the verdict, in a few words each."""
-        remarks = []
-        if self.form != "user" and self.expected not in (None, self.verdict):
-            remarks.append("UNEXPECTED")
-        elif self.expected == "fails":
-            remarks.append("as expected")
-        if self.constant is not None:
-            remarks.append(f"needs C >= {self.constant:.4g}")
-        if self.tie:
-            remarks.append("equality")
-        if self.reconstructed:
-            remarks.append("reconstructed")
-        return remarks
+        remarks = {
+            "UNEXPECTED": self.form != "user" and self.expected not in (None, self.verdict),
+            "as expected": self.expected == self.verdict == "fails",
+            f"needs C >= {self.constant or 0:.4g}": self.constant is not None,
+            "equality": self.tie,
+            "reconstructed": self.reconstructed,
+        }
+        return [remark for remark, applies in remarks.items() if applies]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, with `ok` and `remarks`, as strict JSON values: a number that is not finite is None."""
@@ -119,15 +115,7 @@ class Check(Sample):
         """
         from ...plots.tightness import plot_tightness
 
-        relative = not any(sample.bound < 0 or sample.measured < 0 for sample in self.sweep)
-        return plot_tightness(
-            [sample.parameters for sample in self.sweep],
-            [sample.log10_ratio if relative else sample.measured - sample.bound for sample in self.sweep],
-            [sample.verdict for sample in self.sweep],
-            axis=self.axis,
-            relative=relative,
-            ax=ax,
-        )
+        return plot_tightness(self.sweep, self.axis, ax)
 
     def __repr__(self) -> str:
         outcome = f"{self.verdict}, {self.text[0]} against {self.text[1]}, {self.evidence}"

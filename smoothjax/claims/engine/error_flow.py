@@ -32,7 +32,7 @@ ELEMENTARY = """
 ELEMENTARY_UNITS, OTHER_UNITS = 4, 64
 LANDMARKS = (-1, 0, 1)  # where abs and squares turn, and the domains of sqrt, log and arcsin end
 _CALLS = {"jit": "jaxpr", "remat2": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
-_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 
 
 def sampling_confidence(jaxpr: Jaxpr) -> float | None:

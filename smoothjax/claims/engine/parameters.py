@@ -24,8 +24,6 @@ Idle = tuple[str, Callable[[Settings], bool]]  # in words and as a test: where a
 Result = TypeVar("Result")
 
 MOST_POINTS = 100_000  # in one claim's sweep; even the quickest claims take a minute for so many
-WITH_CONCEPT: Idle = "with a concept of your own", lambda given: given["concept"] is not None
-WITHOUT_CONCEPT: Idle = "without a concept of your own", lambda given: given["concept"] is None
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,11 @@ class Parameter:
     about: str
     read: Callable[[Any, str], object]
     idle: Idle | None = None
+
+
+def beside(name: str) -> Idle:
+    """For a parameter that only shapes the built-in concepts or marginals."""
+    return f"with a {name} of your own", lambda given: given[name] is not None
 
 
 def parameters_of(function: Callable[..., object]) -> dict[str, Parameter]:
@@ -127,4 +130,3 @@ def _own_object(kind: type, example: str) -> Any:
 CONCEPT = _own_object(Concept, "Ball([0, 0], 1) or CustomConcept(fn, dim)")
 MARGINAL = _own_object(Marginal, "Gaussian(2) or Empirical(points)")
 SEED = random_seed()
-NOISE = single(0.1, within="[0, 0.4]")  # the share of labels that are flipped

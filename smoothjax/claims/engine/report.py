@@ -48,11 +48,8 @@ class Report:
         text = f"Holds: {counts['holds']}. Fails: {counts['fails']}. Inconclusive: {counts['inconclusive']}."
         if surprises:
             return f"{text} Needs attention: {surprises}."
-        return (
-            text
-            if all(check.form == "user" for check in self.checks)
-            else f"{text} No verdict is unexpected."
-        )
+        of_paper = any(check.form != "user" for check in self.checks)
+        return f"{text} No verdict is unexpected." if of_paper else text
 
     def to_json(self) -> str:
         """A list of the checks, in strict JSON."""
@@ -71,9 +68,8 @@ class Report:
         lines = [_ROW.format("claim", "form", "verdict", "measured", "bound", "ratio", "evidence")]
         for check in self.checks:
             lines.append(_ROW.format(check.claim, check.form, check.verdict, *check.text, check.evidence))
-            lines += _wrap(
-                "; ".join([check.part, *check.remarks, f"at {settings(check.parameters)}"]), "    "
-            )
+            details = [check.part, *check.remarks, f"at {settings(check.parameters)}"]
+            lines += _wrap("; ".join(details), "    ")
         for claim, reason in self.skipped.items():
             lines += _wrap(f"Skipped {claim}: {reason}")
         return "\n".join([*lines, "", *_wrap(self.summary())])

@@ -11,6 +11,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import Estimate, Evidence, as_count, in_float64, require
+from ...core.blocks import map_blocks
 from ...core.types import Progress
 from .box import RUNGS, SearchBox, read_box, starting_points
 from .claim import Finding, Point, Settings
@@ -59,8 +60,11 @@ class _Side:
         stated = result.high.value - result.low.value
         return jnp.stack([result.value.value, result.low.low, result.high.high, stated])
 
-    def report(self, value: float, low: float, high: float) -> Estimate:
-        return Estimate(value, low, high, self.evidence, self.confidence)
+    def report(self, rows: np.ndarray) -> list[Estimate]:
+        return [
+            Estimate(value, low, high, self.evidence, self.confidence)
+            for value, low, high, _ in rows.tolist()
+        ]
 
 
 VALUE, LOW, HIGH, STATED = range(4)  # the columns of _Side.interval
@@ -149,12 +153,9 @@ def _point(parameters: Settings, measured: Estimate, bound: Estimate) -> Point:
         return Point(parameters, measured.replace(low=-math.inf, high=math.inf), bound)
     slack = RELATIVE_TOLERANCE * abs(measured.value) if math.isfinite(measured.value) else 0.0
     reason = f"they agree to {RELATIVE_TOLERANCE:g}, the tolerance of the search"
-    return Point(
-        parameters,
-        measured.replace(low=measured.low - slack, high=measured.high + slack),
-        bound,
-        equal=reason if slack and abs(measured.value - bound.value) <= 2 * slack else "",
-    )
+    equal = reason if slack and abs(measured.value - bound.value) <= 2 * slack else ""
+    widened = measured.replace(low=measured.low - slack, high=measured.high + slack)
+    return Point(parameters, widened, bound, equal)
 
 
 def _search(
@@ -163,8 +164,7 @@ def _search(
     sweep = jax.jit(jax.vmap(lambda place: jnp.stack([measured.interval(place), bound.interval(place)])))
 
     def evaluate(places: np.ndarray) -> np.ndarray:
-        batches = np.resize(places, (-(-len(places) // BATCH), BATCH, places.shape[1]))
-        return np.concatenate([sweep(batch) for batch in batches])[: len(places)]
+        return map_blocks(sweep, BATCH, places, pad=True)
 
     def values(unit: jax.Array) -> jax.Array:
         return jnp.stack([side.estimate(box.at(unit)).value for side in (measured, bound)])
@@ -184,14 +184,8 @@ def _search(
     only_rounding = measured.evidence == bound.evidence == "numerical" and not np.any(table[..., STATED] > 0)
     kept = ~(only_rounding & undecided & (np.arange(len(table)) < extremes))
     places, table = np.vstack([found[0], places[kept]]), np.vstack([found[1], table[kept]])
-    return [
-        _point(
-            dict(zip(box.names, place, strict=True), **measured.case),
-            measured.report(*left),
-            bound.report(*right),
-        )
-        for place, (left, right) in zip(places.tolist(), table[..., :STATED].tolist(), strict=True)
-    ]
+    parameters = [dict(zip(box.names, place, strict=True), **measured.case) for place in places.tolist()]
+    return list(map(_point, parameters, measured.report(table[:, 0]), bound.report(table[:, 1])))
 
 
 def _as_function(side: Formula | Estimate) -> Formula:
@@ -250,11 +244,8 @@ def check_bound(
     for option, text in {"name": name, "statement": statement}.items():
         if not isinstance(text, str):
             warnings.warn(f"{option} should be text; {text!r} is shown as {str(text)!r}", stacklevel=3)
-    samples, steps, seed = (
-        as_count(samples, "samples", 1),
-        as_count(steps, "steps", most=MOST_STEPS),
-        as_count(seed, "seed"),
-    )
+    samples, steps = as_count(samples, "samples", 1), as_count(steps, "steps", most=MOST_STEPS)
+    seed = as_count(seed, "seed")
     require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES:,}")
     points = []
     for case in with_progress(cases, progress, lambda _: name):

@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from typing import NamedTuple
 
+import jax
 import numpy as np
 from flint import arb
 
@@ -19,24 +19,14 @@ _STRENGTH: tuple[Evidence, ...] = ("statistical", "numerical", "certified")
 _GRAVITY: tuple[Verdict, ...] = ("holds", "inconclusive", "fails")
 
 
-class _Balls(NamedTuple):
-    """A quantity as three balls, which unlike floats cannot overflow."""
-
-    value: arb
-    low: arb
-    high: arb
-    evidence: Evidence
-    confidence: float | None = None
-
-
-def _balls(quantity: Quantity) -> _Balls:
+def _balls(quantity: Quantity) -> Estimate:
+    """The quantity with a ball for its value and each end, since balls cannot overflow."""
     if isinstance(quantity, arb):
-        return _Balls(quantity, quantity, quantity, "certified")
+        return Estimate(quantity, quantity, quantity, "certified")
     if isinstance(quantity, Estimate):
-        value, low, high = (arb(float(end)) for end in (quantity.value, quantity.low, quantity.high))
-        return _Balls(value, low, high, quantity.evidence, quantity.confidence)
+        return jax.tree.map(lambda end: arb(float(end)), quantity)
     if isinstance(quantity, numbers.Integral):
-        return _balls(arb(int(quantity)))._replace(evidence="numerical")
+        return Estimate(*[arb(int(quantity))] * 3)
     number = float(quantity)
     return _balls(Estimate.around(number, ROUNDING * abs(number) if math.isfinite(number) else 0.0))
 
@@ -55,7 +45,7 @@ def _ratio_text(ratio: arb) -> str:
     return f"1{excess:+.0e}" if text == "1" and excess else text
 
 
-def _interval(side: _Balls) -> tuple[float, float]:
+def _interval(side: Estimate) -> tuple[float, float]:
     """Floats that enclose the side."""
     return float_bounds(side.low)[0], float_bounds(side.high)[1]
 
@@ -74,7 +64,7 @@ def _log10(ratio: arb) -> float:
     return float(ratio.log_base(10) if ratio.is_finite() else ratio)
 
 
-def _is_tie(point: Point, measured: _Balls, bound: _Balls) -> bool:
+def _is_tie(point: Point, measured: Estimate, bound: Estimate) -> bool:
     hull = measured.low.union(measured.high).union(bound.low).union(bound.high)
     apart = measured.high < bound.low or measured.low > bound.high
     return bool(point.equal) and not apart and hull.rad() <= TIE_WIDTH * abs(hull.mid())
@@ -123,11 +113,8 @@ def judge(claim: str, finding: Finding) -> Check:
         f"be equal, which intervals cannot prove. The reason: {identity}."
         for identity in dict.fromkeys(sample.tie for sample in sweep if sample.tie)
     ]
-    shared = {
-        name: value
-        for name, value in vars(finding).items()
-        if name not in ("points", "note", "strongest", "checked_at")
-    }
+    shared = {name: value for name, value in vars(finding).items() if name in Check.__dataclass_fields__}
+    shared["note"] = " ".join([finding.note, *ties]).strip()
     if finding.checked_at:
         shared["constant"] = finding.checked_at * max(sample.ratio for sample in sweep)
     return Check(
@@ -136,6 +123,5 @@ def judge(claim: str, finding: Finding) -> Check:
         claim=claim,
         evidence=min([finding.strongest, *(side.evidence for side in sides)], key=_STRENGTH.index),
         confidence=min((side.confidence for side in sides if side.confidence is not None), default=None),
-        note=" ".join([finding.note, *ties]).strip(),
         sweep=sweep,
     )

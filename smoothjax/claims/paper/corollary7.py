@@ -2,14 +2,8 @@
 
 from ...concepts import Ball
 from ...measures import Hypercube, Smoothed
-from ..engine.claim import Findings
-from ..engine.parameters import Idle, single
-from ..support.learner import (
-    Run,
-    require_sub_gaussian,
-    target,
-    unprojected_findings,
-)
+from ..engine import Findings, Idle, single
+from ..support.learner import Run, Source, learning_findings, require_sub_gaussian, target
 
 SMOOTHED: Idle = (
     "with a marginal that is already smoothed",
@@ -22,4 +16,5 @@ def findings(run: Run, tau: float = single(0.5, within="(0, 1e6]", idle=SMOOTHED
     marginal = run.own.marginal or Hypercube(concept.dim)
     marginal = marginal if marginal.noise else Smoothed(marginal, tau)
     require_sub_gaussian(marginal)
-    return unprojected_findings(run, concept, marginal, "opt", "d^poly(k Gamma / (tau eps)) log(1/delta)")
+    source = Source(marginal.sample, repr(marginal))
+    return learning_findings(run, concept, source, "opt", "d^poly(k Gamma / (tau eps)) log(1/delta)")

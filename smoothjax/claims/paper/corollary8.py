@@ -2,13 +2,8 @@
 
 from ...concepts import Box, Halfspace, HalfspaceFunction, Intersection, Parity, Slab
 from ...measures import UniformBall
-from ..engine.claim import Findings, applies
-from ..support.learner import (
-    Run,
-    require_sub_gaussian,
-    target,
-    unprojected_findings,
-)
+from ..engine import Findings, applies
+from ..support.learner import Run, Source, learning_findings, require_sub_gaussian, target
 
 OF_HALFSPACES = Halfspace, Slab, Box, Intersection, HalfspaceFunction, Parity
 
@@ -25,4 +20,5 @@ def findings(run: Run) -> Findings:
         "the marginal must be anti-concentrated, as Gaussian, UniformBall and Smoothed are",
     )
     require_sub_gaussian(marginal)
-    return unprojected_findings(run, concept, marginal, "opt", "d^poly(k/eps) log(1/delta)")
+    source = Source(marginal.sample, repr(marginal))
+    return learning_findings(run, concept, source, "opt", "d^poly(k/eps) log(1/delta)")

@@ -8,8 +8,7 @@ from flint import arb
 from ...approximation.constructions.exact import Steps, series_errors
 from ...concepts import Concept
 from ...core.arb_numbers import refine
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import CONCEPT, Counts, Floats, single, sweep
+from ..engine import CONCEPT, Counts, Finding, Findings, Floats, Point, single, sweep
 from ..support.remainder import far_bits, mean_remainder
 from ..support.taylor_gap import GAP_SEED, subjects
 

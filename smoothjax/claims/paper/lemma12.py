@@ -11,8 +11,7 @@ from ...approximation.constructions.exact import reduction_slack
 from ...concepts import Concept, Halfspace
 from ...core.arb_numbers import normal_pdf
 from ...smoothing import noise_sensitivity, surface_area
-from ..engine.claim import Finding, Findings, Form, Point, Settings
-from ..engine.parameters import CONCEPT, Floats, random_seed, single, sweep
+from ..engine import CONCEPT, Finding, Findings, Floats, Form, Point, Settings, random_seed, single, sweep
 from ..support.cases import affine, concepts
 
 OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)

@@ -12,8 +12,7 @@ from ...concepts import Concept
 from ...core import require
 from ...core.arb_numbers import refine
 from ...measures import Marginal
-from ..engine.claim import Finding, Findings, Point, applies
-from ..engine.parameters import CONCEPT, MARGINAL, Floats, single, sweep
+from ..engine import CONCEPT, MARGINAL, Finding, Findings, Floats, Point, applies, single, sweep
 from ..support.cases import Own, in_subspace
 from ..support.remainder import printed_size, sufficient_terms
 from ..support.taylor_gap import DRAWS, GAP_SEED, Subject, subjects
@@ -31,18 +30,11 @@ def _least_error(steps: Steps, alpha: float, rho: float, degree: int) -> arb:
     Their alternating sum kills polynomials, and the mean over z of T_rho f_x(z) is E f(x + z).
     """
     order = degree + 1
-    return refine(
-        lambda: abs(
-            sum(
-                (-1) ** i
-                * math.comb(order, i)
-                * steps.smoothed(arb(alpha) * rho * (2 * i - order) / order, 1)
-                for i in range(order + 1)
-            )
-            / 2**order
-        ),
-        limit=1024,
-    )
+
+    def term(i: int) -> arb:
+        return (-1) ** i * math.comb(order, i) * steps.smoothed(arb(alpha) * rho * (2 * i - order) / order, 1)
+
+    return refine(lambda: abs(sum(map(term, range(order + 1)), arb(0))) / 2**order, limit=1024)
 
 
 def _sample(concept: Concept | None, marginal: Marginal, seed: int) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 from flint import arb
 
 from ...approximation.constructions.exp_taylor import exp_taylor_terms
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import Floats, single, sweep
+from ..engine import Finding, Findings, Floats, Point, single, sweep
 from ..support.remainder import mean_remainder, printed_size, sufficient_terms
 
 ALPHAS = (0.05, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity
+from ...concepts import Ball, Box, Concept, Halfspace, Parity
 from ...core import Estimate
 from ...gaussian.normal import PEAK
 from ...smoothing import surface_area
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import CONCEPT, SEED, WITH_CONCEPT, Counts, sweep
+from ..engine import CONCEPT, SEED, Counts, Finding, Findings, Point, beside, sweep
 from ..support.cases import Own, class_area
 
 NAZAROV = 3.82  # sqrt(2 ln k) + 2 <= 3.82 sqrt(ln k) for k >= 2
@@ -76,12 +75,10 @@ def _translates(own: Concept | None, seed: int) -> Finding:
     points = []
     for label, concept, sample, _ in Own(own, None, seed).cases():
         bound = class_area(concept)
-        exact = ATTAINED if isinstance(concept, Halfspace | Parity | Intersection) else ""
         for shift in np.vstack([np.zeros(concept.dim), sample[:7]]):
             area = surface_area(concept.translate(shift), with_error=True, seed=seed)
-            points.append(
-                Point({"concept": label, "shift": float(np.linalg.norm(shift))}, area, bound, exact)
-            )
+            at = {"concept": label, "shift": float(np.linalg.norm(shift))}
+            points.append(Point(at, area, bound, "this translate attains the bound of its class"))
     return Finding(
         "corrected",
         "translates",
@@ -96,7 +93,7 @@ def _translates(own: Concept | None, seed: int) -> Finding:
 
 
 def findings(
-    dim: Counts = sweep(1, 2, 50, within="[1, 10000]", whole=True, idle=WITH_CONCEPT),
+    dim: Counts = sweep(1, 2, 50, within="[1, 10000]", whole=True, idle=beside("concept")),
     concept: Concept | None = CONCEPT,
     seed: int = SEED,
 ) -> Findings:

@@ -5,15 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from ...smoothing import boundary_distance, margin_error, smoothed_error
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import NOISE, Floats, sweep
-from ..support.cases import GALLERY, LINES, Case, Own, affordable, informative, noisy_labels
-from ..support.margins import flips
+from ...smoothing import boundary_distance, margin_error
+from ..engine import Finding, Findings, Floats, Point, sweep
+from ..support.cases import GALLERY, NOISE, Case, Own, informative
+from ..support.margins import flips, noisy_case, smoothed_loss
 
 
-def _points(case: Case, labels: np.ndarray, margin: float, sigmas: Floats, seed: int) -> Iterator[Point]:
-    label, concept, points, _ = case
+def _points(case: Case, margin: float, sigmas: Floats, noise: float, seed: int) -> Iterator[Point]:
+    label, concept, points, labels = noisy_case(case, noise, np.random.default_rng(seed))
     distance = boundary_distance(concept, points, with_error=True)
     inside = margin_error(concept, points, labels, margin, with_error=True)
     beyond = distance.high > margin
@@ -30,7 +29,7 @@ def _points(case: Case, labels: np.ndarray, margin: float, sigmas: Floats, seed:
             low=inside.low + cheapest,
             high=inside.high + np.max(flip.high, where=beyond, initial=0),
         )
-        measured = smoothed_error(concept, points, labels, sigma, with_error=True, samples=LINES, seed=seed)
+        measured = smoothed_loss(concept, points, labels, sigma, seed=seed)
         yield Point({"concept": label, "margin": margin, "sigma": sigma}, measured, bound, equal)
 
 
@@ -40,17 +39,14 @@ def findings(
     sigma: Floats = sweep(0.02, 0.035, 0.05, within="(0, 1e6]"),
     noise: float = NOISE,
 ) -> Findings:
-    rng = own.rng()
     points: list[Point] = []
-    for case, gamma in product(map(affordable, own.cases()), margin):
-        tried = [case]
+    for case, gamma in product(own.cases(), margin):
+        points += _points(case, gamma, sigma, noise, own.seed)
         if case.concept is GALLERY["halfspace"] and not own.marginal:
             # The lemma is nearly tight when all the mass sits just beyond the margin.
             crowded = np.sign(case.points) * gamma * (1.001 + abs(case.points) / 50)
-            tried.append(case._replace(label="crowded halfspace", points=crowded))
-        for each in tried:
-            labels = noisy_labels(each.concept, each.points, noise, rng)
-            points += _points(each, labels, gamma, sigma, own.seed)
+            case = case._replace(label="crowded halfspace", points=crowded)
+            points += _points(case, gamma, sigma, noise, own.seed)
     yield Finding(
         "printed",
         "each concept",

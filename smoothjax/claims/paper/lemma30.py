@@ -5,35 +5,30 @@ from itertools import product
 
 import numpy as np
 
-from ...smoothing import smoothed_error
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import NOISE, Floats, sweep
+from ..engine import Finding, Findings, Floats, Point, sweep
 from ..support.cases import (
-    LINES,
+    NOISE,
     ON_BOUNDARY,
     TRIALS,
     Case,
     Own,
     affine,
-    affordable,
     class_area,
     disagreement,
     informative,
-    noisy_labels,
 )
+from ..support.margins import noisy_case, smoothed_loss
 
 
 def _union_bound(tried: list[Case], sigmas: Floats, noise: float, seed: int) -> Finding:
     rng, points = np.random.default_rng(seed), []
     equal = "the union bound loses nothing where the noise flips no mislabelled point"
-    for label, concept, sample, _ in map(affordable, tried):
-        clean, labels = np.asarray(concept(sample)), noisy_labels(concept, sample, noise, rng)
+    for case in tried:
+        label, concept, sample, labels = noisy_case(case, noise, rng)
+        clean = np.asarray(concept(sample))
         error = float(np.mean(clean != labels))
         for sigma in sigmas:
-            measured, flip = (
-                smoothed_error(concept, sample, y, sigma, with_error=True, samples=LINES, seed=seed)
-                for y in (labels, clean)
-            )
+            measured, flip = (smoothed_loss(concept, sample, y, sigma, seed=seed) for y in (labels, clean))
             points.append(Point({"concept": label, "sigma": sigma}, measured, affine(flip, 1, error), equal))
     return Finding(
         "printed",

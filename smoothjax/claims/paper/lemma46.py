@@ -7,8 +7,7 @@ import numpy as np
 from flint import arb
 
 from ...concepts import Halfspace
-from ..engine.claim import Finding, Findings, Form, Point
-from ..engine.parameters import Floats, sweep
+from ..engine import Finding, Findings, Floats, Form, Point, sweep
 from ..support.cases import TRIALS, Case, Own, affine, class_area, disagreement, informative
 
 CANDIDATES = 32

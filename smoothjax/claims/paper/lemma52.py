@@ -6,8 +6,7 @@ from itertools import count, product
 from flint import arb
 
 from ...core.arb_numbers import refine
-from ..engine.claim import Finding, Findings, Form, Point
-from ..engine.parameters import Floats, sweep
+from ..engine import Finding, Findings, Floats, Form, Point, sweep
 
 CONSTANT = 2  # the corrected degree is at most 5/3 of the printed form's square root
 LEFT = "The Chebyshev series of e^-t on [0, B] is within eps at a degree of at most"

@@ -8,8 +8,7 @@ from flint import acb, arb
 from scipy.optimize import brentq
 
 from ...core.arb_numbers import normal_cdf
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import Counts, Floats, sweep
+from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 
 CONSTANT = "1.2"  # anything from M(0) = 1.1015 up will do
 MOMENT = "E_{s~Q} (N(s; u, I) / Q(s))^2"

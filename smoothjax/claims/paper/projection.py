@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 
 from ...core import Estimate
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import Counts, Floats, sweep
+from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 from ..support.cases import TRIALS, Case, Own, affine, class_area, disagreement, informative
 
 READING = (

@@ -14,9 +14,8 @@ from ...core import require
 from ...core.arb_numbers import float_bounds, refine
 from ...gaussian.normal import PEAK
 from ...measures import UniformBall
-from ..engine.claim import Finding, Findings, Point, applies
-from ..engine.parameters import Floats, single, sweep
-from ..support.cases import ON_BOUNDARY, ROWS, TRIALS, Case, Own, class_area, translation_error
+from ..engine import Finding, Findings, Floats, Point, applies, single, sweep
+from ..support.cases import ON_BOUNDARY, ROWS, TRIALS, Own, class_area, translation_error
 from ..support.remainder import mean_remainder
 from ..support.taylor_gap import subjects
 
@@ -90,17 +89,6 @@ def _coefficient_findings(concept: Concept | None, area: float, radius: float, e
     )
 
 
-def _cases(own: Own, radius: float) -> list[Case]:
-    if own.marginal:
-        return own.cases()
-    if own.concept:
-        (case,) = Own(
-            own.concept.reduce()[0], UniformBall(own.concept.intrinsic_dim, radius), own.seed
-        ).cases()
-        return [case._replace(label=type(own.concept).__name__)]
-    return [*own._replace(marginal=UniformBall(2, radius)).cases(), ON_BOUNDARY]
-
-
 def findings(
     own: Own,
     eps: Floats = sweep(0.4, 0.2, 0.1, within="[1e-6, 0.5]"),
@@ -113,7 +101,8 @@ def findings(
         0 < radius < math.inf,
         "the proposition is about marginals with a finite radius above 0; see proposition16",
     )
-    tried = _cases(own, radius)
+    tried = own.cases(UniformBall(own.concept.intrinsic_dim if own.concept else 2, radius))
+    tried += [ON_BOUNDARY] if own.is_default else []
     areas = [max(class_area(case.concept), PEAK) for case in tried]  # no concept with a boundary has less
     for printed in (True, False):
         errors, degrees = [], []

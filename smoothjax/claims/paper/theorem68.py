@@ -11,8 +11,7 @@ from ...concepts import Parity
 from ...core import Estimate
 from ...smoothing import smoothed_error, surface_area
 from ...solver import solve_l1
-from ..engine.claim import Finding, Findings, Point
-from ..engine.parameters import Counts, Floats, sweep
+from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 
 ROUNDING = 1e-12  # of a mean over at most 1,024 corners
 UNTESTED = (

@@ -9,14 +9,13 @@ import numpy as np
 from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity, Slab
 from ...core import Estimate, binomial_estimate
 from ...measures import Gaussian, Marginal, UniformBall
-from ...smoothing import gaussian_smooth, surface_area_bound
-from ..engine.claim import NotApplicable, Point, applies
-from ..engine.parameters import CONCEPT, MARGINAL, SEED
+from ...smoothing import surface_area_bound
+from ..engine import CONCEPT, MARGINAL, SEED, NotApplicable, Point, applies, single
 
 CONFIDENCE = 0.999
 ROWS = 2048  # points that stand for a marginal
-SAMPLED_ROWS, LINES = 256, 512  # the same, and the lines at each, if smoothing has no closed form
 TRIALS = 1 << 16  # draws behind a binomial interval
+NOISE = single(0.1, within="[0, 0.4]")  # the share of labels that are flipped
 
 GALLERY: dict[str, Concept] = {
     "halfspace": Halfspace([1.0], 0.0),
@@ -56,11 +55,11 @@ class Own(NamedTuple):
                 f"the concept has dim {self.concept.dim}, but the marginal has dim {self.marginal.dim}"
             )
 
-    def cases(self) -> list[Case]:
-        """By default the gallery is tried on the unit disc, and a user's concept on a standard normal."""
+    def cases(self, default: Marginal | None = None) -> list[Case]:
+        """Without a marginal the gallery is tried on the unit disc, and a user's concept on a normal."""
         self.require_same_dim()
         own, marginal, seed = self
-        marginal = marginal or (Gaussian(own.intrinsic_dim) if own else UniformBall(2))
+        marginal = marginal or default or (Gaussian(own.intrinsic_dim) if own else UniformBall(2))
         points = np.asarray(marginal.sample(ROWS, seed))
         lengths = np.linalg.norm(points, axis=1)
         if own and marginal.dim == own.dim:
@@ -84,12 +83,6 @@ def concepts(own: Concept | None) -> dict[str, Concept]:
 def in_subspace(concept: Concept, points: np.ndarray) -> np.ndarray:
     """The points in the coordinates of ``concept.reduce()``."""
     return points @ np.asarray(concept.reduce()[1]).T
-
-
-def affordable(case: Case) -> Case:
-    """The case, cut to as many points as its concept can be smoothed at in a second or two."""
-    rows = ROWS if gaussian_smooth(case.concept, 1.0, samples=LINES).lines is None else SAMPLED_ROWS
-    return case._replace(points=case.points[:rows], lengths=case.lengths[:rows])
 
 
 def noisy_labels(concept: Concept, points: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:

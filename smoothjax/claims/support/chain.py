@@ -5,7 +5,7 @@ import numpy as np
 from ...core import Estimate
 from ...learning import Model
 from ...polynomials import Basis
-from ..engine.claim import Point
+from ..engine import Point
 
 CHAIN = (
     "error of sign(p - t) <= its mean over t in [-1, 1] <= mean|y - p|/2 <= mean|y - P|/2 <= "
@@ -17,11 +17,8 @@ TOLERANCE = 1e-9  # relative; what the solver certifies
 
 
 def mean_threshold_error(p: np.ndarray, y: np.ndarray) -> float:
-    """The error of sign(p - t), averaged over t uniform on [-1, 1], as a sum over the sorted predictions."""
-    order = np.argsort(p)
-    mistakes = np.sum(y < 0) + np.concatenate([[0], np.cumsum(y[order])])
-    widths = np.diff(np.concatenate([[-1], np.clip(p[order], -1, 1), [1]]))
-    return float(mistakes @ widths / (2 * len(y)))
+    """The error of sign(p - t), averaged over t uniform on [-1, 1]."""
+    return float(np.mean(abs(y - np.clip(p, -1, 1))) / 2)
 
 
 def chain_points(model: Model, X: np.ndarray, y: np.ndarray, smooth: np.ndarray) -> list[Point]:

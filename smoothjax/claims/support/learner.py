@@ -7,7 +7,6 @@ That is a lower bound on every opt, and only a lower bound can confirm "error <=
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -21,16 +20,20 @@ from ...learning import Model, fit
 from ...measures import Marginal, UniformBall
 from ...polynomials import term_count
 from ...smoothing import gaussian_smooth
-from ..engine.claim import Finding, Findings, NotApplicable, Point, applies
-from ..engine.parameters import NOISE, Counts, Floats, single, sweep
-from .cases import CONFIDENCE, GALLERY, Own, noisy_labels
+from ..engine import Counts, Finding, Findings, Floats, NotApplicable, Point, applies, single, sweep
+from .cases import CONFIDENCE, GALLERY, NOISE, Own, noisy_labels
 from .chain import CHAIN, chain_points
-
-Draw = Callable[[int, int], ArrayLike]
 
 HELD_OUT = 16_384  # rows that choose the degree, and as many again that test it
 DEGREES = (1, 2, 3, 4, 6, 8, 10, 12, 16)
 MOST_TERMS, MOST_ENTRIES = 1000, 10**8
+
+
+class Source(NamedTuple):
+    """Where the points come from: ``draw(n, seed)``, and in words."""
+
+    draw: Callable[[int, int], ArrayLike]
+    about: str
 
 
 class Run(NamedTuple):
@@ -47,29 +50,6 @@ class Run(NamedTuple):
 ROWS = single(5, within="[1, 1000]", whole=True)  # of the random projection
 
 
-@dataclass(frozen=True)
-class Setting:
-    """A learning problem: ``draw(n, seed)`` gives points, and ``concept`` labels them.
-
-    ``optimum`` names what the statement competes with. Unless that is opt_sigma, the concept attains it.
-    """
-
-    concept: Concept
-    draw: Draw
-    about: str
-    optimum: str
-    sample_size: str
-    projection: int | None = None
-    note: str = ""
-
-
-def unprojected_findings(
-    run: Run, concept: Concept, marginal: Marginal, optimum: str, size: str, note: str = ""
-) -> Findings:
-    """The findings for a learner that sees the marginal's points as they are."""
-    return learning_findings(Setting(concept, marginal.sample, repr(marginal), optimum, size, note=note), run)
-
-
 def target(own: Own, default: Concept, dim: int) -> Concept:
     """The user's concept, or else the default one in the first coordinates of the marginal's space."""
     own.require_same_dim()
@@ -78,14 +58,12 @@ def target(own: Own, default: Concept, dim: int) -> Concept:
     return own.concept or Embedded(default, np.eye(default.dim, dim))
 
 
-def bounded_sampler(concept: Concept, marginal: Marginal | None) -> Draw:
+def bounded_source(concept: Concept, marginal: Marginal | None) -> Source:
     """Points of the unit ball. The default lies near the concept's subspace, so a few rows suffice."""
     if marginal:
-        applies(
-            marginal.radius <= 1 + 1e-6,
-            f"the marginal must lie in the unit ball, but has radius {marginal.radius:g}",
-        )
-        return marginal.sample
+        radius = marginal.radius
+        applies(radius <= 1 + 1e-6, f"the marginal must lie in the unit ball, but has radius {radius:g}")
+        return Source(marginal.sample, repr(marginal))
 
     def draw(n: int, seed: int) -> np.ndarray:
         frame = np.asarray(concept.reduce()[1])
@@ -93,22 +71,12 @@ def bounded_sampler(concept: Concept, marginal: Marginal | None) -> Draw:
         aside /= np.linalg.norm(aside, axis=1, keepdims=True)
         return 0.95 * np.asarray(UniformBall(len(frame)).sample(n, seed)) @ frame + 0.05 * aside
 
-    return draw
-
-
-def projection_of(concept: Concept, marginal: Marginal | None, rows: int) -> str:
-    """In words, what the learner is shown."""
-    source = repr(marginal) if marginal else "points of the unit ball within 0.05 of the concept's subspace"
-    if rows >= concept.dim:
-        return f"{source}, not projected, since they have only {concept.dim} coordinates"
-    return f"{source}, projected at random from {concept.dim} dimensions to {rows}"
+    return Source(draw, "points of the unit ball within 0.05 of the concept's subspace")
 
 
 def require_sub_gaussian(marginal: Marginal) -> None:
-    applies(
-        not marginal.tail or marginal.tail[0] >= 1,
-        "the marginal must be sub-Gaussian, which needs alpha >= 1",
-    )
+    alpha, _ = marginal.tail or (1, None)
+    applies(alpha >= 1, "the marginal must be sub-Gaussian, which needs alpha >= 1")
 
 
 def _passes(validation: Estimate, goal: float) -> bool:
@@ -128,17 +96,26 @@ def _allowed_degrees(dim: int, given: Counts, samples: int) -> list[int]:
     return allowed
 
 
-def learning_findings(setting: Setting, run: Run) -> Findings:
-    """The held-out error of the learner, and the chain of inequalities on its training sample."""
+def learning_findings(
+    run: Run,
+    concept: Concept,
+    source: Source,
+    optimum: str,
+    size: str,
+    rank: int | None = None,
+    note: str = "",
+) -> Findings:
+    """The held-out error of the learner, and the chain of inequalities on its training sample.
+
+    The statement competes with ``optimum``, which the concept attains unless it is opt_sigma, from a sample
+    of the printed ``size``. The learner sees a random projection to ``rank`` dimensions, if those are fewer.
+    """
     (_, _, seed), eps, sigma, noise, degree, samples = run
     applies(noise + max(eps) < 0.5, "noise + eps must be below 1/2, or a coin flip would pass the check")
-    concept, rows = setting.concept, samples + 2 * HELD_OUT
-    applies(
-        rows * concept.dim <= MOST_ENTRIES,
-        f"{rows} rows of {concept.dim} coordinates are more than {MOST_ENTRIES} numbers",
-    )
-    degrees = _allowed_degrees(min(concept.dim, setting.projection or concept.dim), degree, samples)
-    X = np.asarray(setting.draw(rows, seed))
+    rows = samples + 2 * HELD_OUT
+    applies(rows * concept.dim <= MOST_ENTRIES, f"{rows} rows hold more than {MOST_ENTRIES} numbers")
+    degrees = _allowed_degrees(min(concept.dim, rank or concept.dim), degree, samples)
+    X = np.asarray(source.draw(rows, seed))
     reduced, frame = concept.reduce()
     inner = X @ np.asarray(frame).T
     y = noisy_labels(reduced, inner, noise, np.random.default_rng([seed, 2]))
@@ -154,7 +131,7 @@ def learning_findings(setting: Setting, run: Run) -> Findings:
         with warnings.catch_warnings():
             # A constant fit is usual at the lowest degrees, and the chain accounts for a duality gap.
             warnings.filterwarnings("ignore", message=".*(constant|not proved optimal)")
-            return fit(X[train], y[train], degree, projection=setting.projection, seed=seed)
+            return fit(X[train], y[train], degree, projection=rank, seed=seed)
 
     def error(degree: int, part: slice) -> Estimate:
         return binomial_estimate(np.sum(model(degree).predict(X[part]) != y[part]), HELD_OUT, CONFIDENCE)
@@ -162,11 +139,11 @@ def learning_findings(setting: Setting, run: Run) -> Findings:
     smoothed = gaussian_smooth(reduced, sigma, with_error=True, samples=64, seed=seed)(inner[train])
     smooth = np.asarray(smoothed.value)
     highest = noise
-    if setting.optimum == "opt_sigma":  # at most the concept's own smoothed error; Hoeffding's interval
+    if optimum == "opt_sigma":  # at most the concept's own smoothed error; Hoeffding's interval
         highest = np.mean(1 - y[train] * smooth + np.asarray(smoothed.error)) / 2
         highest += math.sqrt(-math.log(1 - CONFIDENCE) / (2 * samples))
 
-    points, notes = [], {setting.note: None}
+    points, notes = [], {note: None}
     for slack, given in product(eps, degree or [None]):
         passing = (d for d in degrees if _passes(error(d, validation), noise + slack))
         chosen = next(passing, None) if given is None else given
@@ -181,18 +158,19 @@ def learning_findings(setting: Setting, run: Run) -> Findings:
         notes["A failure at a given degree does not contradict the statement."] = None
 
     untested = (
-        f"The sample size {setting.sample_size} and the running time, which carry no constants, and the "
+        f"The sample size {size} and the running time, which carry no constants, and the "
         "claim for every concept, marginal and labelling. No computation can check those."
     )
+    seen = f", projected at random to {rank} dimensions" if rank and rank < concept.dim else ""
     how = "given" if degree else "the least that passed on separate validation rows"
     yield Finding(
         "printed",
         "held-out error",
-        f"P[h(x) != y] <= {setting.optimum} + eps, for h from L1 polynomial regression",
+        f"P[h(x) != y] <= {optimum} + eps, for h from L1 polynomial regression",
         points,
-        tested=f"One run on {setting.about}, with {100 * noise:g}% of labels flipped at random and "
-        f"{HELD_OUT} test rows. The degree is {how}. The bound takes the noise rate for {setting.optimum}, "
-        + ("which can only be larger." if setting.optimum == "opt_sigma" else "which is exact here."),
+        tested=f"One run on {source.about}{seen}, with {100 * noise:g}% of labels flipped at random and "
+        f"{HELD_OUT} test rows. The degree is {how}. The bound takes the noise rate for {optimum}, "
+        + ("which can only be larger." if optimum == "opt_sigma" else "which is exact here."),
         untested=untested,
         axis="eps",
         expected=None if degree else "holds",

@@ -10,7 +10,7 @@ from flint import arb, arb_poly, ctx
 
 from ...approximation.constructions.exact import Steps, working_bits
 from ...core.arb_numbers import float_bounds, normal_cdf, normal_pdf, refine, round_up, working_precision
-from ..engine.claim import applies
+from ..engine import applies
 
 MAX_TERMS = 100_000_000
 MAX_POLYNOMIAL_TERMS = 2_000

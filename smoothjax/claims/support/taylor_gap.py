@@ -14,8 +14,7 @@ from ...concepts import Concept, Halfspace
 from ...core import Estimate, Evidence
 from ...core.arb_numbers import working_precision
 from ...smoothing import taylor_parts
-from ..engine.claim import NotApplicable, Quantity, Settings, applies
-from ..engine.parameters import random_seed
+from ..engine import NotApplicable, Quantity, Settings, applies, random_seed
 from .cases import CONFIDENCE, GALLERY
 from .remainder import far_bits, mean_taylor_error, require_few_terms
 

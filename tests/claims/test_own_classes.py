@@ -1,0 +1,46 @@
+"""``verify`` takes a concept and a marginal that are written from the manual alone."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import smoothjax as sj
+
+
+class Gap(sj.Concept):
+    width: float
+    dim = 1
+
+    def sign(self, x):
+        return jnp.where(jnp.abs(x[0]) >= self.width, 1.0, -1.0)
+
+    def area_bound(self):
+        return 2 / np.sqrt(2 * np.pi)
+
+
+class Tent(sj.Marginal):
+    dim = 1
+    radius = 1.0
+    anti_concentrated = True
+
+    def draw(self, key, n):
+        return jax.random.triangular(key, -1.0, 0.0, 1.0, (n, 1))
+
+    def log_density(self, x):
+        return jnp.log1p(-jnp.abs(x[0]))
+
+
+def test_every_claim_that_takes_them_is_decided_or_says_why_it_does_not_apply():
+    report = sj.verify(concept=Gap(0.3), marginal=Tent())
+    assert report.ok, report
+    assert {"proposition9", "proposition16", "theorem18", "lemma46"} <= {check.claim for check in report}
+    assert all("halfspaces" in reason for reason in report.skipped.values()), report.skipped
+
+
+def test_the_numbers_are_those_of_the_subclass():
+    printed, _ = sj.verify("lemma12", concept=Gap(0.3), rho=1)
+    inside = 2 * stats.norm.cdf(0.3) - 1
+    assert printed.measured == pytest.approx(4 * inside * (1 - inside))
+    assert printed.bound == pytest.approx(4 * np.sqrt(np.pi) * stats.norm.pdf(0.3))

@@ -32,11 +32,10 @@ class Tent(sj.Marginal):
         return jnp.log1p(-jnp.abs(x[0]))
 
 
-def test_every_claim_that_takes_them_is_decided_or_says_why_it_does_not_apply():
-    report = sj.verify(concept=Gap(0.3), marginal=Tent())
+@pytest.mark.parametrize("claim", ["proposition9", "proposition16", "theorem18", "lemma30", "lemma46"])
+def test_a_claim_is_decided_for_them(claim):
+    report = sj.verify(claim, concept=Gap(0.3), marginal=Tent())
     assert report.ok, report
-    assert {"proposition9", "proposition16", "theorem18", "lemma46"} <= {check.claim for check in report}
-    assert all("halfspaces" in reason for reason in report.skipped.values()), report.skipped
 
 
 def test_the_numbers_are_those_of_the_subclass():

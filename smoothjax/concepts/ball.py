@@ -10,11 +10,11 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
 from ..core import require
-from ..core.types import Scalar, Vector
+from ..core.types import Scalar
 from ..core.workarounds import quotient
 from ..gaussian.lines import Lines
 from ..gaussian.normal import FAR, Measured, as_sign, density, hermite_terms, length, rounding_unit
-from .base import TASKS, Concept
+from .base import TASKS, Centred
 from .box import Box
 from .chords import Jumps, ball_jumps
 from .parameters import as_finite
@@ -22,7 +22,7 @@ from .parameters import as_finite
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
 
 
-class Ball(Concept):
+class Ball(Centred):
     """+1 where |x - center| <= radius.
 
     Smoothing is 2 F(radius^2 / sigma^2) - 1, where F is the chi-square distribution function with dim
@@ -37,9 +37,7 @@ class Ball(Concept):
         [1.0, -1.0]
     """
 
-    center: Vector
     radius: Scalar
-    resolution = 0.0
     closed_forms = TASKS
 
     def __init__(self, center: ArrayLike, radius: ArrayLike) -> None:
@@ -47,15 +45,8 @@ class Ball(Concept):
         self.radius = as_finite(radius, "radius", 0)
         require(self.radius > 0, "radius must be positive")
 
-    @property
-    def dim(self) -> int:
-        return self.center.shape[-1]
-
     def sign(self, x: Array) -> Array:
         return as_sign(self._depth(x) >= 0)
-
-    def _translate(self, x: Vector) -> Self:
-        return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return ball_jumps(self.center - origin, abs(self.radius), steps)

@@ -1,7 +1,8 @@
 """What every concept provides, and what the library asks of any function of its own."""
 
+import dataclasses
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -24,6 +25,7 @@ from .parameters import as_finite, on_host
 
 Task = Literal["smooth", "area", "sensitivity", "parts"]
 TASKS: tuple[Task, ...] = ("smooth", "area", "sensitivity", "parts")
+_SIZES = ("dim", "intrinsic_dim", "crossings", "breaks")  # shapes depend on these, so they are never traced
 
 
 class Blurred(NamedTuple):
@@ -95,6 +97,14 @@ class Concept(Function):
     closed_forms: ClassVar[tuple[Task, ...]] = ()
     crossings = 16
     breaks = ()  # type: tuple[float, ...]
+
+    def __check_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            leaves = [] if field.metadata.get("static") else jax.tree.leaves(getattr(self, field.name))
+            require(
+                all(map(eqx.is_array_like, leaves)) and not (leaves and field.name in _SIZES),
+                f"{field.name} is no array parameter of the concept: declare it with eqx.field(static=True)",
+            )
 
     @abstractmethod
     def sign(self, x: Array) -> Array:
@@ -271,19 +281,36 @@ class Concept(Function):
         nearest = search_distance(self.sign, points)
         if self.dim > 1:
             return np.zeros(len(points)), nearest
-        scales = np.geomspace(1e-30, 1e30, 31)[
-            :, None
-        ]  # on the line, a search at every scale sees thin pieces
+        # On the line, a search at every scale sees thin pieces.
+        scales = np.geomspace(1e-30, 1e30, 31)[:, None]
         start, times, jumps = jax.device_get(_search(self, np.zeros(1), scales))
         found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
         return np.zeros(len(points)), np.minimum(nearest, KDTree(found[:, None]).query(points)[0])
 
 
-class _Shifted(Concept):
-    """z -> concept(shift + z), for a family that cannot move its own parameters."""
+class Geometric(Concept):
+    """A built-in family whose jumps are known exactly. Its first field has a column for each coordinate."""
+
+    resolution = 0.0
+
+    @property
+    def dim(self) -> int:
+        return getattr(self, dataclasses.fields(self)[0].name).shape[-1]
+
+
+class Centred(Geometric):
+    """A family that moves with its centre."""
+
+    center: Vector
+
+    def _translate(self, x: Vector) -> Self:
+        return self.replace(center=self.center - x)
+
+
+class Derived(Concept):
+    """Another concept, moved or placed, which keeps what that one knows of itself."""
 
     concept: Concept
-    shift: Vector
 
     @property
     def dim(self) -> int:
@@ -297,6 +324,15 @@ class _Shifted(Concept):
     def intrinsic_dim(self) -> int:
         return self.concept.intrinsic_dim
 
+    def area_bound(self) -> ArrayLike:
+        return self.concept.area_bound()
+
+
+class _Shifted(Derived):
+    """z -> concept(shift + z), for a family that cannot move its own parameters."""
+
+    shift: Vector
+
     def reduce(self) -> tuple[Concept, AnyArray]:
         inner, frame = self.concept.reduce()
         return _Shifted(inner, frame @ self.shift), frame
@@ -306,9 +342,6 @@ class _Shifted(Concept):
 
     def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
         return self.concept.jumps(np.add(origin, self.shift), steps)
-
-    def area_bound(self) -> ArrayLike:
-        return self.concept.area_bound()
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         return self.concept.smooth(x + self.shift, sigma, lines)

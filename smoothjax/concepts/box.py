@@ -26,12 +26,12 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import both_below, owens_t
-from .base import TASKS, Concept
+from .base import TASKS, Centred, Geometric
 from .chords import Jumps, convex_jumps, plane_times
 from .parameters import MOST_COORDINATES
 
 
-class Box(Concept):
+class Box(Geometric):
     """+1 where low <= x <= high in every coordinate. An end may be infinite.
 
     Smoothing is 2 prod_i (Phi((high_i - x_i) / sigma) - Phi((low_i - x_i) / sigma)) - 1.
@@ -47,7 +47,6 @@ class Box(Concept):
 
     low: Vector
     high: Vector
-    resolution = 0.0
     closed_forms = TASKS
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
@@ -58,10 +57,6 @@ class Box(Concept):
             f"low and high must have one positive length, not {self.low.size} and {self.high.size}",
         )
         require(self.low <= self.high, "low must not exceed high")
-
-    @property
-    def dim(self) -> int:
-        return self.low.shape[-1]
 
     def sign(self, x: Array) -> Array:
         return as_sign(jnp.all((self.low <= x) & (x <= self.high)))
@@ -126,7 +121,7 @@ class Box(Concept):
         return distance, distance
 
 
-class Parity(Concept):
+class Parity(Centred):
     """sign(x_1 x_2 ... x_dim), with a zero counted as positive.
 
     Smoothing is prod_i (2 Phi(x_i / sigma) - 1), and the surface area is dim / sqrt(2 pi).
@@ -139,22 +134,13 @@ class Parity(Concept):
         [1.0, -1.0]
     """
 
-    center: Vector
-    resolution = 0.0
     closed_forms = TASKS
 
     def __init__(self, dim: int) -> None:
         self.center = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
 
-    @property
-    def dim(self) -> int:
-        return self.center.shape[-1]
-
     def sign(self, x: Array) -> Array:
         return as_sign(jnp.sum(x < self.center) % 2 == 0)
-
-    def _translate(self, x: Vector) -> Self:
-        return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         start = np.prod(np.where(steps >= 0, -1.0, 1.0), axis=1)

@@ -71,9 +71,8 @@ class CustomConcept(Concept):
         trials = np.random.default_rng(0).normal(size=(count, dim)) * np.geomspace(0.1, 10, count)[:, None]
         if not is_traced(values := jax.jit(jax.vmap(Program.trace(fn, dim, crossings, ())))(trials)):
             found = np.unique(np.asarray(values))
-            require(
-                np.isin(found, (-1, 1)), f"fn must return -1 or +1, but gave {found[:3].tolist()}; {REMEDY}"
-            )
+            message = f"fn must return -1 or +1, but gave {found[:3].tolist()}; {REMEDY}"
+            require(np.isin(found, (-1, 1)), message)
 
     @property
     def dim(self) -> int:

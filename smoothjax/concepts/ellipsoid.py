@@ -1,7 +1,5 @@
 """Ellipsoids."""
 
-from typing import Self
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +13,7 @@ from ..core.workarounds import differentiable_if, project, quotient
 from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
 from ..gaussian.lines import Lines
 from ..gaussian.normal import FAR, PEAK, Measured, as_sign, length, rounding_unit
-from .base import Concept
+from .base import Centred
 from .chords import Jumps, ball_jumps
 from .nearest import ellipsoid_distance
 from .parameters import as_finite, as_frame
@@ -23,7 +21,7 @@ from .parameters import as_finite, as_frame
 LINES_AT_A_TIP = 10  # with fewer, the sampled gradient of the area is mostly noise
 
 
-class Ellipsoid(Concept):
+class Ellipsoid(Centred):
     """+1 where sum_i `(axes[i] @ (x - center) / radii[i])^2 <= 1`.
 
     Args:
@@ -36,10 +34,8 @@ class Ellipsoid(Concept):
         [1.0, -1.0]
     """
 
-    center: Vector
     radii: Vector
     axes: Float[AnyArray, "dim dim"] | None
-    resolution = 0.0
 
     def __init__(self, center: ArrayLike, radii: ArrayLike, *, axes: ArrayLike | None = None) -> None:
         self.center = as_finite(center, "center", 1)
@@ -49,10 +45,6 @@ class Ellipsoid(Concept):
         require(self.radii > 0, "radii must be positive")
         square = (self.dim, self.dim)
         require(self.axes is None or self.axes.shape == square, f"axes must have shape {square}")
-
-    @property
-    def dim(self) -> int:
-        return self.center.shape[-1]
 
     def _to_ball(self, vector: Array) -> Array:
         return quotient(vector if self.axes is None else project(self.axes, vector), self.radii)
@@ -65,9 +57,6 @@ class Ellipsoid(Concept):
 
     def sign(self, x: Array) -> Array:
         return as_sign(self._levels(x)[0] >= 0)
-
-    def _translate(self, x: Vector) -> Self:
-        return self.replace(center=self.center - x)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         radius, vectors = np.abs(self.radii).max(), np.vstack([self.center - origin, steps])

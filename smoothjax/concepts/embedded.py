@@ -13,7 +13,7 @@ from ..core.types import AnyArray, Vector
 from ..core.workarounds import project
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
-from .base import Concept, Task
+from .base import Concept, Derived, Task
 from .chords import Jumps
 from .parameters import array_module, as_frame, projection_error
 
@@ -47,7 +47,7 @@ class Projected(Concept):
         return inner._edge_error(project(frame, x)) + projection_error(frame, x)
 
 
-class Embedded(Projected):
+class Embedded(Derived, Projected):
     """x -> concept(frame @ x): a k-dimensional concept placed in R^d by a (k, d) frame of orthonormal rows.
 
     The rows are orthonormalised again on use, so a gradient step on ``frame`` leaves a valid concept.
@@ -62,7 +62,6 @@ class Embedded(Projected):
         (10000, 3, 0.4839)
     """
 
-    concept: Concept
     frame: Float[AnyArray, "rows dim"]
 
     def __init__(self, concept: Concept, frame: ArrayLike) -> None:
@@ -75,14 +74,6 @@ class Embedded(Projected):
     @property
     def dim(self) -> int:
         return self.frame.shape[-1]
-
-    @property
-    def intrinsic_dim(self) -> int:
-        return self.concept.intrinsic_dim
-
-    @property
-    def resolution(self) -> float:
-        return self.concept.resolution
 
     def reduce(self) -> tuple[Concept, AnyArray]:
         concept, frame = self._inner()

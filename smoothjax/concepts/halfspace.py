@@ -1,8 +1,10 @@
 """Concepts of one direction: halfspaces and slabs, which are intervals along their normal."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Self
 
+import jax
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -10,29 +12,22 @@ from jax.typing import ArrayLike
 from ..core import as_parameter, require
 from ..core.types import AnyArray, Scalar, Vector
 from ..core.workarounds import project
-from ..gaussian.normal import (
-    as_sign,
-)
-from .base import TASKS, Concept
+from ..gaussian.normal import as_sign
+from .base import TASKS, Geometric
 from .box import Box
 from .embedded import Projected
 from .parameters import array_module, as_finite, as_normals
 
 
-class _OneDirection(Projected):
+class _OneDirection(Projected, Geometric):
     """+1 where normal @ x lies between two ends."""
 
     normal: Vector
-    resolution = 0.0
     closed_forms = TASKS
 
     @abstractmethod
     def _ends(self) -> tuple[Scalar, Scalar | float]:
         """The least and greatest value of normal @ x."""
-
-    @property
-    def dim(self) -> int:
-        return self.normal.shape[-1]
 
     @property
     def intrinsic_dim(self) -> int:
@@ -42,14 +37,28 @@ class _OneDirection(Projected):
         (low, high), height = self._ends(), project(self.normal, x)
         return as_sign((low <= height) & (height <= high))
 
-    def _inner(self) -> tuple[Box, AnyArray]:
+    def reduce(self) -> tuple[Self, AnyArray]:
         xp = array_module(self)
-        normal, ends = xp.asarray(self.normal), xp.stack(self._ends())[:, None]
+        normal = xp.asarray(self.normal)
         largest = xp.abs(normal).max()
         size = largest * xp.linalg.norm(normal / largest)
-        finite = xp.isfinite(ends)
-        ends = xp.where(finite, xp.where(finite, ends, 0) / size, ends)
-        return Box([0.0], [0.0]).replace(low=ends[0], high=ends[1]), (normal / size)[None]
+
+        def scaled(end: Scalar) -> Scalar:
+            finite = xp.isfinite(end)  # an infinite end must not make the slope in the normal NaN
+            return xp.where(finite, xp.where(finite, end, 0) / size, end)
+
+        return self._with_ends(scaled).replace(normal=np.ones(1)), (normal / size)[None]
+
+    def _inner(self) -> tuple[Box, AnyArray]:
+        line, frame = self.reduce()
+        low, high = array_module(line).stack(line._ends())[:, None]
+        return Box([0.0], [0.0]).replace(low=low, high=high), frame
+
+    def _translate(self, x: Vector) -> Self:
+        return self._with_ends(lambda end: end - self.normal @ x)
+
+    def _with_ends(self, change: Callable[[Scalar], Scalar]) -> Self:
+        return jax.tree.map(change, self.replace(normal=None)).replace(normal=self.normal)
 
 
 class Halfspace(_OneDirection):
@@ -72,15 +81,8 @@ class Halfspace(_OneDirection):
         self.normal = as_normals(normal, "normal", 1)
         self.offset = as_finite(offset, "offset", 0)
 
-    def reduce(self) -> tuple[Concept, AnyArray]:
-        interval, frame = self._inner()
-        return self.replace(normal=np.ones(1), offset=interval.low[0]), frame
-
     def _ends(self) -> tuple[Scalar, Scalar | float]:
         return self.offset, np.inf
-
-    def _translate(self, x: Vector) -> Self:
-        return self.replace(offset=self.offset - self.normal @ x)
 
 
 class Slab(_OneDirection):
@@ -107,13 +109,5 @@ class Slab(_OneDirection):
         self.high = as_parameter(high, "high", 0)
         require(self.low <= self.high, "low must not exceed high")
 
-    def reduce(self) -> tuple[Concept, AnyArray]:
-        interval, frame = self._inner()
-        return self.replace(normal=np.ones(1), low=interval.low[0], high=interval.high[0]), frame
-
     def _ends(self) -> tuple[Scalar, Scalar | float]:
         return self.low, self.high
-
-    def _translate(self, x: Vector) -> Self:
-        height = self.normal @ x
-        return self.replace(low=self.low - height, high=self.high - height)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -69,5 +70,5 @@ def projection_error(rows: AnyArray, x: Array) -> Array:
 
 
 def on_host(tree: PyTree) -> PyTree:
-    """The same pytree with NumPy float64 leaves."""
-    return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), tree)
+    """The same pytree with NumPy leaves, whose real numbers are float64."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf, float if eqx.is_inexact_array(leaf) else None), tree)

@@ -13,20 +13,11 @@ from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from ..core import (
-    as_parameter,
-    is_traced,
-    require,
-)
+from ..core import as_parameter, is_traced, require
 from ..core.types import AnyArray, Vector
 from ..core.workarounds import project
 from ..gaussian import integrals
-from ..gaussian.crossings import (
-    Crossings,
-    Known,
-    Shape,
-    interval_crossings,
-)
+from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
 from ..gaussian.lines import Lines, across
 from ..gaussian.normal import (
     PEAK,
@@ -40,27 +31,21 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import joint_masses
-from .base import Concept, Task
+from .base import Concept, Geometric, Task
 from .box import convex_area_bound
 from .chords import Jumps, convex_jumps, plane_times
-from .parameters import (
-    as_finite,
-    as_normals,
-    projection_error,
-    row_frame,
-)
+from .parameters import as_finite, as_normals, projection_error, row_frame
 from .polyhedra import open_cells, polytope_distance, slacks
 
 MOST_TABLE_INPUTS = 20  # a table of a megabyte
 MOST_DISTANCE_INPUTS = 12  # distances go through up to 2^12 cells
 
 
-class _Arrangement(Concept):
+class _Arrangement(Geometric):
     """A function of the bits [normals[i] @ x >= offsets[i]]."""
 
     normals: Float[AnyArray, "rows dim"]
     offsets: Float[AnyArray, " rows"]
-    resolution = 0.0
 
     def __init__(self, normals: ArrayLike, offsets: ArrayLike) -> None:
         self.normals = as_normals(normals, "normals", 2)
@@ -73,10 +58,6 @@ class _Arrangement(Concept):
     @abstractmethod
     def _decide(self, bits: Array) -> Array:
         """The value for a pattern of bits."""
-
-    @property
-    def dim(self) -> int:
-        return self.normals.shape[-1]
 
     @property
     def intrinsic_dim(self) -> int:
@@ -169,12 +150,9 @@ class _Arrangement(Concept):
             spread = length(jnp.pad(normals, ((0, 0), (0, 1))))
             shares = jnp.where(jnp.abs(gaps) <= blur + 8 * spread, standardise(blur, spread), 0)
             doubtful = ~equal | in_32_bits()  # 32 bits may have merged two that differ
-            doubt = jnp.sum(
-                jnp.minimum(shares, 1) * doubtful * self._can_enclose(sides) * (order != plane[2])
-            )
-            return density(plane[1]) * (1 + signs) / 2 / equal.sum(), density(plane[1]) * jnp.minimum(
-                doubt, 1
-            )
+            doubt = jnp.sum(shares * doubtful * self._can_enclose(sides) * (order != plane[2]))
+            weight = density(plane[1])
+            return weight * (1 + signs) / 2 / equal.sum(), weight * jnp.minimum(doubt, 1)
 
         order, leaning = jnp.arange(len(offsets)), jnp.sort(jnp.abs(units), axis=1)[:, :-1].sum(1)
         areas, doubts = jax.lax.map(on_hyperplane, (units, offsets, order))
@@ -218,9 +196,8 @@ class Intersection(_Arrangement):
 
     def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         times, rising = self._times(origin, step)
-        return interval_crossings(
-            jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
-        )
+        enter, leave = jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
+        return interval_crossings(enter, leave)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(self.normals @ origin - self.offsets, steps @ self.normals.T)
@@ -302,12 +279,10 @@ class HalfspaceFunction(_Arrangement):
         for row, sign in enumerate(self.table[(slack >= 0) @ powers]):
             others = cells[cell_signs != sign]
             floors = (-others * slack[row]).max(axis=1)  # no cell is nearer than its worst violation
-            for cell in np.argsort(floors):
-                if floors[cell] >= distance[row]:
+            for floor, sides in zip(np.sort(floors), others[np.argsort(floors)], strict=True):
+                if floor >= distance[row]:
                     break
-                found = polytope_distance(
-                    others[cell][:, None] * normals, others[cell] * offsets, points[row]
-                )
+                found = polytope_distance(sides[:, None] * normals, sides * offsets, points[row])
                 distance[row] = min(distance[row], found)
         return distance, distance
 

@@ -10,31 +10,15 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ..core import (
-    require,
-)
+from ..core import require
 from ..core.types import AnyArray, Vector
 from ..core.workarounds import project
-from ..gaussian.crossings import (
-    Crossings,
-    Known,
-    Shape,
-    line_blur,
-    quadratic_crossings,
-    search_crossings,
-)
+from ..gaussian.crossings import Crossings, Known, Shape, line_blur, quadratic_crossings, search_crossings
 from ..gaussian.lines import Lines
-from ..gaussian.normal import (
-    PEAK,
-    Measured,
-    as_sign,
-    rounding_unit,
-)
+from ..gaussian.normal import PEAK, Measured, as_sign, rounding_unit
 from ..polynomials import HERMITE, Polynomial
 from .base import Concept
-from .parameters import (
-    row_frame,
-)
+from .parameters import row_frame
 
 
 class PolynomialThreshold(Concept):

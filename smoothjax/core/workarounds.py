@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +12,21 @@ from jax.extend.core import Jaxpr, JaxprEqn, Primitive
 from .arguments import is_traced
 
 T = TypeVar("T")
+_VIEWS: WeakValueDictionary[tuple[int, bool], np.ndarray] = WeakValueDictionary()  # by identity and precision
 
 
 def unshared(value: T) -> T:
-    """A fresh view of a NumPy array; any other value as it is.
+    """A view of a NumPy array that serves the current precision alone; any other value as it is.
 
     While a compiled function holds an array object, JAX converts that object at the precision of that
-    function, whatever the current one. A view is another object, and copies nothing.
+    function, whatever the current one. A view is another object, and copies nothing. One that was made at
+    this precision is kept, since ``eqx.tree_at`` finds a leaf by its identity.
     """
-    return value.view() if isinstance(value, np.ndarray) else value  # type: ignore[return-value]
+    if not isinstance(value, np.ndarray) or _VIEWS.get((id(value), jax.enable_x64.value)) is value:
+        return value
+    view = value.view()
+    _VIEWS[id(view), jax.enable_x64.value] = view
+    return view  # type: ignore[return-value]
 
 
 def constants_as_traced(program: Any) -> list[Any]:

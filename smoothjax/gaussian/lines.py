@@ -10,13 +10,7 @@ from jax import Array
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from ..core import (
-    Module,
-    Seed,
-    as_count,
-    as_key,
-    require,
-)
+from ..core import Module, Seed, as_count, as_key, require
 from ..core.types import AnyArray
 from ..core.workarounds import host_call
 from ..quadrature.sobol import sobol_points

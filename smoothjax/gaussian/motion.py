@@ -81,20 +81,17 @@ def _motion_jvp(primals: Any, tangents: Any, *, response: Response) -> tuple[Arr
     (f, points, steps, masses), pushes = primals, tangents[0]
     if not jax.tree.leaves(pushes):
         return 0 * masses, 0 * masses
-    is_moving = jax.tree.map(lambda _, push: push is not None, f, pushes)
-    moving, fixed = eqx.partition(f, is_moving)
-    moving = jax.tree.map(first_order_only, moving)
-    f = eqx.combine(moving, fixed)
+    f = jax.tree.map(lambda leaf, push: leaf if push is None else first_order_only(leaf), f, pushes)
     patches = jax.vmap(functools.partial(patch_at, f))(points, steps)
 
-    def active_levels(moving: Shape) -> Array:
-        return jax.vmap(_pick)(jax.vmap(eqx.combine(moving, fixed).levels)(points), patches.level)
+    def active_levels(f: Shape) -> Array:
+        return jax.vmap(_pick)(jax.vmap(f.levels)(points), patches.level)
 
     rates = -jax.vmap(functools.partial(response, f))(points, steps, patches) / patches.steepness
     rates = jnp.where(patches.explained & (masses > 0), rates, 0)
     lost = jnp.sum(jnp.where(patches.explained, 0, masses))
     rates = jnp.where(lost <= LARGEST_UNEXPLAINED * masses.sum() + rounding_unit() ** 2, rates, jnp.nan)
-    return 0 * masses, rates * jax.jvp(active_levels, (moving,), (pushes,))[1]
+    return 0 * masses, rates * eqx.filter_jvp(active_levels, (f,), (pushes,))[1]
 
 
 def _pick(levels: Array, index: Array) -> Array:

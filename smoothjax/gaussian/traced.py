@@ -74,9 +74,8 @@ class Program(Shape):
 
     def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         # A line that is alone reaches twice as far, and can afford more slots and the hints.
-        most, table = (
-            (4 * self.hidden_jumps, LEVELS | HINTS) if phase is None else (self.hidden_jumps, LEVELS)
-        )
+        most = self.hidden_jumps * (4 if phase is None else 1)
+        table = LEVELS | HINTS if phase is None else LEVELS
 
         def along(t: Array) -> tuple[Array, Array]:
             x = origin + t * step

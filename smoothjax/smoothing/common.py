@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,23 +18,11 @@ from jaxtyping import PyTree
 
 from ..concepts.base import Concept, Task
 from ..concepts.custom import with_closures_as_leaves
-from ..core import (
-    Estimate,
-    Seed,
-    as_count,
-    as_flag,
-    as_parameter,
-    is_traced,
-    refuse_unless,
-    require,
-)
+from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
 from ..core.types import Scalar
 from ..gaussian.lines import CONFIDENCE, Lines, draw_lines, is_sampled
-from ..gaussian.normal import (
-    Measured,
-    rounding_unit,
-)
+from ..gaussian.normal import Measured, rounding_unit
 
 MOST_SAMPLES = 10**9  # refused even where nothing is sampled; draw_lines has the limits on real lines
 
@@ -72,9 +61,7 @@ def lines_for(f: Concept, task: Task, samples: int, seed: Seed, default: int | N
 
 def in_working_precision(*trees: PyTree) -> PyTree:
     """The same pytrees, with every floating-point leaf at the caller's precision."""
-    return jax.tree.map(
-        lambda leaf: leaf.astype(float) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf, trees
-    )
+    return jax.tree.map(lambda leaf: leaf.astype(float) if eqx.is_inexact_array(leaf) else leaf, trees)
 
 
 def measurement(fn: Callable[..., Measured]) -> Callable[..., Measured]:

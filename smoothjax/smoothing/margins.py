@@ -122,9 +122,8 @@ def sigma_for_tau(tau: ArrayLike, eps: ArrayLike, *, area_bound: ArrayLike, dim:
         0.0314
     """
     mean_length = np.sqrt(2) * special.poch(as_count(dim, "dim", 1) / 2, 0.5)
-    return _plain(
-        _probability(eps) * _positive(tau, "tau") / _positive(area_bound, "area_bound") / mean_length
-    )
+    flips_per_sigma = _positive(area_bound, "area_bound") * mean_length / _positive(tau, "tau")
+    return _plain(_probability(eps) / flips_per_sigma)
 
 
 def _positive(value: ArrayLike, name: str) -> np.ndarray:

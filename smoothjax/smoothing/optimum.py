@@ -8,23 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..concepts.base import Concept
-from ..core import (
-    Estimate,
-    as_count,
-    in_float64,
-    require,
-)
+from ..core import Estimate, as_count, in_float64, require
 from ..core.types import Progress
 from .common import as_noise, check_concept, lines_for
 from .error import as_sample, mean_error, smoothed_error
 
 STEP_LINES = 128  # a sampled family gets fresh lines and a fresh batch of rows at each step
 MOST_STEPS = 10**7  # some hours of work
-BATCH_ROWS = {True: 256, False: 4096}  # for a sampled family, and for one with a closed form
+SAMPLED_BATCH, EXACT_BATCH = 256, 4096  # rows in a step: a closed form can afford more
 
 
 class SmoothedOptimum(NamedTuple):
@@ -89,9 +85,9 @@ def smoothed_opt(
     """
     for name, given in {"family": family, "progress": progress}.items():
         require(given is None or callable(given), f"{name} must be a function, not {given!r}")
-    family = family or _itself
-    if family is _itself:
+    if family is None:
         check_concept(start)
+        family = _itself
     start = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), start, is_leaf=_is_number_list)
     first = family(start)
     check_concept(first)
@@ -100,12 +96,12 @@ def smoothed_opt(
     steps, runs = as_count(steps, "steps", 1), 1 + as_count(restarts, "restarts")
     require(steps * runs <= MOST_STEPS, f"{steps * runs:,} steps in all are over the limit of {MOST_STEPS:,}")
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sampled = first.sampled_dim("smooth") > 1
+    batch = min(len(X), SAMPLED_BATCH if first.sampled_dim("smooth") > 1 else EXACT_BATCH)
     spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0
     noises = np.geomspace(max(sigma, spread / 2), sigma or spread / 1e3, max(steps // 2, 2))
 
     def gradient(parameters: PyTree, labels: np.ndarray, noise: float) -> Any:
-        rows = rng.choice(len(X), min(len(X), BATCH_ROWS[sampled]), replace=False)
+        rows = rng.choice(len(X), batch, replace=False)
         lines = lines_for(first, "smooth", STEP_LINES, int(rng.integers(2**31)))
         return _gradient(family, parameters, X[rows], labels[rows], noise, lines)
 
@@ -113,8 +109,8 @@ def smoothed_opt(
         return leaf + unit * rng.normal(size=leaf.shape) / 2
 
     probes = [gradient(start, rng.choice([-1.0, 1.0], len(X)), noises[0]) for _ in range(8)]
-    extent, rows = np.abs(X).max() or 1.0, min(len(X), BATCH_ROWS[sampled])
-    units = jax.tree.map(lambda leaf, *slopes: _unit(leaf, slopes, rows, extent), start, *probes)
+    extent = np.abs(X).max() or 1.0
+    units = jax.tree.map(lambda leaf, *slopes: _unit(leaf, slopes, batch, extent), start, *probes)
     candidates = [start]
     for run in range(runs):
         point = jax.tree.map(nearby, start, units) if run else start
@@ -125,9 +121,7 @@ def smoothed_opt(
             if progress is not None:
                 progress(run * steps + step + 1, runs * steps, "minimising the smoothed error")
         candidates.append(jax.tree.map(np.asarray, point))
-    finite = [
-        point for point in candidates if not any(np.isnan(leaf).any() for leaf in jax.tree.leaves(point))
-    ]
+    finite = [point for point in candidates if not np.isnan(ravel_pytree(point)[0]).any()]
     require(len(finite) > 1, "the gradient in the family's parameters is NaN")
     best = min(finite, key=lambda point: float(smoothed_error(family(point), X, y, sigma, seed=seed)))
     # Other lines than those that chose it, so that the choice cannot flatter the result.

@@ -38,9 +38,9 @@ def test_best_polynomials_curves_and_claims_take_it(gap):
     curve = sj.error_curve(gap, sj.UniformBall(1, 2.0), degrees=[0, 1])  # it is even, so a slope is no help
     assert curve.errors["best"] == pytest.approx([0.5, 0.5])
     report = sj.verify("equation4", concept=gap, alpha=0.7, rho=0.3, terms=8)
-    checks = [check for check in report.checks if check.form == "corrected"]
-    assert {check.verdict for check in checks} == {"holds"}
-    assert {check.evidence == "certified" for check in checks} == {gap.resolution == 0}
+    (check,) = [check for check in report.checks if check.part == "inequality"]
+    assert check.verdict == "holds"
+    assert check.evidence == ("numerical" if gap.resolution else "certified")
 
 
 def test_concepts_work_with_the_tools_of_equinox():
@@ -51,3 +51,20 @@ def test_concepts_work_with_the_tools_of_equinox():
         ball.radius = 3.0
     with pytest.raises(TypeError, match="abstract"):
         sj.Concept()
+
+
+def test_a_size_that_would_be_traced_is_refused_and_whole_numbers_stay_whole():
+    class Dictator(sj.Concept):
+        voter: np.ndarray
+        dim: int = eqx.field(static=True)
+
+        def sign(self, x):
+            return jax.numpy.where(x[self.voter] >= 0.5, 1.0, -1.0)
+
+    class Careless(Dictator):
+        dim: int
+
+    _, times, jumps = Dictator(np.array(1), 2).jumps([0.0, 0.0], [[1.0, 2.0]])
+    assert times[jumps != 0] == pytest.approx([0.25])
+    with pytest.raises(ValueError, match=r"dim is no array parameter.*static=True"):
+        Careless(np.array(1), 2)

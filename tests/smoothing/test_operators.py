@@ -85,7 +85,7 @@ def test_a_sampled_gradient_over_more_rows_than_one_batch():
     X = np.random.default_rng(0).normal(size=(40, 2))
 
     def slope(build):
-        return jax.grad(lambda radius: sj.smoothed_error(build(radius), X, np.ones(40), 0.5))(0.9)
+        return jax.jit(jax.grad(lambda radius: sj.smoothed_error(build(radius), X, np.ones(40), 0.5)))(0.9)
 
     exact = float(slope(lambda radius: sj.Ball(DISC.center, radius)))
     assert slope(lambda radius: sj.Ellipsoid(DISC.center, radius * jnp.ones(2))) == pytest.approx(
@@ -104,7 +104,7 @@ def test_gradients_pass_through_the_maxima_and_minima_of_a_custom_concept():
         return sj.Box(jnp.full(2, -1.1) / scale, jnp.array([0.5, 0.9]) / scale)
 
     sampled, exact = (
-        jax.grad(lambda s, f=f: sj.gaussian_smooth(f(s), 0.5)(POINT))(1.3) for f in (custom, box)
+        jax.jit(jax.grad(lambda s, f=f: sj.gaussian_smooth(f(s), 0.5)(POINT)))(1.3) for f in (custom, box)
     )
     assert sampled == pytest.approx(float(exact), rel=0.02)
 

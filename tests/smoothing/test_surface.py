@@ -81,7 +81,7 @@ def test_samples_for_a_closed_form_are_reported_as_unused():
 def test_slopes_that_would_cancel_are_right(bits, rho):
     f, edge = sj.Halfspace([1.0], 0.25), np.array([0.25])
     with jax.enable_x64(bits == 64):
-        in_radius = float(jax.grad(lambda r: sj.surface_area(sj.Ball([0.0], r)))(1e-6))
-        in_rho = float(jax.grad(lambda rho: sj.ornstein_uhlenbeck(f, rho)(edge))(rho))
+        in_radius = float(jax.jit(jax.grad(lambda r: sj.surface_area(sj.Ball([0.0], r))))(1e-6))
+        in_rho = float(jax.jit(jax.grad(lambda rho: sj.ornstein_uhlenbeck(f, rho)(edge)))(rho))
     assert in_radius == pytest.approx(-2e-6 * stats.norm.pdf(0), rel=1e-5)
     assert in_rho == pytest.approx(-0.25 * stats.norm.pdf(0), rel=1e-5)

@@ -15,7 +15,7 @@ from ..core.types import Scalar
 from ..polynomials.families import Gegenbauer
 from .law import WHOLE_LINE, Density, log_sphere_area
 from .marginal import Marginal, as_dim, directions
-from .tails import radial_span
+from .tails import radial_span, radially
 
 
 class UniformBall(Marginal):
@@ -54,9 +54,8 @@ class UniformBall(Marginal):
 
 def uniform_on(low: float, high: float) -> Density:
     """The uniform law on an interval."""
-    return replace(
-        _section(1, 1, high / 2 - low / 2), center=np.array([low / 2 + high / 2]), ends=(low, high)
-    )
+    centred = _section(1, 1, high / 2 - low / 2)
+    return replace(centred, center=np.array([low / 2 + high / 2]), ends=(low, high))
 
 
 def _section(dim: int, rank: int, radius: float) -> Density:
@@ -67,12 +66,8 @@ def _section(dim: int, rank: int, radius: float) -> Density:
     def log_profile(r: np.ndarray) -> np.ndarray:
         return xlog1py(exponent, -np.minimum(r**2, 1.0)) - log_mass
 
-    return Density(
-        np.zeros(rank),
-        radius,
-        lambda t: log_profile(np.linalg.norm(t, axis=-1)),
-        radial_span(log_profile, rank, most=1.0),
-        lambda power: (Gegenbauer(power * exponent + (rank - 1) / 2), 1.0),
-        bounded=True,
-        ends=(-radius, radius) if rank == 1 else WHOLE_LINE,
-    )
+    def family(power: int) -> tuple[Gegenbauer, float]:
+        return Gegenbauer(power * exponent + (rank - 1) / 2), 1.0
+
+    span, ends = radial_span(log_profile, rank, most=1.0), (-radius, radius) if rank == 1 else WHOLE_LINE
+    return Density(np.zeros(rank), radius, radially(log_profile), span, family, bounded=True, ends=ends)

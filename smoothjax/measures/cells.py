@@ -10,9 +10,10 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import ndtri
 
+from ..core.blocks import BLOCK_ENTRIES, block_size, spans
 from .law import Density
 
-CONFIDENCE = 0.999
+CONFIDENCE = 0.999  # high enough that a curve of many degrees rarely has one interval that misses
 _GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
 
 
@@ -41,21 +42,17 @@ class Cells:
 
     def blocks(self, cost: int) -> list[slice]:
         """Runs of cells small enough to work on at once, at ``cost`` numbers a cell."""
-        size = 2**21 // cost + 1
-        return [slice(start, start + size) for start in range(0, len(self), size)]
+        return spans(len(self), block_size(cost, 2 * BLOCK_ENTRIES))
 
     def place(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points x (cells, n, dim) for positions in the unit box, and each cell's mass as seen from them."""
         widths = self.high - self.low
         u = self.low[:, None] + widths[:, None] * unit
+        r, stretch = u[..., 0], self.radius / math.sinh(_GRADING)
         if self.law.bounded and self.radius == 1:
-            length, volume = np.sin(np.pi / 2 * u[..., 0]), np.pi / 2 * np.cos(np.pi / 2 * u[..., 0])
+            length, volume = np.sin(np.pi / 2 * r), np.pi / 2 * np.cos(np.pi / 2 * r)
         else:
-            stretch = self.radius / math.sinh(_GRADING)
-            length, volume = (
-                stretch * np.sinh(_GRADING * u[..., 0]),
-                stretch * _GRADING * np.cosh(_GRADING * u[..., 0]),
-            )
+            length, volume = stretch * np.sinh(_GRADING * r), stretch * _GRADING * np.cosh(_GRADING * r)
         t = np.empty_like(u)
         for axis in range(1, self.law.dim):
             turn = 2 * np.pi if axis == self.law.dim - 1 else np.pi
@@ -80,21 +77,15 @@ class Cells:
 
     def refined(self, need: Callable[[Self], tuple[np.ndarray, np.ndarray]], count: int) -> Self:
         """Halve the neediest cells until there are ``count``. ``need`` gives each a score and an axis."""
-        cells, (scores, axes) = self, need(self)
-        while len(cells) < count:
-            chosen, kept = np.split(np.argsort(-scores), [min(count - len(cells), len(cells) // 5 + 1)])
-            low, high = cells.low[chosen], cells.high[chosen]
-            half = (high - low) / 2 * np.eye(self.law.dim)[axes[chosen]]
+        table = [self.low, self.high, *need(self)]
+        while (size := len(table[0])) < count:
+            chosen, kept = np.split(np.argsort(-table[2]), [min(count - size, size // 5 + 1)])
+            low, high, _, axes = (column[chosen] for column in table)
+            half = (high - low) / 2 * np.eye(self.law.dim)[axes]
             halves = replace(self, low=np.vstack([low, low + half]), high=np.vstack([high - half, high]))
-            scores, axes = (
-                np.append(old[kept], new) for old, new in zip((scores, axes), need(halves), strict=True)
-            )
-            cells = replace(
-                self,
-                low=np.vstack([cells.low[kept], halves.low]),
-                high=np.vstack([cells.high[kept], halves.high]),
-            )
-        return cells
+            rows = halves.low, halves.high, *need(halves)
+            table = [np.concatenate([old[kept], new]) for old, new in zip(table, rows, strict=True)]
+        return replace(self, low=table[0], high=table[1])
 
 
 def unit_grid(nodes: np.ndarray, dim: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Marginals on finitely many points."""
 
 import math
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,11 +10,11 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import as_parameter, require
-from ..core.types import AnyArray
-from .law import Atoms
+from ..core.types import AnyArray, Scalar
+from .law import USE_A_SAMPLE, Atoms
 from .marginal import Marginal, as_dim
 
-MAX_LISTED_DIM = 16
+MAX_LISTED_DIM = 16  # 65,536 corners: a fit of low degree on them takes seconds
 
 
 class Hypercube(Marginal):
@@ -43,11 +42,7 @@ class Hypercube(Marginal):
         return jax.random.rademacher(key, (n, self.dim), dtype=float)
 
     def law(self) -> Atoms:
-        require(
-            self.dim <= MAX_LISTED_DIM,
-            f"the 2^{self.dim} corners are too many to list (the limit is 2^{MAX_LISTED_DIM}); "
-            "use Empirical(marginal.sample(n))",
-        )
+        require(self.dim <= MAX_LISTED_DIM, f"over 2^{MAX_LISTED_DIM} corners are too many; {USE_A_SAMPLE}")
         bits = np.arange(2**self.dim)[:, None] >> np.arange(self.dim) & 1
         return Atoms(2.0 * bits - 1, np.ones(len(bits)))
 
@@ -70,15 +65,13 @@ class Empirical(Marginal):
     def __init__(self, points: ArrayLike) -> None:
         rows = as_parameter(points, "points")
         self.points = rows[:, None] if rows.ndim == 1 else rows
-        require(
-            self.points.ndim == 2 and self.points.size > 0,
-            f"points must have shape (n, dim) with at least one entry, but has shape {rows.shape}",
-        )
+        require(self.points.ndim == 2, f"points must have shape (n, dim), but has shape {rows.shape}")
+        require(self.points.size > 0, "points must have at least one entry")
         require(abs(self.points) < np.inf, "points must be finite")
         self.dim = self.points.shape[1]
 
     @property
-    def radius(self) -> Any:
+    def radius(self) -> Scalar:
         unit = jax.lax.stop_gradient(abs(self.points).max())  # keeps the squares in range
         unit += unit == 0
         return unit * ((self.points / unit) ** 2).sum(axis=-1).max() ** 0.5

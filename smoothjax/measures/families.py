@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..polynomials.families import Family, Recurrence
-from ..quadrature.survey import resolve
+from ..quadrature.survey import OnLine, resolve
 
 _FIRST_BLOCK = 32  # steps computed at first; each later block doubles them
 
@@ -17,12 +17,7 @@ class Stieltjes(Family):
     ``edges(degree, count)`` gives about ``count`` panels that hold the weight's moments up to ``degree``.
     """
 
-    def __init__(
-        self,
-        label: str,
-        log_weight: Callable[[np.ndarray], np.ndarray],
-        edges: Callable[[int, int], np.ndarray],
-    ) -> None:
+    def __init__(self, label: str, log_weight: OnLine, edges: Callable[[int, int], np.ndarray]) -> None:
         self.label, self.log_weight, self.edges = label, log_weight, edges
         self.block = functools.cache(self._block)
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from dataclasses import replace
 
 import equinox as eqx
 import jax
@@ -13,9 +13,9 @@ from jaxtyping import Float
 from ..core import as_positive
 from ..core.types import Scalar
 from ..polynomials import HERMITE
-from .law import Density, Interval
+from .law import Density
 from .marginal import Marginal, as_dim
-from .tails import radial_span
+from .tails import radial_span, radially
 
 
 class Gaussian(Marginal):
@@ -52,21 +52,19 @@ class Gaussian(Marginal):
     def projected(self, frame: np.ndarray) -> Density:
         return normal_law(len(frame), float(self.scale))
 
-    def _with_noise(self, tau: float) -> Marginal:
+    def with_noise(self, tau: float) -> Marginal:
         return Gaussian(self.dim, math.hypot(self.scale, tau))
 
 
 def normal_law(dim: int, scale: float) -> Density:
     """N(0, scale^2 I)."""
-    return Density(
-        np.zeros(dim),
-        scale,
-        lambda t: -(np.sum(t**2, axis=-1) + dim * math.log(2 * math.pi)) / 2,
-        _normal_span(dim),
-        lambda power: (HERMITE, power**-0.5),
-    )
+    return replace(_standard_law(dim), scale=scale)
 
 
 @functools.lru_cache
-def _normal_span(dim: int) -> Callable[[int], Interval]:
-    return radial_span(lambda r: -(r**2) / 2, dim)
+def _standard_law(dim: int) -> Density:
+    def log_profile(r: np.ndarray) -> np.ndarray:
+        return -(r**2 + dim * math.log(2 * math.pi)) / 2
+
+    span = radial_span(log_profile, dim)
+    return Density(np.zeros(dim), 1.0, radially(log_profile), span, lambda power: (HERMITE, power**-0.5))

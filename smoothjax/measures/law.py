@@ -15,7 +15,10 @@ from ..quadrature.panels import Panels, chebyshev_edges
 from .families import Stieltjes
 
 Interval = tuple[float, float]
+LogDensity = Callable[[np.ndarray], np.ndarray]
+Span = Callable[[int], Interval]
 WHOLE_LINE = (-math.inf, math.inf)
+USE_A_SAMPLE = "use Empirical(marginal.sample(n))"  # the remedy wherever a law cannot be integrated
 _TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
 _ANGLES = 64  # of a polar rule in the plane
 _LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
@@ -95,8 +98,8 @@ class Density:
 
     center: np.ndarray
     scale: float
-    log_density: Callable[[np.ndarray], np.ndarray]
-    span: Callable[[int], Interval]
+    log_density: LogDensity
+    span: Span
     family: Callable[[int], tuple[Family, float]] | None = None
     bounded: bool = False
     detail: float = math.inf
@@ -115,7 +118,7 @@ class Density:
         """The ``ends`` in t."""
         return np.array([-1.0, 1.0]) if self.bounded else (self.ends - self.center[:1]) / self.scale
 
-    def reach(self, degree: int) -> float:
+    def radius(self, degree: int) -> float:
         """The radius of a ball in t that holds ``span(degree)``."""
         return float(np.abs(self.span(degree)).max())
 
@@ -167,7 +170,7 @@ class Density:
         Far panels grow by ``ratio``, and ``edges`` are further radii at which panels end.
         """
         rank, unit, offset = self.dim, self.scale / rho, np.linalg.norm(self.center) / rho
-        bulk, end = (offset + unit * self.reach(n) for n in (0, degree))
+        bulk, end = (offset + unit * self.radius(n) for n in (0, degree))
         start = max(0.0, 2 * offset - bulk)
         count = min(max(8, math.ceil((bulk - start) / min(4, unit * self.detail))), 400)
         near = min(unit, bulk / count) * 0.2 ** np.arange(8)  # a density may have a cusp at 0
@@ -183,7 +186,7 @@ class Density:
         if not abs(np.exp(log_mass).sum() - 1) <= _LARGEST_LOST_MASS:
             raise PrecisionError(
                 "the marginal's density is too narrow, this far from 0, to be integrated in polar "
-                "coordinates: translate it and the concept toward 0, or use Empirical(marginal.sample(n))"
+                f"coordinates: translate it and the concept toward 0, or {USE_A_SAMPLE}"
             )
         return PolarRule(radii, directions[None], log_mass, panels)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import Module, Seed, as_count, as_key, in_float64, require
 from ..core.blocks import map_blocks
-from .law import Interval, Law
+from .law import USE_A_SAMPLE, Interval, Law, LogDensity
 from .probed import check_sample, line_law, space_law
 
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
@@ -77,10 +77,7 @@ class Marginal(Module):
         Returns:
             One number.
         """
-        raise ValueError(
-            f"{type(self).__name__} defines no log_density: define that or law, or use "
-            "Empirical(marginal.sample(n))"
-        )
+        raise ValueError(f"{type(self).__name__} defines no log_density or law; {USE_A_SAMPLE}")
 
     @property
     def support(self) -> Interval:
@@ -114,10 +111,7 @@ class Marginal(Module):
         By default it is built from `log_density`, around the place where a sample finds the mass. A narrow
         bump that none of 4,096 draws hits can be missed.
         """
-        require(
-            self.dim <= MAX_DENSITY_DIM,
-            f"a density may have up to {MAX_DENSITY_DIM} dimensions: use Empirical(marginal.sample(n))",
-        )
+        require(self.dim <= MAX_DENSITY_DIM, f"a density's dim is at most {MAX_DENSITY_DIM}; {USE_A_SAMPLE}")
         draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self.log_density)
         if self.dim > 1:
             return space_law(log_density, float(self.radius), draws, self.rotation_invariant)
@@ -136,21 +130,23 @@ class Marginal(Module):
         """
         return None
 
-    def _with_noise(self, tau: float) -> "Marginal | None":
-        """A simpler marginal that equals ``Smoothed(self, tau)``, if there is one."""
+    def with_noise(self, tau: float) -> "Marginal | None":
+        """A simpler marginal that equals ``Smoothed(self, tau)``. By default it is None: there is none.
+
+        Args:
+            tau: The standard deviation of the noise.
+        """
         return None
 
 
 @eqx.filter_jit
 def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
     points = marginal.draw(key, n)
-    require(
-        points.shape == (n, marginal.dim), f"draw must return shape {n, marginal.dim}, not {points.shape}"
-    )
+    require(points.shape == (n, marginal.dim), f"draw must return shape (n, dim), not {points.shape}")
     return points
 
 
-def on_host(log_density: Callable[[jax.Array], jax.Array]) -> Callable[[np.ndarray], np.ndarray]:
+def on_host(log_density: Callable[[jax.Array], jax.Array]) -> LogDensity:
     """A JAX function of one point, as a float64 function of NumPy points (..., dim) that compiles once."""
     compiled = jax.jit(jax.vmap(lambda point: jnp.reshape(log_density(point), ())))
 
@@ -161,18 +157,15 @@ def on_host(log_density: Callable[[jax.Array], jax.Array]) -> Callable[[np.ndarr
     return values
 
 
-def as_dim(value: Any) -> int:
+def as_dim(value: int) -> int:
     """The dimension of a distribution."""
     return as_count(value, "dim", 1, MAX_DIM)
 
 
-def as_sample_size(value: Any, dim: int) -> int:
+def as_sample_size(value: int, dim: int) -> int:
     """A number of points to draw at once."""
     n = as_count(value, "n")
-    require(
-        n * dim <= MAX_SAMPLE_ENTRIES,
-        f"{n:,} points x {dim:,} dimensions is over the limit of {MAX_SAMPLE_ENTRIES:,}; draw in batches",
-    )
+    require(n * dim <= MAX_SAMPLE_ENTRIES, f"n x dim is over the limit of {MAX_SAMPLE_ENTRIES:,}; draw fewer")
     return n
 
 

@@ -1,20 +1,18 @@
 """The law of a marginal that gives only its log density, and some points that show where its mass is."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..core import require
-from ..polynomials import HERMITE
+from ..polynomials import HERMITE, Family
 from ..quadrature.panels import EPS, Panels
 from ..quadrature.survey import INSET, resolve, spacing
 from .cells import Cells, sum_with_margin
-from .law import Density, Interval
+from .law import USE_A_SAMPLE, Density, Interval, LogDensity
 from .tails import Tail
-
-LogDensity = Callable[[np.ndarray], np.ndarray]
 
 # Where a tail is read, in units of the bulk's width: finely while a light tail matters, and then far
 # enough to tell a moment that is finite from one that is not.
@@ -73,16 +71,8 @@ def line_law(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> 
     slivers = np.exp(raw(support[np.isfinite(ends)]) - log_mass) * inset[np.isfinite(ends)] / scale
     require(slivers < _LARGEST_SLIVER, "the density has a pole at an end that is too strong for float64")
     highest = np.min([tail.degrees[-1] for tail in tails], where=np.isinf(support), initial=np.inf)
-    return Density(
-        np.array([center]),
-        float(scale),
-        lambda t: raw(t[..., 0]) - log_mass,
-        span,
-        bounded=bounded,
-        ends=ends,
-        breaks=np.union1d(panels.edges, graded),
-        moments=np.ceil(highest) - 2,
-    )
+    law = Density(np.array([center]), float(scale), lambda t: raw(t[..., 0]) - log_mass, span, None, bounded)
+    return replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
 
 
 def distribution(law: Density) -> tuple[np.ndarray, np.ndarray]:
@@ -98,10 +88,7 @@ def check_sample(law: Density, draws: np.ndarray) -> None:
     """Refuse draws on the line that do not follow the law, by Kolmogorov's distance."""
     points, below = distribution(law)
     misfit = abs(np.searchsorted(np.sort(draws[:, 0]), points) / len(draws) - below).max()
-    require(
-        misfit <= _LARGEST_MISFIT,
-        f"draw and log_density describe different laws: their probabilities differ by {misfit:.2f}",
-    )
+    require(misfit <= _LARGEST_MISFIT, f"draw and log_density describe different laws, {misfit:.0%} apart")
 
 
 def space_law(log_density: LogDensity, radius: float, draws: np.ndarray, isotropic: bool) -> Density:
@@ -120,31 +107,24 @@ def space_law(log_density: LogDensity, radius: float, draws: np.ndarray, isotrop
         return log_density(law.at(t)) + log_volume
 
     def span(degree: int) -> Interval:
-        reach = 1.0 if bounded else tail.radius(degree + dim)
-        require(reach < np.inf, f"the marginal's moment of degree {degree} is infinite; lower the degree")
-        return -reach, reach
+        end = 1.0 if bounded else tail.radius(degree + dim)
+        require(end < np.inf, f"the marginal's moment of degree {degree} is infinite; lower the degree")
+        return -end, end
 
     spread = width / scale if bounded else 1.0
-    law = Density(
-        center,
-        scale,
-        standard,
-        span,
-        lambda k: (HERMITE, spread * k**-0.5),
-        bounded,
-        BULK_WIDTH * spread,
-        shape=shape,
-    )
+
+    def family(power: int) -> tuple[Family, float]:
+        return HERMITE, spread * power**-0.5
+
+    law = Density(center, scale, standard, span, family, bounded, BULK_WIDTH * spread, shape=shape)
     rays = rng.standard_normal((_RAYS, dim))
-    tail = Tail(
-        _DISTANCES,
-        standard(_DISTANCES[:, None, None] * rays / np.linalg.norm(rays, axis=1)[:, None]).max(axis=1),
-    )
-    cells = Cells.grid(law, law.reach(0), round(_MASS_CELLS ** (1 / dim)))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    tail = Tail(_DISTANCES, standard(_DISTANCES[:, None, None] * rays).max(axis=1))
+    cells = Cells.grid(law, law.radius(0), round(_MASS_CELLS ** (1 / dim)))
     mass, margin = sum_with_margin(cells.random(4, rng)[1])
     require(
         abs(mass - 1) <= 2 * margin + 1e-6 and margin < 0.02,
         f"log_density integrates to {mass:.4g} +- {margin:.1g}. In two or more dimensions it must be "
-        "normalised, and not heavy-tailed; otherwise use Empirical(marginal.sample(n))",
+        f"normalised, and not heavy-tailed; otherwise {USE_A_SAMPLE}",
     )
     return law

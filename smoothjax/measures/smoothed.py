@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import equinox as eqx
 import jax
@@ -19,7 +18,7 @@ from ..polynomials import HERMITE
 from ..quadrature.panels import ORDER, Panels
 from ..quadrature.survey import resolve
 from .gaussian import normal_law
-from .law import Atoms, Density, Interval, Law, log_sphere_area
+from .law import Atoms, Density, Interval, Law, LogDensity, Span, log_sphere_area
 from .marginal import Marginal
 from .tails import NEGLIGIBLE
 
@@ -76,7 +75,7 @@ class Smoothed(Marginal):
         return alpha, 2 ** (1 / (1 + alpha)) * (scale + math.sqrt(2) * float(self.tau))
 
     def law(self) -> Law:
-        if simpler := self.marginal._with_noise(float(self.tau)):
+        if simpler := self.marginal.with_noise(float(self.tau)):
             return simpler.law()
         inner = self.marginal.law()
         if inner.discrete:
@@ -89,10 +88,10 @@ class Smoothed(Marginal):
         return _convolution(inner, float(self.tau))
 
     def projected(self, frame: np.ndarray) -> Law | None:
-        simpler = self.marginal._with_noise(float(self.tau))
+        simpler = self.marginal.with_noise(float(self.tau))
         return simpler and simpler.projected(frame)
 
-    def _with_noise(self, tau: float) -> Marginal:
+    def with_noise(self, tau: float) -> Marginal:
         return Smoothed(self.marginal, math.hypot(self.tau, tau))
 
 
@@ -129,9 +128,8 @@ def _convolution(inner: Density, tau: float) -> Density:
         ends = np.clip(ratio * inner.support, *sides * (extent + _NOISE_RADIUS))
         near_ends = np.outer(ends, 1 - 0.5 ** np.arange(1.0, 8.0)).ravel()
         width = _PANEL_WIDTH if inner.bounded else min(_PANEL_WIDTH, max(ratio, extent / _MAX_SPREAD))
-        shells = Panels(
-            np.unique(np.clip([*ratio * own.edges, *np.arange(*ends, width), *near_ends, ends[1]], *ends))
-        )
+        cuts = [*ratio * own.edges, *np.arange(*ends, width), *near_ends, ends[1]]
+        shells = Panels(np.unique(np.clip(cuts, *ends)))
         s = shells.nodes.ravel()
         log_mass = log_shell(s / ratio) + np.log(shells.weights.ravel() / ratio) + log_constant
 
@@ -153,18 +151,13 @@ def _convolution(inner: Density, tau: float) -> Density:
         panels, table = tables[extent]
         return map_blocks(functools.partial(panels.at, table), block_size(ORDER), r.ravel()).reshape(r.shape)
 
-    law = _density(inner.center, tau, log_density, lambda degree: np.multiply(ratio, inner.span(degree)))
+    law = _density(inner.center, tau, log_density, lambda n: tuple(np.multiply(ratio, inner.span(n))))
     # The law's own features can be far narrower than the noise.
     own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8))
     return law
 
 
-def _density(
-    center: np.ndarray,
-    tau: float,
-    log_density: Callable[[np.ndarray], np.ndarray],
-    inner_span: Callable[[int], ArrayLike],
-) -> Density:
+def _density(center: np.ndarray, tau: float, log_density: LogDensity, inner_span: Span) -> Density:
     """The smoothed law, given the span of the marginal in units of tau."""
     dim, spread = len(center), float(np.abs(inner_span(0)).max())
     require(

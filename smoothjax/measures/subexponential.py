@@ -12,7 +12,7 @@ from ..core.types import Scalar
 from .families import Stieltjes
 from .law import Density, log_sphere_area
 from .marginal import Marginal, as_dim, directions
-from .tails import radial_span
+from .tails import radial_span, radially
 
 
 class SubExponential(Marginal):
@@ -64,12 +64,9 @@ class SubExponential(Marginal):
             with np.errstate(over="ignore"):
                 return -(abs(r) ** exponent)
 
-        def log_density(t: np.ndarray) -> np.ndarray:
-            r = np.linalg.norm(t, axis=-1)
-            return log_profile(r) - xlogy(self.dim - 1, r) - log_mass
-
         span = radial_span(log_profile, 1)
         family = Stieltjes(f"freud({exponent!r})", log_profile, lambda n, count: law.edges(*span(n), count))
+        log_density = radially(lambda r: log_profile(r) - xlogy(self.dim - 1, r) - log_mass)
         center, scale = np.zeros(self.dim), float(self.scale)
         law = Density(center, scale, log_density, span, lambda power: (family, power ** (-1 / exponent)))
         return law

@@ -1,9 +1,10 @@
 """How far out in a density's tail polynomials still matter."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+
+from .law import Interval, LogDensity, Span
 
 NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
 
@@ -32,14 +33,17 @@ class Tail:
         return float(np.append(self.distances, math.inf)[np.searchsorted(self.degrees, degree, "right")])
 
 
-def radial_span(
-    log_profile: Callable[[np.ndarray], np.ndarray], dim: int, most: float = 1e4
-) -> Callable[[int], tuple[float, float]]:
+def radially(log_profile: LogDensity) -> LogDensity:
+    """The function of points (..., dim) that is ``log_profile`` of their length."""
+    return lambda t: log_profile(np.linalg.norm(t, axis=-1))
+
+
+def radial_span(log_profile: LogDensity, dim: int, most: float = 1e4) -> Span:
     """``Density.span`` for a law whose log density at radius r is ``log_profile(r)``, up to ``most``."""
     radii = np.geomspace(1e-7 * most, most, 800)  # 2% apart
     tail = Tail(radii, log_profile(radii))
 
-    def span(degree: int) -> tuple[float, float]:
+    def span(degree: int) -> Interval:
         radius = min(tail.radius(degree + dim - 1), most)
         return -radius, radius
 

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from ..core import refuse_unless
+from ..core import refuse_unless, require
 from ..core.types import AnyArray
 from .basis import Basis
+from .families import Steps
 from .indices import checked_term_count, degree_of, multi_indices, positions, term_count
 
 Coefficients = Float[AnyArray, "*stack terms"]
@@ -35,6 +36,8 @@ def padded(coef: Coefficients, terms: int) -> Coefficients:
 def product(first: Coefficients, second: Coefficients, basis: Basis) -> Coefficients:
     """The coefficients of a product; both factors are in ``basis``."""
     short, long = sorted((first, second), key=len)
+    if len(short) == 1:
+        return short * long
     degree = degree_of(basis.rank, len(short)) + degree_of(basis.rank, len(long))
     _check_work(len(short), basis.rank, degree)
     times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
@@ -81,9 +84,7 @@ def monomials(coef: Coefficients, source: Basis) -> Coefficients:
     return _substituted(coef, source, unscaled, (zeros, zeros, zeros + 1))
 
 
-def _substituted(
-    coef: Coefficients, source: Basis, target: Basis, steps: tuple[np.ndarray, ...]
-) -> Coefficients:
+def _substituted(coef: Coefficients, source: Basis, target: Basis, steps: Steps) -> Coefficients:
     degree = len(steps[0]) - 1
     _check_work(len(coef) * source.rank, target.rank, degree)
     slope, shift = _affine_map(source, target)
@@ -99,8 +100,7 @@ def _substituted(
 
 def _affine_map(source: Basis, target: Basis) -> tuple[AnyArray, AnyArray]:
     """(slope, shift) such that the source's t is slope @ the target's t + shift."""
-    if source.dim != target.dim:
-        raise ValueError(f"the polynomials have different dimensions: {source.dim} and {target.dim}")
+    require(source.dim == target.dim, f"polynomials of different dimensions: {source.dim} and {target.dim}")
     xp = namespace(source, target)
     mixing = np.eye(source.dim) if source.frame is None else source.frame
     if target.frame is not None:

@@ -1,7 +1,8 @@
 """Products of one family's polynomials in shifted, scaled and perhaps projected coordinates."""
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import equinox as eqx
@@ -14,6 +15,7 @@ from jaxtyping import Float
 from ..core import Module, as_count, as_parameter, is_traced, refuse_unless, require
 from ..core.blocks import block_size, spans
 from ..core.types import AnyArray
+from ..core.workarounds import quotient
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
 from .indices import checked_term_count, term_factors
 
@@ -57,8 +59,7 @@ class Basis(Module):
         require(abs(self.center) < np.inf, "center must be finite")
         require(self.frame is None or abs(self.frame) < np.inf, "frame must be finite")
         require((self.scale > 0) & (self.scale < np.inf), "scale must be positive and finite")
-        if self.frame is not None and len(self.frame) != self.rank:
-            raise ValueError(f"frame has {len(self.frame)} rows, but center has {self.rank} entries")
+        require(self.frame is None or len(self.frame) == self.rank, f"frame must have {self.rank} rows")
 
     @classmethod
     def legendre(cls, low: Numbers, high: Numbers) -> Self:
@@ -67,6 +68,10 @@ class Basis(Module):
         Args:
             low: The box's lower corner; a number means one dimension.
             high: Its upper corner.
+
+        Examples:
+            >>> sj.Basis.legendre(0, 2).features([2.0], 1).round(4)  # 1, sqrt(3) (x - 1)
+            array([1.    , 1.7321])
         """
         return cls(LEGENDRE, *_center_and_half_width(low, high))
 
@@ -75,8 +80,11 @@ class Basis(Module):
         """Products of 1 and sqrt(2) T_n on the box from ``low`` to ``high``.
 
         Args:
-            low: The box's lower corner; a number means one dimension.
-            high: Its upper corner.
+            low: The corner at which every t is -1; a number means one dimension.
+            high: The corner at which every t is +1.
+
+        Returns:
+            The basis, which is orthonormal for independent arcsine laws on the sides of the box.
         """
         return cls(CHEBYSHEV, *_center_and_half_width(low, high))
 
@@ -113,8 +121,7 @@ class Basis(Module):
             PrecisionError: In 32 bits, if rounding may move t by more than 0.01.
         """
         points = x if isinstance(x, jax.Array) else np.asarray(x)
-        if points.shape[-1:] != (self.dim,):
-            raise ValueError(f"x must have shape (..., {self.dim}), but has shape {points.shape}")
+        require(points.shape[-1:] == (self.dim,), f"x must have shape (..., {self.dim}), not {points.shape}")
         if not (isinstance(points, jax.Array) or is_traced(self)):
             basis = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), self)
             return (basis._projected(points) - basis.center) / basis.scale
@@ -135,8 +142,7 @@ class Basis(Module):
 
     def _blur(self, x: ArrayLike) -> AnyArray:
         """How far rounding in the frame's sums, or of a centre held by JAX, can move ``coordinates(x)``."""
-        on_device = isinstance(x, jax.Array) or is_traced(self)
-        xp: Any = jnp if on_device else np
+        xp: Any = jnp if isinstance(x, jax.Array) or is_traced(self) else np
         sizes = xp.abs(xp.asarray(x) * 1.0)
         lost = 0.0 if self.frame is None else sizes @ xp.asarray(abs(self.frame), sizes.dtype).T
         rounded_center = sizes.dtype != np.float64 and is_traced(self.center)
@@ -158,61 +164,31 @@ class Basis(Module):
         return term_values(self.family, self.coordinates(x), as_count(degree, "degree"))
 
 
-class FeatureMap(Module):
-    """``basis.features`` at a fixed degree, as a pytree that a jitted function can take as an argument."""
-
-    basis: Basis
-    degree: int = eqx.field(static=True)
-
-    def __call__(self, x: ArrayLike) -> AnyArray:
-        return self.basis.features(x, self.degree)
-
-
-@jax.custom_jvp
-def quotient(x: Any, y: Any) -> jax.Array:
-    """x / y. JAX's own slope in y goes through y^2, which leaves the float32 range for y beyond 1e+-19."""
-    return jnp.divide(x, y)
-
-
-@quotient.defjvp
-def _quotient_jvp(primals: Any, tangents: Any) -> Any:
-    value = quotient(*primals)
-    return value, (tangents[0] - value * tangents[1]) / primals[1]
-
-
-def term_values(
-    family: Family, t: Float[AnyArray, "*batch rank"], degree: int
-) -> Float[AnyArray, "*batch terms"]:
+def term_values(family: Family, t: AnyArray, degree: int) -> Float[AnyArray, "*batch terms"]:
     """The terms at standard coordinates t, (..., k) -> (..., terms)."""
     terms = checked_term_count(t.shape[-1], degree)
     if isinstance(t, jax.Array):
         return _device_term_values(family, t, degree)
-    slots = _table_slots(t.shape[-1], degree)
     rows = t.reshape(-1, t.shape[-1])
     if len(rows) * terms > MAX_HOST_ENTRIES:
         raise ValueError(f"{len(rows):,} points x {terms:,} terms is over the limit of {MAX_HOST_ENTRIES:,}")
     values = np.empty((len(rows), terms))
     for span in spans(len(rows), max(_FEWEST_ROWS, block_size(terms, _CACHE_ENTRIES))):
-        table = np.moveaxis(family.values(rows[span].T, degree), -1, 0).reshape(
-            (degree + 1) * t.shape[-1], -1
-        )
-        product = table[slots[0]]
-        for slot in slots[1:]:
-            product *= table[slot]
-        values[span] = product.T
+        table = np.moveaxis(family.values(rows[span].T, degree), -1, 0)
+        values[span] = functools.reduce(operator.imul, (table[slot] for slot in _slots(t, degree))).T
     return values.reshape(*t.shape[:-1], terms)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
 def _device_term_values(family: Family, t: jax.Array, degree: int) -> jax.Array:
-    table = jnp.swapaxes(family.values(t, degree), -1, -2).reshape(*t.shape[:-1], (degree + 1) * t.shape[-1])
-    return functools.reduce(jnp.multiply, (table[..., slot] for slot in _table_slots(t.shape[-1], degree)))
+    table = jnp.swapaxes(family.values(t, degree), -1, -2)
+    return functools.reduce(operator.mul, (table[..., *slot] for slot in _slots(t, degree)))
 
 
-def _table_slots(rank: int, degree: int) -> np.ndarray:
-    """For each slot and term, where its factor stands in a flattened (power, variable) table."""
-    variables, powers = term_factors(rank, degree)
-    return (powers * rank + variables).T
+def _slots(t: AnyArray, degree: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The power and the variable of every term's first factor, then of its second, and so on."""
+    variables, powers = term_factors(t.shape[-1], degree)
+    return zip(powers.T, variables.T, strict=True)
 
 
 def _vectors(**named: Numbers) -> tuple[AnyArray, AnyArray]:

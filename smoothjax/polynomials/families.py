@@ -2,7 +2,6 @@
 
 import abc
 import functools
-from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jaxtyping import Float
 
 from ..core.types import AnyArray
 
-T = TypeVar("T", np.ndarray, jax.Array)
+Steps = tuple[np.ndarray, np.ndarray, np.ndarray]
 Recurrence = tuple[np.ndarray, np.ndarray]
 _IDENTIFYING_STEPS = 32  # families of one name are taken to be equal if this many steps are
 
@@ -59,7 +58,7 @@ class Family(abc.ABC):
     def __repr__(self) -> str:
         return f"Family(name={self.name!r})"
 
-    def steps(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def steps(self, count: int) -> Steps:
         """The weights of p_(j-1), p_j and p_(j+1) in t p_j, for j below ``count``.
 
         Args:
@@ -81,21 +80,19 @@ class Family(abc.ABC):
         Returns:
             The values along a new last axis: JAX for a JAX array, else NumPy float64.
         """
+
+        def advance(pair: tuple[AnyArray, AnyArray], step: tuple[AnyArray, ...]) -> tuple[tuple, AnyArray]:
+            (previous, current), (down, same, up) = pair, step
+            return (current, ((t - same) * current - down * previous) / up), current
+
         if isinstance(t, jax.Array):
-
-            def advance(pair: tuple[jax.Array, jax.Array], step: tuple[jax.Array, ...]) -> Any:
-                following = _following(t, *pair, *step)
-                return (pair[1], following), pair[1]
-
             steps = tuple(jnp.asarray(part, t.dtype) for part in self.steps(degree))
-            start = (jnp.zeros_like(t), jnp.ones_like(t))
-            (_, top), lower = jax.lax.scan(advance, start, steps)
+            (_, top), lower = jax.lax.scan(advance, (jnp.zeros_like(t), jnp.ones_like(t)), steps)
             return jnp.moveaxis(jnp.concatenate([lower, top[None]]), 0, -1)
-        t = np.asarray(t, dtype=np.float64)
-        table = np.zeros((degree + 2, *t.shape))
+        table = np.zeros((degree + 2, *np.shape(t)))
         table[1] = 1.0
         for j, step in enumerate(zip(*self.steps(degree), strict=True)):
-            table[j + 2] = _following(t, table[j], table[j + 1], *step)
+            (_, table[j + 2]), _ = advance((table[j], table[j + 1]), step)
         return np.moveaxis(table[1:], 0, -1)
 
     def gauss(self, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,10 +114,6 @@ class Family(abc.ABC):
         return nodes, weights / weights.sum()
 
 
-def _following(t: T, previous: T, current: T, down: T, same: T, up: T) -> T:
-    return ((t - same) * current - down * previous) / up
-
-
 class Gegenbauer(Family):
     """Orthonormal for the density proportional to (1 - t^2)^exponent on [-1, 1]."""
 
@@ -132,10 +125,8 @@ class Gegenbauer(Family):
         return f"gegenbauer({self.exponent + 0.5!r})" if self.exponent else "legendre"
 
     def recurrence(self, count: int) -> Recurrence:
-        n = np.arange(1.0, count + 1)
-        return np.zeros(count), np.sqrt(n * (n + 2 * self.exponent)) / np.sqrt(
-            4 * (n + self.exponent) ** 2 - 1
-        )
+        n, exponent = np.arange(1.0, count + 1), self.exponent
+        return np.zeros(count), np.sqrt(n * (n + 2 * exponent)) / np.sqrt(4 * (n + exponent) ** 2 - 1)
 
 
 class Chebyshev(Family):

@@ -11,7 +11,7 @@ import numpy as np
 from ..core import as_count
 from ..core.roots import least_integer
 
-MAX_TERMS = 5_000_000
+MAX_TERMS = 5_000_000  # the tables of their factors then take up to about a gigabyte
 MAX_DEGREE = 100_000  # a recurrence takes one step a degree, however few terms there are
 
 
@@ -37,11 +37,8 @@ def checked_term_count(dim: int, degree: int) -> int:
 def degree_of(dim: int, terms: int) -> int:
     """The degree at which there are exactly ``terms`` terms."""
     degree = least_integer(lambda n: term_count(dim, n) >= terms)
-    if term_count(dim, degree) != terms:
-        raise ValueError(
-            f"{terms} coefficients fill no total degree in {dim} variable(s): "
-            f"degree {degree} takes {term_count(dim, degree)}"
-        )
+    if (full := term_count(dim, degree)) != terms:
+        raise ValueError(f"{terms} terms fill no degree in {dim} variable(s): degree {degree} takes {full}")
     return degree
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import polynomial as series
 
-from ..core import PrecisionError
+from ..core import PrecisionError, require
 from .algebra import converted
 from .basis import Basis
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
@@ -15,8 +15,7 @@ _KINDS: dict[Family, Any] = {LEGENDRE: series.Legendre, CHEBYSHEV: series.Chebys
 
 def to_series(coef: np.ndarray, basis: Basis) -> Any:
     """The NumPy series of the same family, or a Legendre one if NumPy lacks the family."""
-    if basis.dim != 1:
-        raise ValueError(f"numpy.polynomial has one variable, but this polynomial has {basis.dim}")
+    require(basis.dim == 1, f"numpy.polynomial has one variable, but this polynomial has {basis.dim}")
     if basis.family not in _KINDS or basis.frame is not None:
         target = Basis(basis.family if basis.family in _KINDS else LEGENDRE, basis.center[0], basis.scale[0])
         coef, basis = converted(coef, basis, target), target
@@ -47,7 +46,5 @@ def _norms(family: Family, count: int) -> np.ndarray:
     if family == CHEBYSHEV:
         return np.where(n == 0, 1.0, np.sqrt(0.5))
     if count > 281:
-        raise PrecisionError(
-            "NumPy's Hermite series leave the float64 range above degree 280; truncate first"
-        )
+        raise PrecisionError("NumPy's Hermite series overflow above degree 280; truncate first")
     return np.cumprod(np.sqrt(np.maximum(n, 1)))

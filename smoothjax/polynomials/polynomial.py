@@ -9,15 +9,15 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless
+from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.blocks import map_points
-from ..core.types import AnyArray
+from ..core.types import AnyArray, Values
 from . import algebra
 from .basis import LARGEST_BLUR, Basis, Numbers, term_values
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees, term_factors
 from .numpy_series import from_series, to_series
 
-_SHOWN_TERMS = 6
+_SHOWN_TERMS = 6  # in a repr, so that it fits on about one line
 MAX_VARIABLES = 10_000  # each of the polynomials has a coefficient for every variable: 800 MB in all
 MAX_INTERPOLATED_DEGREE = 20_000  # the table of every term at every node then takes 3 GB
 
@@ -76,8 +76,7 @@ class Polynomial(Module):
         """
         _check_basis(basis)
         count = as_count(degree, "degree", most=MAX_INTERPOLATED_DEGREE) + 1
-        if count**basis.rank > MAX_TERMS:
-            raise ValueError(f"a grid of {count}^{basis.rank} points is over the limit of {MAX_TERMS:,}")
+        require(count**basis.rank <= MAX_TERMS, f"{count}^{basis.rank} nodes pass the limit of {MAX_TERMS:,}")
         nodes, weights = basis.family.gauss(count)
         grid = np.stack(np.meshgrid(*[nodes] * basis.rank, indexing="ij"), axis=-1).reshape(-1, basis.rank)
         points = refuse_unless(
@@ -88,8 +87,7 @@ class Polynomial(Module):
         if basis.frame is not None:
             points = points @ jnp.linalg.pinv(basis.frame).T
         tensor = jax.vmap(fn)(jnp.asarray(points))
-        if jnp.size(tensor) != len(grid):
-            raise ValueError(f"fn must return one number for a point, not shape {jnp.shape(tensor)[1:]}")
+        require(jnp.size(tensor) == len(grid), f"fn must return one number, not {jnp.shape(tensor)[1:]}")
         tensor = jnp.reshape(tensor, (count,) * basis.rank)
         analysis = weights[:, None] * basis.family.values(nodes, degree)
         for _ in range(basis.rank):
@@ -138,9 +136,7 @@ class Polynomial(Module):
         Args:
             axis: The coordinate of x, counted from 0.
         """
-        if as_count(axis, "axis") >= self.dim:
-            raise ValueError(f"axis must be below the dimension {self.dim}, not {axis}")
-        basis = self.basis
+        basis, axis = self.basis, as_count(axis, "axis", most=self.dim - 1)
         column = np.arange(basis.rank) == axis if basis.frame is None else basis.frame[:, axis]
         return self.replace(coef=algebra.derivative(self.coef, basis, column / basis.scale))
 
@@ -179,10 +175,7 @@ class Polynomial(Module):
         return self.replace(coef=algebra.padded(self.coef, terms) + algebra.padded(coef, terms))
 
     def __mul__(self, other: "Polynomial | ArrayLike") -> Self:
-        coef = self._coef_of(other)
-        return self.replace(
-            coef=self.coef * coef if len(coef) == 1 else algebra.product(self.coef, coef, self.basis)
-        )
+        return self.replace(coef=algebra.product(self.coef, self._coef_of(other), self.basis))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -225,7 +218,7 @@ def _brief(vector: AnyArray) -> str:
 
 
 @jax.jit
-def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Any:
+def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Values | Estimate:
     """The values at standard coordinates t; an Estimate, given how far rounding may have moved those."""
     coef, family, rank, degree = p.coef, p.basis.family, p.basis.rank, p.degree
 
@@ -247,8 +240,7 @@ def _evaluate(p: Polynomial, t: jax.Array, blur: jax.Array | None) -> Any:
 
 
 def _check_basis(basis: object) -> None:
-    if not isinstance(basis, Basis):
-        raise ValueError(f"basis must be a Basis, such as Basis.legendre(-1, 1), not {basis!r}")
+    require(isinstance(basis, Basis), f"basis must be a Basis, not {type(basis).__name__}; see Basis.hermite")
 
 
 def _same_basis(first: Basis, second: Basis) -> bool:

@@ -40,6 +40,12 @@ def test_heavy_tails_carry_the_weights_further_than_gaussian_ones():
     assert abs(found.value - (2 * ndtr(height(x)) - 1)) < found.error < 0.04
 
 
+@pytest.mark.parametrize(("proposal", "limit"), [(sj.GaussianProposal(1), 2.5), (sj.LaplaceProposal(1), 6.8)])
+def test_the_limits_that_the_manual_states(proposal, limit):
+    errors = np.exp(proposal.log_second_moment([[limit], [limit + 0.1]]) / 2) / 2**9  # 2^18 samples
+    assert errors[0] < 0.05 < errors[1]
+
+
 def test_gradients_reach_the_concept_and_z():
     def value(offset, z, x):
         return sj.reweighted_ornstein_uhlenbeck(sj.Halfspace([3.0, 4.0], offset), z, 0.5, samples=2048)(x)

@@ -2,6 +2,7 @@ import jax
 import mpmath
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 from scipy.special import ndtr
 
 import smoothjax as sj
@@ -107,6 +108,10 @@ def test_two_dimensions():
     inner = x + 0.8 * z
     truth = 2 * np.prod(ndtr((box.high - inner) / 0.6) - ndtr((box.low - inner) / 0.6), axis=1) - 1
     np.testing.assert_allclose(built.polynomial(x), truth, atol=1e-3)
+
+
+def test_gradients_agree_with_differences():
+    check_grads(build().polynomial, (np.array([[0.0], [-0.7], [3.0]]),), order=1, modes=["rev"], eps=1e-6)
 
 
 def test_a_32_bit_caller_gets_a_differentiable_polynomial():

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 from numpy.polynomial import chebyshev, legendre
 from reference import cases
 from scipy.special import factorial, ndtr
@@ -10,7 +11,7 @@ from scipy.stats import norm
 import smoothjax as sj
 from smoothjax.approximation.constructions.bounds import METHODS, proved_error
 from smoothjax.approximation.constructions.exact import exact_error_sweep
-from smoothjax.approximation.constructions.sweeps import degree_sweep
+from smoothjax.approximation.constructions.translates import degree_sweep
 
 HALFSPACE = sj.Halfspace([1.0], 0.3)
 NODES, WEIGHTS = legendre.leggauss(96)
@@ -22,7 +23,8 @@ def target(x):
 
 
 def sweep(method, alpha):
-    return degree_sweep(method, HALFSPACE, [0.0], 1.0, alpha * NODES[:, None], 220, radius=alpha)
+    options = {"radius": alpha} if method == "chebyshev" else {}
+    return degree_sweep(method, HALFSPACE, [0.0], 1.0, alpha * NODES[:, None], 220, **options)
 
 
 def box_by_quadrature(x, z, rho, terms):
@@ -91,15 +93,20 @@ def test_sweeps_obey_the_proved_bounds_and_report_their_rounding(method):
     ("method", "alpha", "degrees"),
     [
         ("taylor", 1.0, [14, 24]),
+        ("taylor", 2.0, [36, 52]),
         ("taylor", 4.0, [132, 154]),
         ("taylor", 8.0, [536, 558]),
+        ("hermite", 1.0, [5, 10]),
         ("hermite", 2.0, [12, 20]),
+        ("hermite", 4.0, [40, 52]),
         ("hermite", 8.0, [163, 178]),
         ("chebyshev", 1.0, [4, 8]),
+        ("chebyshev", 2.0, [7, 12]),
+        ("chebyshev", 4.0, [11, 20]),
         ("chebyshev", 8.0, [21, 36]),
     ],
 )
-def test_degrees_that_reach_1e_3_and_1e_6(method, alpha, degrees):
+def test_the_manuals_degrees_that_reach_1e_3_and_1e_6(method, alpha, degrees):
     x = alpha * NODES[:, None]
     if method == "chebyshev" or alpha < 5:
         errors = np.asarray(sweep(method, alpha).value) - target(x)
@@ -129,6 +136,7 @@ def test_32_bits_give_the_value_or_refuse():
         p = sj.hermite_polynomial(HALFSPACE, [0.0], 1.0, 150)
         near = p([3.0], with_error=True)
         assert abs(near.value - target(3.0)) < near.error < 1e-4
+        assert p([4.2]) == pytest.approx(target(4.2), abs=0.005)  # the manual's limit is 4.25
         with pytest.raises(sj.PrecisionError, match="64 bits"):
             p([6.0])
         assert np.isnan(jax.jit(lambda p, x: p(x))(p, jnp.array([6.0])))
@@ -149,13 +157,15 @@ def test_64_bits_refuse_eq3_where_it_cancels_and_chebyshev_far_outside_its_radiu
     ],
 )
 def test_gradients_in_every_argument(build):
+    @jax.jit
     def value(v):
         return build(sj.Halfspace([1.0], v[0]), v[1:2], v[2])(v[3:])
 
     def truth(v):
         return 2 * jax.scipy.special.ndtr((v[3] + jnp.sqrt(1 - v[2] ** 2) * v[1] - v[0]) / v[2]) - 1
 
-    gradient = jax.jit(jax.grad(value))
+    check_grads(value, (jnp.array([0.3, 0.4, 0.5, 0.6]),), order=1, modes=["rev"], eps=1e-6)
+    gradient = jax.grad(value)
     for v in ([0.2, -0.4, 0.5, 0.7], [0.2, -0.4, 0.5, 0.0]):
         np.testing.assert_allclose(gradient(jnp.array(v)), jax.jit(jax.grad(truth))(jnp.array(v)), rtol=1e-8)
     slope = 2 * norm.pdf(0.3)

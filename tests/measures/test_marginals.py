@@ -32,7 +32,7 @@ def length_distribution(law):
         points = abs(r)[..., None] * np.eye(law.dim)[0]
         return np.exp(law.log_density(points) + log_sphere_area(law.dim)) * abs(r) ** (law.dim - 1)
 
-    edges = chebyshev_edges(law.reach(0), 64)
+    edges = chebyshev_edges(law.radius(0), 64)
     panels = resolve(shell, edges[edges >= 0])
     cuts = np.union1d(panels.edges, np.linspace(0, edges[-1], 4000))
     masses = np.append(0.0, np.cumsum(panels.between(shell(panels.nodes), cuts)))
@@ -77,7 +77,7 @@ def test_smoothed_interval_has_its_closed_form_far_into_the_tail():
 @pytest.mark.parametrize("marginal", [sj.UniformBall(6), *RADIAL[3:6:2], RADIAL[-1]], ids=repr)
 def test_families_are_orthonormal(marginal, power):
     law = marginal.projected(np.eye(1, marginal.dim)) or marginal.law()
-    panels = resolve(lambda t: np.exp(law.log_density(t[..., None])), chebyshev_edges(law.reach(80), 200))
+    panels = resolve(lambda t: np.exp(law.log_density(t[..., None])), chebyshev_edges(law.radius(80), 200))
     t = panels.nodes.ravel()
     mass = panels.weights.ravel() * np.exp(power * law.log_density(t[:, None]))
     terms = law.basis(power).features(law.at(t[:, None]), 40)
@@ -117,7 +117,7 @@ def test_sampling_is_seeded_differentiable_and_follows_the_precision():
         (lambda: sj.Smoothed("gaussian", 1.0), "must be a Marginal"),
         (lambda: sj.Empirical(np.zeros((0, 2))), "at least one entry"),
         (lambda: sj.Empirical([[np.inf]]), "finite"),
-        (lambda: sj.Hypercube(40).law(), "too many to list"),
+        (lambda: sj.Hypercube(40).law(), "corners are too many"),
         (lambda: sj.Smoothed(sj.UniformBall(1), 1e-5).law(), "raise tau"),
         (lambda: sj.Gaussian(1).sample(2.5), "whole number"),
     ],

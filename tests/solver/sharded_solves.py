@@ -8,9 +8,9 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 
 import smoothjax as sj
-from smoothjax.polynomials import FeatureMap
 from smoothjax.solver import FeatureRows
 
 folder, devices, *cluster = sys.argv[1:]
@@ -24,7 +24,7 @@ if cluster:
 process = jax.process_index()
 data = np.load(Path(folder, f"rows{process}.npz"))
 X, y, weights = data["X"], data["y"], data["weights"]
-rows = FeatureRows(X, FeatureMap(sj.Basis.legendre([-1, -1], 1), 4))
+rows = FeatureRows(X, Partial(lambda basis, x: basis.features(x, 4), sj.Basis.legendre([-1, -1], 1)))
 mesh = jax.make_mesh((jax.device_count(),), ("data",))
 
 with jax.set_mesh(mesh):

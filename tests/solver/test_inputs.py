@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from jax.tree_util import Partial
 
 import smoothjax as sj
-from smoothjax.polynomials import FeatureMap
 from smoothjax.solver import FeatureRows
 
 A, y = np.arange(8.0).reshape(4, 2), np.array([1.0, -1, 1, 1])
@@ -61,6 +61,6 @@ def test_a_doubtful_option_warns(option):
 
 
 def test_oversized_features_are_refused_by_shape():
-    features = FeatureMap(sj.Basis.hermite(np.zeros(20), 1), 4)
+    features = Partial(lambda basis, x: basis.features(x, 4), sj.Basis.hermite(np.zeros(20), 1))
     with pytest.raises(ValueError, match="10,626 terms"):
         sj.solve_l1(FeatureRows(np.broadcast_to(0.0, (10**6, 20)), features), np.ones(10**6))

@@ -5,10 +5,10 @@ import tracemalloc
 import jax
 import numpy as np
 import pytest
+from jax.tree_util import Partial
 from solver_problems import assert_proved, make_problem
 
 import smoothjax as sj
-from smoothjax.polynomials import FeatureMap
 from smoothjax.solver import FeatureRows, attempts, inputs, newton, screening, smooth
 
 
@@ -16,7 +16,7 @@ def wedge(rows, dim, degree):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (rows, dim))
     y = np.where(np.all(X[:, :2] > -0.2, axis=1) != (rng.random(rows) < 0.1), 1.0, -1.0)
-    return X, y, FeatureMap(sj.Basis.legendre(-np.ones(dim), 1), degree)
+    return X, y, Partial(lambda basis, x: basis.features(x, degree), sj.Basis.legendre(-np.ones(dim), 1))
 
 
 @pytest.fixture

@@ -66,7 +66,7 @@ def _typical_points(law: Density) -> np.ndarray:
         t = rng.uniform(*law.span(0), (8 * BLOCK, 1))
         x, mass = law.at(t), np.exp(law.log_density(t))
     else:
-        x, mass = Cells.grid(law, law.reach(0), 8).random(8, rng)
+        x, mass = Cells.grid(law, law.radius(0), 8).random(8, rng)
     return rng.choice(x.reshape(-1, law.dim), BLOCK, p=mass.ravel() / mass.sum())
 
 
@@ -79,7 +79,7 @@ def host_function(target: Target) -> OnHost:
     if law.discrete or concept is None or noise == 0:
         return direct
     lines = concept.sampled_dim("smooth")
-    radius = law.scale * law.reach(0) * (_SAMPLED_SHARE if lines > 1 and not law.bounded else 1.0)
+    radius = law.scale * law.radius(0) * (_SAMPLED_SHARE if lines > 1 and not law.bounded else 1.0)
     alpha, most = radius / noise, round(_GRID_POINTS ** (1 / law.dim))
     if lines > 1:  # enough points for sampling level
         return Interpolated(target, law, radius, min(int(4 * alpha) + 10, most))

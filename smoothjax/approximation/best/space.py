@@ -143,7 +143,7 @@ def sight_of(weights: np.ndarray, cells: Cells) -> tuple[float, float]:
 
 def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int) -> Cells:
     """A grid out to where polynomials of this degree, and |fn|^power, have no mass left."""
-    radius = law.reach(degree)
+    radius = law.radius(degree)
     count = max(count, int(radius / law.detail / 2))
     require(count**law.dim <= 10**5, "the marginal's density is too uneven to integrate in this dimension")
     while not (law.bounded and radius == 1):

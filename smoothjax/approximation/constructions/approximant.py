@@ -1,18 +1,22 @@
 """What the paper's polynomials share: the call that refuses untrusted values, and the expansion."""
 
-from typing import Any
+import abc
+from typing import Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from ...concepts import Concept, Embedded
 from ...concepts.parameters import as_finite
 from ...core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ...core.marks import marked
+from ...core.types import AnyArray, Points, Scalar, Values, Vector
 from ...core.workarounds import project
+from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured
 from ...polynomials import CHEBYSHEV, Basis, Polynomial
 from ...smoothing.common import as_noise, at_rho, check_concept, in_working_precision
@@ -22,7 +26,62 @@ from ...smoothing.operators import GaussianSmooth
 TOLERANCE = {"numerical": 0.005, "statistical": 0.05}
 
 
-class Approximant(Module):
+Frame = Float[AnyArray, "rank dim"] | None  # None stands for the whole space
+
+
+class Guarded(Module):
+    """A function of x that knows the error of each value, and refuses those that the error swamps."""
+
+    dim: int = eqx.field(static=True)
+    frame: Frame
+    with_error: bool = eqx.field(static=True, default=False, kw_only=True)
+    _sampled: bool = eqx.field(static=True, default=False, kw_only=True)
+    _remedy: eqx.AbstractVar[str]
+
+    @abc.abstractmethod
+    def _measure(self, x: Points) -> Measured:
+        """The values and their errors."""
+
+    def estimate(self, x: Points) -> Estimate:
+        """The values and their rounding or sampling error, however large. Runs under jit.
+
+        Args:
+            x: JAX points of shape (..., dim).
+        """
+        return self._report(self._measure(x))
+
+    def _reporting(self, with_error: bool) -> Self:
+        return self.replace(with_error=as_flag(with_error, "with_error"))
+
+    def _report(self, measured: Measured) -> Estimate:
+        return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self._sampled else ()))
+
+    def _trusts(self, x: Points, estimate: Estimate) -> jax.Array:
+        return estimate.error < TOLERANCE[estimate.evidence] * jnp.maximum(1, jnp.abs(estimate.value))
+
+    def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Values | Estimate:
+        """Evaluate the function.
+
+        Args:
+            x: Points of shape (..., dim).
+            with_error: Whether to return an `Estimate`.
+
+        Returns:
+            The values, of shape (...).
+
+        Raises:
+            PrecisionError: If rounding or sampling swamps a value. Under a trace that value is NaN.
+        """
+        points = as_points(x, self.dim)
+        require(is_traced(points) or np.isfinite(points), "x must be finite")
+        estimate, trusted = _evaluate(self.replace(with_error=False), points)
+        value = refuse_unless(trusted, estimate.value, f"the value at x is lost: {self._remedy}")
+        value = marked(value, estimate.error, estimate.confidence)
+        with_error = as_flag(with_error, "with_error") or self.with_error
+        return estimate.replace(value=value) if with_error else value
+
+
+class Approximant(Guarded):
     """One of the paper's polynomials, kept in the form that evaluates it best.
 
     It is a pytree, and works under jit, vmap and grad, in x, z, rho and the concept's parameters.
@@ -39,44 +98,7 @@ class Approximant(Module):
         (True, 1, 10)
     """
 
-    dim: int = eqx.field(static=True)
     degree: int = eqx.field(static=True)
-    frame: Any
-    with_error: bool = eqx.field(static=True)
-
-    _remedy = ""
-
-    def estimate(self, x: jax.Array) -> Estimate:
-        """The values and their rounding or sampling error, however large. Runs under jit."""
-        raise NotImplementedError
-
-    def _trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
-        return estimate.error < TOLERANCE[estimate.evidence] * jnp.maximum(1, jnp.abs(estimate.value))
-
-    def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
-        """Evaluate the polynomial.
-
-        Args:
-            x: Points of shape (..., dim).
-            with_error: Whether to return an `Estimate`.
-
-        Returns:
-            The values, of shape (...).
-
-        Raises:
-            PrecisionError: If rounding or sampling swamps a value. Under a trace that value is NaN.
-        """
-        points = as_points(x, self.dim)
-        if not is_traced(points):
-            require(np.isfinite(points), "x must be finite")
-        estimate, trusted = _evaluate(self.replace(with_error=False), points)
-        value = refuse_unless(
-            trusted, estimate.value, f"this polynomial of degree {self.degree} is lost at x: {self._remedy}"
-        )
-        value = marked(value, estimate.error, estimate.confidence)
-        return (
-            estimate.replace(value=value) if as_flag(with_error, "with_error") or self.with_error else value
-        )
 
     def expand(self, radius: ArrayLike) -> Polynomial:
         """The same polynomial, as coefficients.
@@ -96,13 +118,13 @@ class Approximant(Module):
 
 
 @jax.jit
-def _evaluate(p: Approximant, x: jax.Array) -> tuple[Estimate, jax.Array]:
+def _evaluate(p: Guarded, x: Points) -> tuple[Estimate, jax.Array]:
     p, x = in_working_precision(p, x)
     estimate = p.estimate(x)
     return estimate, p._trusts(x, estimate)
 
 
-def as_translate(f: Concept, z: Any, rho: Any) -> tuple[Any, Any]:
+def as_translate(f: Concept, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scalar]:
     """``z`` and ``rho``, checked."""
     check_concept(f)
     z = as_finite(z, "z", 1)
@@ -111,12 +133,18 @@ def as_translate(f: Concept, z: Any, rho: Any) -> tuple[Any, Any]:
     return z, refuse_unless(rho > 0, rho, "rho must be positive: T_0 f is f, which has jumps", ValueError)
 
 
-def own_frame(f: Concept) -> Any:
+def check_dim(f: Concept, dim: int, name: str) -> None:
+    """Refuse a distribution that lives neither in the space of ``f`` nor in its subspace."""
+    rank = f.intrinsic_dim
+    require(dim in (f.dim, rank), f"{name} has dim {dim}, but f has dim {f.dim} and intrinsic_dim {rank}")
+
+
+def own_frame(f: Concept) -> Frame:
     """The frame of the subspace that ``f`` depends on; None if that is the whole space."""
     return None if f.intrinsic_dim == f.dim else f.reduce()[1]
 
 
-def unembedded(f: Concept) -> tuple[Concept, Any]:
+def unembedded(f: Concept) -> tuple[Concept, Frame]:
     """The concept inside any ``Embedded`` layers, and the frame that leads to it (None without one)."""
     frame = None
     while isinstance(f, Embedded):
@@ -125,17 +153,16 @@ def unembedded(f: Concept) -> tuple[Concept, Any]:
     return f, frame
 
 
-def seen_through(frame: Any, x: Any) -> Any:
+def seen_through(frame: Frame, x: AnyArray) -> AnyArray:
+    """The coordinates ``frame @ x``."""
     return x if frame is None else project(x, frame.T)
 
 
 def smoothed_translate(smooth: GaussianSmooth, z: jax.Array, x: jax.Array) -> Measured:
     """T_rho f_x(z) and its error, from ``gaussian_smooth(f, rho, with_error=True)``."""
-    return at_rho(_shifted, smooth.noise, smooth, z, x)
 
+    def shifted(shrink: jax.Array, rho: jax.Array, g: GaussianSmooth, z: jax.Array, x: Points) -> Measured:
+        estimate = g.replace(noise=rho)(x + jnp.broadcast_to(shrink * z, x.shape))
+        return estimate.value, estimate.error
 
-def _shifted(
-    shrink: jax.Array, rho: jax.Array, smooth: GaussianSmooth, z: jax.Array, x: jax.Array
-) -> Measured:
-    estimate = smooth.replace(noise=rho)(x + jnp.broadcast_to(shrink * z, x.shape))
-    return estimate.value, estimate.error
+    return at_rho(shifted, smooth.noise, smooth, z, x)

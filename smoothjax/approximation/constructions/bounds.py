@@ -35,7 +35,6 @@ def proved_error(method: Method, alpha: ArrayLike, degree: ArrayLike, dim: int =
 
 def proved_degree(method: Method, alpha: float, eps: float, dim: int = 1) -> int:
     """The least degree at which the bound is at most ``eps``; for Eq. (3), from the repaired Lemma 14."""
-    check_method(method)
     if method == "taylor":
         return 2 * (int(sufficient_terms(alpha, eps)) - 1)
     return least_integer(lambda degree: proved_error(method, alpha, float(degree), dim) <= eps)
@@ -43,12 +42,16 @@ def proved_degree(method: Method, alpha: float, eps: float, dim: int = 1) -> int
 
 def _log_hermite(alpha: np.ndarray, degree: np.ndarray) -> np.ndarray:
     """Half the log of sum_{n > degree} alpha^(2n) / n!, the squared L2 error of the Hermite kernel."""
-    rate, first = alpha**2, degree + 1.0
-    tail = gammainc(first, rate)  # P[Poisson(rate) > degree]; where it underflows, sum a geometric majorant
+    return (alpha**2 + log_gamma_share(degree + 1.0, alpha**2)) / 2
+
+
+def log_gamma_share(shape: np.ndarray, end: float | np.ndarray) -> np.ndarray:
+    """log P[Gamma(shape) <= end]. Where that underflows, its series is summed as a geometric majorant."""
+    share, log_factorial = gammainc(shape, end), gammaln(shape + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        majorant = xlogy(first, rate) - gammaln(first + 1) - np.log1p(-rate / (first + 1))
-        majorant += 4 * np.finfo(float).eps * (rate + gammaln(first + 1))  # its large terms cancel
-        return np.where(tail > 1e-290, rate + np.log(tail), majorant) / 2
+        majorant = xlogy(shape, end) - end - log_factorial - np.log1p(-end / (shape + 1))
+        majorant += 4 * np.finfo(float).eps * (end + log_factorial)  # its large terms cancel
+        return np.where(share > 1e-290, np.log(share), majorant)
 
 
 def _log_chebyshev(alpha: np.ndarray, degree: np.ndarray, dim: int) -> np.ndarray:

@@ -2,9 +2,7 @@
 
 import functools
 import math
-from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,17 +10,17 @@ from jax.scipy.fft import dct
 from jax.typing import ArrayLike
 
 from ...concepts import Concept
-from ...core import Estimate, Seed, as_flag, is_traced, refuse_unless, require
+from ...core import Estimate, Seed, is_traced, refuse_unless, require
 from ...core.blocks import map_points
+from ...core.types import Points, Scalar, Vector
 from ...core.workarounds import differentiable_if
-from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured, rounding_unit
 from ...polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
-from ...smoothing import gaussian_smooth
-from ...smoothing.common import in_working_precision, lines_for
+from ...smoothing import GaussianSmooth, gaussian_smooth
+from ...smoothing.common import in_working_precision
 from .approximant import Approximant, own_frame, seen_through, smoothed_translate
 
-MAX_GRID = 2**22
+MAX_GRID = 2**22  # points at which the concept is smoothed
 _TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
 _LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients are NaN
 
@@ -30,43 +28,29 @@ _LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients ar
 class ChebyshevSeries(Approximant):
     """A ``polynomial`` whose coefficients are off by at most ``noise`` in the Euclidean norm."""
 
-    sampled: Any = eqx.field(static=True)
-    noise: Any
-    polynomial: Any
+    noise: Scalar
+    polynomial: Polynomial
 
     _remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
 
     def __init__(
-        self,
-        f: Concept,
-        z: Any,
-        rho: Any,
-        degree: int,
-        radius: Any,
-        samples: int,
-        seed: Seed,
-        with_error: bool,
+        self, f: Concept, z: Vector, rho: Scalar, degree: int, radius: Scalar, samples: int, seed: Seed
     ) -> None:
-        lines = lines_for(f, "smooth", samples, seed)
-        self.dim, self.degree, self.with_error = f.dim, degree, as_flag(with_error, "with_error")
-        self.sampled, self.frame = lines is not None and lines.is_random, own_frame(f)
-        rank = f.intrinsic_dim
+        self.dim, self.degree, self.frame = f.dim, degree, own_frame(f)
+        self._sampled, rank = f.sampled_dim("smooth") > 1, f.intrinsic_dim
         alpha = _TRACED_ALPHA if is_traced(radius, rho) else float(radius / rho)
-        nodes = _node_count(rank, degree, alpha, lines is not None)
-        smooth = gaussian_smooth(
-            f if self.frame is None else f.reduce()[0], rho, with_error=True, samples=samples, seed=seed
-        )
+        nodes = _node_count(rank, degree, alpha, costly=f.sampled_dim("smooth") > 0)
+        inner = f if self.frame is None else f.reduce()[0]
+        smooth = gaussian_smooth(inner, rho, with_error=True, samples=samples, seed=seed)
         coef, self.noise = _coefficients(smooth, seen_through(self.frame, z), radius, degree, nodes)
-        coef = refuse_unless(
-            jnp.isfinite(self.noise), coef, "rho is too small beside the radius for this precision"
-        )
+        coef = refuse_unless(self.noise < np.inf, coef, "rho is too small beside radius for this precision")
         self.polynomial = Polynomial(coef, Basis(CHEBYSHEV, np.zeros(rank), radius, self.frame))
 
-    def estimate(self, x: jax.Array) -> Estimate:
-        return jax.tree.map(lambda leaf: leaf[..., -1], self.sweep(x))
+    def _measure(self, x: Points) -> Measured:
+        value, error = self._truncations(x)
+        return value[..., -1], error[..., -1]
 
-    def sweep(self, x: jax.Array) -> Estimate:
-        """The truncations of degree 0, ..., ``degree`` along a new last axis. Runs under jit."""
+    def _truncations(self, x: Points) -> Measured:
         coef, basis = self.polynomial.coef, self.polynomial.basis
         degrees = term_degrees(basis.rank, self.degree)
 
@@ -78,10 +62,9 @@ class ChebyshevSeries(Approximant):
             value, square, rounding = jnp.cumsum(sums, axis=0).T
             return value, jax.lax.stop_gradient(self.noise * jnp.sqrt(square) + rounding)
 
-        measured = map_points(at, 2 * len(coef), x)
-        return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
+        return map_points(at, 2 * len(coef), x)
 
-    def _trusts(self, x: jax.Array, estimate: Estimate) -> jax.Array:
+    def _trusts(self, x: Points, estimate: Estimate) -> jax.Array:
         inside = jnp.all(jnp.abs(self.polynomial.basis.coordinates(x)) <= 1 + 64 * rounding_unit(), axis=-1)
         return inside | super()._trusts(x, estimate)
 
@@ -107,7 +90,7 @@ def _node_count(rank: int, degree: int, alpha: float, costly: bool) -> int:
 
 
 @functools.partial(jax.jit, static_argnames=("degree", "nodes"))
-def _coefficients(smooth: Any, z: jax.Array, radius: jax.Array, degree: int, nodes: int) -> Measured:
+def _coefficients(smooth: GaussianSmooth, z: Vector, radius: Scalar, degree: int, nodes: int) -> Measured:
     smooth, z, radius = in_working_precision(smooth, z, radius)
     rank = len(z)
     line = jnp.asarray(np.cos(np.pi * (np.arange(nodes) + 0.5) / nodes))

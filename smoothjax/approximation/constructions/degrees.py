@@ -7,7 +7,7 @@ from ...core import as_number, as_positive, require
 from ...measures.marginal import as_dim
 from .bounds import METHODS, proved_degree
 
-MAX_ALPHA = 1e12
+MAX_ALPHA = 1e12  # the degrees are then near 1e25, and the bounds' logarithms have few digits left
 
 
 @dataclass(frozen=True)

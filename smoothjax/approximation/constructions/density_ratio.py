@@ -1,44 +1,30 @@
 """The density ratio N(s; x / rho, I) / Q(s), and the Ornstein-Uhlenbeck operator as a mean weighted by it."""
 
 import math
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import ndtri
 from jax.typing import ArrayLike
+from scipy.special import ndtri
 
 from ...concepts import Concept
-from ...core import (
-    Estimate,
-    Module,
-    Seed,
-    as_count,
-    as_flag,
-    as_key,
-    as_points,
-    as_positive,
-    refuse_unless,
-    require,
-)
+from ...core import Estimate, Seed, as_count, as_key, as_points, as_positive, require
 from ...core.blocks import map_points
-from ...core.marks import marked
+from ...core.types import Points, Scalar, Values, Vector
+from ...core.workarounds import quotient
 from ...gaussian.lines import CONFIDENCE
-from ...gaussian.normal import rounding_unit
+from ...gaussian.normal import Measured, rounding_unit
 from ...measures.proposals import GaussianProposal, Proposal
-from ...polynomials.basis import quotient
 from ...smoothing import gaussian_smooth
-from ...smoothing.common import in_working_precision
-from .approximant import as_translate, own_frame, seen_through, smoothed_translate
+from .approximant import Guarded, as_translate, check_dim, seen_through, smoothed_translate
 
-LARGEST_STANDARD_ERROR = 0.05
+LARGEST_STANDARD_ERROR = 0.05  # of a value between -1 and 1
+_QUANTILE = float(ndtri((1 + CONFIDENCE) / 2))
 MAX_DRAWS = 2**27  # samples times dimensions
 
 
-def log_density_ratio(
-    s: ArrayLike, x: ArrayLike, rho: ArrayLike, proposal: Proposal | None = None
-) -> jax.Array:
+def log_density_ratio(s: ArrayLike, x: ArrayLike, rho: ArrayLike, proposal: Proposal | None = None) -> Values:
     """log N(s; x / rho, I) - log Q(s), the log of the weight that moves x out of the concept.
 
     Args:
@@ -57,10 +43,10 @@ def log_density_ratio(
     require(jnp.ndim(jnp.asarray(x)) > 0, "x must have shape (..., dim), but is a single number")
     proposal = _as_proposal(proposal, jnp.asarray(x).shape[-1])
     rho = as_positive(rho, "rho")
-    return proposal._log_ratio(s, quotient(as_points(x, proposal.dim), refuse_unless(rho > 0, rho, "")))
+    return proposal._log_ratio(s, quotient(as_points(x, proposal.dim), jnp.where(rho > 0, rho, jnp.nan)))
 
 
-class Reweighted(Module):
+class Reweighted(Guarded):
     """What `reweighted_ornstein_uhlenbeck` returns: a pytree, called like an `Approximant`.
 
     Examples:
@@ -69,50 +55,34 @@ class Reweighted(Module):
         (True, 1)
     """
 
-    frame: Any
-    concept: Any
-    z: Any
-    rho: Any
+    concept: Concept
+    z: Vector
+    rho: Scalar
     proposal: Proposal
-    key: Any
-    dim: Any = eqx.field(static=True)
+    key: jax.Array
     samples: int = eqx.field(static=True)
-    with_error: bool = eqx.field(static=True)
 
-    def __init__(
-        self, f: Concept, z: Any, rho: Any, proposal: Proposal, samples: int, seed: Seed, with_error: bool
-    ) -> None:
-        self.frame = None if proposal.dim == f.dim else own_frame(f)
-        self.concept = f if self.frame is None else f.reduce()[0]
-        self.z, self.rho, self.proposal = seen_through(self.frame, z), rho, proposal
-        self.key = as_key(seed)
-        self.dim, self.samples, self.with_error = f.dim, samples, as_flag(with_error, "with_error")
+    _remedy = (
+        f"its standard error is above {LARGEST_STANDARD_ERROR}, and the sample itself would hide that. "
+        "Raise samples or rho, use 64 bits if rho is tiny beside z, or use ornstein_uhlenbeck"
+    )
 
-    def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
-        value, spread, blur = _evaluate(self.replace(with_error=False), as_points(x, self.dim))
-        value = refuse_unless(
-            blur <= LARGEST_STANDARD_ERROR,
-            value,
-            "rho is too small beside z for this precision: use 64 bits (jax_enable_x64), or a larger rho",
-        )
-        value = refuse_unless(
-            spread <= LARGEST_STANDARD_ERROR,
-            value,
-            f"with {self.samples:,} samples the standard error at x is above {LARGEST_STANDARD_ERROR}, "
-            "and the sample itself would hide it. Raise samples or rho, or use ornstein_uhlenbeck, which "
-            "needs no weights",
-        )
-        error = ndtri((1 + CONFIDENCE) / 2) * spread + blur
-        bare = marked(value, error, CONFIDENCE)
-        if as_flag(with_error, "with_error") or self.with_error:
-            return Estimate(bare, value - error, value + error, "statistical", CONFIDENCE)
-        return bare
+    def _measure(self, x: Points) -> Measured:
+        x, s = seen_through(self.frame, x), self.proposal.sample(self.samples, self.key)
+        value = _weighted_mean(self.proposal, s, self.concept, self.z, self.rho, x)
+        x, z, rho = jax.lax.stop_gradient((x, self.z, self.rho))
+        spread = jnp.exp((self.proposal.log_second_moment(x / rho) - math.log(self.samples)) / 2)
+        blur = 2 * rounding_unit() * jnp.abs(jnp.sqrt((1 - rho) * (1 + rho)) * z).max() / rho  # of f's points
+        return value, _QUANTILE * spread + blur
+
+    def _trusts(self, x: Points, estimate: Estimate) -> jax.Array:
+        return estimate.error <= _QUANTILE * LARGEST_STANDARD_ERROR
 
 
 def reweighted_ornstein_uhlenbeck(
     f: Concept,
-    z: Any,
-    rho: Any,
+    z: ArrayLike,
+    rho: ArrayLike,
     proposal: Proposal | None = None,
     *,
     with_error: bool = False,
@@ -147,44 +117,26 @@ def reweighted_ornstein_uhlenbeck(
     """
     z, rho = as_translate(f, z, rho)
     proposal, samples = _as_proposal(proposal, f.intrinsic_dim), as_count(samples, "samples", 1)
-    require(
-        proposal.dim in (f.dim, f.intrinsic_dim),
-        f"proposal has dim {proposal.dim}, but f has dim {f.dim} and intrinsic_dim {f.intrinsic_dim}",
-    )
+    check_dim(f, proposal.dim, "proposal")
     require(samples * proposal.dim <= MAX_DRAWS, f"samples times dim is over the limit of {MAX_DRAWS:,}")
-    return Reweighted(f, z, rho, proposal, samples, seed, with_error)
+    inner, frame = (f, None) if proposal.dim == f.dim else f.reduce()
+    mean = Reweighted(f.dim, frame, inner, seen_through(frame, z), rho, proposal, as_key(seed), samples)
+    return mean.replace(_sampled=True)._reporting(with_error)
 
 
 def _as_proposal(proposal: Proposal | None, dim: int) -> Proposal:
-    if proposal is None:
-        return GaussianProposal(dim)
-    require(isinstance(proposal, Proposal), "proposal must be a GaussianProposal or a LaplaceProposal")
-    return proposal
-
-
-@jax.jit
-def _evaluate(operator: Reweighted, x: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """The mean, its standard error, and how far rounding the points at which f is read can move it."""
-    operator, x = in_working_precision(operator, x)
-    x, proposal = seen_through(operator.frame, x), operator.proposal
-    s = proposal.sample(operator.samples, operator.key)
-    log_moment = proposal.log_second_moment(jax.lax.stop_gradient(x / operator.rho))
-    value = _weighted_mean(proposal, s, operator.concept, operator.z, operator.rho, x)
-    z, rho = jax.lax.stop_gradient((operator.z, operator.rho))
-    blur = 2 * rounding_unit() * jnp.abs(jnp.sqrt((1 - rho) * (1 + rho)) * z).max() / rho
-    return value, jnp.exp((log_moment - math.log(operator.samples)) / 2), blur
+    require(isinstance(proposal, Proposal | None), "proposal must be a GaussianProposal or a LaplaceProposal")
+    return proposal or GaussianProposal(dim)
 
 
 @jax.custom_jvp
-def _weighted_mean(
-    proposal: Proposal, s: jax.Array, f: Concept, z: jax.Array, rho: jax.Array, x: jax.Array
-) -> Any:
+def _weighted_mean(proposal: Proposal, s: Points, f: Concept, z: Vector, rho: Scalar, x: Points) -> Values:
     signs = f(jnp.sqrt((1 - rho) * (1 + rho)) * z[None] + rho * s)
     return map_points(lambda u: jnp.mean(signs * jnp.exp(proposal._log_ratio(s, u))), s.size, x / rho)
 
 
 @_weighted_mean.defjvp
-def _weighted_mean_jvp(primals: Any, tangents: Any) -> Any:
+def _weighted_mean_jvp(primals: tuple, tangents: tuple) -> tuple[Values, Values]:
     def smoothed(f: Concept, z: jax.Array, rho: jax.Array, x: jax.Array) -> jax.Array:
         return smoothed_translate(gaussian_smooth(f, rho, with_error=True), z, x)[0]
 

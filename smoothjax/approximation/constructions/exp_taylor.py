@@ -16,9 +16,9 @@ import numpy as np
 from jax.scipy.special import erf
 from numpy.typing import ArrayLike
 
-from ...core import as_parameter, in_float64, refuse_unless, require
+from ...core import as_parameter, in_float64, is_traced, refuse_unless, require
 
-MAX_TERMS = 1_000_000
+MAX_TERMS = 1_000_000  # one pass over them takes about a second
 _TILT = 1.8350370674291887  # minimises t (t + 1) / (2 ln t)
 SLOPE = _TILT * (_TILT + 1) / (2 * math.log(_TILT))
 _BATCH_ENTRIES = 2**19  # table entries held at once
@@ -46,10 +46,7 @@ def exp_taylor_error(alpha: ArrayLike, terms: ArrayLike) -> jax.Array:
     """
     counts = _as_terms(terms)
     spread = jnp.asarray(as_parameter(alpha, "alpha"))
-    try:
-        shape = np.broadcast_shapes(spread.shape, counts.shape)
-    except ValueError:
-        raise ValueError(f"alpha {spread.shape} and terms {counts.shape} do not broadcast") from None
+    shape = np.broadcast_shapes(spread.shape, counts.shape)
     if 0 in shape:
         return jnp.zeros(shape, spread.dtype)
     valid = (spread >= 0) & (spread < np.inf)
@@ -102,10 +99,8 @@ def signed_remainders(variance: jax.Array, count: int) -> jax.Array:
 
 
 def _as_terms(terms: ArrayLike) -> np.ndarray:
-    try:
-        counts = np.asarray(terms)
-    except jax.errors.TracerArrayConversionError:
-        raise ValueError("terms must be concrete: close over it, or mark it static") from None
+    require(not is_traced(terms), "terms must be concrete: close over it, or mark it static")
+    counts = np.asarray(terms)
     whole = counts.dtype.kind in "iuf" and np.all(counts == np.floor(counts))
     require(whole and np.all(counts >= 1), "terms must be whole numbers, at least 1")
     require(counts <= MAX_TERMS, f"terms must be at most {MAX_TERMS:,}")

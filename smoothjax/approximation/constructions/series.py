@@ -1,8 +1,8 @@
 """Eq. (3) and the Hermite truncation, as weighted sums of the Taylor parts of the smoothed concept."""
 
+import abc
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -10,67 +10,54 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...concepts import Concept
-from ...core import Estimate, Seed, as_flag
+from ...core import Estimate, Seed
 from ...core.blocks import map_points
-from ...gaussian.lines import CONFIDENCE
+from ...core.types import AnyArray, Points, Scalar, Vector
+from ...core.workarounds import quotient
 from ...gaussian.normal import Measured, rounding_unit, shift_error
-from ...polynomials.basis import quotient
 from ...smoothing import taylor_parts
-from ...smoothing.common import at_rho, lines_for
+from ...smoothing.common import at_rho
 from ...smoothing.operators import LARGEST_SAMPLED_ALPHA
-from .approximant import Approximant, seen_through
+from .approximant import Approximant, Frame, own_frame, seen_through, unembedded
 from .exp_taylor import signed_remainders
 
 
 class PartSeries(Approximant):
     """sum_n g_n(x / rho) w_n, where g_n is the degree-n Taylor part of u -> T_rho f_(rho u)(z)."""
 
-    concept: Any
-    z: Any
-    rho: Any
+    concept: Concept
+    z: Vector
+    rho: Scalar
     samples: int = eqx.field(static=True)
-    sampled: Any = eqx.field(static=True)
-    seed: Seed
+    stride: eqx.AbstractClassVar[int]  # the degrees that each further part adds
+    frame_of: eqx.AbstractClassVar[Callable[[Concept], Frame]]
+    seed: Seed | None  # None where there are no lines, so that every leaf can be differentiated
 
     _remedy = (
         "rounding grows at least like exp(|x|^2 / (2 rho^2)), and sampling ends at |x| = 2.5 rho. "
         "Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
     )
 
-    def __init__(
-        self,
-        f: Concept,
-        z: Any,
-        rho: Any,
-        degree: int,
-        frame: Any,
-        samples: int,
-        seed: Seed,
-        with_error: bool,
-    ) -> None:
-        lines = lines_for(f, "parts", samples, seed)
-        self.concept, self.z, self.rho, self.frame = f, z, rho, frame
-        self.dim, self.degree, self.with_error = f.dim, degree, as_flag(with_error, "with_error")
-        self.samples, self.sampled = samples, lines is not None and lines.is_random
-        self.seed = None if lines is None else seed
+    def __init__(self, f: Concept, z: Vector, rho: Scalar, degree: int, samples: int, seed: Seed) -> None:
+        self.concept, self.z, self.rho, self.degree = f, z, rho, degree
+        self.dim, self.frame = f.dim, self.frame_of(f)
+        self.samples, self.seed = samples, seed if f.sampled_dim("parts") else None
+        self._sampled = f.sampled_dim("parts") > 1
 
-    def estimate(self, x: jax.Array) -> Estimate:
-        return self._report(at_rho(functools.partial(_summed, False), self.rho, self, x))
+    def _measure(self, x: Points) -> Measured:
+        return at_rho(functools.partial(_summed, False), self.rho, self, x)
 
-    def sweep(self, x: jax.Array) -> Estimate:
-        """The polynomials of degree 0, ..., ``degree`` along a new last axis. Runs under jit."""
-        return self._report(at_rho(functools.partial(_summed, True), self.rho, self, x))
+    def _truncations(self, x: Points) -> Measured:
+        return at_rho(functools.partial(_summed, True), self.rho, self, x)
+
+    @abc.abstractmethod
+    def combine(self, parts: jax.Array, errors: jax.Array, u: Points, every_degree: bool) -> Measured:
+        """The weighted sum of the parts (..., count) at u = x / rho, and its error."""
 
     @property
     def count(self) -> int:
         """The number of parts."""
-        raise NotImplementedError
-
-    def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
-        raise NotImplementedError
-
-    def _report(self, measured: Measured) -> Estimate:
-        return Estimate.around(*measured, *(("statistical", CONFIDENCE) if self.sampled else ()))
+        return self.degree // self.stride + 1
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(degree {self.degree}, {self.concept!r}, rho {self.rho})"
@@ -79,9 +66,7 @@ class PartSeries(Approximant):
 class HermiteSeries(PartSeries):
     """Every weight is 1."""
 
-    @property
-    def count(self) -> int:
-        return self.degree + 1
+    stride, frame_of = 1, staticmethod(own_frame)
 
     def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
         total = jnp.cumsum if every_degree else jnp.sum
@@ -91,9 +76,7 @@ class HermiteSeries(PartSeries):
 class TaylorSeries(PartSeries):
     """With m terms the weights are w_n = E q_(m-n)(X), for X ~ N(-|u|^2 / 2, |u|^2)."""
 
-    @property
-    def count(self) -> int:
-        return self.degree // 2 + 1
+    stride, frame_of = 2, staticmethod(lambda f: unembedded(f)[1])
 
     def combine(self, parts: jax.Array, errors: jax.Array, u: jax.Array, every_degree: bool) -> Measured:
         index = jnp.arange(self.count)
@@ -102,7 +85,7 @@ class TaylorSeries(PartSeries):
             remainders = signed_remainders(u @ u, self.count)
             rounding = (index + 4) * rounding_unit() * jnp.abs(remainders)
 
-            def with_terms(terms: Any) -> Measured:
+            def with_terms(terms: int | jax.Array) -> Measured:
                 used, place = index < terms, terms - 1 - index
                 weights = jnp.where(used, 1 - remainders[place], 0)
                 error = errors * jnp.abs(weights) + jnp.abs(parts) * rounding[place]
@@ -122,7 +105,7 @@ def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries
     def parts_at(u: jax.Array) -> Estimate:
         return taylor_parts(p.concept, shrink * p.z, rho, u, p.count, samples=p.samples, seed=seed)
 
-    if every_degree and p.sampled and p.concept.intrinsic_dim == 2 and x[..., 0].size > p.count:
+    if every_degree and p._sampled and p.concept.intrinsic_dim == 2 and x[..., 0].size > p.count:
         parts = _from_circle(parts_at, p.concept.reduce()[1], u, p.count)
     else:
         parts = parts_at(u)
@@ -137,7 +120,7 @@ def _summed(every_degree: bool, shrink: jax.Array, rho: jax.Array, p: PartSeries
     return value, jax.lax.stop_gradient(error)
 
 
-def _from_circle(parts_at: Callable[[jax.Array], Estimate], frame: Any, u: jax.Array, count: int) -> Estimate:
+def _from_circle(parts_at: Callable[[Points], Estimate], frame: AnyArray, u: Points, count: int) -> Estimate:
     """The parts at many points of a plane, from ``count`` directions.
 
     Part n is |u|^n times a trigonometric polynomial with the frequencies -n, 2 - n, ..., n.

@@ -4,31 +4,34 @@ Each is a callable pytree with ``.degree``, ``.dim`` and ``.expand(radius)``. It
 grad, in x, z, rho and the concept's parameters.
 """
 
-import warnings
 from typing import Any
 
 import jax
+from jax.typing import ArrayLike
 
 from ...concepts import Concept
-from ...core import Seed, as_count, as_positive, require
+from ...core import Estimate, Seed, as_count, as_points, as_positive, require
+from ...core.types import Points
+from ...smoothing.common import in_working_precision, lines_for
 from ...smoothing.operators import SAMPLES
-from .approximant import as_translate, own_frame, unembedded
+from .approximant import Approximant, as_translate
+from .bounds import Method, check_method
 from .chebyshev import ChebyshevSeries
-from .series import HermiteSeries, TaylorSeries
+from .series import HermiteSeries, PartSeries, TaylorSeries
 
-MAX_DEGREE = 20_000
+MAX_DEGREE = 20_000  # Eq. (3) reaches |x| / rho = 48 with this, far beyond what float64 can carry
 
 
 def taylor_polynomial(
     f: Concept,
-    z: Any,
-    rho: Any,
+    z: ArrayLike,
+    rho: ArrayLike,
     terms: int,
     *,
     with_error: bool = False,
     samples: int = 4 * SAMPLES,
     seed: Seed = 0,
-) -> TaylorSeries:
+) -> Approximant:
     """Eq. (3): p_z(x) = E_s f(sqrt(1 - rho^2) z + rho s) q(x . s / rho - |x|^2 / (2 rho^2)).
 
     q is the exponential series cut to ``terms`` terms, so the degree is 2 (terms - 1). The polynomial is
@@ -54,20 +57,20 @@ def taylor_polynomial(
     """
     z, rho = as_translate(f, z, rho)
     degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
-    _check_sampling(f, "taylor", samples, seed, 4 * SAMPLES)
-    return TaylorSeries(f, z, rho, degree, unembedded(f)[1], samples, seed, with_error)
+    lines_for(f, "parts", samples, seed, 4 * SAMPLES)
+    return TaylorSeries(f, z, rho, degree, samples, seed)._reporting(with_error)
 
 
 def hermite_polynomial(
     f: Concept,
-    z: Any,
-    rho: Any,
+    z: ArrayLike,
+    rho: ArrayLike,
     degree: int,
     *,
     with_error: bool = False,
     samples: int = 4 * SAMPLES,
     seed: Seed = 0,
-) -> HermiteSeries:
+) -> Approximant:
     """p_z with the density ratio cut to its Hermite terms: the Taylor polynomial of x -> T_rho f_x(z) at 0.
 
     With alpha = |x| / rho its error is at most (sum_{n > degree} alpha^(2n) / n!)^(1/2), so it needs a
@@ -91,21 +94,21 @@ def hermite_polynomial(
         0.6084
     """
     z, rho = as_translate(f, z, rho)
-    _check_sampling(f, "hermite", samples, seed, 4 * SAMPLES)
-    return HermiteSeries(f, z, rho, _as_degree(degree), own_frame(f), samples, seed, with_error)
+    lines_for(f, "parts", samples, seed, 4 * SAMPLES)
+    return HermiteSeries(f, z, rho, _as_degree(degree), samples, seed)._reporting(with_error)
 
 
 def chebyshev_polynomial(
     f: Concept,
-    z: Any,
-    rho: Any,
+    z: ArrayLike,
+    rho: ArrayLike,
     degree: int,
-    radius: Any,
+    radius: ArrayLike,
     *,
     with_error: bool = False,
     samples: int = SAMPLES,
     seed: Seed = 0,
-) -> ChebyshevSeries:
+) -> Approximant:
     """The Chebyshev series of x -> T_rho f_x(z), cut at a total degree, for |x| <= radius.
 
     The series lives on the cube of half-width ``radius`` in the concept's own subspace. It needs a degree of
@@ -132,25 +135,30 @@ def chebyshev_polynomial(
     """
     z, rho = as_translate(f, z, rho)
     radius = as_positive(radius, "radius")
-    _check_sampling(f, "chebyshev", samples, seed, SAMPLES)
-    return ChebyshevSeries(f, z, rho, _as_degree(degree), radius, samples, seed, with_error)
+    lines_for(f, "smooth", samples, seed, SAMPLES)
+    return ChebyshevSeries(f, z, rho, _as_degree(degree), radius, samples, seed)._reporting(with_error)
 
 
-def is_sampled(f: Concept, method: str) -> bool:
-    """Whether that polynomial of ``f`` is computed from random lines."""
-    return f.sampled_dim("smooth" if method == "chebyshev" else "parts") > 1
+def degree_sweep(
+    method: Method, f: Concept, z: ArrayLike, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
+) -> Estimate:
+    """p_z(x) at the degrees 0, ..., ``max_degree``, of shape (..., max_degree + 1), from one compilation.
+
+    An odd degree of Eq. (3) repeats the even one below it. Nothing is refused: lost values have a large or
+    NaN error. ``options`` are those of the method's own function; Chebyshev's needs ``radius``.
+    """
+    check_method(method)
+    build = {"taylor": taylor_polynomial, "hermite": hermite_polynomial, "chebyshev": chebyshev_polynomial}
+    size = max_degree // 2 + 1 if method == "taylor" else max_degree
+    return _sweep(build[method](f, z, rho, size, **options).replace(degree=max_degree), as_points(x, f.dim))
 
 
-def _check_sampling(f: Concept, method: str, samples: int, seed: Seed, usual_samples: int) -> None:
-    if is_sampled(f, method):
-        return
-    seeded = isinstance(seed, jax.Array) or as_count(seed, "seed") != 0
-    if as_count(samples, "samples", 1) != usual_samples or seeded:
-        message = f"samples and seed have no effect: this {type(f).__name__} needs no sampling"
-        warnings.warn(message, stacklevel=3)
+@jax.jit
+def _sweep(p: PartSeries | ChebyshevSeries, x: Points) -> Estimate:
+    p, x = in_working_precision(p, x)
+    return p._report(p._truncations(x))
 
 
-def _as_degree(value: int) -> int:
-    degree = as_count(value, "degree")
-    require(degree <= MAX_DEGREE, f"the degree {degree:,} is over the limit of {MAX_DEGREE:,}")
-    return degree
+def _as_degree(degree: int) -> int:
+    require(as_count(degree, "degree") <= MAX_DEGREE, f"degree {degree} is over the limit of {MAX_DEGREE:,}")
+    return int(degree)

@@ -18,7 +18,7 @@ from ..best.gauges import Gauge, gauge_for
 from ..best.targets import Domain, Norm, basis_for, error_estimate, reduced
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error
-from ..constructions.sweeps import degree_sweep
+from ..constructions.translates import degree_sweep
 
 ALL_METHODS = (*METHODS, "best")
 MAX_DEGREE = 2000

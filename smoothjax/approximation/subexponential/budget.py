@@ -12,6 +12,7 @@ from ...measures.law import Law
 from .cut_moments import log_sizes
 from .damped_series import log_chebyshev_coefficients
 
+# Each limit keeps one construction to about a minute.
 MAX_TERMS = {1: 2048, 2: 192}  # by dimension
 MAX_FACTOR_DEGREE = 4096
 MAX_CUT = 40.0
@@ -19,44 +20,47 @@ MAX_REACH = 1000.0
 
 
 class Budget:
-    """What each truncation can cost, whatever the concept: means over the length r of v."""
+    """What each truncation can cost, whatever the concept: means over the length r of v.
 
-    def __init__(self, law: Law, rho: float, rank: int, eps: float) -> None:
+    Attributes:
+        cut: The one given, or the least that fits its share of eps.
+        log_series_errors: For each m, the log of E e^(-r^2/2) sum_{a >= m} r^a size_a.
+    """
+
+    def __init__(self, law: Law, rho: float, rank: int, eps: float, cut: float | None = None) -> None:
         rule = law.polar(rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
         self.radii, self.log_mass = rule.radii, rule.radial_log_mass
         self.rank, self.share = rank, eps / 3  # the share of each of the three truncations
+        if cut is None:
+            self._first(np.array([self._cut_error(MAX_CUT) < self.share]), f"a cut at {MAX_CUT:g}")
+            cut = brentq(lambda cut: self._cut_error(cut) - 0.99 * self.share, 0, 2 * MAX_CUT, xtol=1e-4)
+        self.cut, count = cut, int(3 * cut**2) + 100  # past a = e cut^2 the terms vanish
+        powers = np.arange(count)[:, None] * np.log(self.radii)
+        terms = log_sizes(rank, cut, count) + logsumexp(powers + self.log_mass - self.radii**2 / 2, axis=1)
+        tails = np.logaddexp.accumulate(terms[::-1])[::-1]
+        self.log_series_errors = np.pad(tails, (0, MAX_TERMS[rank]), mode="edge")[: MAX_TERMS[rank] + 1]
 
-    def cut_error(self, cut: float) -> float:
+    def _cut_error(self, cut: float) -> float:
         """The mass of N(v, I) outside the cut."""
         near = self.radii < cut + 9
         outside = np.ones(len(near))
         outside[near] = ncx2.sf(cut**2, self.rank, np.maximum(self.radii[near] ** 2, 1e-12))
         return float(np.exp(self.log_mass) @ outside)
 
-    def cut(self) -> float:
-        self._require(self.cut_error(MAX_CUT) < self.share, f"a cut at {MAX_CUT:g}")
-        return brentq(lambda cut: self.cut_error(cut) - 0.99 * self.share, 0, 2 * MAX_CUT, xtol=1e-4)
+    def series_error(self, terms: int) -> float:
+        """What the cut and a series of that length cost together."""
+        return self._cut_error(self.cut) + math.exp(self.log_series_errors[terms])
 
-    def series_errors(self, cut: float) -> np.ndarray:
-        """For each m, the log of E e^(-r^2/2) sum_{a >= m} r^a size_a. Past a = e cut^2 the terms vanish."""
-        count = int(3 * cut**2) + 100
-        powers = np.arange(count)[:, None] * np.log(self.radii)
-        terms = log_sizes(self.rank, cut, count) + logsumexp(
-            powers + self.log_mass - self.radii**2 / 2, axis=1
-        )
-        tails = np.logaddexp.accumulate(terms[::-1])[::-1]
-        return np.pad(tails, (0, MAX_TERMS[self.rank]), mode="edge")
-
-    def terms(self, series_errors: np.ndarray) -> int:
-        most = MAX_TERMS[self.rank]
-        return self._first(series_errors[1 : most + 1], f"{most} terms") + 1
+    def terms(self) -> int:
+        """The shortest series that fits its share."""
+        fits = self.log_series_errors[1:] <= math.log(self.share)
+        return 1 + self._first(fits, f"{MAX_TERMS[self.rank]} terms")
 
     def factor(self, sizes: np.ndarray, reach: float | None, degree: int | None) -> tuple[float, int]:
         """The reach and degree of the Gaussian factor: the least degree that fits the budget, or with one
         of them given, the other that comes nearest."""
-        log_weight = self.log_mass + logsumexp(
-            sizes[:, None] + np.arange(len(sizes))[:, None] * np.log(self.radii), axis=0
-        )
+        powers = np.outer(np.log(self.radii), np.arange(len(sizes)))
+        log_weight, allowed = self.log_mass + logsumexp(sizes + powers, axis=1), math.log(self.share)
         for most in (32, 256, MAX_FACTOR_DEGREE) if degree is None else (degree,):
             # Past 2 most + 8 the series has not begun to converge at that degree.
             reaches = np.geomspace(0.01, min(2 * most + 8, MAX_REACH), 96) if reach is None else [reach]
@@ -64,11 +68,11 @@ class Budget:
             errors = np.array([self._factor_errors(log_weight, length, most + 1) for length in reaches])
             if degree is not None:
                 return float(reaches[np.argmin(errors[:, degree])]), degree
-            if errors.min() <= math.log(self.share):
+            if errors.min() <= allowed:
                 break
-        if reach is not None and errors.min() > math.log(self.share):
+        if reach is not None and errors.min() > allowed:
             return reach, int(np.argmin(errors))
-        degree = self._first(errors.min(axis=0), f"a Gaussian factor of degree {MAX_FACTOR_DEGREE}")
+        degree = self._first(errors.min(axis=0) <= allowed, f"a factor of degree {MAX_FACTOR_DEGREE}")
         return float(reaches[np.argmin(errors[:, degree])]), degree
 
     def _factor_errors(self, log_weight: np.ndarray, reach: float, count: int) -> np.ndarray:
@@ -78,21 +82,14 @@ class Budget:
         dropped = np.logaddexp.accumulate(log_coef[::-1])[::-1][1 : count + 1]
         outside = self.radii > reach
         errors = dropped + np.logaddexp.reduce(log_weight[~outside], initial=-np.inf)
-        if not outside.any():
-            return errors
         growth, n = 2 * np.arccosh(self.radii[outside] / reach), np.arange(1, count + 1)
-        return np.logaddexp(
-            errors, log_coef[n] + logsumexp(n[:, None] * growth + log_weight[outside], axis=1)
-        )
+        beyond = logsumexp(n[:, None] * growth + log_weight[outside], axis=1)
+        return np.logaddexp(errors, log_coef[n] + beyond)
 
-    def _first(self, log_errors: np.ndarray, limit: str) -> int:
-        fits = log_errors <= math.log(self.share)
-        self._require(fits.any(), limit)
-        return int(np.argmax(fits))
-
-    def _require(self, feasible: bool | np.bool_, limit: str) -> None:
+    def _first(self, fits: np.ndarray, limit: str) -> int:
         require(
-            feasible,
+            fits.any(),
             f"eps = {3 * self.share:g} needs more than {limit}, which is the limit: the marginal is too "
             "wide or heavy beside rho. Raise rho or eps, or use best_polynomial",
         )
+        return int(np.argmax(fits))

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +12,13 @@ from ...core import Estimate, as_count, as_number, as_positive, in_float64, requ
 from ...measures import Marginal
 from ...measures.law import Atoms, Law
 from ...smoothing import gaussian_smooth
-from ..constructions.approximant import Approximant, as_translate
+from ..constructions.approximant import Approximant, as_translate, check_dim
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
 from .cut_moments import cut_moments, log_sizes
-from .damped_series import DampedSeries, exactly_damped, padded
-from .whole_space import measure
+from .damped_series import DampedSeries, GaussianFactor, PowerSeries, exactly_damped
+from .whole_space import Target, measure
 
-MAX_ATOMS = 4096
+MAX_ATOMS = 4096  # the series is summed afresh at each
 
 
 @dataclass(frozen=True)
@@ -109,14 +108,9 @@ def subexponential_polynomial(
     inner, frame, law = in_subspace(f, marginal)
     rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
 
-    budget = Budget(law, rho, rank, eps)
-    cut = budget.cut() if cut is None else as_number(as_positive(cut, "cut"), "cut", most=MAX_CUT)
-    series_errors = budget.series_errors(cut)
-    if terms is None:
-        terms = budget.terms(series_errors)
-    terms = as_count(terms, "terms", 1, MAX_TERMS[rank])
-    if reach is not None:
-        reach = as_number(as_positive(reach, "reach"), "reach", most=MAX_REACH)
+    budget = Budget(law, rho, rank, eps, _as_length(cut, "cut", MAX_CUT))
+    cut, reach = budget.cut, _as_length(reach, "reach", MAX_REACH)
+    terms = budget.terms() if terms is None else as_count(terms, "terms", 1, MAX_TERMS[rank])
     if factor_degree is not None:
         factor_degree = as_count(factor_degree, "factor_degree", most=MAX_FACTOR_DEGREE)
     sizes = log_sizes(rank, cut, terms)
@@ -124,9 +118,10 @@ def subexponential_polynomial(
         reach, factor_degree = budget.factor(sizes, reach, factor_degree)
 
     moments, _ = cut_moments(inner, center, rho, cut, terms, eps / 100)
-    polynomial = DampedSeries(moments, sizes, reach, factor_degree, rho, frame)
+    factors = GaussianFactor(reach, factor_degree), PowerSeries(moments, sizes, rank)
+    polynomial = DampedSeries(f.dim, frame, 2 * factor_degree + terms - 1, *factors, rho)
     error, tail, factor_error = measure(polynomial, law, _target(inner, center, rho, law, eps), eps)
-    bound = budget.cut_error(cut) + math.exp(series_errors[terms]) + factor_error
+    bound = budget.series_error(terms) + factor_error
     status = "reached" if error.high <= eps else "failed" if error.low > eps else "inconclusive"
     if status != "reached":
         advice = (
@@ -139,25 +134,24 @@ def subexponential_polynomial(
     return Construction(polynomial, status, error, tail, bound, cut, terms, reach, factor_degree)
 
 
-def _target(
-    f: Concept, center: np.ndarray, rho: float, law: Law, eps: float
-) -> Callable[[np.ndarray], Estimate]:
+def _as_length(value: float | None, name: str, most: float) -> float | None:
+    return None if value is None else as_number(as_positive(value, name), name, most=most)
+
+
+def _target(f: Concept, center: np.ndarray, rho: float, law: Law, eps: float) -> Target:
     """G(v) = E f(center + rho (v + s)). Sampling would be slow and coarse at so many points, so a concept
     with no closed form takes the series itself, cut far later, with the mean error of those cuts."""
-    smooth = gaussian_smooth(f, rho, with_error=True)
-    if smooth.lines is None or not smooth.lines.is_random:
-        return lambda v: smooth(center + rho * v)
+    if f.sampled_dim("smooth") <= 1:
+        return lambda v: gaussian_smooth(f, rho, with_error=True)(center + rho * v)
     budget = Budget(law, rho, f.dim, eps / 100)
-    cut = budget.cut()
-    series_errors = budget.series_errors(cut)
-    terms = min(MAX_TERMS[f.dim], 1 + int(np.sum(series_errors[1:] > math.log(budget.share))))
-    moments, angle_error = cut_moments(f, center, rho, cut, terms, eps / 1000)
-    series = padded(moments, log_sizes(f.dim, cut, terms), f.dim)
-    cuts = budget.cut_error(cut) + math.exp(series_errors[terms])
+    terms = min(MAX_TERMS[f.dim], 1 + int(np.sum(budget.log_series_errors[1:] > math.log(budget.share))))
+    moments, angle_error = cut_moments(f, center, rho, budget.cut, terms, eps / 1000)
+    series = PowerSeries(moments, log_sizes(f.dim, budget.cut, terms), f.dim)
 
     def at(v: np.ndarray) -> Estimate:
         growth = math.sqrt(terms) * (1 + 3 * np.linalg.norm(v, axis=-1))  # E exp(|v| |s| - |v|^2 / 2)
-        return Estimate.around(np.asarray(exactly_damped(*series, v)), cuts + angle_error * growth)
+        error = budget.series_error(terms) + angle_error * growth
+        return Estimate.around(np.asarray(exactly_damped(series, v)), error)
 
     return at
 
@@ -167,10 +161,7 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, La
     require(isinstance(marginal, Marginal), f"marginal must be a Marginal, not {marginal!r}")
     rank = f.intrinsic_dim
     require(rank in MAX_TERMS, f"the intrinsic dimension of f must be 1 or 2, not {rank}")
-    require(
-        marginal.dim in (f.dim, rank),
-        f"marginal has dim {marginal.dim}, but f has dim {f.dim} and intrinsic_dim {rank}",
-    )
+    check_dim(f, marginal.dim, "marginal")
     inner, frame = f.reduce()
     frame = np.asarray(frame, float)
     law = marginal.projected(frame if marginal.dim == f.dim else np.eye(rank)) or marginal.law()
@@ -179,8 +170,5 @@ def in_subspace(f: Concept, marginal: Marginal) -> tuple[Concept, np.ndarray, La
         return inner, frame, Atoms(law.points @ frame.T, law.weights) if marginal.dim == f.dim else law
     if law.dim == rank and (rank < f.dim or np.array_equal(frame, np.eye(rank))):
         return inner, frame, law
-    require(
-        f.dim in MAX_TERMS,
-        f"the law of this marginal in the subspace of f is not known: give a marginal of dim {rank}",
-    )
+    require(f.dim in MAX_TERMS, f"the law in the subspace of f is unknown: give a marginal of dim {rank}")
     return f, np.eye(f.dim), marginal.law()

@@ -9,13 +9,15 @@ import math
 
 import numpy as np
 from scipy.integrate import cubature
-from scipy.special import gammainc, gammaln
+from scipy.special import gammaln
 
 from ...concepts import Concept
+from ...core.blocks import map_blocks
 from ...polynomials import multi_indices, term_degrees
+from ..constructions.bounds import log_gamma_share
 
 SPAN = 16.0  # Concept.jumps searches a black box for |t| up to this
-_SUBDIVISIONS = 200
+_SUBDIVISIONS = 200  # of the angle: enough to close in on a few corners
 _LINES_AT_ONCE = 32  # the rule asks for 21 or 31, and one shape is compiled
 _SCANNED_LINES = 4096  # a part of the concept that lies between two neighbours among these can be missed
 
@@ -23,7 +25,8 @@ _SCANNED_LINES = 4096  # a part of the concept that lies between two neighbours 
 def log_sizes(rank: int, cut: float, terms: int) -> np.ndarray:
     """log E[|s_1|^n; |s| <= cut] / n! for n < terms: for |F| <= 1, the most that a part can be at |v| = 1."""
     n = np.arange(terms)
-    radial = n / 2 * math.log(2) - gammaln(rank / 2) + _log_lower_gamma((n + rank) / 2, cut**2 / 2)
+    shape = (n + rank) / 2
+    radial = n / 2 * math.log(2) + gammaln(shape) - gammaln(rank / 2) + log_gamma_share(shape, cut**2 / 2)
     return radial + _log_angular(rank, n) - gammaln(n + 1)
 
 
@@ -37,18 +40,17 @@ def cut_moments(
     """
     rank, n, unit = f.dim, np.arange(terms), cut / SPAN
     shape, parity = (n + rank) / 2, (-1.0) ** n
-    whole = _log_lower_gamma(shape, cut**2 / 2)
+    whole = log_gamma_share(shape, cut**2 / 2)
 
-    def crossings(directions: np.ndarray) -> list[np.ndarray]:
-        padded = np.resize(directions, (_LINES_AT_ONCE if rank > 1 else 1, rank))
-        return [part[: len(directions)] for part in f.jumps(center, rho * unit * padded)]
+    def crossings(directions: np.ndarray) -> tuple[np.ndarray, ...]:
+        return f.jumps(center, rho * unit * directions)
 
     def along(directions: np.ndarray) -> np.ndarray:
         """On each line t -> t direction, the mean of F t^n over that of |t|^n: (lines, terms)."""
-        start, places, jumps = crossings(directions)
+        start, places, jumps = map_blocks(crossings, _LINES_AT_ONCE ** (rank - 1), directions, pad=True)
         line, slot = np.nonzero(jumps)
         t = np.clip(unit * places[line, slot], -cut, cut)[:, None]
-        primitive = np.exp(_log_lower_gamma(shape, t**2 / 2) - whole) * np.where(t < 0, -parity, 1)
+        primitive = np.exp(log_gamma_share(shape, t**2 / 2) - whole) * np.where(t < 0, -parity, 1)
         totals = start[:, None] * (1 + parity)
         np.add.at(totals, line, jumps[line, slot, None] * (1 - primitive))
         return totals / 2
@@ -88,11 +90,3 @@ def _directions(turn: np.ndarray) -> np.ndarray:
 def _log_angular(rank: int, n: np.ndarray) -> np.ndarray:
     """log E|theta_1|^n for a uniform unit vector theta."""
     return gammaln((n + 1) / 2) - gammaln((n + rank) / 2) + gammaln(rank / 2) - gammaln(0.5)
-
-
-def _log_lower_gamma(shape: np.ndarray, end: float | np.ndarray) -> np.ndarray:
-    """log int_0^end t^(shape-1) e^-t dt. Where the regularised value underflows, its series is geometric."""
-    share = gammainc(shape, end)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        tiny = shape * np.log(end) - end - np.log(shape) - np.log1p(-end / (shape + 1))
-        return np.where(share > 1e-290, np.log(share) + gammaln(shape), tiny)

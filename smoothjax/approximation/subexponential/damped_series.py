@@ -5,16 +5,17 @@ float. So each factor is computed as a mantissa and a logarithmic scale.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.special import ive
 
-from ...core import Estimate
+from ...core import Module
 from ...core.blocks import map_points
+from ...core.types import Points
+from ...gaussian.normal import Measured
 from ...polynomials import multi_indices, term_count, term_degrees
 from ..constructions.approximant import Approximant, seen_through
 
@@ -22,76 +23,109 @@ from ..constructions.approximant import Approximant, seen_through
 class Scaled(NamedTuple):
     """The number ``mantissa * exp(log)``; ``size`` is the sum of absolute terms behind the mantissa."""
 
-    mantissa: Any
-    size: Any
-    log: Any
+    mantissa: jax.Array
+    size: jax.Array
+    log: jax.Array
+
+
+class GaussianFactor(Module):
+    """P_n(|v|^2 / 2), for the Chebyshev series P of e^-t on |v| <= ``reach``, cut at the degree n.
+
+    ``log_coef`` holds its coefficients some way past n, and is padded so that few shapes are compiled.
+    """
+
+    reach: float
+    degree: float  # not static, so that one compilation serves every degree; not an int, so that grad runs
+    log_coef: np.ndarray
+
+    def __init__(self, reach: float, degree: int) -> None:
+        count = degree + 40 + int(10 * math.sqrt(math.hypot(reach**2 / 4, degree)))
+        self.reach, self.degree = reach, float(degree)
+        self.log_coef = log_chebyshev_coefficients(reach, count + -count % 512)
+
+    def at(self, square: jax.Array) -> Scaled:
+        """The value where |v|^2 = ``square``. The terms rise to one peak, so only those on the side away
+        from it are summed: the ones kept, or the ones dropped, which are then taken from e^-t."""
+        degree, log_coef = jnp.asarray(self.degree, int), jnp.asarray(self.log_coef)
+        y = 1 - 2 * square / self.reach**2
+        growth = jax.lax.stop_gradient(jnp.arccosh(jnp.maximum(-y, 1.0)))  # |T_j(y)| <= exp(j growth)
+        shrink, last = jnp.exp(-growth), log_coef[degree]
+        rising = log_coef[degree + 1] + growth > last
+
+        def add(state: tuple[jax.Array, ...], j: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
+            previous, current, total, size = state
+            log = jnp.where((j <= degree) == rising, log_coef[j] - last + (j - degree) * growth, -jnp.inf)
+            following = shrink * (jnp.where(j == 0, 1, 2) * y * current - shrink * previous)
+            return (current, following, total + jnp.exp(log) * current, size + jnp.exp(log)), None
+
+        zero = jnp.zeros_like(y)
+        (_, _, total, size), _ = jax.lax.scan(add, (zero, zero + 1, zero, zero), jnp.arange(len(log_coef)))
+        edge = last + degree * growth
+        log = jax.lax.stop_gradient(jnp.where(rising, edge, jnp.maximum(edge, -square / 2)))
+        whole, weight = jnp.exp(jnp.where(rising, -jnp.inf, -square / 2 - log)), jnp.exp(edge - log)
+        return Scaled(whole + jnp.where(rising, weight, -weight) * total, whole + weight * size, log)
+
+
+class PowerSeries(Module):
+    """sum_a E[F(s) (v . s)^a / a!; |s| <= T]. Part a is ``exp(log_sizes[a])`` times a form whose monomials
+    have the coefficients ``moments``. Both are padded, so that few shapes are compiled."""
+
+    moments: np.ndarray
+    log_sizes: np.ndarray
+
+    def __init__(self, moments: np.ndarray, log_sizes: np.ndarray, rank: int) -> None:
+        self.log_sizes = np.pad(log_sizes, (0, -len(log_sizes) % 64), constant_values=-np.inf)
+        self.moments = np.pad(moments, (0, term_count(rank, len(self.log_sizes) - 1) - len(moments)))
+
+    def forms(self, t: jax.Array) -> jax.Array:
+        """Each form at one point t, and the sum of its absolute terms: (terms, 2)."""
+        rank, terms = len(t), len(self.log_sizes)
+        powers, columns = t[:, None] ** jnp.arange(terms)[None], multi_indices(rank, terms - 1).T
+        values = self.moments * math.prod(powers[axis, column] for axis, column in enumerate(columns))
+        both = jnp.stack([values, jnp.abs(values)], axis=-1)
+        return jax.ops.segment_sum(both, term_degrees(rank, terms - 1), terms, indices_are_sorted=True)
+
+    def log_terms(self, length: jax.Array) -> jax.Array:
+        """The log of the most that each part can be at |v| = ``length``."""
+        return self.log_sizes + jnp.arange(len(self.log_sizes)) * jnp.log(length)
+
+    def along(self, forms: jax.Array, length: jax.Array) -> Scaled:
+        """The series at ``length`` times the points whose ``forms`` are given, (..., terms, 2)."""
+        logs = self.log_terms(length)
+        log = jax.lax.stop_gradient(jnp.max(logs))
+        sums = jnp.tensordot(forms, jnp.exp(logs - log), axes=(-2, 0))
+        return Scaled(sums[..., 0], sums[..., 1], log)
+
+    def at(self, v: jax.Array) -> Scaled:
+        length = jnp.sqrt(1 + v @ v)  # any positive scale will do, and this one is smooth at 0
+        return self.along(self.forms(v / length), length)
 
 
 class DampedSeries(Approximant):
-    """p(x) = P_n(|v|^2 / 2) sum_{a < m} E[F(s) (v . s)^a / a!; |s| <= T], with v = x / rho.
+    """p(x) = factor(v) series(v), with v = frame @ x / rho."""
 
-    ``log_chebyshev`` holds the Chebyshev coefficients of e^-t on [0, reach^2 / 2], some way past n.
-    The degree-a part of the series is ``exp(log_sizes[a])`` times a form whose monomials have the
-    coefficients ``moments``. All three are padded, so that few shapes are compiled.
-    """
-
-    rank: Any = eqx.field(static=True)
-    factor_degree: int = eqx.field(static=True)
-    reach: float
+    factor: GaussianFactor
+    series: PowerSeries
     rho: float
-    moments: np.ndarray
-    log_sizes: np.ndarray
-    log_chebyshev: Any
 
-    _remedy = "its value there is beyond the floating-point range; stay where the marginal has its mass"
+    _remedy = "it is beyond the floating-point range; stay where the marginal has its mass"
 
-    def __init__(
-        self,
-        moments: np.ndarray,
-        log_sizes: np.ndarray,
-        reach: float,
-        factor_degree: int,
-        rho: float,
-        frame: np.ndarray,
-    ) -> None:
-        (self.rank, self.dim), self.with_error = frame.shape, False
-        self.degree = 2 * factor_degree + len(log_sizes) - 1
-        self.factor_degree, self.reach, self.rho, self.frame = factor_degree, reach, rho, frame
-        self.moments, self.log_sizes = padded(moments, log_sizes, self.rank)
-        count = factor_degree + 40 + int(10 * math.sqrt(math.hypot(reach**2 / 4, factor_degree)))
-        self.log_chebyshev = log_chebyshev_coefficients(reach, count + -count % 512)
+    def _measure(self, x: Points) -> Measured:
+        def at(v: jax.Array) -> Measured:
+            value, rounding, log = product(self.factor.at(v @ v), self.series.at(v), self.degree)
+            return value * jnp.exp(log), rounding * jnp.exp(log)
 
-    def estimate(self, x: jax.Array) -> Estimate:
-        def at(v: jax.Array) -> Estimate:
-            factor = gaussian_factor(self.log_chebyshev, self.reach, self.factor_degree, v @ v)
-            value, rounding, log = product(factor, _series_at(self.moments, self.log_sizes, v), self.degree)
-            return Estimate.around(value * jnp.exp(log), rounding * jnp.exp(log))
-
-        return map_points(at, 4 * len(self.moments), seen_through(self.frame, x) / self.rho)
+        return map_points(at, 4 * len(self.series.moments), seen_through(self.frame, x) / self.rho)
 
     def __repr__(self) -> str:
         return f"DampedSeries(degree {self.degree}, dim {self.dim})"
 
 
-def padded(moments: np.ndarray, log_sizes: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    log_sizes = np.pad(log_sizes, (0, -len(log_sizes) % 64), constant_values=-np.inf)
-    return np.pad(moments, (0, term_count(rank, len(log_sizes) - 1) - len(moments))), log_sizes
-
-
 @jax.jit
-def exactly_damped(moments: jax.Array, log_sizes: jax.Array, points: jax.Array) -> jax.Array:
+def exactly_damped(series: PowerSeries, points: Points) -> jax.Array:
     """The series times exp(-|v|^2 / 2) itself, at points v: the smoothed concept, but for the two cuts."""
-
-    def at(v: jax.Array) -> jax.Array:
-        series = _series_at(moments, log_sizes, v)
-        return series.mantissa * jnp.exp(series.log - v @ v / 2)
-
-    return map_points(at, 4 * len(moments), points)
-
-
-def _series_at(moments: Any, log_sizes: Any, v: jax.Array) -> Scaled:
-    length = jnp.sqrt(1 + v @ v)  # any positive scale will do, and this one is smooth at 0
-    return power_series(log_sizes, homogeneous_parts(moments, v / length, len(log_sizes)), length)
+    mantissa, _, log = map_points(series.at, 4 * len(series.moments), points)
+    return mantissa * jnp.exp(log - jnp.sum(points**2, axis=-1) / 2)
 
 
 def log_chebyshev_coefficients(reach: float, count: int) -> np.ndarray:
@@ -104,50 +138,7 @@ def log_chebyshev_coefficients(reach: float, count: int) -> np.ndarray:
     return np.append(logs[0] - math.log(2), logs[1:])
 
 
-def gaussian_factor(log_coef: Any, reach: Any, degree: Any, square: jax.Array) -> Scaled:
-    """P_n(square / 2). Its terms rise to one peak, so only those on the side away from it are summed:
-    the ones kept, or the ones dropped, which are then taken from e^-t."""
-    y = 1 - 2 * square / reach**2
-    growth = jax.lax.stop_gradient(jnp.arccosh(jnp.maximum(-y, 1.0)))  # |T_j(y)| <= exp(j growth)
-    shrink, last = jnp.exp(-growth), log_coef[degree]
-    rising = log_coef[degree + 1] + growth > last
-
-    def add(state: Any, step: Any) -> tuple[Any, None]:
-        previous, current, total, size = state
-        j, log = step
-        weight = jnp.exp(jnp.where((j <= degree) == rising, log - last + (j - degree) * growth, -jnp.inf))
-        following = shrink * (jnp.where(j == 0, 1, 2) * y * current - shrink * previous)
-        return (current, following, total + weight * current, size + weight), None
-
-    zero = jnp.zeros_like(y)
-    (_, _, total, size), _ = jax.lax.scan(
-        add, (zero, zero + 1, zero, zero), (jnp.arange(len(log_coef)), log_coef)
-    )
-    edge = last + degree * growth
-    log = jax.lax.stop_gradient(jnp.where(rising, edge, jnp.maximum(edge, -square / 2)))
-    whole, weight = jnp.exp(jnp.where(rising, -jnp.inf, -square / 2 - log)), jnp.exp(edge - log)
-    return Scaled(whole + jnp.where(rising, weight, -weight) * total, whole + weight * size, log)
-
-
-def homogeneous_parts(moments: Any, t: jax.Array, terms: int) -> jax.Array:
-    """The forms of degree 0, ..., terms - 1 at one point t, and the sums of their absolute terms."""
-    rank = len(t)
-    powers = t[:, None] ** jnp.arange(terms)[None]
-    columns = multi_indices(rank, terms - 1).T
-    values = moments * math.prod(powers[axis, column] for axis, column in enumerate(columns))
-    both = jnp.stack([values, jnp.abs(values)], axis=-1)
-    return jax.ops.segment_sum(both, term_degrees(rank, terms - 1), terms, indices_are_sorted=True)
-
-
-def power_series(log_sizes: Any, parts: jax.Array, length: jax.Array) -> Scaled:
-    """The series at ``length`` times the points whose ``homogeneous_parts`` are given, (..., terms, 2)."""
-    logs = log_sizes + jnp.arange(len(log_sizes)) * jnp.log(length)
-    log = jax.lax.stop_gradient(jnp.max(logs))
-    sums = jnp.tensordot(parts, jnp.exp(logs - log), axes=(-2, 0))
-    return Scaled(sums[..., 0], sums[..., 1], log)
-
-
-def product(factor: Scaled, series: Scaled, degree: Any) -> tuple[jax.Array, jax.Array, jax.Array]:
+def product(factor: Scaled, series: Scaled, degree: int) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The mantissa of the product, its rounding error, and their logarithmic scale."""
     units = 8 + 2 * (jnp.abs(factor.log) + jnp.abs(series.log)) + jnp.sqrt(degree)
     rounding = factor.size * series.size * units * jnp.finfo(series.size.dtype).eps

@@ -14,31 +14,31 @@ from scipy.special import logsumexp
 
 from ...core import Estimate
 from ...core.blocks import map_blocks
+from ...core.types import Points, Values
 from ...measures.law import Law, PolarRule
 from ...quadrature.panels import ORDER
-from .damped_series import DampedSeries, gaussian_factor, homogeneous_parts, power_series, product
+from .damped_series import DampedSeries, GaussianFactor, PowerSeries, product
 
-_RADII_AT_ONCE = 1024
-_TARGETS_AT_ONCE = 2048
+Target = Callable[[np.ndarray], Estimate]
+_AT_ONCE = 1024  # every call takes this many radii or points, so that it is compiled once
 
 
-def measure(
-    p: DampedSeries, law: Law, target: Callable[[np.ndarray], Estimate], eps: float
-) -> tuple[Estimate, float, float]:
+def measure(p: DampedSeries, law: Law, target: Target, eps: float) -> tuple[Estimate, float, float]:
     """The L1 error of ``p`` against ``target``, a function of points v = x / rho.
 
     Returns:
         The error; the part of it beyond the reach of the Gaussian factor; and the most that this factor's
         own error can add to it, for any concept.
     """
-    waves = np.sin(np.linspace(0, np.pi / 2, 3 + p.factor_degree // 4))  # P_n(v^2/2) has 2n roots in reach
-    rule = law.polar(p.rho, p.degree, 1 + 6 / math.sqrt(p.degree + 16), p.reach * waves)
+    # Panels follow the 2n roots that P_n(v^2 / 2) has within its reach.
+    waves = np.sin(np.linspace(0, np.pi / 2, 3 + int(p.factor.degree) // 4))
+    rule = law.polar(p.rho, p.degree, 1 + 6 / math.sqrt(p.degree + 16), p.factor.reach * waves)
     mantissa, rounding, log, log_excess = _on_rule(p, rule)
     # G is needed only where there is mass; elsewhere |G| <= 1 goes into the error.
     negligible = rule.log_mass < math.log(1e-4 * eps / rule.log_mass.size)
     value, error = np.zeros(negligible.shape), np.ones(negligible.shape)
     points = (rule.radii[:, None, None] * rule.directions)[~negligible]
-    known = map_blocks(target, _TARGETS_AT_ONCE, points, pad=True)
+    known = map_blocks(target, _AT_ONCE, points, pad=True)
     value[~negligible], error[~negligible] = known.value, known.error
 
     top = max(0.0, np.max(rule.log_mass + log[:, None]))  # everything below is in units of e^top
@@ -49,7 +49,7 @@ def measure(
     if not law.bounded and abs(residual[-1]).sum() > 1e-6 * total:
         doubt = math.inf  # the integrand still has mass where the rule ends
     with np.errstate(over="ignore", divide="ignore"):
-        tail = abs(residual[rule.radii > p.reach]).sum()
+        tail = abs(residual[rule.radii > p.factor.reach]).sum()
         logs = np.log([max(total - doubt, 0), total, total + doubt, tail])
         low, total, high, tail = np.exp(top + logs).tolist()
         factor_error = float(np.exp(logsumexp(log_excess + rule.radial_log_mass)))
@@ -71,33 +71,19 @@ def _absolute_sum(rule: PolarRule, residual: np.ndarray) -> tuple[float, float]:
 def _on_rule(p: DampedSeries, rule: PolarRule) -> list[np.ndarray]:
     """At each node p's mantissa and rounding; at each radius their log scale, and the log of
     |P_n - e^-t| times the largest that the series can be."""
-    block = functools.partial(
-        _block, (p.log_chebyshev, p.reach, p.factor_degree), p.moments, p.log_sizes, p.degree
-    )
+    block = functools.partial(_block, p.factor, p.series, p.degree)
     if len(rule.directions) == 1:
-        return map_blocks(
-            lambda radii: block(radii, rule.directions[0]), _RADII_AT_ONCE, rule.radii, pad=True
-        )
-    return map_blocks(block, _RADII_AT_ONCE, rule.radii, rule.directions, pad=True)
+        return map_blocks(functools.partial(block, rule.directions[0]), _AT_ONCE, rule.radii, pad=True)
+    return map_blocks(block, _AT_ONCE, rule.directions, rule.radii, pad=True)
 
 
 @jax.jit
-def _block(
-    factor: tuple[jax.Array, float, int],
-    moments: jax.Array,
-    log_sizes: jax.Array,
-    degree: int,
-    radii: jax.Array,
-    directions: jax.Array,
-) -> tuple[jax.Array, ...]:
-    parts_at = jax.vmap(functools.partial(homogeneous_parts, moments, terms=len(log_sizes)))
-
-    def at(radius: jax.Array, directions: jax.Array) -> tuple[jax.Array, ...]:
-        first = gaussian_factor(*factor, radius**2)
-        second = power_series(log_sizes, parts_at(directions), radius)
-        largest = jax.nn.logsumexp(log_sizes + np.arange(len(log_sizes)) * jnp.log(radius))
+def _block(factor: GaussianFactor, series: PowerSeries, degree: int, rays: Points, radii: Values) -> tuple:
+    def at(rays: Points, radius: jax.Array) -> tuple[jax.Array, ...]:
+        first, second = factor.at(radius**2), series.along(jax.vmap(series.forms)(rays), radius)
         top = jnp.maximum(first.log, -(radius**2) / 2)
         excess = first.mantissa * jnp.exp(first.log - top) - jnp.exp(-(radius**2) / 2 - top)
-        return *product(first, second, degree), jnp.log(abs(excess)) + top + largest
+        log_excess = jnp.log(abs(excess)) + top + jax.nn.logsumexp(series.log_terms(radius))
+        return *product(first, second, degree), log_excess
 
-    return jax.vmap(at, (0, 0 if directions.ndim == 3 else None))(radii, directions)
+    return jax.vmap(at, (0 if rays.ndim == 3 else None, 0))(rays, radii)

@@ -17,7 +17,7 @@ import pytest
 import typer
 
 import smoothjax as sj
-from smoothjax.claims.registry import CLAIMS, load_claim
+from smoothjax.claims.registry import CLAIMS, claim_parameters
 from smoothjax.cli.app import app
 
 PINNED = Path(__file__).with_name("public_interface.txt")
@@ -48,7 +48,7 @@ def interface():
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["smoothjax", name, *(flag for option in command.params for flag in option.opts)])
     for name in CLAIMS:
-        yield " ".join(["smoothjax verify", name, *(f"--{key}" for key in load_claim(name).parameters)])
+        yield " ".join(["smoothjax verify", name, *(f"--{key}" for key in claim_parameters(name))])
 
 
 def promises(line):

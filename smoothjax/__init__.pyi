@@ -22,6 +22,7 @@ from .approximation.subexponential.construction import Construction as Construct
 from .approximation.subexponential.construction import subexponential_polynomial as subexponential_polynomial
 from .claims import Check as Check
 from .claims import Report as Report
+from .claims import Sample as Sample
 from .claims import check_bound as check_bound
 from .claims import verify as verify
 from .concepts import Ball as Ball

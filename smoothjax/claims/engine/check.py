@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """One point of a sweep. ``Check`` explains the fields."""
+    """One point of a check's `sweep`. `Check` explains the fields.
+
+    Examples:
+        >>> (sample,) = sj.verify("lemma12", rho=0.5, offset=0).checks[0].sweep
+        >>> sample.parameters, sample.verdict, round(sample.measured, 4)
+        ({'offset': 0.0, 'rho': 0.5}, 'holds', 0.3333)
+    """
 
     parameters: Settings
     verdict: Verdict

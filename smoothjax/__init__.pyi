@@ -45,10 +45,13 @@ from .learning import learn as learn
 from .learning import load as load
 from .learning.estimator import SmoothedClassifier as SmoothedClassifier
 from .measures import Atoms as Atoms
+from .measures import CustomMarginal as CustomMarginal
 from .measures import Empirical as Empirical
 from .measures import Gaussian as Gaussian
 from .measures import Hypercube as Hypercube
+from .measures import Laplace as Laplace
 from .measures import Marginal as Marginal
+from .measures import Product as Product
 from .measures import Smoothed as Smoothed
 from .measures import SubExponential as SubExponential
 from .measures import UniformBall as UniformBall

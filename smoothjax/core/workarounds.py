@@ -108,7 +108,7 @@ def host_call(fn: Callable[[Any], T], words: jax.Array) -> T:
 class ByIdentity:
     """Any callable as a pytree with no leaves, even one that cannot be hashed because it holds arrays."""
 
-    def __init__(self, wrapped: Callable[..., Any]) -> None:
+    def __init__(self, wrapped: Any) -> None:
         self.wrapped = wrapped
 
     def __call__(self, x: jax.Array) -> Any:
@@ -122,6 +122,34 @@ class ByIdentity:
 
     def __repr__(self) -> str:
         return getattr(self.wrapped, "__name__", None) or repr(self.wrapped)
+
+
+def scalar_function_as_pytree(fn: Callable[[jax.Array], Any]) -> Callable[[jax.Array], Any]:
+    """A function of a scalar as a pytree, whose leaves are the arrays and tracers that it closes over.
+
+    A traced program has one precision, and the host needs 64 bits whatever the caller has. So it holds two.
+    """
+
+    def traced(wide: bool) -> tuple[Jaxpr, list[Any]]:
+        with jax.enable_x64(wide):
+            program = jax.make_jaxpr(lambda x: jnp.asarray(fn(x)))(jnp.zeros(()))
+            copies = [np.array(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in program.consts]
+            return program.jaxpr, constants_as_traced(program) if wide else copies
+
+    jaxprs, constants = {}, {}
+    jaxprs[True], constants[True] = traced(True)
+    if not constants[True]:
+        return ByIdentity(fn)
+    if not (jax.config.jax_enable_x64 and is_traced(constants)):
+        jaxprs[False], constants[False] = traced(False)
+    types = {wide: [leaf.dtype for leaf in leaves] for wide, leaves in constants.items()}
+
+    def call(constants: dict[bool, list[Any]], x: jax.Array) -> jax.Array:
+        wide = x.dtype == np.float64
+        own = types[wide] if wide else map(jax.dtypes.canonicalize_dtype, types[wide])
+        return jax.core.eval_jaxpr(jaxprs[wide], list(map(jnp.asarray, constants[wide], own)), x)[0]
+
+    return jax.tree_util.Partial(call, constants)
 
 
 def lacks_forward_slope(equation: JaxprEqn) -> bool:

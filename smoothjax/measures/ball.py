@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
@@ -44,6 +45,10 @@ class UniformBall(Marginal):
         length_key, direction_key = jax.random.split(key)
         lengths = self.radius * jax.random.uniform(length_key, (n, 1)) ** (1 / self.dim)
         return lengths * directions(direction_key, n, self.dim)
+
+    def log_density(self, x: jax.Array) -> jax.Array:
+        log_volume = log_sphere_area(self.dim) - math.log(self.dim) + self.dim * jnp.log(self.radius)
+        return jnp.where(jnp.sum(jnp.square(x)) <= self.radius**2, -log_volume, -jnp.inf)
 
     def law(self) -> Density:
         return _section(self.dim, self.dim, float(self.radius))

@@ -1,7 +1,6 @@
-"""Integration in two or more dimensions, over boxes in polar coordinates that can be split one by one."""
+"""Integration in two or more dimensions, over boxes in a chart of the law that can be split one by one."""
 
 import itertools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,15 +10,15 @@ from numpy.polynomial import legendre
 from scipy.special import ndtri
 
 from ..core.blocks import BLOCK_ENTRIES, block_size, spans
+from .charts import chart_of
 from .law import Density
 
 CONFIDENCE = 0.999  # high enough that a curve of many degrees rarely has one interval that misses
-_GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Boxes from ``low`` to ``high`` in the unit cube, whose axes stand for the radius and the angles."""
+    """Boxes from ``low`` to ``high`` in the unit cube, which a chart maps onto the law out to ``radius``."""
 
     law: Density
     radius: float
@@ -29,8 +28,7 @@ class Cells:
     @classmethod
     def grid(cls, law: Density, radius: float, count: int) -> Self:
         """``count`` cells for each half turn, which is what polynomials of about that degree need."""
-        rings = count if law.bounded and radius == 1 else count * 3 // 2
-        counts = np.array([rings, *[count] * (law.dim - 2), 2 * count])
+        counts = np.array(chart_of(law, radius).counts(count))
         corners = np.indices(tuple(counts)).reshape(law.dim, -1).T
         return cls(law, radius, corners / counts, (corners + 1) / counts)
 
@@ -40,6 +38,12 @@ class Cells:
     def __getitem__(self, index: np.ndarray | slice) -> Self:
         return replace(self, low=self.low[index], high=self.high[index])
 
+    @property
+    def outermost(self) -> np.ndarray:
+        """Which cells lie where the chart ends and the law goes on."""
+        below, above = np.transpose(chart_of(self.law, self.radius).open_faces())
+        return np.any(below & (self.low == 0) | above & (self.high == 1), axis=1)
+
     def blocks(self, cost: int) -> list[slice]:
         """Runs of cells small enough to work on at once, at ``cost`` numbers a cell."""
         return spans(len(self), block_size(cost, 2 * BLOCK_ENTRIES))
@@ -47,19 +51,7 @@ class Cells:
     def place(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points x (cells, n, dim) for positions in the unit box, and each cell's mass as seen from them."""
         widths = self.high - self.low
-        u = self.low[:, None] + widths[:, None] * unit
-        r, stretch = u[..., 0], self.radius / math.sinh(_GRADING)
-        if self.law.bounded and self.radius == 1:
-            length, volume = np.sin(np.pi / 2 * r), np.pi / 2 * np.cos(np.pi / 2 * r)
-        else:
-            length, volume = stretch * np.sinh(_GRADING * r), stretch * _GRADING * np.cosh(_GRADING * r)
-        t = np.empty_like(u)
-        for axis in range(1, self.law.dim):
-            turn = 2 * np.pi if axis == self.law.dim - 1 else np.pi
-            volume = volume * length * turn
-            t[..., axis - 1] = length * np.cos(turn * u[..., axis])
-            length = length * np.sin(turn * u[..., axis])
-        t[..., -1] = length
+        t, volume = chart_of(self.law, self.radius).place(self.low[:, None] + widths[:, None] * unit)
         mass = volume * np.exp(self.law.log_density(t)) * widths.prod(axis=1)[:, None]
         return self.law.at(t), mass
 

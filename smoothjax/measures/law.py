@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Atoms:
     """
 
     discrete: ClassVar[Literal[True]] = True
-    bounded, ends = True, WHOLE_LINE
+    bounded, ends, moments = True, WHOLE_LINE, math.inf
 
     def __init__(self, points: ArrayLike, weights: ArrayLike) -> None:
         self.points = np.asarray(as_parameter(points, "points", 2), np.float64)
@@ -66,6 +66,10 @@ class Atoms:
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         flat = np.where(low == high, 1 + abs(low), 0.0)
         return Basis.legendre(low - flat, high + flat)
+
+    def turned(self, rotation: np.ndarray) -> "Atoms":
+        """The law of rotation @ x, for an orthogonal matrix."""
+        return Atoms(self.points @ rotation.T, self.weights)
 
     def farthest(self, frame: np.ndarray) -> float:
         """The largest length of frame @ x."""
@@ -94,19 +98,21 @@ class Density:
         breaks: On the line, points t between which the density is smooth and of one size.
         moments: The highest degree that ``span`` accepts.
         shape: A matrix of norm at most 1; None stands for the identity.
+        factors: If the law is a product, the laws of its independent blocks of t, each in units of its own.
     """
 
     center: np.ndarray
     scale: float
     log_density: LogDensity
     span: Span
-    family: Callable[[int], tuple[Family, float]] | None = None
+    family: Callable[[int], tuple[Family, ArrayLike]] | None = None
     bounded: bool = False
     detail: float = math.inf
     ends: Interval = WHOLE_LINE
     breaks: ArrayLike = ()
     moments: float = math.inf
     shape: np.ndarray | None = None
+    factors: tuple["Density", ...] = ()
     discrete: ClassVar[Literal[False]] = False
 
     @property
@@ -117,6 +123,11 @@ class Density:
     def support(self) -> np.ndarray:
         """The ``ends`` in t."""
         return np.array([-1.0, 1.0]) if self.bounded else (self.ends - self.center[:1]) / self.scale
+
+    @property
+    def extent(self) -> float:
+        """The radius of a ball in t that holds the mass."""
+        return 1.0 if self.bounded else self.radius(0)
 
     def radius(self, degree: int) -> float:
         """The radius of a ball in t that holds ``span(degree)``."""
@@ -143,13 +154,17 @@ class Density:
 
     def basis(self, power: int) -> Basis:
         """The basis that is orthonormal, or in several dimensions nearly so, for density^power."""
-        family, scale = (self.family or self._own_family)(power)
+        family, scale = self.family_for(power)
         if self.shape is None:
-            return Basis(family, self.center, self.scale * scale)
+            return Basis(family, self.center, np.multiply(self.scale, scale))
         frame = np.linalg.inv(self.shape)
-        return Basis(family, frame @ self.center, self.scale * scale, frame)
+        return Basis(family, frame @ self.center, np.multiply(self.scale, scale), frame)
 
-    def _own_family(self, power: int) -> tuple[Family, float]:
+    def family_for(self, power: int) -> tuple[Family, ArrayLike]:
+        """The family of `basis`, and its scale in t."""
+        if self.family:
+            return self.family(power)
+
         def log_weight(t: np.ndarray) -> np.ndarray:
             values = self.log_density(t[..., None])
             return values + (power - 1) * np.minimum(values, _TALLEST_SQUARED)
@@ -159,6 +174,23 @@ class Density:
             return self.edges(*self.span(int(min(degree, self.moments))), count)
 
         return Stieltjes("density" if power == 1 else f"density^{power}", log_weight, edges), 1.0
+
+    def turned(self, rotation: np.ndarray) -> "Density":
+        """The law of rotation @ x, for an orthogonal matrix."""
+        center = rotation @ self.center
+        if self.dim > 1:
+            shape = rotation if self.shape is None else rotation @ self.shape
+            return replace(self, center=center, shape=shape)
+        if rotation[0, 0] > 0:
+            return self
+        return replace(  # a family that is given is that of an even density
+            self,
+            center=center,
+            log_density=lambda t: self.log_density(-t),
+            span=lambda degree: _mirrored(self.span(degree)),
+            ends=_mirrored(self.ends),
+            breaks=np.negative(self.breaks),
+        )
 
     def farthest(self, frame: np.ndarray) -> float:
         """A bound on the length of frame @ x, for a frame with orthonormal rows."""
@@ -192,6 +224,10 @@ class Density:
 
 
 Law = Atoms | Density
+
+
+def _mirrored(interval: Interval) -> Interval:
+    return -interval[1], -interval[0]
 
 
 def log_sphere_area(dim: int) -> float:

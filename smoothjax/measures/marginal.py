@@ -1,18 +1,21 @@
 """What a marginal provides: samples in JAX, and its law on the host."""
 
 import abc
+import functools
 import math
-from collections.abc import Callable
+import re
 from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
-from ..core import Module, Seed, as_count, as_key, in_float64, require
+from ..core import Module, Seed, as_count, as_key, in_float64, is_traced, require
 from ..core.blocks import map_blocks
-from .law import USE_A_SAMPLE, Interval, Law, LogDensity
+from .inversion import Tabulated
+from .law import USE_A_SAMPLE, Law, LogDensity
 from .probed import check_sample, line_law, space_law
 
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
@@ -45,7 +48,7 @@ class Marginal(Module):
         ...     def log_density(self, x):
         ...         return -x[0] - 2 * jax.nn.softplus(-x[0])
         >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.4), 5, Logistic()).error, 4)
-        0.3989
+        0.399
     """
 
     dim: eqx.AbstractVar[int]
@@ -80,9 +83,9 @@ class Marginal(Module):
         raise ValueError(f"{type(self).__name__} defines no log_density or law; {USE_A_SAMPLE}")
 
     @property
-    def support(self) -> Interval:
+    def support(self) -> tuple[Any, Any]:
         """On the line, the interval outside which the density is 0. By default it comes from ``radius``."""
-        return -float(self.radius), float(self.radius)
+        return -self.radius, self.radius
 
     @property
     def tail(self) -> tuple[float, float] | None:
@@ -111,11 +114,12 @@ class Marginal(Module):
         By default it is built from `log_density`, around the place where a sample finds the mass. A narrow
         bump that none of 4,096 draws hits can be missed.
         """
-        require(self.dim <= MAX_DENSITY_DIM, f"a density's dim is at most {MAX_DENSITY_DIM}; {USE_A_SAMPLE}")
-        draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self.log_density)
+        check_density_dim(self.dim)
+        draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self)
         if self.dim > 1:
             return space_law(log_density, float(self.radius), draws, self.rotation_invariant)
-        law = line_law(lambda x: log_density(x[..., None]), self.support, draws)
+        low, high = map(float, self.support)
+        law = line_law(lambda x: log_density(x[..., None]), (low, high), draws)
         check_sample(law, draws)
         return law
 
@@ -130,13 +134,22 @@ class Marginal(Module):
         """
         return None
 
-    def with_noise(self, tau: float) -> "Marginal | None":
+    def with_noise(self, tau: ArrayLike) -> "Marginal | None":
         """A simpler marginal that equals ``Smoothed(self, tau)``. By default it is None: there is none.
 
         Args:
             tau: The standard deviation of the noise.
         """
         return None
+
+    def _weighted_points(self) -> tuple[jax.Array, jax.Array]:
+        """Points (n, dim) and weights that integrate smooth functions, differentiably in the parameters."""
+        require(self.dim == 1, f"{type(self).__name__} with noise has a log_density only on the line")
+        table = Tabulated(self.log_density, self.support)
+        return table.nodes.reshape(-1, 1), table.masses.ravel()
+
+    def __repr__(self) -> str:
+        return re.sub(r", \w+=None", "", super().__repr__())
 
 
 @eqx.filter_jit
@@ -146,15 +159,25 @@ def _sample(marginal: Marginal, key: jax.Array, n: int) -> jax.Array:
     return points
 
 
-def on_host(log_density: Callable[[jax.Array], jax.Array]) -> LogDensity:
-    """A JAX function of one point, as a float64 function of NumPy points (..., dim) that compiles once."""
-    compiled = jax.jit(jax.vmap(lambda point: jnp.reshape(log_density(point), ())))
+@eqx.filter_jit
+def _log_densities(marginal: Marginal, points: jax.Array) -> jax.Array:
+    return jax.vmap(lambda point: jnp.reshape(marginal.log_density(point), ()))(points)
+
+
+def on_host(marginal: Marginal) -> LogDensity:
+    """The marginal's log density as a float64 function of NumPy points (..., dim). It compiles once."""
+    compiled = functools.partial(_log_densities, marginal)
 
     @in_float64
     def values(x: np.ndarray) -> np.ndarray:
         return map_blocks(compiled, _BLOCK, x.reshape(-1, x.shape[-1]), pad=True).reshape(x.shape[:-1])
 
     return values
+
+
+def check_density_dim(dim: int) -> None:
+    """Refuse a density that has too many dimensions to integrate."""
+    require(dim <= MAX_DENSITY_DIM, f"a density's dim is at most {MAX_DENSITY_DIM}; {USE_A_SAMPLE}")
 
 
 def as_dim(value: int) -> int:
@@ -167,6 +190,11 @@ def as_sample_size(value: int, dim: int) -> int:
     n = as_count(value, "n")
     require(n * dim <= MAX_SAMPLE_ENTRIES, f"n x dim is over the limit of {MAX_SAMPLE_ENTRIES:,}; draw fewer")
     return n
+
+
+def hypot(first: Any, second: Any) -> Any:
+    """The standard deviation of a sum. Host values stay NumPy float64, and others can be differentiated."""
+    return (jnp.hypot if is_traced(first, second) else np.hypot)(first, second)
 
 
 def directions(key: jax.Array, n: int, dim: int) -> jax.Array:

@@ -17,6 +17,7 @@ from .tails import Tail
 # Where a tail is read, in units of the bulk's width: finely while a light tail matters, and then far
 # enough to tell a moment that is finite from one that is not.
 _DISTANCES = np.append(np.geomspace(1e-3, 1e4, 800), np.geomspace(1.2e4, 1e40, 200))
+_LINE_DISTANCES = np.union1d(_DISTANCES, 1 + np.geomspace(1e-9, 0.02, 60))  # a far bump ends just past 1
 BULK_WIDTH = 4.0  # in standard deviations; a heavy tail must not stretch the cells beyond this
 _QUANTILES = np.linspace(0, 1, 33)  # of the landmarks; these start the panels
 _GAPS = 8  # so do the landmarks beside this many of the widest gaps, where a small bump may stand alone
@@ -49,7 +50,8 @@ def line_law(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> 
     require(np.isfinite(typical), f"log_density is {typical} where the marginal has its mass")
     starts = marks[[1, -2]]  # each tail starts here, and is measured by its distance to the outermost mark
     units = marks[[0, -1]] - starts
-    tails = [Tail(_DISTANCES, raw(profile)) for profile in starts[:, None] + np.outer(units, _DISTANCES)]
+    profiles = starts[:, None] + np.outer(units, _LINE_DISTANCES)
+    tails = [Tail(_LINE_DISTANCES, raw(profile)) for profile in profiles]
 
     def span(degree: int) -> Interval:
         radii = [max(tail.radius(degree + 1), 1.0) for tail in tails]  # a tail's length adds a degree

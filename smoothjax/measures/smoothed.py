@@ -5,6 +5,7 @@ import math
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
@@ -19,7 +20,7 @@ from ..quadrature.panels import ORDER, Panels
 from ..quadrature.survey import resolve
 from .gaussian import normal_law
 from .law import Atoms, Density, Interval, Law, LogDensity, Span, log_sphere_area
-from .marginal import Marginal
+from .marginal import Marginal, hypot
 from .tails import NEGLIGIBLE
 
 # These lengths are in units of tau.
@@ -32,8 +33,8 @@ class Smoothed(Marginal):
     """The distribution of x + tau z, for x from ``marginal`` and an independent standard normal z.
 
     Args:
-        marginal: The distribution of x. To be integrated, it must be discrete, on the line or rotation-
-            invariant, and lie within 400 tau of its middle.
+        marginal: The distribution of x. To be integrated, it must be Gaussian; or be discrete, on the line,
+            rotation-invariant or a product of such, and lie within 400 tau of its middle.
         tau: The standard deviation of the noise.
 
     Examples:
@@ -74,6 +75,16 @@ class Smoothed(Marginal):
         alpha, scale = min(self.marginal.tail[0], 1.0), self.marginal.tail[1]
         return alpha, 2 ** (1 / (1 + alpha)) * (scale + math.sqrt(2) * float(self.tau))
 
+    def log_density(self, x: jax.Array) -> jax.Array:
+        if simpler := self.marginal.with_noise(self.tau):
+            return simpler.log_density(x)
+        points, weights = self.marginal._weighted_points()
+        used = weights > 0  # the others may be too far out to square
+        offsets = jnp.where(used[:, None], jnp.asarray(x)[None] - points, 0.0) / self.tau
+        exponents = jnp.log(jnp.where(used, weights, 1.0) / weights.sum()) - jnp.sum(offsets**2, axis=1) / 2
+        log_total = jax.nn.logsumexp(jnp.where(used, exponents, -jnp.inf))
+        return log_total - self.dim * jnp.log(math.sqrt(2 * math.pi) * self.tau)
+
     def law(self) -> Law:
         if simpler := self.marginal.with_noise(float(self.tau)):
             return simpler.law()
@@ -91,8 +102,8 @@ class Smoothed(Marginal):
         simpler = self.marginal.with_noise(float(self.tau))
         return simpler and simpler.projected(frame)
 
-    def with_noise(self, tau: float) -> Marginal:
-        return Smoothed(self.marginal, math.hypot(self.tau, tau))
+    def with_noise(self, tau: ArrayLike) -> Marginal:
+        return Smoothed(self.marginal, hypot(self.tau, tau))
 
 
 def _mixture(atoms: Atoms, tau: float) -> Density:

@@ -1,7 +1,11 @@
 """A strictly sub-exponential marginal."""
 
+import functools
+from dataclasses import replace
+
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
@@ -24,7 +28,7 @@ class SubExponential(Marginal):
 
     Args:
         dim: The number of coordinates, at most 10,000,000.
-        alpha: A positive number; 1 gives Gaussian tails.
+        alpha: A positive number; 1 gives Gaussian tails. For the limit 0, see `Laplace`.
         scale: The lambda of Definition 15.
 
     Examples:
@@ -56,17 +60,28 @@ class SubExponential(Marginal):
     def tail(self) -> tuple[float, float]:
         return float(self.alpha), float(self.scale)
 
+    def log_density(self, x: jax.Array) -> jax.Array:
+        exponent, square = 1 + self.alpha, jnp.sum(jnp.square(x))
+        log_length = jnp.log(jnp.maximum(square, jnp.finfo(square.dtype).tiny)) / 2
+        log_mass = jax.lax.lgamma(1 + 1 / exponent) + jnp.log(self.scale) + log_sphere_area(self.dim)
+        power = jnp.exp(exponent * (log_length - jnp.log(self.scale)))
+        return -power - (self.dim - 1) * log_length - log_mass
+
     def law(self) -> Density:
-        exponent = 1 + float(self.alpha)
-        log_mass = gammaln(1 + 1 / exponent) + log_sphere_area(self.dim)
+        return replace(freud_law(self.dim, 1 + float(self.alpha)), scale=float(self.scale))
 
-        def log_profile(r: np.ndarray) -> np.ndarray:
-            with np.errstate(over="ignore"):
-                return -(abs(r) ** exponent)
 
-        span = radial_span(log_profile, 1)
-        family = Stieltjes(f"freud({exponent!r})", log_profile, lambda n, count: law.edges(*span(n), count))
-        log_density = radially(lambda r: log_profile(r) - xlogy(self.dim - 1, r) - log_mass)
-        center, scale = np.zeros(self.dim), float(self.scale)
-        law = Density(center, scale, log_density, span, lambda power: (family, power ** (-1 / exponent)))
-        return law
+@functools.lru_cache
+def freud_law(dim: int, exponent: float) -> Density:
+    """A uniform direction times a length with density proportional to exp(-r^exponent)."""
+    log_mass = gammaln(1 + 1 / exponent) + log_sphere_area(dim)
+
+    def log_profile(r: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return -(abs(r) ** exponent)
+
+    span = radial_span(log_profile, 1, most=1e5)  # Laplace's tail needs 1.5 times the highest degree
+    family = Stieltjes(f"freud({exponent!r})", log_profile, lambda n, count: law.edges(*span(n), count))
+    log_density = radially(lambda r: log_profile(r) - xlogy(dim - 1, r) - log_mass)
+    law = Density(np.zeros(dim), 1.0, log_density, span, lambda power: (family, power ** (-1 / exponent)))
+    return law

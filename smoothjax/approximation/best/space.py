@@ -150,7 +150,7 @@ def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int
         coarse = Cells.grid(law, radius, 8)
         x, mass = coarse.place(np.full((1, law.dim), 0.99))
         sizes = mass * abs(fn(x)) ** power
-        outermost = coarse.high[:, 0] == 1
+        outermost = coarse.outermost
         require(
             law.bounded or mass[outermost].max() > 1e-250,
             "the function grows too fast in this marginal's tails for its error to be integrated",

@@ -1,0 +1,189 @@
+"""Laws on the line that a user gives as a log density, or as a scipy.stats distribution."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from ..core import Seed, as_parameter, is_traced, require
+from ..core.types import Scalar
+from ..core.workarounds import ByIdentity, host_call, scalar_function_as_pytree
+from .inversion import Tabulated
+from .law import Density
+from .marginal import Marginal, on_host
+from .probed import line_law
+
+_LEVELS = (np.arange(1024) + 0.5) / 1024  # the quantiles that show the host where the mass is
+_PEAKS = 8  # and this many local maxima, so that a bump of little mass is found too
+
+
+class CustomMarginal(Marginal):
+    """A law on the line, from its log density.
+
+    The mass is found by a search over all sizes from 1e-25 to 1e25, which climbs every slope of the log
+    density. A narrow bump that stands on a flatter density, or on one that is 0, can be missed. Samples and
+    `optimal_error` are differentiable in the ends and in the values that ``log_density`` closes over, but
+    not in the place of a jump inside it.
+
+    Args:
+        log_density: A JAX function of a scalar. It may be off by a constant, and is called only between the
+            ends.
+        low: Where the density begins.
+        high: Where it ends.
+
+    Examples:
+        >>> student = sj.CustomMarginal(lambda x: -5 * jnp.log1p(x**2 / 9))  # 9 degrees of freedom
+        >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.5), 3, student).error, 4)
+        0.4221
+        >>> sj.best_polynomial(sj.Halfspace([1.0], 0.5), 9, student)
+        Traceback (most recent call last):
+        ValueError: the marginal's moment of degree 9 is infinite...
+    """
+
+    fn: Callable[[jax.Array], ArrayLike]
+    low: Scalar
+    high: Scalar
+
+    dim = 1
+
+    def __init__(
+        self,
+        log_density: Callable[[jax.Array], ArrayLike],
+        low: ArrayLike = -math.inf,
+        high: ArrayLike = math.inf,
+    ) -> None:
+        require(callable(log_density), f"log_density must be a function, not {type(log_density).__name__}")
+        self.low, self.high = as_parameter(low, "low", 0), as_parameter(high, "high", 0)
+        require(self.low < self.high, "low must be below high")
+        try:
+            with jax.enable_x64(True):
+                result = jax.eval_shape(lambda x: jnp.asarray(log_density(x)), 0.0)
+        except (TypeError, IndexError) as error:
+            cause = str(error).partition("\n")[0]
+            raise ValueError(
+                "log_density must use jax.numpy on a scalar; for a scipy.stats law use "
+                f"CustomMarginal.from_scipy: {cause}"
+            ) from error
+        require(result.size == 1 and result.dtype.kind in "fi", f"log_density must give one number: {result}")
+        is_plain = jax.tree_util.all_leaves([log_density])  # otherwise it has leaves of its own
+        self.fn = scalar_function_as_pytree(log_density) if is_plain else log_density
+
+    @staticmethod
+    def from_scipy(frozen: Any) -> "CustomMarginal":
+        """The marginal of a continuous scipy.stats law. SciPy computes it, so it has no slopes.
+
+        Args:
+            frozen: One distribution with its parameters set, such as ``stats.t(9)`` or ``stats.Normal()``.
+
+        Examples:
+            >>> from scipy import stats
+            >>> logistic = sj.CustomMarginal.from_scipy(stats.logistic())
+            >>> round(sj.best_polynomial(sj.Halfspace([1.0], 0.4), 5, logistic).error, 4)
+            0.399
+        """
+        return _ScipyMarginal(frozen)
+
+    @property
+    def support(self) -> tuple[Scalar, Scalar]:
+        return self.low, self.high
+
+    @property
+    def radius(self) -> float:
+        return max(-float(self.low), float(self.high))
+
+    def log_density(self, x: jax.Array) -> jax.Array:
+        x = jnp.asarray(x, float)[0]
+        return jnp.where((x < self.low) | (x > self.high), -jnp.inf, jnp.reshape(self.fn(x), ()))
+
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n 1"]:
+        return Tabulated(self.log_density, self.support).quantiles(jax.random.uniform(key, (n,)))[:, None]
+
+    def sample(self, n: int, seed: Seed = 0) -> Float[jax.Array, "n 1"]:
+        return _checked(super().sample(n, seed))
+
+    def law(self) -> Density:
+        with jax.enable_x64(True):
+            landmarks = _checked(np.asarray(_landmarks(self)))
+        log_density = on_host(self)
+        return line_law(lambda x: log_density(x[..., None]), (float(self.low), float(self.high)), landmarks)
+
+
+@eqx.filter_jit
+def _landmarks(marginal: CustomMarginal) -> jax.Array:
+    table = Tabulated(marginal.log_density, marginal.support)
+    return jnp.append(table.quantiles(jnp.asarray(_LEVELS)), table.peaks(_PEAKS))
+
+
+def _checked(points: Any) -> Any:
+    require(
+        is_traced(points) or np.isfinite(points),
+        "log_density has no finite, positive integral between low and high; or it is NaN or -inf at every "
+        "point tried, and low and high must say where its mass is",
+    )
+    return points
+
+
+class _ScipyLaw(ByIdentity):
+    """A scipy.stats law of either generation, as a pytree with no leaves. A call gives the log density."""
+
+    def __call__(self, x: Any) -> np.ndarray:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # far out, SciPy overflows
+            return self.wrapped.logpdf(x)
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return (self.wrapped.ppf if hasattr(self.wrapped, "ppf") else self.wrapped.icdf)(levels)
+
+    def draw(self, n: int, words: Any) -> np.ndarray:
+        law, rng = self.wrapped, np.random.default_rng(np.asarray(words))
+        return law.rvs(size=(n, 1), random_state=rng) if hasattr(law, "rvs") else law.sample((n, 1), rng=rng)
+
+    def __repr__(self) -> str:
+        law = self.wrapped
+        if not hasattr(law, "dist"):
+            return getattr(law, "name", None) or repr(law)
+        arguments = [*map(str, law.args), *(f"{name}={value}" for name, value in law.kwds.items())]
+        return f"{law.dist.name}({', '.join(arguments)})"
+
+
+jax.tree_util.register_static(_ScipyLaw)
+
+
+class _ScipyMarginal(CustomMarginal):
+    fn: _ScipyLaw
+
+    def __init__(self, frozen: Any) -> None:
+        wanted = "one continuous scipy.stats law on the line with valid parameters, such as stats.t(9)"
+        try:
+            ends = np.array(frozen.support(), float)
+            median = _ScipyLaw(frozen).quantiles(np.array(0.5))
+            continuous = callable(frozen.logpdf) and not (hasattr(frozen, "pmf") and frozen.pmf(median))
+            usable = continuous and ends.shape == (2,) and ends[0] < ends[1] and np.isfinite(median)
+        except (AttributeError, TypeError, ValueError):
+            usable = False
+        require(usable, f"frozen must be {wanted}, not {frozen!r}")
+        self.fn, (self.low, self.high) = _ScipyLaw(frozen), map(np.array, ends)
+
+    def log_density(self, x: jax.Array) -> jax.Array:
+        x = jnp.asarray(x, float)[:1]
+        words = jax.lax.bitcast_convert_type(x, jnp.uint32).ravel()
+
+        def at(words: Any) -> np.ndarray:
+            return np.asarray(self.fn(np.resize(np.asarray(words, np.uint32), x.itemsize // 4).view(x.dtype)))
+
+        return jnp.asarray(host_call(at, words))[0]
+
+    def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n 1"]:
+        return jnp.asarray(host_call(lambda words: self.fn.draw(n, words), jax.random.key_data(key)))
+
+    def law(self) -> Density:
+        return line_law(self.fn, (float(self.low), float(self.high)), self.fn.quantiles(_LEVELS))
+
+    def __repr__(self) -> str:
+        return f"CustomMarginal.from_scipy({self.fn!r})"

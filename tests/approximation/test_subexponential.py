@@ -3,9 +3,11 @@ import mpmath
 import numpy as np
 import pytest
 from jax.test_util import check_grads
-from scipy.special import ndtr
+from scipy import stats
+from scipy.special import factorial, ndtr
 
 import smoothjax as sj
+from smoothjax.approximation.subexponential.appendix import printed_parameters
 
 HALFSPACE = sj.Halfspace([1.0], 0.3)
 HEAVY = sj.SubExponential(1, 0.5)
@@ -67,6 +69,7 @@ def test_values_and_error_match_multiprecision():
         (HEAVY, 1e-1, 40),
         (HEAVY, 1e-6, 500),
         (sj.UniformBall(1, 3.0), 1e-3, 70),
+        (sj.Laplace(1, 0.1), 1e-2, 20),
     ],
 )
 def test_automatic_parameters_reach_eps(marginal, eps, most):
@@ -100,6 +103,41 @@ def test_a_sample_would_miss_the_failure():
     assert build(cut=7, reach=40, terms=60, factor_degree=160).tail_error < 1e-12
 
 
+def test_the_appendix_parameters_are_the_least_that_its_inequalities_allow():
+    eps, scale = 0.1, 0.1
+    built, ours = (build(sj.Gaussian(1, scale), eps, parameters=name) for name in ("appendix", "ours"))
+    assert built.status == "reached" and built.error.value <= built.bound <= eps
+    assert built.degree > 5 * ours.degree
+
+    # The proof's three bounds, from their definitions on a grid.
+    u, step = np.linspace(-1.5, 1.5, 601, retstep=True)
+    s, mass = np.linspace(-8, 8, 4001), stats.norm.pdf(u, scale=scale) * step
+    root = np.trapezoid(stats.norm.pdf(s, u[:, None]) ** 4 / stats.laplace.pdf(s) ** 3, s) ** 0.5
+    assert mass @ root * np.sqrt(2 * np.exp(-built.cut)) == pytest.approx(eps**2 / 8, rel=1e-4)
+    shorter, chosen = (
+        2 * (mass * root) @ (built.cut * u) ** (2 * m) / factorial(m) ** 2 for m in built.terms - np.r_[1, 0]
+    )
+    assert chosen <= eps**2 / 8 < shorter
+    with mpmath.workdps(60):
+        half = mpmath.mpf(built.reach) ** 2 / 4
+        dropped = [(j, 2 * mpmath.exp(-half) * mpmath.besseli(j, half)) for j in range(99)]
+        dropped = dropped[built.factor_degree + 1 :][:25]
+        gaps = [float(sum(c * mpmath.chebyt(j, 1 - v * v / (2 * half)) for j, c in dropped)) for v in u[::10]]
+    sums = sum(abs(built.cut * u) ** i for i in range(built.terms))
+    assert 1.1016 * np.sqrt(10 * mass[::10] @ np.array(gaps) ** 4 * (mass @ sums**4)) <= eps**2 / 4
+
+
+def test_the_printed_formulas():
+    logs = printed_parameters(alpha=1.0, width=2.0, rank=1, eps=0.1, constant=1.0)
+    cut = 2**8 * np.log(800)
+    assert np.exp(logs[:2]) == pytest.approx([cut, (2 * cut) ** 6 * np.log(800)])
+    assert logs.log_stated_degree == pytest.approx(512 * np.log(2 * np.log(100)))
+    assert logs.log_terms < logs.log_degree < logs.log_stated_degree
+    with pytest.warns(UserWarning, match="against eps"):  # so narrow that the formula cuts near 0
+        built = build(sj.SubExponential(1, 1.0, 0.02), 0.1, parameters="appendix", constant=1)
+    assert built.status == "failed" and built.cut == pytest.approx(0.02**8 * np.log(800))
+
+
 def test_two_dimensions():
     box, z = sj.Box([-0.3, -1.0], [0.5, np.inf]), np.array([0.2, -0.4])
     built = sj.subexponential_polynomial(box, z, 0.6, sj.Gaussian(2, 0.4), 1e-3)
@@ -126,6 +164,12 @@ def test_a_32_bit_caller_gets_a_differentiable_polynomial():
     ("call", "cause"),
     [
         (lambda: build(sj.SubExponential(1, 0.5, 4.0), 1e-6), "too wide or heavy"),
+        (lambda: build(parameters="paper"), "'ours' or 'appendix'"),
+        (lambda: build(constant=2.0), "belongs to"),
+        (lambda: build(parameters="appendix"), "too wide or heavy"),
+        (lambda: build(parameters="appendix", constant=1.0), "cannot be built"),
+        (lambda: build(sj.Laplace(1), parameters="appendix", constant=1.0), "marginal's tail"),
+        (lambda: build(sj.CustomMarginal.from_scipy(stats.t(9))), "moment of degree"),
         (lambda: build(eps=0.0), "eps must be positive"),
         (lambda: build(terms=10**5), "terms must be at most"),
         (lambda: build(sj.Gaussian(3)), "marginal has dim 3"),

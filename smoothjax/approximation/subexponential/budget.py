@@ -27,18 +27,37 @@ class Budget:
         log_series_errors: For each m, the log of E e^(-r^2/2) sum_{a >= m} r^a size_a.
     """
 
+    moment = 1  # of the Gaussian factor's error, that the budget bounds
+
     def __init__(self, law: Law, rho: float, rank: int, eps: float, cut: float | None = None) -> None:
-        rule = law.polar(rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
-        self.radii, self.log_mass = rule.radii, rule.radial_log_mass
-        self.rank, self.share = rank, eps / 3  # the share of each of the three truncations
-        if cut is None:
-            self._first(np.array([self._cut_error(MAX_CUT) < self.share]), f"a cut at {MAX_CUT:g}")
-            cut = brentq(lambda cut: self._cut_error(cut) - 0.99 * self.share, 0, 2 * MAX_CUT, xtol=1e-4)
-        self.cut, count = cut, int(3 * cut**2) + 100  # past a = e cut^2 the terms vanish
-        powers = np.arange(count)[:, None] * np.log(self.radii)
-        terms = log_sizes(rank, cut, count) + logsumexp(powers + self.log_mass - self.radii**2 / 2, axis=1)
-        tails = np.logaddexp.accumulate(terms[::-1])[::-1]
-        self.log_series_errors = np.pad(tails, (0, MAX_TERMS[rank]), mode="edge")[: MAX_TERMS[rank] + 1]
+        self.rule = law.polar(rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
+        self.radii, self.log_mass = self.rule.radii, self.rule.radial_log_mass
+        self.rank, self.eps = rank, eps
+        self.cut = cut or self._least_cut()
+        self.log_series_errors = self._log_series_errors()
+
+    @property
+    def share(self) -> float:
+        """What the cut may cost, and so may the series."""
+        return self.eps / 3
+
+    def _least_cut(self) -> float:
+        self._require(self._cut_error(MAX_CUT) < self.share, f"a cut at {MAX_CUT:g}")
+        return brentq(lambda cut: self._cut_error(cut) - 0.99 * self.share, 0, 2 * MAX_CUT, xtol=1e-4)
+
+    def _log_series_errors(self) -> np.ndarray:
+        count, most = int(3 * self.cut**2) + 100, MAX_TERMS[self.rank]  # past a = e cut^2 the terms vanish
+        moments = self._log_moments(self.log_mass - self.radii**2 / 2, np.arange(count))
+        tails = np.logaddexp.accumulate((log_sizes(self.rank, self.cut, count) + moments)[::-1])[::-1]
+        return np.pad(tails, (0, most), mode="edge")[: most + 1]
+
+    def _log_moments(self, log_weight: np.ndarray, powers: np.ndarray) -> np.ndarray:
+        return logsumexp(np.outer(powers, np.log(self.radii)) + log_weight, axis=1)
+
+    def _factor_goal(self, terms: int) -> tuple[np.ndarray, float]:
+        """The log weights of |P_n - e^-t|^moment at the radii, and the log of what their sum may be."""
+        parts = log_sizes(self.rank, self.cut, terms) + np.outer(np.log(self.radii), np.arange(terms))
+        return self.log_mass + logsumexp(parts, axis=1), math.log(self.share)
 
     def _cut_error(self, cut: float) -> float:
         """The mass of N(v, I) outside the cut."""
@@ -56,11 +75,10 @@ class Budget:
         fits = self.log_series_errors[1:] <= math.log(self.share)
         return 1 + self._first(fits, f"{MAX_TERMS[self.rank]} terms")
 
-    def factor(self, sizes: np.ndarray, reach: float | None, degree: int | None) -> tuple[float, int]:
+    def factor(self, terms: int, reach: float | None, degree: int | None) -> tuple[float, int]:
         """The reach and degree of the Gaussian factor: the least degree that fits the budget, or with one
         of them given, the other that comes nearest."""
-        powers = np.outer(np.log(self.radii), np.arange(len(sizes)))
-        log_weight, allowed = self.log_mass + logsumexp(sizes + powers, axis=1), math.log(self.share)
+        log_weight, allowed = self._factor_goal(terms)
         for most in (32, 256, MAX_FACTOR_DEGREE) if degree is None else (degree,):
             # Past 2 most + 8 the series has not begun to converge at that degree.
             reaches = np.geomspace(0.01, min(2 * most + 8, MAX_REACH), 96) if reach is None else [reach]
@@ -76,20 +94,23 @@ class Budget:
         return float(reaches[np.argmin(errors[:, degree])]), degree
 
     def _factor_errors(self, log_weight: np.ndarray, reach: float, count: int) -> np.ndarray:
-        """For each n < count, about log E|P_n - e^-t| weight: the coefficients dropped, inside the reach,
-        and outside it the first term dropped, since there they alternate."""
+        """For each n < count, about log E|P_n - e^-t|^moment weight: the coefficients dropped, inside the
+        reach, and outside it the first term dropped, since there they alternate."""
         log_coef = log_chebyshev_coefficients(reach, count + 40 + int(5 * reach))
         dropped = np.logaddexp.accumulate(log_coef[::-1])[::-1][1 : count + 1]
         outside = self.radii > reach
-        errors = dropped + np.logaddexp.reduce(log_weight[~outside], initial=-np.inf)
+        errors = self.moment * dropped + np.logaddexp.reduce(log_weight[~outside], initial=-np.inf)
         growth, n = 2 * np.arccosh(self.radii[outside] / reach), np.arange(1, count + 1)
-        beyond = logsumexp(n[:, None] * growth + log_weight[outside], axis=1)
-        return np.logaddexp(errors, log_coef[n] + beyond)
+        beyond = logsumexp(self.moment * n[:, None] * growth + log_weight[outside], axis=1)
+        return np.logaddexp(errors, self.moment * log_coef[n] + beyond)
 
     def _first(self, fits: np.ndarray, limit: str) -> int:
-        require(
-            fits.any(),
-            f"eps = {3 * self.share:g} needs more than {limit}, which is the limit: the marginal is too "
-            "wide or heavy beside rho. Raise rho or eps, or use best_polynomial",
-        )
+        self._require(fits.any(), limit)
         return int(np.argmax(fits))
+
+    def _require(self, feasible: bool | np.bool_, limit: str) -> None:
+        require(
+            feasible,
+            f"eps = {self.eps:g} needs more than {limit}, which is the limit: the marginal is too wide or "
+            "heavy beside rho. Raise rho or eps, or use best_polynomial",
+        )

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from jax.typing import ArrayLike
@@ -13,12 +14,14 @@ from ...measures import Marginal
 from ...measures.law import Atoms, Law
 from ...smoothing import gaussian_smooth
 from ..constructions.approximant import Approximant, as_translate, check_dim
+from . import appendix
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, Budget
 from .cut_moments import cut_moments, log_sizes
 from .damped_series import DampedSeries, GaussianFactor, PowerSeries, exactly_damped
 from .whole_space import Target, measure
 
 MAX_ATOMS = 4096  # the series is summed afresh at each
+_BUDGETS = {"ours": (Budget, MAX_CUT), "appendix": (appendix.AppendixBudget, appendix.MAX_CUT)}
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ def subexponential_polynomial(
     marginal: Marginal,
     eps: float = 1e-3,
     *,
+    parameters: Literal["ours", "appendix"] = "ours",
+    constant: float | None = None,
     cut: float | None = None,
     terms: int | None = None,
     reach: float | None = None,
@@ -79,8 +84,7 @@ def subexponential_polynomial(
         P(|v|^2 / 2) E_{s ~ Q}[F(s) N(s; 0, I) / Q(s) sum_{a < terms} (v . s)^a / a!; |s| <= cut],
 
     where P is the Chebyshev series of e^-t for |v| <= reach, cut at ``factor_degree``. The exponential-tailed
-    Q cancels, so the mean is computed by quadrature. Parameters left out are chosen to spend eps / 3 on each
-    truncation.
+    Q cancels, so the mean is computed by quadrature. This is the polynomial of Appendix D, page 36.
 
     Args:
         f: A concept of intrinsic dimension 1 or 2.
@@ -88,7 +92,12 @@ def subexponential_polynomial(
         rho: The standard deviation of the noise, above 0 and at most 1.
         marginal: The distribution of x, in the space of ``f`` or in its subspace.
         eps: The error to reach, from 1e-12 to below 1.
-        cut: At most 40.
+        parameters: How those of the last four that are left out are chosen. ``"ours"`` spends eps / 3 on each
+            truncation. ``"appendix"`` follows the proof of Lemma 51: each is the least that its inequality
+            there allows, with every moment computed for this marginal.
+        constant: With ``"appendix"``, use the proof's closed formulas instead, with this for each open
+            constant. They need the marginal's ``tail``, and are refused unless it is far narrower than rho.
+        cut: At most 40, or 400 with ``"appendix"``.
         terms: At most 2,048, or 192 in two dimensions.
         reach: At most 1,000.
         factor_degree: At most 4,096.
@@ -108,17 +117,23 @@ def subexponential_polynomial(
     inner, frame, law = in_subspace(f, marginal)
     rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
 
-    budget = Budget(law, rho, rank, eps, _as_length(cut, "cut", MAX_CUT))
+    require(parameters in _BUDGETS, f"parameters must be 'ours' or 'appendix', not {parameters!r}")
+    if constant is not None:
+        require(parameters == "appendix", "constant belongs to parameters='appendix'")
+        printed = _printed(marginal, rho, rank, eps, as_number(as_positive(constant, "constant"), "constant"))
+        given = zip((cut, terms, reach, factor_degree), printed, strict=True)
+        cut, terms, reach, factor_degree = (chosen if own is None else own for own, chosen in given)
+    kind, longest_cut = _BUDGETS[parameters]
+    budget = kind(law, rho, rank, eps, _as_length(cut, "cut", longest_cut))
     cut, reach = budget.cut, _as_length(reach, "reach", MAX_REACH)
     terms = budget.terms() if terms is None else as_count(terms, "terms", 1, MAX_TERMS[rank])
     if factor_degree is not None:
         factor_degree = as_count(factor_degree, "factor_degree", most=MAX_FACTOR_DEGREE)
-    sizes = log_sizes(rank, cut, terms)
     if reach is None or factor_degree is None:
-        reach, factor_degree = budget.factor(sizes, reach, factor_degree)
+        reach, factor_degree = budget.factor(terms, reach, factor_degree)
 
     moments, _ = cut_moments(inner, center, rho, cut, terms, eps / 100)
-    factors = GaussianFactor(reach, factor_degree), PowerSeries(moments, sizes, rank)
+    factors = GaussianFactor(reach, factor_degree), PowerSeries(moments, log_sizes(rank, cut, terms), rank)
     polynomial = DampedSeries(f.dim, frame, 2 * factor_degree + terms - 1, *factors, rho)
     error, tail, factor_error = measure(polynomial, law, _target(inner, center, rho, law, eps), eps)
     bound = budget.series_error(terms) + factor_error
@@ -132,6 +147,13 @@ def subexponential_polynomial(
         )
         warnings.warn(f"the error is {error} against eps = {eps:g}; {advice}", stacklevel=3)
     return Construction(polynomial, status, error, tail, bound, cut, terms, reach, factor_degree)
+
+
+def _printed(marginal: Marginal, rho: float, rank: int, eps: float, constant: float) -> tuple:
+    if marginal.tail is None:
+        raise ValueError("the appendix's formulas need the marginal's tail, (alpha, lambda) of Definition 15")
+    alpha, scale = marginal.tail
+    return appendix.printed_parameters(alpha, scale / rho, rank, eps, constant).within_limits(rank)
 
 
 def _as_length(value: float | None, name: str, most: float) -> float | None:

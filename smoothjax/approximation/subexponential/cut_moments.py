@@ -17,6 +17,7 @@ from ...polynomials import multi_indices, term_degrees
 from ..constructions.bounds import log_gamma_share
 
 SPAN = 16.0  # Concept.jumps searches a black box for |t| up to this
+_NEGLIGIBLE_RADIUS = 12.0  # this far past its peak at sqrt(n), s^n N(s) is below exp(-72) of itself
 _SUBDIVISIONS = 200  # of the angle: enough to close in on a few corners
 _LINES_AT_ONCE = 32  # the rule asks for 21 or 31, and one shape is compiled
 _SCANNED_LINES = 4096  # a part of the concept that lies between two neighbours among these can be missed
@@ -38,7 +39,8 @@ def cut_moments(
     F(s) is f(center + rho s). The terms run as in ``multi_indices``, for n < terms. The second result is the
     error of the rule over the angle, relative to the largest that a moment can be.
     """
-    rank, n, unit = f.dim, np.arange(terms), cut / SPAN
+    rank, n = f.dim, np.arange(terms)
+    unit = min(cut, math.sqrt(terms) + _NEGLIGIBLE_RADIUS) / SPAN  # jumps are sought where the mass is
     shape, parity = (n + rank) / 2, (-1.0) ** n
     whole = log_gamma_share(shape, cut**2 / 2)
 

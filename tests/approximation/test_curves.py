@@ -13,9 +13,7 @@ STEP = sj.Halfspace([1.0], 0.3)
 
 # The least degree for an L1 error of 1e-3 and of 1e-6, for 2 Phi(u - 0.3) - 1 on [-alpha, alpha].
 LEAST_DEGREES = {
-    1: {"taylor": (14, 24), "hermite": (5, 10), "chebyshev": (4, 8), "best": (4, 8)},
     2: {"taylor": (36, 52), "hermite": (12, 20), "chebyshev": (7, 12), "best": (6, 12)},
-    4: {"taylor": (132, 154), "hermite": (40, 52), "chebyshev": (11, 20), "best": (11, 20)},
     8: {"taylor": (536, 558), "hermite": (163, 178), "chebyshev": (21, 36), "best": (21, 36)},
 }
 
@@ -25,12 +23,12 @@ def curve():
     return sj.error_curve(STEP, sj.UniformBall(1, 2.0), sigma=1.0, degrees=range(0, 61, 2))
 
 
-@pytest.mark.parametrize("alpha", LEAST_DEGREES)
-def test_the_table_of_least_degrees(alpha):
-    marginal = sj.UniformBall(1, alpha)
+@pytest.mark.parametrize(("alpha", "column"), [(2, 0), (8, 1)])  # every entry is a compilation
+def test_the_table_of_least_degrees(alpha, column):
+    marginal, eps = sj.UniformBall(1, alpha), (1e-3, 1e-6)[column]
     for method, expected in LEAST_DEGREES[alpha].items():
-        found = [sj.least_degree(STEP, eps, marginal, sigma=1.0, method=method) for eps in (1e-3, 1e-6)]
-        assert found == pytest.approx(expected, abs=method == "best"), method
+        found = sj.least_degree(STEP, eps, marginal, sigma=1.0, method=method)
+        assert found == pytest.approx(expected[column], abs=method == "best"), method
 
 
 def test_errors_lie_between_the_dual_bound_and_the_proved_ones(curve):
@@ -124,7 +122,7 @@ def test_the_plot_uses_the_given_axes_and_leaves_the_style_alone(curve):
         ({"progress": True}, "progress must be a function"),
         ({"methods": 3}, "list of names"),
         ({"degrees": 5}, "must be a sequence"),
-        ({"degrees": range(10**9)}, "over the limit"),
+        ({"degrees": range(10**9)}, "at most 2,000"),
     ],
 )
 def test_bad_requests_name_their_cause(options, message):

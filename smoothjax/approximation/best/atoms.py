@@ -8,6 +8,9 @@ from ...quadrature.panels import EPS
 from ...solver import solve_l1
 from .targets import POWERS, Fit, Norm, binary_unit, error_estimate
 
+_NO_DIRECTION = 1e-13  # a singular value below this share of the largest is rounding
+_CLEAR_DIRECTION = 1e-9  # and one above this share is clearly not
+
 
 def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> Fit:
     size = binary_unit(abs(values).max())
@@ -29,12 +32,10 @@ def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm) -> 
 def _least_squares(
     terms: np.ndarray, values: np.ndarray, root: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    left, sizes, right = np.linalg.svd(root[:, None] * terms, full_matrices=False)
-    used, parts = sizes > 1e-13 * sizes[0], (root * values) @ left
-    residual = root * values - left[:, used] @ parts[used]
+    coef, _, rank, sizes = np.linalg.lstsq(root[:, None] * terms, root * values, _NO_DIRECTION)
+    residual = root * (values - terms @ coef)
     error = float(np.linalg.norm(residual))
     # Terms that vanish on the points leave a clear gap in the singular values. Without one, a better
     # polynomial may lie in directions that rounding hides, and nothing bounds it.
-    hidden = not used.all() and used.sum() < len(values) and sizes[used][-1] < 1e-9 * sizes[0]
-    coef = (parts[used] / sizes[used]) @ right[used]
+    hidden = rank < len(sizes) and sizes[rank - 1] < _CLEAR_DIRECTION * sizes[0]
     return coef, 0.0 if hidden else error, root * residual / (error or 1.0)

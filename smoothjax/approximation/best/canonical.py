@@ -14,9 +14,9 @@ from ...solver import solve_l1
 from .line import Line
 from .targets import Fit, dual_bound
 
-_GAP = 1e-9
-_ROUNDS = 16
-_CELLS_PER_ZERO = 4
+_GAP = 1e-9  # between the error and the bound, relative: the search ends here
+_ROUNDS = 16  # linear programs; one is usual, and each further one about halves the gap
+_CELLS_PER_ZERO = 4  # in the first program, so that its residual has the right number of roots
 
 
 class _Step(NamedTuple):

@@ -1,13 +1,12 @@
 """Choose the method for a target and a norm, within the limits, and allow for what it cannot see."""
 
-import bisect
 import functools
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 
 from ...core import Estimate, as_count, as_number, require, warn_unused
+from ...core.roots import least_integer
 from ...polynomials import term_count
 from . import atoms, canonical, line, remez, space
 from .gauges import gauge_for
@@ -23,17 +22,18 @@ MAX_TERMS = 500  # for a density in two or more dimensions
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
-_ON_LINE: dict[Norm, Callable[..., Fit]] = {
-    "l1": canonical.best_l1,
-    "l2": line.best_l2,
-    "sup": remez.best_sup,
-}
+_ON_LINE = {"l1": canonical.best_l1, "l2": line.best_l2}
 _IN_SPACE = {"l1": space.best_l1, "l2": space.best_l2}
 
 
 def check_effort(effort: float) -> float:
     require(as_number(effort, "effort", most=MAX_EFFORT) > 0, f"effort must be positive, not {effort}")
     return float(effort)
+
+
+def highest_degree(dim: int, terms: float) -> int:
+    """The highest total degree that has at most this many terms."""
+    return least_integer(lambda degree: term_count(dim, degree) > terms) - 1
 
 
 class Fitter:
@@ -57,17 +57,16 @@ class Fitter:
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.fn = host_function(target)
-        self._table = functools.lru_cache(1)(self._tabulated)
-        self.max_terms = (
-            MAX_TERMS if law.dim > 1 else 1 + (MAX_DEGREE if law.bounded else MAX_UNBOUNDED_DEGREE)
-        )
+        self._line = functools.lru_cache(1)(functools.partial(line.Line, self.fn))
+        self._interval = functools.lru_cache(1)(functools.partial(remez.Interval, self.fn))
+        on_line = 1 + (MAX_DEGREE if law.bounded else MAX_UNBOUNDED_DEGREE)
+        self.max_terms = MAX_TERMS if law.dim > 1 else on_line
         if law.discrete:
             self.max_terms = min(MAX_TERMS_ON_ATOMS, MAX_ENTRIES_ON_ATOMS // len(law.weights))
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
-        most = min(max_terms, self.max_terms)
-        return bisect.bisect_right(range(MAX_DEGREE + 1), most, key=lambda n: term_count(self.law.dim, n)) - 1
+        return min(MAX_DEGREE, highest_degree(self.law.dim, min(max_terms, self.max_terms)))
 
     def __call__(self, degree: int, share_up_to: int = 0) -> Fit:
         degree = as_count(degree, "degree")
@@ -97,16 +96,12 @@ class Fitter:
     def _fit(self, degree: int, top: int) -> Fit:
         if self.law.discrete:
             return atoms.best_on_atoms(self.fn(self.law.points), self.law, degree, self.norm)
+        if self.norm == "sup":
+            return remez.best_sup(self._interval(self.law, top), degree)
         if self.law.dim == 1:
-            return _ON_LINE[self.norm](self._table(top), degree)
+            return _ON_LINE[self.norm](self._line(self.law, top, self.norm), degree)
         cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
-
-    def _tabulated(self, top: int) -> remez.Interval | line.Line:
-        assert not self.law.discrete
-        if self.norm == "sup":
-            return remez.Interval(self.fn, self.law, top)
-        return line.Line(self.fn, self.law, top, self.norm)
 
     @functools.cached_property
     def _noise(self) -> Estimate:

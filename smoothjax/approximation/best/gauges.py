@@ -51,9 +51,7 @@ class _LineGauge(Gauge):
         if self.norm == "sup":
             return (top := self.panels.largest(table)), 1e-3 * top
         weighted = table * self.density ** (1 / self.power)
-        value = (
-            self.panels.absolute_integral(weighted) if self.norm == "l1" else float(self.rough_norm(table))
-        )
+        value = self.panels.absolute_integral(weighted) if self.power == 1 else float(self.rough_norm(table))
         return value, self.panels.unresolved(weighted, self.power)
 
 

@@ -12,7 +12,7 @@ from .axis import FARTHEST, UNDERFLOW, Axis
 from .host import OnHost
 from .targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
 
-_PANELS = 48
+_PANELS = 48  # to start with: enough for the density; the function and the degree add theirs
 
 
 class Line:
@@ -51,9 +51,7 @@ class Line:
             self.terms = self.basis.features(self.points, degree) * self.density[..., None]
         underflows = np.any(np.isinf(law.support) & (axis.log_weight(edges[[0, -1]]) < UNDERFLOW))
         if underflows or not np.all(np.isfinite(self.terms)):
-            raise PrecisionError(
-                f"degree {degree} leaves the float64 range in this marginal's tails; lower it"
-            )
+            raise PrecisionError(f"degree {degree} leaves the float64 range in the tails; lower it")
         rooted = (self.terms * np.sqrt(self.panels.weights)[..., None]).reshape(-1, degree + 1)
         self._cholesky = cho_factor(rooted.T @ rooted)[0]
 
@@ -76,9 +74,7 @@ class Line:
         """Least squares on the tables; the second pass removes the first one's rounding."""
         coef = np.zeros(degree + 1)
         for _ in range(2):
-            coef = coef + self.with_moments(
-                self.moments(self.panels.weights * self.residual(coef), len(coef))
-            )
+            coef += self.with_moments(self.moments(self.panels.weights * self.residual(coef), len(coef)))
         return coef
 
     def allowance(self, residual: np.ndarray) -> float:
@@ -91,9 +87,8 @@ class Line:
         moved = slack @ abs(residual).max(axis=1) ** power
         if power == 2 and moved > 0:
             moved /= np.sqrt(panels.integral(residual**2) + moved)
-        return float(
-            panels.unresolved(residual, power) + 2 * EPS * size + rough + moved + self._hidden / self.size
-        )
+        unresolved = panels.unresolved(residual, power)
+        return float(unresolved + 2 * EPS * size + rough + moved + self._hidden / self.size)
 
     def fit(self, coef: np.ndarray, error: float, lower: float, dual: np.ndarray) -> Fit:
         """The result in the function's own units, widened by the allowance."""

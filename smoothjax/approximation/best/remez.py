@@ -13,8 +13,8 @@ from .axis import Axis
 from .host import OnHost
 from .targets import Fit, binary_unit, error_estimate
 
-_GAP = 1e-12
-_EXCHANGES = 100
+_GAP = 1e-12  # between the error and the bound, relative: the search ends here
+_EXCHANGES = 100  # convergence is quadratic, so only a degenerate problem takes this many
 _PATIENCE = 8  # exchanges that improve neither the error nor the bound
 _ZOOM = np.linspace(0.0, 1.0, 16)
 _ZOOMS = 10  # each narrows a bracket 7.5 times; a smooth peak's height is then exact to rounding

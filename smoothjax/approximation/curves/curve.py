@@ -1,37 +1,51 @@
 """Degree against error, and the least degree that reaches an error."""
 
+import bisect
 import csv
 import io
 import json
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from jax.typing import ArrayLike
 
 from ...core import Estimate, as_count, as_flag, as_number, in_float64, require
 from ...core.files import write_atomically
-from ..best.targets import Domain, Norm
-from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, is_reliable
+from ...core.types import Progress
+from ..best.targets import Domain, Norm, UserFunction, reduced
+from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, as_smoothing, is_reliable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUICK_TERMS = 130  # in two or more dimensions, the default sweep of best polynomials stops here
-_UNBOUNDED_SWEEP = 200
+_UNBOUNDED_SWEEP = 200  # with no proved degree to stop at, a search for the least degree stops here
 
 
 @dataclass(frozen=True)
 class ErrorCurve:
-    """Errors at ``degrees``. The dictionaries map each method to arrays, NaN where nothing was computed.
+    """Errors against degree, as `error_curve` returns them.
 
-    ``estimates`` holds the errors with their intervals. ``bounds`` are the proved upper bounds for the
-    paper's polynomials, and the dual lower bound for ``"best"``. ``in_float64`` is False where float64 or
-    sampling gives out; an error that is ``reliable`` there came from ball arithmetic. ``resolution``
-    is the width of a feature that the search for the best polynomials could miss.
+    Each dictionary maps a method to arrays over the degrees, with NaN where nothing was computed.
+
+    Attributes:
+        degrees: The degrees, in rising order.
+        estimates: The errors with their intervals.
+        bounds: The proved upper bounds for the paper's polynomials, and the lower bound for ``"best"``.
+        in_float64: False where float64 or sampling gives out. An error that is `reliable` there came from
+            ball arithmetic.
+        settings: The arguments that made the curve.
+        resolution: The width of a feature that the search for the best polynomials could miss.
+
+    Examples:
+        >>> curve = sj.error_curve(jnp.abs, (-1, 1), degrees=[0, 2], norm="sup")
+        >>> isinstance(curve, sj.ErrorCurve), curve.errors["best"].round(6).tolist()
+        (True, [0.5, 0.125])
     """
 
     degrees: np.ndarray
@@ -52,7 +66,15 @@ class ErrorCurve:
         return {name: is_reliable(estimate) for name, estimate in self.estimates.items()}
 
     def plot(self, ax: "Axes | None" = None, *, bounds: bool = True) -> "Axes":
-        """Draw the curves with their error bands, and mark where precision gives out."""
+        """Draw the curves with their error bands, and mark where precision gives out.
+
+        Args:
+            ax: The Axes to draw on; by default, one on a new figure.
+            bounds: Whether to draw the bounds too.
+
+        Returns:
+            The Axes.
+        """
         from ...plots.curves import Series, plot_curves
 
         series = {
@@ -80,7 +102,11 @@ class ErrorCurve:
         return records
 
     def save(self, path: str | Path) -> None:
-        """Write ``rows()`` as CSV, or with the settings as JSON, according to the suffix."""
+        """Write ``rows()`` as CSV, or with the settings as JSON, according to the suffix.
+
+        Args:
+            path: A name that ends in ``.csv`` or ``.json``. A failed write leaves the old file as it was.
+        """
         path, rows = Path(path), self.rows()
         require(path.suffix.lower() in (".csv", ".json"), f"{path} must end in .csv or .json")
         text = io.StringIO()
@@ -100,37 +126,54 @@ class ErrorCurve:
 
 @in_float64
 def error_curve(
-    fn: Callable[..., Any],
+    fn: UserFunction,
     marginal: Domain,
     *,
     sigma: float | None = None,
     rho: float | None = None,
-    z: Any = None,
+    z: ArrayLike | None = None,
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
     norm: Norm = "l1",
-    breaks: Any = None,
+    breaks: ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> ErrorCurve:
-    """The error under ``marginal`` at each degree, for "taylor", "hermite", "chebyshev" and "best".
+    """The error of the best polynomial, and of the paper's, at each degree.
 
-    The target is x -> E f(x + sigma s) with ``sigma``, and x -> T_rho f_x(z) with ``rho`` (``z`` is 0 by
-    default). With neither it is ``fn`` itself, which may be any JAX function, and only "best" applies.
-    The result has ``.degrees``, ``.errors[method]``, ``.estimates``, ``.bounds``, ``.plot(ax)`` and
-    ``.save("numbers.csv")``. ``norm``, ``breaks``, ``effort`` and ``seed`` are those of `best_polynomial`.
+    The target is x -> E f(x + sigma s) with ``sigma``, and x -> T_rho f_x(z) with ``rho``. With neither it
+    is ``fn`` itself, and only ``"best"`` applies. An error that is lost in rounding or sampling is NaN.
 
-    >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
-    >>> curve = sj.error_curve(f, marginal, sigma=0.5, methods=["hermite", "best"], degrees=[4, 8])
-    >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
-    ([0.0433, 0.0044], [0.004605, 2.8e-05])
+    Args:
+        fn: A concept. Without ``sigma`` and ``rho``, any JAX function of a (dim,) point.
+        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
+        sigma: The noise of Gaussian smoothing.
+        rho: The noise of the Ornstein-Uhlenbeck operator, in place of ``sigma``.
+        z: The point at which that operator is taken; 0 by default.
+        methods: Some of ``"taylor"``, ``"hermite"``, ``"chebyshev"`` and ``"best"``; by default all.
+        degrees: Up to 2,000. By default they go on until the slowest method converges, within reason.
+        norm: As in `best_polynomial`.
+        breaks: As in `best_polynomial`.
+        effort: As in `best_polynomial`. It also multiplies the lines of a concept with no closed form.
+        seed: Chooses the random points and lines.
+        progress: Called with the work done, the total and a label.
+
+    Returns:
+        The errors with their intervals and bounds, which can be plotted and saved.
+
+    Examples:
+        >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
+        >>> curve = sj.error_curve(f, marginal, sigma=0.5, methods=["hermite", "best"], degrees=[4, 8])
+        >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
+        ([0.0433, 0.0044], [0.004605, 2.8e-05])
     """
-    comparison = Comparison(fn, marginal, sigma, rho, z, norm, breaks, effort, seed)
+    shifted, noise = as_smoothing(fn, sigma, rho, z)
+    comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
     require(progress is None or callable(progress), f"progress must be a function, not {progress!r}")
     require(isinstance(methods, Iterable | None), f"methods must be a list of names, not {methods!r}")
     if methods is None:
-        methods = ["best"] if comparison.noise is None else ALL_METHODS
+        methods = ALL_METHODS if noise else ["best"]
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     require(len(names) > 0, "methods is empty")
     for method in names:
@@ -145,19 +188,15 @@ def error_curve(
 
     def sweep(done: int, method: str) -> Sweep:
         report(done, total, method)
-        if method == "best":
-            return comparison.best(
-                chosen, top, lambda i: report(done + i, total, f"best, degree {chosen[i]}")
-            )
-        return comparison.constructed(method, chosen)
+        if method != "best":
+            return comparison.constructed(method, chosen)
+        return comparison.best(chosen, top, lambda i: report(done + i, total, f"best, degree {chosen[i]}"))
 
     sweeps = [sweep(i * len(chosen), method) for i, method in enumerate(names)]
     report(total, total, "done")
     settings = {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
     given = {"sigma": sigma, "rho": rho, "z": z, "breaks": breaks}
-    settings |= {
-        name: np.asarray(value, float).tolist() for name, value in given.items() if value is not None
-    }
+    settings |= {key: np.asarray(value, float).tolist() for key, value in given.items() if value is not None}
     estimates, bounds, carried = (dict(zip(names, parts, strict=True)) for parts in zip(*sweeps, strict=True))
     if lost := [name for name in names if not is_reliable(estimates[name]).any()]:
         warnings.warn(
@@ -170,35 +209,58 @@ def error_curve(
 
 @in_float64
 def least_degree(
-    fn: Callable[..., Any],
+    fn: UserFunction,
     eps: float,
     marginal: Domain,
     *,
     sigma: float | None = None,
     rho: float | None = None,
-    z: Any = None,
+    z: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",
-    breaks: Any = None,
+    breaks: ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
     with_error: bool = False,
 ) -> Any:
-    """The least degree at which a method's error is at most ``eps``; the options are `error_curve`'s.
+    """The least degree at which a method's error is at most ``eps``.
 
-    For "best", the dual bound shows that no polynomial of lower degree will do. The errors of the other
+    For ``"best"``, the dual bound shows that no polynomial of lower degree will do. The errors of the other
     methods can rise before they fall, so theirs is the degree from which the error stays within ``eps``.
-    If the numbers cannot rule out a lower degree there is a warning; ``with_error`` gives an Estimate
-    instead, whose ``low`` is the least degree not ruled out.
+    If the numbers cannot rule out a lower degree there is a warning.
 
-    >>> sj.least_degree(lambda t: jnp.exp(-t), 1e-6, (0, 10), norm="sup")
-    12
-    >>> sj.least_degree(sj.Halfspace([1.0], 0.3), 1e-3, sj.UniformBall(1, 2.0), sigma=1.0, method="taylor")
-    36
+    Args:
+        fn: As in `error_curve`.
+        eps: The error to reach.
+        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
+        sigma: As in `error_curve`.
+        rho: As in `error_curve`.
+        z: As in `error_curve`.
+        method: ``"taylor"``, ``"hermite"``, ``"chebyshev"`` or ``"best"``.
+        norm: As in `best_polynomial`.
+        breaks: As in `best_polynomial`.
+        effort: As in `error_curve`.
+        seed: As in `error_curve`.
+        with_error: Whether to return an `Estimate`, whose ``low`` is the least degree not ruled out, in
+            place of the warning.
+
+    Returns:
+        The degree.
+
+    Raises:
+        ValueError: Precision, or the limit on the degree, gives out before ``eps`` is reached.
+
+    Examples:
+        >>> sj.least_degree(lambda t: jnp.exp(-t), 1e-6, (0, 10), norm="sup")
+        12
+        >>> f = sj.Halfspace([1.0], 0.3)
+        >>> sj.least_degree(f, 1e-3, sj.UniformBall(1, 2.0), sigma=1.0, method="taylor")
+        36
     """
     require(0 < as_number(eps, "eps") < math.inf, f"eps must be positive and finite, not {eps}")
     with_error = as_flag(with_error, "with_error")
-    comparison = Comparison(fn, marginal, sigma, rho, z, norm, breaks, effort, seed)
+    shifted, noise = as_smoothing(fn, sigma, rho, z)
+    comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
     comparison.check_method(method)
     least = _least_best(comparison, eps) if method == "best" else _least_constructed(comparison, method, eps)
     if not with_error and least.low < least.high < math.inf:
@@ -225,11 +287,12 @@ def _least_best(comparison: Comparison, eps: float) -> Estimate:
         )
         short, enough = enough, min(top, int(growth * enough) + 2)
         fits[enough] = fitter(enough)
-    shared = enough
-    while enough - short > 1:
-        middle = (short + enough) // 2
-        fits[middle] = fitter(middle, share_up_to=shared)
-        short, enough = (short, middle) if fits[middle].error.high <= eps else (middle, enough)
+
+    def is_enough(degree: int) -> bool:
+        fits[degree] = fitter(degree, share_up_to=max(fits))
+        return bool(fits[degree].error.high <= eps)
+
+    enough = bisect.bisect_left(range(enough), True, short + 1, key=is_enough)
     ruled_out = max((degree for degree, fit in fits.items() if fit.lower_bound > eps), default=-1)
     error = fits[enough].error
     return Estimate(enough, ruled_out + 1, enough, error.evidence, error.confidence)
@@ -246,20 +309,14 @@ def _least_constructed(comparison: Comparison, method: str, eps: float) -> Estim
         "precision gives out first",
     )
     last = np.flatnonzero(reached)[-1]
-    low, high = (
-        int(np.flatnonzero(above[:last]).max(initial=-1)) + 1 for above in (error.low > eps, ~reached)
-    )
+    low = int(np.flatnonzero(error.low[:last] > eps).max(initial=-1)) + 1
+    high = int(np.flatnonzero(~reached[:last]).max(initial=-1)) + 1
     return Estimate(high, low, high, error.evidence, error.confidence)
 
 
 def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
     require(isinstance(degrees, Iterable), f"degrees must be a sequence, such as range(20), not {degrees!r}")
-    chosen = set()
-    for degree in degrees:
-        require(
-            as_count(degree, "a degree") <= MAX_DEGREE, f"degree {degree} is over the limit of {MAX_DEGREE}"
-        )
-        chosen.add(int(degree))
+    chosen = {as_count(degree, "a degree", most=MAX_DEGREE) for degree in degrees}
     require(len(chosen) > 0, "degrees is empty")
     return np.array(sorted(chosen))
 

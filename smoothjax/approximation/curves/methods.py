@@ -1,32 +1,33 @@
 """The error of each kind of polynomial over a range of degrees, for one function and marginal."""
 
-import bisect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
+import jax
 import numpy as np
+from jax.typing import ArrayLike
 
 from ...concepts import Concept, Embedded
 from ...core import Estimate, as_count, require
-from ...measures import Atoms
-from ...polynomials import term_count
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
-from ..best.fitter import Fitter, check_effort
+from ..best.fitter import Fitter, check_effort, highest_degree
 from ..best.gauges import Gauge, gauge_for
-from ..best.targets import Domain, Norm, basis_for, error_estimate, reduced
+from ..best.targets import Norm, Target, UserFunction, basis_for, widened
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error
 from ..constructions.translates import degree_sweep
 
 ALL_METHODS = (*METHODS, "best")
-MAX_DEGREE = 2000
-_MAX_CHEBYSHEV_TERMS = 6000
+MAX_DEGREE = 2000  # of a curve: Eq. (3) needs about 8.6 alpha^2, so this reaches alpha = 15
+_MAX_CHEBYSHEV_TERMS = 6000  # each needs several smoothing integrals
 _MAX_BALL_WORK = 3 * 10**6  # points x degrees: about half a minute
-_MAX_BALL_ALPHA = 32
-_MAX_ENTRIES = 5 * 10**7  # points x degrees
-_ROUNDING = 1e-16
+_MAX_BALL_ALPHA = 32  # ball arithmetic needs digits in proportion to alpha^2
+_MAX_ENTRIES = 5 * 10**7  # points x degrees: about a gigabyte, with the intervals
+_ROUNDING = 1e-16  # a residual this small has no more oscillations to follow
+_LEAST_ALPHA = 1e-6  # keeps the logs in the proved bounds finite
+_LEAST_SPREAD = 20  # under an unbounded law, Chebyshev's interval is at least that of this degree
 # Random lines, for a concept with no closed form. A series locates the boundary once for all its points.
 _LINES_IN_PLANE, _LINES_IN_SPACE, _SERIES_LINES = 1024, 4096, 8192
 
@@ -44,63 +45,48 @@ def is_reliable(error: Estimate) -> np.ndarray:
     return np.asarray((error.high - error.low <= error.value) & ((error.low > 0) | (error.high == 0)))
 
 
-class Comparison:
-    """What to approximate: ``fn`` itself, or a concept smoothed by ``sigma``, or by ``rho`` at ``z``."""
+def as_smoothing(
+    fn: UserFunction, sigma: float | None, rho: float | None, z: ArrayLike | None
+) -> tuple[UserFunction, float]:
+    """The function and the noise whose Gaussian smoothing is the target. No noise is 0."""
+    require(sigma is None or rho is None, "give sigma or rho, not both")
+    require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
+    if sigma is None and rho is None:
+        return fn, 0.0
+    require(isinstance(fn, Concept), "sigma and rho smooth a concept; wrap a function in CustomConcept")
+    f, noise = cast(Concept, fn), float(as_noise(sigma, "sigma") if rho is None else as_noise(rho, "rho", 1))
+    require(noise > 0, "sigma or rho must be positive; leave it out for the concept itself")
+    if z is not None:
+        f = f.translate(np.sqrt(1 - noise**2) * np.asarray(as_translate(f, z, noise)[0], np.float64))
+    return f, noise
 
-    def __init__(
-        self,
-        fn: Any,
-        marginal: Domain,
-        sigma: Any,
-        rho: Any,
-        z: Any,
-        norm: Norm,
-        breaks: Any,
-        effort: float,
-        seed: int,
-    ) -> None:
-        require(sigma is None or rho is None, "give sigma or rho, not both")
-        require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
-        self.noise = None if sigma is None and rho is None else 0.0
-        if self.noise is not None:
-            require(
-                isinstance(fn, Concept), "sigma and rho smooth a concept; wrap a function in CustomConcept"
-            )
-            self.noise = float(as_noise(sigma, "sigma") if rho is None else as_noise(rho, "rho", 1))
-            require(self.noise > 0, "sigma or rho must be positive; leave it out for the concept itself")
-        if z is not None:
-            fn = fn.translate(
-                np.sqrt(1 - float(rho) ** 2) * np.asarray(as_translate(fn, z, rho)[0], np.float64)
-            )
-        target = reduced(fn, marginal, breaks)
+
+class Comparison:
+    """What to approximate: the target's concept smoothed by ``noise``, or with no noise its function."""
+
+    def __init__(self, target: Target, noise: float, norm: Norm, effort: float, seed: int) -> None:
         self.concept = cast(Concept, target.fn)  # any function, if there is no noise
-        self.law, self.norm, self.seed = target.law, norm, as_count(seed, "seed")
-        sampled_dim = 0 if self.noise is None else self.concept.sampled_dim("smooth")
-        self.sampled, self.effort = sampled_dim > 1, check_effort(effort)
+        self.law, self.noise, self.norm = target.law, noise, norm
+        self.effort, self.seed = check_effort(effort), as_count(seed, "seed")
+        sampled_dim = self.concept.sampled_dim("smooth") if noise else 0
+        self.sampled = sampled_dim > 1
         self.lines = math.ceil(effort * (_LINES_IN_SPACE if sampled_dim > 2 else _LINES_IN_PLANE))
-        smoothed = target.fn
-        if self.noise is not None:
-            smoothed = gaussian_smooth(self.concept, self.noise, samples=self.lines, seed=seed)
-        self.fitter = Fitter(target._replace(fn=smoothed), norm, effort, seed, self.sampled)
         self.resolution = 0.0  # the coarsest of the best polynomials so far
-        if self.noise is not None and self.concept.intrinsic_dim < self.concept.dim:
-            self.concept = Embedded(*self.concept.reduce())  # so that Eq. (3) ignores the other directions
+        if noise:
+            target = target._replace(fn=gaussian_smooth(self.concept, noise, samples=self.lines, seed=seed))
+            if self.concept.intrinsic_dim < self.concept.dim:  # Eq. (3) must ignore the other directions
+                self.concept = Embedded(*self.concept.reduce())
+        self.fitter = Fitter(target, norm, effort, seed, self.sampled)
+        # The largest |x| / noise in the concept's own coordinates.
+        self.alpha = max(self._radius(0) / noise, _LEAST_ALPHA) if noise and self.law.bounded else np.inf
 
     def check_method(self, method: str) -> None:
         require(method in ALL_METHODS, f"method must be one of {', '.join(ALL_METHODS)}, not {method!r}")
-        require(
-            method == "best" or self.noise is not None,
-            f"the {method} polynomial approximates a smoothed concept: give sigma or rho",
-        )
-
-    @property
-    def alpha(self) -> float:
-        """The largest |x| / rho in the concept's own coordinates; infinite for an unbounded marginal."""
-        if self.noise is None or not (isinstance(self.law, Atoms) or self.law.bounded):
-            return np.inf
-        return max(self._radius(0) / self.noise, 1e-6)
+        remedy = f"the {method} polynomial approximates a smoothed concept: give sigma or rho"
+        require(method == "best" or self.noise > 0, remedy)
 
     def proved_degree(self, method: Any, eps: float) -> float:
+        """The degree from which the method's error is proved to be within ``eps``; infinite if none is."""
         if self.alpha == np.inf:
             return np.inf
         return proved_degree(method, self.alpha, eps, self.concept.intrinsic_dim)
@@ -113,39 +99,31 @@ class Comparison:
             tick(i)
             if fit is None or is_reliable(fit.error):
                 fit = self.fitter(degree, share_up_to=min(top, 2 ** max(degree, 16).bit_length()))
-                lower, self.resolution = fit.lower_bound, max(self.resolution, float(fit.resolution))
-            else:
-                lower = 0.0
+            lower = fit.lower_bound if fit.polynomial.degree == degree else 0.0
             table[:, i] = fit.error.value, fit.error.low, fit.error.high, lower
+            self.resolution = max(self.resolution, float(fit.resolution))
         kind = () if fit is None else (fit.error.evidence, fit.error.confidence)
         error = Estimate(table[0], table[1], table[2], *kind)
         return Sweep(error, table[3], is_reliable(error))
 
     def constructed(self, method: Any, degrees: np.ndarray) -> Sweep:
         """One of the paper's polynomials; in ball arithmetic, if float64 loses it and that is affordable."""
-        require(degrees[-1] <= MAX_DEGREE, f"degree {degrees[-1]:,} is over the limit of {MAX_DEGREE:,}")
-        assert self.noise is not None
         rank, top, oscillations = self.concept.intrinsic_dim, int(degrees[-1]), 0
         if method == "chebyshev":
-            most = bisect.bisect_right(
-                range(top + 1), _MAX_CHEBYSHEV_TERMS, key=lambda n: term_count(rank, n)
-            )
-            top = most - 1
+            top = min(top, highest_degree(rank, _MAX_CHEBYSHEV_TERMS))
             oscillations = int(min(top, self.proved_degree(method, _ROUNDING)))
         known = degrees[degrees <= top]
         gauge = gauge_for(self.fitter.fn, self.law, self.norm, top, self.seed, oscillations)
         x, origin = gauge.points, np.zeros(self.concept.dim)
         work = gauge.weights.size * top
-        require(
-            work <= _MAX_ENTRIES, f"{gauge.weights.size:,} points x {top} degrees is over {_MAX_ENTRIES:,}"
-        )
+        require(work <= _MAX_ENTRIES, f"{work:,} values (points x {top} degrees) are over {_MAX_ENTRIES:,}")
         options: dict[str, Any] = {"samples": math.ceil(self.effort * _SERIES_LINES), "seed": self.seed}
         if method == "chebyshev":
             options |= {"samples": self.lines, "radius": self._radius(top)}
         values = degree_sweep(method, self.concept, origin, self.noise, x, top, **options)
         target = self.fitter.fn.estimate(x)
         with np.errstate(all="ignore"):
-            error = _norms(gauge, _host(values, known), target)
+            error = _norms(gauge, values, known, target)
             in_float64 = is_reliable(error)
             cancelled = np.any(~in_float64 & ~(error.high < 1e-12))
             affordable = work <= _MAX_BALL_WORK and abs(x).max() <= _MAX_BALL_ALPHA * self.noise
@@ -153,39 +131,25 @@ class Comparison:
                 from ..constructions.exact import exact_error_sweep  # loads python-flint
 
                 exact = exact_error_sweep(method, self.concept, origin, self.noise, x, top)
-                error = _norms(gauge, _host(exact, known), Estimate.around(np.zeros(x.shape[:-1]), 0.0))
-        missing = len(degrees) - len(known)
-        value, low, high = np.pad(
-            [error.value, error.low, error.high], ((0, 0), (0, missing)), constant_values=np.nan
-        )
+                error = _norms(gauge, exact, known, Estimate.around(np.zeros(x.shape[:-1]), 0.0))
+        missing = 0, len(degrees) - len(known)
+        error = jax.tree.map(lambda part: np.pad(part, missing, constant_values=np.nan), error)
         bound = np.full(len(degrees), np.nan)
         if self.alpha <= _MAX_BALL_ALPHA or (method != "taylor" and self.alpha < np.inf):
             bound = proved_error(method, self.alpha, degrees, rank)
-        return Sweep(error.replace(value=value, low=low, high=high), bound, np.pad(in_float64, (0, missing)))
+        return Sweep(error, bound, np.pad(in_float64, missing))
 
     def _radius(self, degree: int) -> float:
         """That of the marginal; without one, of the region where weighted polynomials of this degree live."""
-        if isinstance(self.law, Atoms):
-            own = self.law.points @ np.asarray(self.concept.reduce()[1]).T
-            return float(np.linalg.norm(own, axis=1).max()) or 1.0
-        offset = float(np.linalg.norm(self.law.center))
         if self.law.bounded:
-            return offset + self.law.scale
+            return self.law.farthest(np.asarray(self.concept.reduce()[1])) or 1.0
         basis = basis_for(self.law, self.norm)
-        return offset + float(basis.scale[0] * abs(basis.family.gauss(max(degree, 20) + 1)[0]).max())
+        outermost = abs(basis.family.gauss(max(degree, _LEAST_SPREAD) + 1)[0]).max()
+        return float(np.linalg.norm(basis.center) + basis.scale[0] * outermost)
 
 
-def _host(estimate: Estimate, degrees: np.ndarray) -> Estimate:
-    value, low, high = (
-        np.asarray(part)[..., degrees] for part in (estimate.value, estimate.low, estimate.high)
-    )
-    return estimate.replace(value=value, low=low, high=high)
-
-
-def _norms(gauge: Gauge, values: Estimate, target: Estimate) -> Estimate:
-    """The norm of values - target at each degree, widened by the norm of their own errors."""
+def _norms(gauge: Gauge, values: Estimate, degrees: np.ndarray, target: Estimate) -> Estimate:
+    """The norm of values - target at these degrees, widened by the norm of their own errors."""
+    values = jax.tree.map(lambda part: np.asarray(part)[..., degrees], values)
     norms = gauge.norms(values.value - target.value[..., None])
-    allowance = norms.error + gauge.rough_norm(values.error + target.error[..., None])
-    kind = min(norms, values, target, key=lambda part: part.confidence or 1.0)
-    evidence = (kind.evidence, kind.confidence) if kind.confidence else ()
-    return error_estimate(norms.value, allowance, *evidence)
+    return widened(norms, gauge.rough_norm(values.error + target.error[..., None]), values, target)

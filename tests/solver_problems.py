@@ -46,8 +46,10 @@ def make_problem(kind, seed, rows=None):
     return A, y, {"weights": weights, "loss": loss}
 
 
-def dual_box(y, weights=None, loss="l1"):
+def dual_box(y, weights=None, loss="l1", quantile=None):
     w = np.ones(len(y)) if weights is None else weights
+    if quantile is not None:
+        return (quantile - 1) * w, quantile * w
     return (-w, w) if loss == "l1" else (-w * (y < 0), w * (y > 0))
 
 

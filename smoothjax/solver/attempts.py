@@ -7,12 +7,13 @@ under a larger weight, so a huge weight may be capped. The certificate then show
 import numpy as np
 
 from .backends.blas import EPS
-from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, Solution, carried_over, certify
+from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, carried_over, certify
 from .interior import balanced, interior_point, polished
 from .problem import Budget, Point, Problem, Request, power_of_two
 from .rational import rational_optimum
 from .reductions import merged, narrowed
-from .screening import smooth_then_exact
+from .screening import smooth_then_exact, tall
+from .solution import Solution
 
 _EXTREME = 1e6  # times the typical size: float64 phases lose sight of the typical rows beyond this
 _OUTWEIGH = 30  # a capped row still outweighs all the typical rows together, by this factor
@@ -21,14 +22,9 @@ _COEF_ERROR = 1e-8  # coefficients that may be further off are worth a finish in
 _TAMED = 1e3  # times the typical size: where an extreme value is put
 
 
-def tall(count: int, terms: int) -> bool:
-    """Whether there are enough rows for the smooth phase to set some aside."""
-    return count > 4 * terms + 200
-
-
-def solution_of(request: Request, budget: Budget, allowed_error: float) -> Solution:
-    """Scale y and the weights towards 1, solve, and scale back. ``allowed_error`` is the coefficients'."""
-    rows, y, factor, low, penalty = request
+def solution_of(request: Request, budget: Budget) -> Solution:
+    """Scale y and the weights towards 1, solve, and scale back."""
+    rows, y, factor, low, penalty, slope = request
     y = np.where(factor != 0, y, 0.0)
     roots = np.sqrt(np.abs(y[y != 0])) if y.any() else np.ones(1)
     y_unit = power_of_two(roots.min() * roots.max())  # so that neither end leaves the range of float64
@@ -38,10 +34,14 @@ def solution_of(request: Request, budget: Budget, allowed_error: float) -> Solut
     proof = _optimise(request, problem, budget)
     gap, closed = proof.gap(problem)
     status = budget.spent or ("rounding_limit" if closed or not proof.lower_bound else "stalled")
-    status = "optimal" if proof.error < allowed_error and gap < TOLERANCE else status
+    status = "optimal" if proof.error < budget.options.allowed_error and gap < TOLERANCE else status
     budget.report(status)
-    upper, lower = (float(bound) * y_unit * weight_unit for bound in (proof.objective, proof.lower_bound))
-    return Solution(proof.coef * y_unit, proof.dual * factor, upper, lower, gap, status, budget.iterations)
+    upper, lower = (
+        float(bound) * y_unit * weight_unit * slope for bound in (proof.objective, proof.lower_bound)
+    )
+    lower *= 1 if slope == 1 else 1 - 4 * EPS  # the slope has rounded the penalty, and now the bound
+    dual = np.clip(proof.dual * float(slope), float(low * slope), float(slope)) * factor
+    return Solution(proof.coef * y_unit, dual, upper, lower, gap, status, budget.iterations)
 
 
 def _optimise(request: Request, problem: Problem, budget: Budget) -> Proof:
@@ -53,7 +53,7 @@ def _optimise(request: Request, problem: Problem, budget: Budget) -> Proof:
         if proofs[-1].error < np.inf or budget.spent:
             break
     best = _best(proofs)
-    finished = best.finished(problem, _COEF_ERROR) or not budget.rational
+    finished = best.finished(problem, _COEF_ERROR) or budget.spent or not budget.options.rational
     if finished or not (exact := rational_optimum(request, np.nan_to_num(best.coef), budget)):
         return best
     rounding = EPS * np.median(request.rows.magnitudes(np.arange(len(request.y)), exact.coef))
@@ -119,7 +119,9 @@ def _search(problem: Problem, budget: Budget) -> Point:
     count, terms = reduced.rows.shape
     reduced, widen = narrowed(reduced) if count < len(problem.target) else (reduced, np.asarray)
     repays = count >= 7 * terms + 1000 and count * (terms**2 + 3000) >= 10**7  # measured break-even points
-    smooth = repays if budget.smooth is None else budget.smooth and tall(count, terms)
+    options = budget.options
+    smooth = repays if options.smooth is None else options.smooth and tall(count, terms)
+    smooth = smooth or options.optimizer is not None or not options.exact
     empty = not (reduced.target.any() and reduced.column_sums.any())
     point = smooth_then_exact(reduced, budget) if smooth and not empty else interior_point(reduced, budget)
     return Point(widen(point.coef) * unit, repeat(point.dual))

@@ -1,4 +1,4 @@
-"""The result, and the check of a point against the original matrix.
+"""The check of a point against the original matrix.
 
 A small gap bounds the objective, but says little of the coefficients once a few rows own that objective. So a
 point counts as an optimum only if each row's dual fits the sign of its residual, to that row's own rounding.
@@ -17,36 +17,6 @@ TOLERANCE = 1e-9
 ALLOWED_ERROR = 1e-6  # of "optimal" coefficients, relative to the largest term of the fit
 _BALANCED = 1e-12  # of a column's absolute sum: a dual that is further off is not shown as a proof
 _ROW_ROUNDING = 64 * EPS  # of the terms of a row's residual: what still counts as an exact fit
-
-
-class Solution(NamedTuple):
-    """What ``solve_l1`` found, with its proof.
-
-    Attributes:
-        coef: The best coefficients found.
-        dual: One number for each row, which proves ``lower_bound``.
-        objective: The sum at ``coef``.
-        lower_bound: No coefficients have a smaller objective.
-        gap: ``(objective - lower_bound) / objective``. An objective that is zero to rounding has no relative
-            gap, so its gap is measured against the objective of ``coef = 0``.
-        status: ``"optimal"`` if ``gap < 1e-9`` and every row, however light, meets the conditions of an
-            optimum, so that ``coef`` is right. Otherwise ``"iteration_limit"``, ``"time_limit"``,
-            ``"rounding_limit"`` (float64 cannot show more) or ``"stalled"``.
-        iterations: Those of all phases together.
-
-    Examples:
-        >>> solution = sj.solve_l1(np.ones((3, 1)), [1.0, 2.0, 7.0])
-        >>> solution.status, round(solution.objective, 9), round(solution.lower_bound, 9)
-        ('optimal', 6.0, 6.0)
-    """
-
-    coef: ByTerm
-    dual: ByRow
-    objective: float
-    lower_bound: float
-    gap: float
-    status: str
-    iterations: int
 
 
 class Proof(NamedTuple):

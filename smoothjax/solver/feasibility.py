@@ -37,7 +37,7 @@ def repair(problem: Problem, point: Point, residual: ByRow) -> tuple[float, floa
     if error < np.inf:
         return cost + drift * dot(room[inside], np.abs(residual[inside])), error
 
-    scale = room + _OVERSHOOT * (1 if problem.low else dual)  # no shrinking mends a hinge dual below 0
+    scale = room + _OVERSHOOT * np.maximum(dual, -problem.low)  # no shrinking mends a hinge dual below 0
     drift, cost, error, transform = _drift(problem, point, ScaledRows(problem.rows, scale))
     if cost == np.inf:
         return cost, error

@@ -1,14 +1,18 @@
 """Checks and limits on a request, and the choice of where its rows live."""
 
 import os
+from fractions import Fraction
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import ArrayLike
 from scipy.sparse import issparse
 
-from ..core import is_traced, require
+from ..core import as_number, is_traced, require
+from ..core.types import AnyArray
 from .backends.device import DeviceRows
 from .backends.rows import COPY_ENTRIES, FeatureRows, HostRows, Rows
 from .problem import Request
@@ -19,15 +23,19 @@ _UNCHANGED = jax.tree_util.Partial(lambda rows: rows)  # the feature map of a pl
 _ACCELERATOR_ENTRIES = 2**24  # a smaller matrix is solved on the host before a device has compiled
 
 
-def as_request(
-    A: ArrayLike | FeatureRows,
-    y: ArrayLike,
-    weights: ArrayLike | None,
-    loss: str,
-    penalty: ArrayLike | None,
-    mesh: Mesh | None,
-) -> Request:
-    """The checked arguments of ``solve_l1``."""
+class Data(NamedTuple):
+    """The arguments of ``solve_l1`` that may be traced. None stands for a default."""
+
+    A: ArrayLike | FeatureRows
+    y: ArrayLike
+    weights: ArrayLike | None = None
+    penalty: ArrayLike | None = None
+    quantile: ArrayLike | None = None
+
+
+def as_request(data: Data, loss: str, mesh: Mesh | None = None) -> Request:
+    """The data, checked."""
+    A, y, weights, penalty, quantile = data
     rows = _as_rows(A, mesh)
     count, terms = rows.shape
     y = _as_vector(y, "y", count, "row", least=-np.inf)
@@ -37,15 +45,47 @@ def as_request(
         factor = factor * y
     given = 0.0 if penalty is None else penalty
     penalty = _as_vector(given if np.ndim(given) else np.full(terms, given), "penalty", terms, "column")
-    return Request(rows, y, factor, 0.0 if loss == "hinge" else -1.0, penalty)
+    if quantile is None:
+        return Request(rows, y, factor, 0.0 if loss == "hinge" else -1.0, penalty)
+    tau = Fraction(as_quantile(quantile))
+    slope = max(tau, 1 - tau)
+    return Request(rows, y, factor if slope == tau else -factor, 1 - 1 / slope, penalty / float(slope), slope)
+
+
+def as_quantile(quantile: ArrayLike) -> float:
+    """A concrete number strictly between 0 and 1."""
+    require(np.ndim(quantile) == 0, "quantile must be a single number; for several, use jax.vmap")
+    tau = as_number(quantile, "quantile")
+    require(0 < tau < 1, f"quantile must be strictly between 0 and 1, not {tau:g}")
+    return tau
+
+
+def as_arrays(data: Data) -> Data:
+    """Data of which some are traced, as arrays of checked shapes. Their values are checked when solved."""
+    A, y, weights, penalty, quantile = data
+    if isinstance(A, FeatureRows):
+        A = A.feature_map(_real_array(A.X, "A"))
+    A = _matrix(A)
+    count, terms = A.shape
+    check_size(count, terms)
+    y = _shaped(y, "y", count, "row")
+    weights = np.ones(count) if weights is None else _shaped(weights, "weights", count, "row")
+    if penalty is not None:
+        penalty = _real_array(penalty, "penalty")
+        penalty = _shaped(penalty if penalty.ndim else penalty * np.ones(terms), "penalty", terms, "column")
+        penalty = penalty if is_traced(penalty) or penalty.any() else None
+    if quantile is not None:
+        quantile = (
+            _real_array(quantile, "quantile") if is_traced(quantile) else np.array(as_quantile(quantile))
+        )
+        require(quantile.ndim == 0, "quantile must be a single number; for several, use jax.vmap")
+    return Data(A, y, weights, penalty, quantile)
 
 
 def _as_rows(A: ArrayLike | FeatureRows, mesh: Mesh | None) -> Rows:
     """This process's rows. A request beyond the limits is refused from its shape alone."""
     X, feature_map = A if isinstance(A, FeatureRows) else (A, _UNCHANGED)
-    X = _real_array(X, "A")
-    shaped = X.ndim == 2 and X.size > 0
-    require(shaped, f"A must be a matrix with at least one row and one column, but has shape {X.shape}")
+    X = _matrix(X)
     source = FeatureRows(X, feature_map)
     count, terms = len(X), np.shape(source.feature_map(np.asarray(X[:1], float)))[1]
     check_size(count, terms)
@@ -74,11 +114,23 @@ def check_size(count: int, terms: int) -> None:
 
 def _as_vector(values: ArrayLike, name: str, length: int, each: str, least: float = 0) -> np.ndarray:
     """A finite float64 vector with one entry for each row or column of A."""
-    vector = np.asarray(_real_array(values, name), float)
-    wanted = f"{name} must have one entry for each {each} of A ({length:,})"
-    require(vector.shape == (length,), f"{wanted}, but has shape {vector.shape}")
+    vector = np.asarray(_shaped(values, name, length, each), float)
     _require_all(np.isfinite(vector), vector, name, "finite")
     _require_all(vector >= least, vector, name, f"at least {least}")
+    return vector
+
+
+def _matrix(values: ArrayLike) -> np.ndarray:
+    A = _real_array(values, "A")
+    shaped = A.ndim == 2 and A.size > 0
+    require(shaped, f"A must be a matrix with at least one row and one column, but has shape {A.shape}")
+    return A
+
+
+def _shaped(values: ArrayLike, name: str, length: int, each: str) -> np.ndarray:
+    vector = _real_array(values, name)
+    wanted = f"{name} must have one entry for each {each} of A ({length:,})"
+    require(vector.shape == (length,), f"{wanted}, but has shape {vector.shape}")
     return vector
 
 
@@ -88,13 +140,22 @@ def _require_all(good: np.ndarray, vector: np.ndarray, name: str, wanted: str) -
 
 
 def _real_array(values: ArrayLike, name: str) -> np.ndarray:
-    """A NumPy view of the values, not yet converted or read."""
+    """A NumPy view of the values, not yet converted or read; a JAX array if they are traced."""
     spread = isinstance(values, jax.Array) and not is_traced(values) and not values.is_fully_addressable
     require(not spread, f"{name} spans processes; pass each process its own rows, and the mesh")
     require(not issparse(values), f"{name} must be dense; pass {name}.toarray()")
     try:
-        array = np.asarray(values)
+        array = jnp.asarray(values) if is_traced(values) else np.asarray(values)
         require(array.dtype.kind != "c", "it is complex")
         return array if array.dtype.kind in "biuf" else array.astype(float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a concrete array of real numbers: {error}") from None
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def dual_box(data: Data, loss: str) -> tuple[AnyArray, AnyArray]:
+    """The slopes of each row's loss below and above a residual of 0, between which its dual lies."""
+    if loss == "hinge":
+        return -data.weights * (data.y < 0), data.weights * (data.y > 0)
+    if data.quantile is None:
+        return -data.weights, data.weights
+    return (data.quantile - 1) * data.weights, data.quantile * data.weights

@@ -61,7 +61,7 @@ def interior_point(
     system = NormalEquations(problem, start[1] if start else at_zero / count)
     coef = start[0] if start else system.least_squares()
     residual = problem.residual(coef)
-    system.size = start[1] if start else float(np.abs(residual).mean()) * (1 if problem.low else 3)
+    system.size = start[1] if start else float(np.abs(residual).mean()) * (3 + 2 * problem.low)
     best, best_error = Point(coef, np.zeros(count)), (np.inf, np.inf)  # relative gap, then objective
     if not system.size:
         return best
@@ -70,7 +70,7 @@ def interior_point(
     stalls = short_steps = restarts = 0
     peak = 0.0
 
-    for iteration in range(budget.max_iterations + 1):
+    for iteration in range(budget.options.max_iterations + 1):
         length = dot(problem.column_sums, np.abs(coef))
         if 30 * (length + at_zero) < peak:  # a detour through large coefficients left its rounding errors
             residual, peak = problem.residual(coef), length
@@ -129,7 +129,7 @@ def balanced(problem: Problem, point: Point) -> Point:
         coef, dual = coef + d_coef, allowed
         if finished:
             break
-    shrink = max(1, np.abs(dual).max())
+    shrink = max(1, dual.max(), dual.min() / problem.low if problem.low else 0)
     return Point(np.where(problem.penalty > 0, coef / shrink, point.coef), dual / shrink)
 
 

@@ -3,13 +3,17 @@
 import dataclasses
 import math
 import time
-from typing import NamedTuple
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..core.types import Progress
 from .backends.blas import ByRow, ByTerm, Index, dot
 from .backends.rows import HostRows, Rows, ScaledRows, blocks, copy_rows
+
+if TYPE_CHECKING:
+    import optax
 
 FREE_ROOM = 1e-6  # a dual this far inside its box belongs to a row that is fitted exactly
 _DIGITS = 9  # of the gap: the total that progress is counted towards
@@ -19,8 +23,8 @@ class Problem(NamedTuple):
     """Minimise ``sum(max(r, low * r)) + sum(penalty * coef**2) / 2`` with ``r = target - rows @ coef``.
 
     Weights, and the hinge loss's labels, are folded into ``rows`` and ``target``. So ``low`` is -1 for the
-    L1 loss and 0 for the hinge, and the dual lies in ``[low, 1]``. ``column_sums`` bounds the sum of each
-    column's absolute values, and so sets the scale of rounding errors.
+    L1 loss, 0 for the hinge and between them for a quantile, and the dual lies in ``[low, 1]``.
+    ``column_sums`` bounds the sum of each column's absolute values, and so sets the scale of rounding errors.
     """
 
     rows: Rows
@@ -66,37 +70,56 @@ class Point(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A ``Problem`` before ``factor``, the weights times any hinge labels, is folded in. Folding rounds."""
+    """A ``Problem`` before ``factor``, the weights times any hinge labels, is folded in. Folding rounds.
+
+    The caller's objective is ``slope`` times this one. For a quantile that is the steeper side of the
+    pinball, and ``factor`` is negative if that side is the left.
+    """
 
     rows: Rows
     y: ByRow
     factor: ByRow
-    low: float
+    low: float | Fraction
     penalty: ByTerm
+    slope: float | Fraction = 1.0
 
     def folded(self) -> Problem:
         rows = self.rows if np.all(self.factor == 1) else ScaledRows(self.rows, self.factor)
-        return Problem(rows, self.factor * self.y, self.low, self.penalty, _column_sums(rows))
+        return Problem(rows, self.factor * self.y, float(self.low), self.penalty, _column_sums(rows))
+
+
+class Options(NamedTuple):
+    """The checked settings of ``solve_l1``, which a trace holds fixed.
+
+    ``allowed_error`` is the most that the coefficients of an optimum may be off.
+    """
+
+    loss: str = "l1"
+    smooth: bool | None = None
+    optimizer: "optax.GradientTransformation | None" = None
+    exact: bool = True
+    rational: bool = True
+    max_iterations: int = 1000
+    time_limit: float = math.inf
+    allowed_error: float = math.inf
 
 
 @dataclasses.dataclass
 class Budget:
-    """What one solve may do and spend; ``spent`` names the limit that was reached, if any."""
+    """What one solve may do, and has done; ``spent`` names the limit that was reached, if any."""
 
-    max_iterations: int = 1000
-    deadline: float = math.inf
+    options: Options = Options()  # noqa: RUF009 (immutable)
     progress: Progress | None = None
-    smooth: bool | None = None
-    rational: bool = True
+    began: float = dataclasses.field(default_factory=time.monotonic)
     iterations: int = 0
     spent: str | None = None
     digits: int = 0
 
     def take(self, phase: str, gap: float = 1.0) -> bool:
         """Whether another iteration may start. Progress is the number of digits of the gap."""
-        if self.iterations >= self.max_iterations:
+        if self.iterations >= self.options.max_iterations:
             self.spent = "iteration_limit"
-        elif time.monotonic() >= self.deadline:
+        elif time.monotonic() >= self.began + self.options.time_limit:
             self.spent = "time_limit"
         else:
             self.iterations += 1

@@ -37,10 +37,11 @@ def rational_optimum(request: Request, start: np.ndarray, budget: Budget) -> Pro
         return None
     table, row_unit = _common(_rationals(np.append(request.rows.take(slice(None)), request.y)))
     factor, weight_unit = _common(_rationals(request.factor))
-    unit = row_unit * weight_unit
+    low, high = request.low.as_integer_ratio()
+    unit = row_unit * weight_unit * high
     matrix, y = table[:-count].reshape(count, terms), table[-count:]
     penalty = _rationals(request.penalty) * unit
-    ends = factor, factor * int(request.low)
+    ends = factor * high, factor * low
     found = _simplex((matrix, y, np.minimum(*ends), np.maximum(*ends), penalty), _rationals(start), budget)
     if found is None:
         return None
@@ -50,7 +51,7 @@ def rational_optimum(request: Request, start: np.ndarray, budget: Budget) -> Pro
     residual = y * denominator - matrix.dot(numerators)
     losses = fmpq(np.maximum(ends[0] * residual, ends[1] * residual).sum(), denominator)
     objective = losses + penalty.dot(_rationals(rounded) ** 2) / 2
-    shares = [_nearest(fmpq(dual[row]) / factor[row]) if factor[row] else 0.0 for row in range(count)]
+    shares = [_nearest(fmpq(dual[row]) / ends[0][row]) if factor[row] else 0.0 for row in range(count)]
     lower = math.nextafter(_nearest(bound / unit), 0) if bound > 0 else 0.0
     return Proof(rounded, np.array(shares), _nearest(objective / unit), lower, error=0.0)
 

@@ -11,28 +11,44 @@ import numpy as np
 from .backends.blas import ByRow, ByTerm, Index, dot
 from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
 from .interior import Astray, interior_point
+from .optimizer import optimised
 from .problem import Budget, Point, Problem
 from .smooth import Guess, band_width, descend, distances, first_guess, huber_dual, last_band
 
 _SLACK = 1e-12  # of the objective: what fixed rows of the wrong sign may cost
 
 
+def tall(count: int, terms: int) -> bool:
+    """Whether there are enough rows for the smooth phase to set some aside."""
+    return count > 4 * terms + 200
+
+
 def smooth_then_exact(problem: Problem, budget: Budget) -> Point:
-    """Solve a tall problem; a very tall one starts from a sample of its rows."""
-    count, terms = problem.rows.shape
+    """Solve from a smoothed fit, or stop at it. A very tall problem starts from a sample of its rows."""
+    (count, terms), options = problem.rows.shape, budget.options
     guess = first_guess(problem, budget)
-    size = min(count // 6, COPY_ENTRIES // terms)
-    return _solve(_fit_sample(guess, size) if size >= max(40 * terms, 2**20 // terms) else guess, None)
+    if options.optimizer is not None:
+        size = max(COPY_ENTRIES // terms, 4 * terms)
+        guess = _fit_sample(guess, size, optimised) if count > size else optimised(guess, count // 4)
+    elif (size := min(count // 6, COPY_ENTRIES // terms)) >= max(40 * terms, 2**20 // terms):
+        guess = _fit_sample(guess, size, descend)
+    if options.exact:
+        return _solve(guess, None) if tall(count, terms) else _solve_exactly(guess, None)
+    guess = descend(guess, 0) if options.optimizer is None else guess
+    budget.spent = budget.spent or "smoothed"
+    residual = problem.residual(guess.coef)
+    width = band_width(residual, guess.spread, min(guess.band, count // 4))
+    return Point(guess.coef, huber_dual(problem, residual / (width * guess.spread)))
 
 
-def _fit_sample(guess: Guess, size: int) -> Guess:
+def _fit_sample(guess: Guess, size: int, fit: Callable[[Guess, int], Guess]) -> Guess:
     """A smoothed fit of about ``size`` rows, drawn by their spread and weighted to stand for all."""
     problem, (count, terms) = guess.problem, guess.problem.rows.shape
     chance = np.minimum(1, guess.spread * (size / guess.spread.sum()))
     index = np.flatnonzero(guess.rng.random(count) < chance)
     sample = problem.subset(index, 1 / chance[index])
     start = guess._replace(problem=sample, spread=guess.spread[index] / chance[index], band=len(index))
-    fitted = descend(start, int(np.sqrt(terms * size)))
+    fitted = fit(start, int(np.sqrt(terms * size)))
     band = int(count * np.sqrt(terms / size))  # the sample's error, in rows
     return fitted._replace(problem=problem, spread=guess.spread, band=band)
 

@@ -2,30 +2,34 @@
 
 import functools
 import math
-import time
 import warnings
 from collections.abc import Callable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import ArrayLike, Float
 
-from ..core import as_count, as_flag, as_number, in_float64, require
+from ..core import as_count, as_flag, as_number, is_traced, require
 from ..core.types import Progress
-from .attempts import solution_of, tall
+from .attempts import solution_of
 from .backends.cluster import ClusterRows, Message, share
 from .backends.rows import FeatureRows
-from .certificate import ALLOWED_ERROR, Solution
-from .inputs import as_request, check_size
-from .problem import Budget, Request
+from .certificate import ALLOWED_ERROR
+from .derivatives import traced_solution
+from .inputs import Data, as_arrays, as_request, check_size
+from .problem import Budget, Options, Request
+from .screening import tall
+from .solution import Solution
+
+if TYPE_CHECKING:
+    import optax
 
 _RESCALE = "centre or drop nearly dependent columns, and bring extreme weights, rows and responses closer"
 _REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
 
 
-@in_float64
 def solve_l1(
     A: Float[ArrayLike, "rows terms"] | FeatureRows,
     y: Float[ArrayLike, " rows"],
@@ -33,7 +37,10 @@ def solve_l1(
     weights: Float[ArrayLike, " rows"] | None = None,
     loss: Literal["l1", "hinge"] = "l1",
     penalty: Float[ArrayLike, " #terms"] | None = None,
+    quantile: Float[ArrayLike, ""] | None = None,
     smooth: bool | None = None,
+    optimizer: "optax.GradientTransformation | None" = None,
+    exact: bool = True,
     max_iterations: int = 1000,
     time_limit: float | None = None,
     progress: Progress | None = None,
@@ -43,6 +50,10 @@ def solve_l1(
 ) -> Solution:
     """Minimise ``sum_i weights_i loss_i + sum_j penalty_j coef_j^2 / 2`` exactly, with a certificate.
 
+    It works under ``jit``, ``vmap``, ``grad`` and ``jvp``, in ``A``, ``y``, ``weights``, ``penalty`` and
+    ``quantile``. The solve is in float64 for every caller; traced results are rounded to the caller's
+    precision. Derivatives hold the optimal basis fixed, and are NaN if the optimum was not reached.
+
     Args:
         A: The matrix, an array or a memory map. It may be wide, or have dependent columns. No intercept is
             added.
@@ -51,27 +62,39 @@ def solve_l1(
         loss: With ``p = A @ coef``, ``"l1"`` is ``|y_i - p_i|``. ``"hinge"`` is ``max(0, 1 - y_i p_i)``, and
             needs ``y = +-1``.
         penalty: A number of at least 0, or one for each column.
+        quantile: A number tau strictly between 0 and 1, for the pinball loss: tau times a positive residual,
+            and 1 - tau times the size of a negative one.
         smooth: Whether a smoothed fit first sets most rows aside. None decides by size.
+        optimizer: Any optax optimiser, to make the smoothed fit at any size. It takes 200 steps on a loss and
+            parameters that are scaled to about 1, so ``optax.adam(1e-2)`` suits any data.
+        exact: Whether the exact phase follows. If not, the status is ``"smoothed"``, the bounds still hold,
+            and there are no derivatives.
         max_iterations: A limit on all phases together; the best point so far is then returned.
         time_limit: The same, in seconds.
-        progress: Called as ``progress(done, total, label)`` on every iteration.
+        progress: Called as ``progress(done, total, label)`` on every iteration. Not under a trace.
         mesh: Devices over which to shard the passes over the rows. If they span processes, each passes its
             own rows of ``A``, ``y`` and ``weights``, and gets the solution with its own rows of ``dual``.
+            Not under a trace.
         rational: Whether a problem of modest size that float64 cannot decide may be finished in exact
             arithmetic, which can take seconds.
         warn: Whether a status other than ``"optimal"`` comes with a warning that gives the remedy.
+            Under a trace nothing warns: read ``.optimal``.
 
     Returns:
         The coefficients, bounds on the optimum from both sides, and a status.
 
     Raises:
-        ValueError: If an entry is not finite, or if there are over 8,192 terms and over 8,192 rows.
+        ValueError: If an entry is not finite or is out of range, or if there are over 8,192 terms and over
+            8,192 rows. Under a trace a bad entry gives NaN instead, with ``.optimal`` false.
 
     Examples:
         >>> x = np.arange(5.0)
         >>> solution = sj.solve_l1(np.column_stack([x**0, x]), [1, 3, 5, 70, 9])  # 1 + 2x, and one outlier
         >>> solution.status, solution.coef.round(9), round(solution.objective, 9)
         ('optimal', array([1., 2.]), 63.0)
+        >>> median = lambda y: sj.solve_l1(np.ones((3, 1)), y).coef[0]
+        >>> jax.grad(median)(np.array([7.0, 2.0, 1.0])).tolist()
+        [0.0, 1.0, 0.0]
     """
     require(isinstance(loss, str) and loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
     require(not progress or callable(progress), f"progress must be None or a function, not {progress!r}")
@@ -79,23 +102,39 @@ def solve_l1(
     numbers = {"max_iterations": max_iterations, "time_limit": time_limit, "penalty": penalty}
     for name, number in numbers.items():
         if isinstance(number, bool | np.bool_ | str):
-            warnings.warn(f"{name} should be a number, not {number!r}", stacklevel=3)
-    deadline = math.inf if time_limit is None else time.monotonic() + as_number(time_limit, "time_limit", 0)
-    smooth = None if smooth is None else as_flag(smooth, "smooth")
+            warnings.warn(f"{name} should be a number, not {number!r}", stacklevel=2)
+    require(quantile is None or loss == "l1", "quantile needs loss='l1'")
+    steps = optimizer is None or all(callable(getattr(optimizer, name, None)) for name in ("init", "update"))
+    require(steps, f"optimizer must be an optax optimiser, such as optax.adam(1e-2), not {optimizer!r}")
     # The learner needs only fitted values, quickly, and warns by itself.
     learning = isinstance(A, FeatureRows)
-    rational, warn = as_flag(rational, "rational") and not learning, as_flag(warn, "warn") and not learning
-    budget = Budget(as_count(max_iterations, "max_iterations"), deadline, progress, smooth, rational)
+    options = Options(
+        loss=loss,
+        smooth=None if smooth is None else as_flag(smooth, "smooth"),
+        optimizer=optimizer,
+        exact=as_flag(exact, "exact"),
+        rational=as_flag(rational, "rational") and not learning,
+        max_iterations=as_count(max_iterations, "max_iterations"),
+        time_limit=math.inf if time_limit is None else as_number(time_limit, "time_limit", 0),
+        allowed_error=math.inf if learning else ALLOWED_ERROR,
+    )
+    smoothed = optimizer is not None or not exact
+    require(not (smoothed and options.smooth is False), "optimizer and exact=False need the smooth phase")
+    warn, data = as_flag(warn, "warn") and not learning, Data(A, y, weights, penalty, quantile)
+    if is_traced(data):
+        require(not progress and mesh is None, "progress and mesh cannot be used under jit, vmap or grad")
+        return traced_solution(as_arrays(data), options)
 
-    read = functools.partial(as_request, A, y, weights, loss, penalty, mesh)
-    solve = functools.partial(solution_of, budget=budget, allowed_error=np.inf if learning else ALLOWED_ERROR)
-    solution = _across_processes(mesh, read, solve) if mesh and mesh.is_multi_process else solve(read())
-    if warn and smooth and mesh is None and not tall(len(solution.dual), len(solution.coef)):
-        warnings.warn("smooth=True has no effect on so few rows", stacklevel=3)
-    if warn and solution.status != "optimal":
+    read = functools.partial(as_request, data, loss, mesh)
+    solve = functools.partial(solution_of, budget=Budget(options, progress))
+    with jax.enable_x64(True):
+        solution = _across_processes(mesh, read, solve) if mesh and mesh.is_multi_process else solve(read())
+    if warn and smooth and not smoothed and mesh is None and not tall(len(solution.dual), len(solution.coef)):
+        warnings.warn("smooth=True has no effect on so few rows", stacklevel=2)
+    if warn and solution.status not in ("optimal", "smoothed"):
         bounds = f"the optimum is between {solution.lower_bound:.12g} and {solution.objective:.12g}"
         doubt = f"the coefficients are not proved optimal ({solution.status}); {bounds}"
-        warnings.warn(f"{doubt}: {_REMEDIES.get(solution.status, _RESCALE)}", stacklevel=3)
+        warnings.warn(f"{doubt}: {_REMEDIES.get(solution.status, _RESCALE)}", stacklevel=2)
     return solution
 
 
@@ -104,7 +143,7 @@ def _across_processes(mesh: Mesh, read: Callable[[], Request], solve: Callable[.
     processes = {device.process_index for device in mesh.devices.flat}
     require(len(processes) == jax.process_count(), "mesh must have devices in every process, or in only one")
     read = functools.cache(read)
-    parts = share(lambda: read()._replace(rows=None)._asdict())  # type: ignore[arg-type]
+    parts = share(lambda: {name: getattr(read(), name) for name in ("y", "factor", "penalty")})
     same = all(np.array_equal(part["penalty"], parts[0]["penalty"]) for part in parts)
     require(same, "every process must pass the same number of columns, and the same penalty")
     cluster = ClusterRows(read().rows, [len(part["y"]) for part in parts])

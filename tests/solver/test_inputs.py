@@ -37,6 +37,12 @@ A, y = np.arange(8.0).reshape(4, 2), np.array([1.0, -1, 1, 1])
         ({"progress": True}, "progress must be"),
         ({"smooth": np.ones(2)}, "smooth must be"),
         ({"rational": "no"}, "rational must be"),
+        ({"quantile": 0}, "strictly between 0 and 1"),
+        ({"quantile": np.nan}, "quantile contains NaN"),
+        ({"quantile": [0.1, 0.9]}, "use jax.vmap"),
+        ({"quantile": 0.5, "loss": "hinge"}, "quantile needs"),
+        ({"optimizer": "adam"}, "optax optimiser"),
+        ({"exact": False, "smooth": False}, "need the smooth phase"),
         ({"warn": "no"}, "warn must be"),
     ],
 )

@@ -7,14 +7,18 @@ under a larger weight, so a huge weight may be capped. The certificate then show
 import numpy as np
 
 from .backends.blas import EPS
+from .backends.rows import HostRows
 from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, carried_over, certify
 from .interior import balanced, interior_point, polished
 from .problem import Budget, Point, Problem, Request, power_of_two
 from .rational import rational_optimum
 from .reductions import merged, narrowed
 from .screening import smooth_then_exact, tall
+from .simplex import Program, search, suits
 from .solution import Solution
+from .vertex import proved
 
+_QUICK_ENTRIES = 8192  # the simplex method in NumPy is the quicker up to here
 _EXTREME = 1e6  # times the typical size: float64 phases lose sight of the typical rows beyond this
 _OUTWEIGH = 30  # a capped row still outweighs all the typical rows together, by this factor
 _PROBE = 64  # rows that show the typical entry of each column
@@ -23,24 +27,45 @@ _TAMED = 1e3  # times the typical size: where an extreme value is put
 
 
 def solution_of(request: Request, budget: Budget) -> Solution:
+    """The solution by the quick route, if that applies and is proved, or else by the general one."""
+    small = isinstance(request.rows, HostRows) and suits(*request.rows.shape, budget.options, _QUICK_ENTRIES)
+    solution = (small and not request.penalty.any() and _at_vertex(request, budget)) or _general(
+        request, budget
+    )
+    budget.report(solution.status)
+    return solution
+
+
+def _at_vertex(request: Request, budget: Budget) -> Solution | None:
+    program = Program(np.ascontiguousarray(request.rows.take(slice(None)).T), request.y, *request.box())
+    try:
+        with np.errstate(all="ignore"):
+            found = proved(program, search(program, budget))
+    except np.linalg.LinAlgError:  # dependent columns
+        return None
+    return (
+        Solution(*found[:2], *map(float, found[2:5]), "optimal", budget.iterations) if found.optimal else None
+    )
+
+
+def _general(request: Request, budget: Budget) -> Solution:
     """Scale y and the weights towards 1, solve, and scale back."""
     rows, y, factor, low, penalty, slope = request
     y = np.where(factor != 0, y, 0.0)
     roots = np.sqrt(np.abs(y[y != 0])) if y.any() else np.ones(1)
     y_unit = power_of_two(roots.min() * roots.max())  # so that neither end leaves the range of float64
     weight_unit = power_of_two(np.abs(factor).max())
-    request = Request(rows, y / y_unit, factor / weight_unit, low, penalty * y_unit / weight_unit)
-    problem = request.folded()
-    proof = _optimise(request, problem, budget)
+    scaled = Request(rows, y / y_unit, factor / weight_unit, low, penalty * y_unit / weight_unit)
+    problem = scaled.folded()
+    proof = _optimise(scaled, problem, budget)
     gap, closed = proof.gap(problem)
     status = budget.spent or ("rounding_limit" if closed or not proof.lower_bound else "stalled")
     status = "optimal" if proof.error < budget.options.allowed_error and gap < TOLERANCE else status
-    budget.report(status)
     upper, lower = (
         float(bound) * y_unit * weight_unit * slope for bound in (proof.objective, proof.lower_bound)
     )
     lower *= 1 if slope == 1 else 1 - 4 * EPS  # the slope has rounded the penalty, and now the bound
-    dual = np.clip(proof.dual * float(slope), float(low * slope), float(slope)) * factor
+    dual = np.clip(proof.dual * float(slope) * factor, *request.box())
     return Solution(proof.coef * y_unit, dual, upper, lower, gap, status, budget.iterations)
 
 

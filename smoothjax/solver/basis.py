@@ -23,8 +23,8 @@ def linearised(request: Request, solution: Solution, residual: ByRow) -> tuple[I
     """
     A, (count, terms) = request.rows.take(slice(None)), request.rows.shape
     counted = request.factor != 0
-    ends = request.factor * float(request.slope), request.factor * float(request.low * request.slope)
-    room = np.minimum(solution.dual - np.minimum(*ends), np.maximum(*ends) - solution.dual)
+    low, high = request.box()
+    room = np.minimum(solution.dual - low, high - solution.dual)
     fitted = np.abs(residual) <= _FITTED * request.rows.magnitudes(np.arange(count), solution.coef)
     free = np.flatnonzero(room > np.where(fitted, 0, FREE_ROOM * np.abs(request.factor)))
 

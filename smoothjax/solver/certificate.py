@@ -16,7 +16,7 @@ from .problem import Point, Problem, Request
 TOLERANCE = 1e-9
 ALLOWED_ERROR = 1e-6  # of "optimal" coefficients, relative to the largest term of the fit
 _BALANCED = 1e-12  # of a column's absolute sum: a dual that is further off is not shown as a proof
-_ROW_ROUNDING = 64 * EPS  # of the terms of a row's residual: what still counts as an exact fit
+ROW_ROUNDING = 64 * EPS  # of the terms of a row's residual: what still counts as an exact fit
 
 
 class Proof(NamedTuple):
@@ -89,7 +89,7 @@ def _unsettled_rows(request: Request, problem: Problem, point: Point, residual: 
     """
     steps = np.diff(np.unique(np.append(request.y[request.factor != 0], 0)))
     grain = TOLERANCE * (steps.min() if len(steps) else 0.0) * np.abs(request.factor)
-    slack = problem.slack(residual, point.dual) - grain - _ROW_ROUNDING * np.abs(problem.target)
+    slack = problem.slack(residual, point.dual) - grain - ROW_ROUNDING * np.abs(problem.target)
     index = np.flatnonzero(slack > 0)
-    slack[index] -= _ROW_ROUNDING * problem.rows.magnitudes(index, point.coef)
+    slack[index] -= ROW_ROUNDING * problem.rows.magnitudes(index, point.coef)
     return slack > 0

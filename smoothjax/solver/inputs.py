@@ -64,7 +64,8 @@ def as_arrays(data: Data) -> Data:
     """Data of which some are traced, as arrays of checked shapes. Their values are checked when solved."""
     A, y, weights, penalty, quantile = data
     if isinstance(A, FeatureRows):
-        A = A.feature_map(_real_array(A.X, "A"))
+        with jax.default_matmul_precision("highest"):
+            A = A.feature_map(_real_array(A.X, "A"))
     A = _matrix(A)
     count, terms = A.shape
     check_size(count, terms)

@@ -83,6 +83,11 @@ class Request(NamedTuple):
     penalty: ByTerm
     slope: float | Fraction = 1.0
 
+    def box(self) -> tuple[ByRow, ByRow]:
+        """The least and the greatest dual of each row, in the caller's units."""
+        ends = self.factor * float(self.slope), self.factor * float(self.low * self.slope)
+        return np.minimum(*ends), np.maximum(*ends)
+
     def folded(self) -> Problem:
         rows = self.rows if np.all(self.factor == 1) else ScaledRows(self.rows, self.factor)
         return Problem(rows, self.factor * self.y, float(self.low), self.penalty, _column_sums(rows))

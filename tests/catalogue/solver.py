@@ -2,13 +2,14 @@
 
 Each problem claims ``[lower_bound, objective]`` for the optimum and, if its status is "optimal", the
 coefficients to nine digits. Small ones are solved in fractions over all vertices; large ones are built around
-their optimum.
+their optimum. Each is solved by a concrete call and under ``vmap``; those of one shape also under ``jit``.
 """
 
 import functools
 import itertools
 from fractions import Fraction
 
+import jax
 import numpy as np
 
 import smoothjax as sj
@@ -171,11 +172,26 @@ class Truth:
         return case(self.name)[3]
 
 
-def claim(name):
+def mapped(A, y, penalty=None, **options):
+    """Only the penalty is traced, so a 32-bit caller poses the same problem."""
+    penalty = np.zeros(A.shape[1]) if penalty is None else penalty
+    batch = jax.vmap(lambda penalty: sj.solve_l1(A, y, penalty=penalty, **options))(np.array([penalty]))
+    return jax.tree.map(lambda field: field[0], batch)
+
+
+compiled = jax.jit(sj.solve_l1, static_argnames="loss")
+
+
+def claim(name, solve=sj.solve_l1, digits=1e-9):
     A, y, options, _ = case(name)
-    solution = sj.solve_l1(A, y, **options)
-    low, high = within(solution.coef, 1e-9, 0 if solution.status == "optimal" else np.inf)
-    return [solution.lower_bound, *low], [solution.objective * (1 + 1e-9), *high]
+    solution = solve(A, y, **options)
+    low, high = within(solution.coef, digits, 0 if solution.status == "optimal" else np.inf)
+    return [float(solution.lower_bound), *low], [float(solution.objective) * (1 + 1e-9), *high]
 
 
 PROBLEMS = [Problem(name, P(claim, name), Truth(name), 64 if k % 2 else 32) for k, name in enumerate(CASES)]
+for k, (name, make) in enumerate(CASES.items()):
+    bits, digits = (64, 1e-9) if k % 2 or "penalised" in name else (32, 1e-7)
+    PROBLEMS.append(Problem(f"{name}, mapped", P(claim, name, mapped, digits), Truth(name), bits))
+    if make.func is small:
+        PROBLEMS.append(Problem(f"{name}, compiled", P(claim, name, compiled), Truth(name)))

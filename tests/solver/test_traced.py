@@ -8,7 +8,6 @@ from jax.test_util import check_grads
 from solver_problems import assert_proved
 
 import smoothjax as sj
-from smoothjax.polynomials import FeatureMap
 from smoothjax.solver import FeatureRows
 
 rng = np.random.default_rng(0)
@@ -32,7 +31,7 @@ def test_derivatives_match_finite_differences(loss, penalty):
 
 
 def test_the_learners_rows_can_be_traced():
-    features = FeatureMap(sj.Basis.hermite(np.zeros(2), 1), 2)
+    features = jax.tree_util.Partial(lambda basis, x: basis.features(x, 2), sj.Basis.hermite(np.zeros(2), 1))
     check_grads(lambda X: sj.solve_l1(FeatureRows(X, features), y).coef, (A[:, 1:],), 1, ["rev"], eps=1e-6)
 
 

@@ -60,14 +60,19 @@ class Solution(_Fields):
         error from being raised, ``"bad_input"``. The number is the place in this list, from 0.
         """
         held = super().status
-        if isinstance(held, str) or is_traced(held):
+        if is_traced(held) or _is_text(held):
             return held
         names = np.array(STATUSES)[np.asarray(held)]
         return names if names.ndim else str(names)
 
     def _code(self) -> AnyArray:
         held = super().status
-        return np.array(STATUSES.index(held), np.int32) if isinstance(held, str) else held
+        return np.array(STATUSES.index(held), np.int32) if _is_text(held) else held
+
+
+def _is_text(status: object) -> bool:
+    """Whether it is a string, or one that has been through ``numpy.save``."""
+    return isinstance(status, str) or (isinstance(status, np.ndarray) and status.dtype.kind == "U")
 
 
 def _flatten(solution: Solution) -> tuple[list, None]:

@@ -24,6 +24,7 @@ from .claims import Check as Check
 from .claims import Report as Report
 from .claims import Sample as Sample
 from .claims import check_bound as check_bound
+from .claims import prove as prove
 from .claims import verify as verify
 from .concepts import Ball as Ball
 from .concepts import Box as Box
@@ -61,6 +62,9 @@ from .measures.proposals import Proposal as Proposal
 from .polynomials import Basis as Basis
 from .polynomials import Family as Family
 from .polynomials import Polynomial as Polynomial
+from .proofs.enclosure import Enclosure as Enclosure
+from .proofs.enclosure import enclose as enclose
+from .proofs.inequality import Proof as Proof
 from .smoothing import gaussian_smooth as gaussian_smooth
 from .smoothing import margin_error as margin_error
 from .smoothing import noise_sensitivity as noise_sensitivity

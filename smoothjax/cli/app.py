@@ -9,6 +9,7 @@ import typer
 
 from .curve import curve
 from .learn import learn, predict
+from .prove import prove
 from .verify import verify
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(context_settings={"ignore_unknown_options": True})(verify)  # each claim has its own flags
-for command in (curve, learn, predict):
+for command in (prove, curve, learn, predict):
     app.command()(command)
 
 

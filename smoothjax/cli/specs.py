@@ -40,7 +40,7 @@ def _parse(text: str, kind: type, forms: str) -> Any:
     path, _, name = text.rpartition(":")
     noun = kind.__name__.lower()
     if path.endswith(".py"):
-        found = _from_file(path, name)
+        found = from_file(path, name)
     else:
         try:
             found = _build(ast.parse(text.strip(), mode="eval").body)
@@ -53,7 +53,8 @@ def _parse(text: str, kind: type, forms: str) -> Any:
     return found
 
 
-def _from_file(path: str, name: str) -> Any:
+def from_file(path: str, name: str) -> Any:
+    """What a Python file, which is run in 64 bits, defines under this name."""
     import jax
 
     try:

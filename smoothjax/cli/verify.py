@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+import smoothjax
+
 from .console import check_output, progress_bar, write_output
 from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
@@ -120,6 +122,11 @@ def verify(
 
     with progress_bar() as progress:
         result = claims.verify(*names, progress=progress, **parameters)
+    show_report(result, as_json, report)
+
+
+def show_report(result: "smoothjax.Report", as_json: bool, report: Path | None) -> None:
+    """Print the checks, write their page, and exit with 1 unless all is well."""
     if as_json:
         typer.echo(result.to_json())
     else:

@@ -17,7 +17,8 @@ from ..core.blocks import map_points
 from ..core.types import AnyArray, Points, Scalar
 from ..gaussian.lines import Lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit, shift_error
-from . import common
+from ..proofs.symbols import is_proving
+from . import common, formulas
 from .common import as_noise, lines_for, measurement, report
 
 SAMPLES = 4096  # lines, which give about four digits in the plane
@@ -51,6 +52,8 @@ class _Operator(Function):
         """The value at one point."""
 
     def __call__(self, x: ArrayLike) -> Any:
+        if is_proving():
+            return formulas.smoothed(self.concept, as_points(x, self.dim), self.noise, self.with_error)
         measured = _apply(self.replace(with_error=False), as_points(x, self.dim))
         return report(measured, self.lines, self.with_error, LARGEST_ROUNDING)
 
@@ -92,6 +95,8 @@ class OrnsteinUhlenbeck(_Operator):
         return value, error + shift_error(value, moved, jnp.maximum(self.noise, 0.5))
 
     def __call__(self, x: ArrayLike) -> Any:
+        if is_proving():
+            return _Operator.__call__(self, jnp.sqrt(1 - jnp.square(self.noise)) * as_points(x, self.dim))
         return _Operator.__call__(self.replace(noise=common.kept_below_one(self.noise)), x)
 
 

@@ -15,7 +15,8 @@ from ..concepts.base import Concept
 from ..core import Seed, in_float64, is_traced, refuse_unless
 from ..gaussian.lines import Lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit
-from . import common
+from ..proofs.symbols import is_proving
+from . import common, formulas
 from .common import as_noise, check_concept, lines_for, measurement, report
 
 SAMPLES = 2**14  # lines: one integral can afford four times those of a smoothed point
@@ -41,6 +42,8 @@ def surface_area(f: Concept, *, with_error: bool = False, samples: int = SAMPLES
         >>> round(float(sj.surface_area(sj.Slab([1.0], -3.0, 3.0))), 5)
         0.00886
     """
+    if is_proving():
+        return formulas.surface_area(f, with_error)
     lines = lines_for(f, "area", samples, seed, SAMPLES)
     area, error = _with_enough_bits(_area, f, lines)
     # Sampling errors are well below this. It is passed where a whole piece of the boundary is in doubt.
@@ -96,6 +99,8 @@ def noise_sensitivity(
         >>> round(float(sj.noise_sensitivity(sj.Halfspace([1.0], 0.0), 0.5)), 4)
         0.3333
     """
+    if is_proving():
+        return formulas.noise_sensitivity(f, rho, with_error)
     lines = lines_for(f, "sensitivity", samples, seed, SAMPLES)
     level = common.kept_below_one(as_noise(rho, "rho", 1))
     return report(_with_enough_bits(_sensitivity, f, level, lines), lines, with_error)

@@ -5,8 +5,9 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from ...core import Estimate, Evidence, Module, in_float64, is_traced, require
+from ...core import Estimate, Evidence, Module, as_flag, in_float64, is_traced, require
 from ...polynomials import Polynomial
+from .certified import Certifier
 from .fitter import Fitter
 from .targets import Domain, Norm, UserFunction, reduced
 
@@ -57,6 +58,7 @@ def best_polynomial(
     breaks: ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
+    certify: bool = False,
 ) -> BestPolynomial:
     """The polynomial p of a total degree that minimises the error of a function under a marginal.
 
@@ -74,6 +76,8 @@ def best_polynomial(
         effort: For a density in two to four dimensions, a factor on the number of cells and of test
             points. It narrows the gap between the error and the bound.
         seed: Chooses those test points.
+        certify: Whether to prove the interval of the error and the lower bound, in ball arithmetic. It needs
+            an interval, the norm "l1" or "sup", a degree of at most 200, and a function that `prove` reads.
 
     Returns:
         The polynomial, its error and the lower bound.
@@ -90,7 +94,9 @@ def best_polynomial(
     """
     require(not is_traced(fn), "best_polynomial runs on the host; optimal_error can be differentiated")
     target = reduced(fn, marginal, breaks)
+    certifier = Certifier(fn, degree, marginal, norm) if as_flag(certify, "certify") else None
     fit = Fitter(target, norm, effort, seed)(degree)
+    fit = certifier(fit) if certifier else fit
     polynomial, error = fit.polynomial, jax.tree.map(float, fit.error)
     if target.frame is not None:
         frame, own = np.asarray(target.frame, np.float64), polynomial.basis.frame

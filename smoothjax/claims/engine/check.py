@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core import Evidence
+from ...proofs.inequality import Proof
 from .claim import Form, Settings, Verdict
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Check(Sample):
         note: What else a reader should know.
         axis: The parameter that `plot` puts on the horizontal axis.
         sweep: Every point, each with the fields from `parameters` to `tie`.
+        proof: The `Proof`, if the check was decided over a whole range; None if it was tried at points.
 
     Examples:
         >>> check = sj.verify("lemma12", rho=0.5, offset=1).checks[0]
@@ -86,6 +88,7 @@ class Check(Sample):
     note: str
     axis: str | None
     sweep: tuple[Sample, ...]
+    proof: Proof | None = None
 
     @property
     def ok(self) -> bool:
@@ -101,13 +104,14 @@ class Check(Sample):
             f"needs C >= {self.constant or 0:.4g}": self.constant is not None,
             "equality": self.tie,
             "reconstructed": self.reconstructed,
+            self.proof.summary if self.proof else "": self.proof,
         }
         return [remark for remark, applies in remarks.items() if applies]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, with `ok` and `remarks`, as strict JSON values: a number that is not finite is None."""
         leading = dict.fromkeys(("claim", "form", "part", "verdict", "measured", "bound", "ratio"))
-        text = json.dumps({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)})
+        text = json.dumps({**leading, "ok": self.ok, "remarks": self.remarks, **asdict(self)}, default=repr)
         return json.loads(text, parse_constant=lambda _: None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -8,6 +8,7 @@ from flint import arb
 
 from ...core import Estimate, Evidence
 from ...core.arb_numbers import refine
+from ...proofs.inequality import Proof
 
 Form = Literal["printed", "corrected", "user"]  # two forms of the paper's statements, and a user's own bound
 Verdict = Literal["holds", "fails", "inconclusive"]
@@ -40,6 +41,7 @@ class Point:
     measured: Quantity
     bound: Quantity
     equal: str = ""
+    verdict: Verdict | None = None  # if a proof has decided it, which intervals at one point may not
 
     @classmethod
     def certified(cls, parameters: Settings, sides: Callable[[], tuple[arb, arb]], equal: str = "") -> Self:
@@ -73,6 +75,7 @@ class Finding:
     note: str = ""
     checked_at: float | None = None
     strongest: Evidence = "certified"
+    proof: Proof | None = None
 
 
 Findings = Iterator[Finding]

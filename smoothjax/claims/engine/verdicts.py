@@ -82,7 +82,7 @@ def _sample(point: Point) -> Sample:
     ratio = _ratio(value, bound.value)
     return Sample(
         parameters={name: np.asarray(setting).tolist() for name, setting in point.parameters.items()},
-        verdict=verdict,
+        verdict=point.verdict or verdict,
         measured=float(value),
         bound=float(bound.value),
         ratio=float(ratio),

@@ -1,0 +1,61 @@
+"""A best polynomial's error and lower bound again, this time with proof."""
+
+import math
+import warnings
+
+from flint import arb, arb_poly, fmpq_poly, fmpz_poly
+
+from ...core import Estimate, as_count, require
+from ...core.arb_numbers import working_precision
+from ...measures import UniformBall
+from ...polynomials import Polynomial
+from ...polynomials.families import CHEBYSHEV, LEGENDRE
+from ...proofs.domain import deadline_after
+from ...proofs.intervals import float_above, float_below
+from ...proofs.norms import Residual, defined_on
+from .targets import Domain, Fit, Norm, UserFunction
+
+MAX_DEGREE = 200  # the working precision grows with the degree, and so does the number of pieces
+SECONDS = 60.0  # after which the bounds are left as wide as they are
+BITS = 128  # beyond those that the monomials cancel
+
+# The k-th orthonormal polynomial of each family that a fit on an interval uses.
+_TERMS = {
+    LEGENDRE: lambda k: arb_poly(fmpq_poly.legendre_p(k)) * arb(2 * k + 1).sqrt(),
+    CHEBYSHEV: lambda k: arb_poly(fmpz_poly.chebyshev_t(k)) * arb(2 if k else 1).sqrt(),
+}
+
+
+class Certifier:
+    """Makes the numbers of a fit rigorous. It refuses what it cannot certify before anything is fitted."""
+
+    def __init__(self, fn: UserFunction, degree: int, marginal: Domain, norm: Norm) -> None:
+        require(norm in ("l1", "sup"), f"certify=True needs the norm 'l1' or 'sup', not {norm!r}")
+        require(
+            isinstance(marginal, tuple | list) or (type(marginal) is UniformBall and marginal.dim == 1),
+            "certify=True needs an interval: give (low, high) or UniformBall(1, radius) as the marginal",
+        )
+        self.degree, self.norm = as_count(degree, "with certify=True the degree", most=MAX_DEGREE), norm
+        low, high = marginal if isinstance(marginal, tuple | list) else (-marginal.radius, marginal.radius)
+        self.ends = float(low), float(high)
+        self.function = defined_on(fn, self.ends, deadline_after(SECONDS))
+
+    def __call__(self, fit: Fit) -> Fit:
+        basis = fit.polynomial.basis
+        offset = math.log2(1 + abs(basis.center.item()) / basis.scale.item())
+        with working_precision(BITS + math.ceil(self.degree * (3 + 2 * offset))):
+            polynomial = _exactly(fit.polynomial)
+            residual = Residual(self.function, polynomial, self.degree, self.ends, deadline_after(SECONDS))
+            proof = residual.l1() if self.norm == "l1" else residual.sup(fit.points.ravel(), fit.dual.ravel())
+            low, high, floor = float_below(proof.low), float_above(proof.high), float_below(proof.floor)
+        if residual.was_cut_short:
+            warnings.warn(f"the error is certified only to lie in [{low:.6g}, {high:.6g}]", stacklevel=4)
+        error = Estimate(min(max(float(fit.error.value), low), high), low, high, "certified")
+        return fit._replace(error=error, lower_bound=floor, resolution=0.0)
+
+
+def _exactly(p: Polynomial) -> arb_poly:
+    """The polynomial in powers of x: its float coefficients times the exact terms of its basis."""
+    term, scale = _TERMS[p.basis.family], arb(p.basis.scale.item())
+    in_t = sum((term(k) * arb(c) for k, c in enumerate(p.coef.tolist())), arb_poly([]))
+    return in_t(arb_poly([-p.basis.center.item() / scale, 1 / scale]))

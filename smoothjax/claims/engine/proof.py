@@ -1,0 +1,143 @@
+"""A bound proved over its whole box, as a finding."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core import Estimate, require, warn_unused
+from ...core.types import Progress
+from ...proofs.domain import Domain, read_domain
+from ...proofs.inequality import Decision, decide
+from .claim import Finding, Form, Point, Settings
+from .report import Report
+from .verdicts import judge
+
+SHOWN_POINTS = 9  # along the first interval, which are what a plot of the check shows
+
+Side = Callable[..., Any] | Estimate
+
+
+class _End:
+    """A side as a function to one number: of an Estimate, the ``end`` "low" or "high"."""
+
+    def __init__(self, side: Side, end: str) -> None:
+        require(
+            callable(side) or isinstance(side, Estimate),
+            "measured and bound must be functions of the parameters, or Estimates",
+        )
+        self.side, self.end, self.has_width = side, end, False
+
+    def __call__(self, **parameters: Any) -> Any:
+        result = self.side(**parameters) if callable(self.side) else self.side
+        if not isinstance(result, Estimate):
+            return result
+        require(result.evidence == "certified", f"a {result.evidence} Estimate cannot stand in a proof")
+        self.has_width |= result.low is not result.high
+        return getattr(result, self.end)
+
+
+def _decided(measured: Side, bound: Side, domain: Domain, *limits: Any) -> Decision:
+    """A proof must hold at the worst ends of two Estimates, and a counterexample at the best."""
+    worst = _End(measured, "high"), _End(bound, "low")
+    decision = decide(*worst, domain, *limits)
+    if decision.proof.verdict != "fails" or not any(side.has_width for side in worst):
+        return decision
+    at_best = decide(_End(measured, "low"), _End(bound, "high"), domain, *limits)
+    if at_best.proof.verdict == "fails":
+        return at_best
+    undecided = ({"box": decision.proof.box, "reason": "the intervals of the two sides overlap"},)
+    return decision._replace(proof=replace(decision.proof, verdict="inconclusive", undecided=undecided))
+
+
+def _points(decision: Decision, domain: Domain) -> Iterator[Point]:
+    """The point that carries the verdict and, if that is decided, a line through it."""
+    proof, statement, place = decision
+    is_proved = proof.verdict == "holds"
+    yield Point(
+        domain.named(place, statement.case), *statement.sides(place, is_proved), verdict=proof.verdict
+    )
+    if not place or proof.verdict == "inconclusive":
+        return
+    for x in sorted(
+        set(np.linspace(*domain.box[0], SHOWN_POINTS).clip(*domain.box[0]).tolist()) - {place[0]}
+    ):
+        point = (x, *place[1:])
+        sides = statement.sides(point, is_proved)
+        if sides[0].is_finite():
+            yield Point(domain.named(point, statement.case), *sides, verdict="holds" if is_proved else None)
+
+
+def proved(
+    form: Form,
+    part: str,
+    statement: str,
+    measured: Side,
+    bound: Side,
+    box: Settings,
+    *,
+    time_limit: float | None = 60.0,
+    progress: Progress | None = None,
+    **fields: Any,
+) -> Finding:
+    """The finding on ``measured <= bound`` over a box. ``fields`` go to the Finding."""
+    domain = read_domain(box)
+    decision = _decided(measured, bound, domain, time_limit, progress)
+    fields.setdefault("tested", f"The closed box {decision.proof.over}, in ball arithmetic.")
+    fields.setdefault("axis", next(iter(domain.names), None))
+    return Finding(form, part, statement, list(_points(decision, domain)), proof=decision.proof, **fields)
+
+
+def prove(
+    measured: Side,
+    bound: Side,
+    box: Settings,
+    *,
+    name: str = "bound",
+    statement: str = "measured <= bound",
+    time_limit: float | None = 60.0,
+    progress: Progress | None = None,
+    samples: int | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+) -> Report:
+    """Prove or refute ``measured(**p) <= bound(**p)`` for every real point of a closed box.
+
+    The functions are read as formulas over the real numbers, in which a float stands for its exact value.
+    "holds" is a proof, also that both sides are defined. "fails" comes with a point at which the violation
+    is certified. Otherwise the verdict is "inconclusive", and the check's `proof` says where and why.
+    "Proving" in the manual lists the operations that have a rule.
+
+    Args:
+        measured: A JAX function from scalar keyword arguments to one number or certified `Estimate`; or such
+            an `Estimate`.
+        bound: The right side, in the same form.
+        box: For each argument an interval `(low, high)`, a fixed number, or a `range` of whole numbers. The
+            last two arrive as Python numbers, and the ranges may give at most 10,000 cases.
+        name: The check's `claim`.
+        statement: The inequality in words, for the report.
+        time_limit: In seconds, or None for no limit.
+        progress: Called as `progress(done, total, label)` with the share that is proved.
+        samples: Accepted so that a call of `check_bound` can become one of `prove`. It has no effect.
+        steps: Likewise.
+        seed: Likewise.
+
+    Returns:
+        A `Report` with one `Check`, whose form is "user" and whose evidence is "certified". Where it holds,
+        its point is the closest of a few that were tried; `enclose` finds the least margin.
+
+    Raises:
+        ValueError: If a side uses an operation for which there is no sound rule. The message names it.
+
+    Examples:
+        >>> (check,) = sj.prove(lambda x: jnp.log1p(x), lambda x: x, {"x": (0, 5)})
+        >>> check.verdict, check.evidence, check.proof.share
+        ('holds', 'certified', 1.0)
+    """
+    warn_unused("on a proof, which samples nothing", samples=samples, steps=steps, seed=seed)
+    require(progress is None or callable(progress), "progress must be a function (done, total, label)")
+    finding = proved(
+        "user", "proof", str(statement), measured, bound, box, time_limit=time_limit, progress=progress
+    )
+    return Report([judge(str(name), finding)])

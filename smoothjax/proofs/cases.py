@@ -1,0 +1,79 @@
+"""Splitting an expression at a switch that a box leaves undecided."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .expressions import Node, parts_of, rebuilt, substituted, terms, variable
+from .functions import ABS, SELECT, branches
+from .intervals import float_above, float_below
+from .patch import Patch
+
+
+class Case(NamedTuple):
+    """Wherever a test has one sign, the expression takes a value that ``node`` takes on ``patch``.
+
+    The same is true of ``sheared``, a node and a patch in variables that make use of the sign.
+    """
+
+    node: Node
+    patch: Patch
+    sheared: tuple[Node, Patch] | None = None
+
+
+def tests(node: Node) -> list[Node]:
+    """The tests of the node's switches: first those that are linear, then from the inside out."""
+    found = dict.fromkeys(switch[0] for part in parts_of(node) if (switch := branches(part)))
+    return sorted(found, key=lambda test: not _is_linear(test))
+
+
+def cases(node: Node, test: Node, patch: Patch) -> Iterator[Case]:
+    """The case test >= 0 and the case test < 0, unless one cannot occur."""
+    axes = patch.free_axes(test) if _is_linear(test) else []
+    for holds, side in ((True, test), (False, -test)):
+        case = _assuming(node, test, holds)
+        if not axes:
+            yield Case(case, patch)
+            continue
+        axis, x = axes[0], variable(axes[0])
+        slope = dict(terms(side))[x]
+        turn = x - side / slope  # side = slope (x - turn), and turn does not depend on x
+        (low, high), turns = patch.box[axis], patch.range(turn)
+        if slope > 0:
+            low = max(low, float_below(turns.low))
+        else:
+            high = min(high, float_above(turns.high))
+        if low > high:
+            continue
+        reach, sheared = float_above(patch.range(side).high), None
+        if len(axes) > 1 and 0 <= reach < math.inf:  # the value of the side takes the place of x
+            sheared = substituted(case, {x: turn + x / slope}), patch.along(axis, 0.0, reach)
+        yield Case(case, patch.along(axis, low, high), sheared)
+
+
+def kinks(node: Node, patch: Patch) -> Iterator[tuple[int, float]]:
+    """About where the node's switches turn, as far as that is on a plane across one axis."""
+    for test in tests(node):
+        if len(test.axes) == 1 and _is_linear(test):
+            x = variable(min(test.axes))
+            yield min(test.axes), float(patch.range(x - test / dict(terms(test))[x]).low)
+
+
+def _is_linear(node: Node) -> bool:
+    return bool(node.axes) and all(term.op == "variable" or not term.axes for term, _ in terms(node))
+
+
+def _assuming(node: Node, test: Node, holds: bool) -> Node:
+    """An expression equal to the node where test >= 0 if that ``holds``, or else where test < 0."""
+    opposite = -test
+    new: dict[Node, Node] = {}
+    for part in parts_of(node):
+        args = [new[arg] for arg in part.args]
+        own = switch[0] if (switch := branches(part)) else None
+        # Where test >= 0 its opposite may still be 0, which matters only to a jump.
+        if own is test or (own is opposite and not (holds and part.op is SELECT)):
+            yes, no = (args[0], -args[0]) if part.op is ABS else args[-2:]
+            new[part] = yes if holds == (own is test) else no
+        else:
+            new[part] = rebuilt(part, args)
+    return new[node]

@@ -1,0 +1,113 @@
+"""The range of a function on a box, with proof."""
+
+import collections
+import contextlib
+import math
+import numbers
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..core import require
+from ..core.arb_numbers import working_precision
+from .domain import Case, Domain, deadline_after, read_domain
+from .intervals import float_above, float_below, up
+from .patch import OutOfTime
+from .search import PRECISIONS, Search
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """Floats that certainly bound a function on a box: ``low <= fn <= high`` at every real point.
+
+    Attributes:
+        low: The lower bound.
+        high: The upper bound.
+        low_at: A point at which the function is within ``slack`` of ``low``.
+        high_at: A point at which it is within ``slack`` of ``high``.
+        slack: Neither bound can be improved by more than this.
+
+    >>> bounds = sj.enclose(lambda x: x * (1 - x), {"x": (0, 1)})
+    >>> isinstance(bounds, sj.Enclosure), round(bounds.high, 9), bounds.high_at
+    (True, 0.25, {'x': 0.5})
+    """
+
+    low: float
+    high: float
+    low_at: dict[str, float]
+    high_at: dict[str, float]
+    slack: float
+
+
+def enclose(
+    fn: Callable[..., Any],
+    box: Mapping[str, Any],
+    *,
+    tolerance: float = 1e-9,
+    time_limit: float | None = 60.0,
+) -> Enclosure:
+    """Bound a JAX function from both sides on a closed box, with proof.
+
+    The function is read as a formula over the real numbers, in which a float stands for its exact value.
+
+    Args:
+        fn: A JAX function from scalar keyword arguments to one real number.
+        box: For each name an interval ``(low, high)``, a fixed number, or a ``range`` of whole numbers.
+            The last two arrive as Python numbers.
+        tolerance: How close the bounds are to come to the least and the greatest value, in absolute terms.
+            The spacing of floats is the limit.
+        time_limit: In seconds, or None for no limit.
+
+    Returns:
+        An ``Enclosure``. If the tolerance is not met, there is a warning, and the bounds are wider but still
+        hold. They are infinite where nothing is proved.
+
+    Raises:
+        ValueError: If the function is undefined at a point of the box, or uses an operation without a rule.
+
+    >>> from jax.scipy.special import expit, ndtr
+    >>> gap = sj.enclose(lambda x: abs(ndtr(x) - expit(1.702 * x)), {"x": (-10, 10)})
+    >>> round(gap.high, 8), round(abs(gap.high_at["x"]), 2)
+    (0.00948632, 0.57)
+    """
+    valid = isinstance(tolerance, numbers.Real) and 0 <= tolerance < math.inf
+    require(valid, f"tolerance must be a finite number of at least 0, not {tolerance!r}")
+    domain, deadline = read_domain(box), deadline_after(time_limit)
+    below: list[tuple[Search, Case]] = []
+    above: list[tuple[Search, Case]] = []
+    for case in domain.cases:
+        if below and time.monotonic() > deadline:
+            break
+        value, conditions, *_ = domain.meaning(fn, case, "fn")
+        below.append((Search(value, conditions, domain.box, float(tolerance)), case))
+        above.append((Search(-value, conditions, domain.box, float(tolerance)), case))
+    turns = collections.deque(below + above)
+    with contextlib.suppress(OutOfTime):
+        while turns:
+            search, case = turns.popleft()
+            search.step(deadline)
+            if search.undefined:
+                point, condition = search.undefined
+                raise ValueError(
+                    f"fn is undefined at {domain.named(point, case)}, because of {condition.cause}"
+                )
+            if search.waiting:
+                turns.append((search, case))
+    (low, low_at, low_slack), (minus_high, high_at, high_slack) = _least(below, domain), _least(above, domain)
+    unsettled = [reason for search, _ in below + above for _, reason in search.unsettled()]
+    slack = max(low_slack, high_slack)
+    if (unsettled and slack > tolerance) or len(below) < len(domain.cases):
+        reason = unsettled[0] if unsettled else "the time limit was reached"
+        warnings.warn(f"the bounds hold, but may be loose by {slack:.3g}: {reason}", stacklevel=2)
+    return Enclosure(low, 0.0 - minus_high, low_at, high_at, slack)
+
+
+@working_precision(PRECISIONS[0])
+def _least(searches: list[tuple[Search, Case]], domain: Domain) -> tuple[float, dict[str, float], float]:
+    """A lower bound over all cases, the lowest point seen, and how far apart the two may be."""
+    every_case = len(searches) == len(domain.cases)
+    low = float_below(min(search.low for search, _ in searches)) if every_case else -math.inf
+    best, case = min(searches, key=lambda pair: pair[0].least)
+    return low, domain.named(best.least_at, case), float_above(up(best.least - low))

@@ -1,0 +1,115 @@
+"""One box, and what interval arithmetic says of expressions on it."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from flint import arb
+
+from . import intervals
+from .expressions import Function, Node, Span, parts_of
+from .functions import SELECT
+from .intervals import Interval
+
+BUDGET = 300  # beyond this, cutting the box is cheaper than arguing about it further
+
+Box = tuple[tuple[float, float], ...]
+Point = tuple[float, ...]
+
+
+class OutOfTime(Exception):
+    """The time limit has passed."""
+
+
+class Patch:
+    """A closed box with float ends. It remembers each result, so use it at one working precision.
+
+    Args:
+        effort: How far to raise the order of Taylor expansions.
+        deadline: The reading of ``time.monotonic`` after which work raises OutOfTime.
+    """
+
+    def __init__(self, box: Box, effort: int = 0, deadline: float = math.inf) -> None:
+        self.box, self.effort, self.deadline = box, effort, deadline
+        self.center: Point = tuple(min(max(low / 2 + high / 2, low), high) for low, high in box)
+        self.ranges: dict[Node, Interval] = {}
+        self.memo: dict[Any, Any] = {}
+        self._others, self._root, self._spent = {box: self}, self, 0
+
+    def on(self, box: Box) -> "Patch":
+        """The patch of another box, under the same limits."""
+        if box not in self._others:
+            other = self._others[box] = Patch(box, self.effort, self.deadline)
+            other._others, other._root = self._others, self._root
+        return self._others[box]
+
+    def at(self, point: Sequence[float]) -> "Patch":
+        return self.on(tuple((x, x) for x in point))
+
+    def along(self, axis: int, low: float, high: float) -> "Patch":
+        return self.on((*self.box[:axis], (low, high), *self.box[axis + 1 :]))
+
+    def free_axes(self, node: Node) -> list[int]:
+        """The node's variables that have room to vary."""
+        return [axis for axis in sorted(node.axes) if self.box[axis][0] < self.box[axis][1]]
+
+    def can_spend(self, parts: int) -> bool:
+        """Count work on so many parts against what this patch and those made from it may do by choice."""
+        self._root._spent += parts
+        return self._root._spent - parts < BUDGET
+
+    def check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def range(self, node: Node) -> Interval:
+        """An interval around the node's values on the box."""
+        ranges = self.ranges
+        if node not in ranges:
+            self.check_time()
+            for part in (node,) if all(arg in ranges for arg in node.args) else parts_of(node):
+                if part not in ranges:
+                    ranges[part] = self._from_arguments(part)
+        return ranges[node]
+
+    def narrow(self, node: Node, low: arb = intervals.MINUS_INFINITY, high: arb = intervals.INFINITY) -> None:
+        """Take in ends that were proved by other means, and what is now known of the node's arguments."""
+        old, new = self.range(node), self._from_arguments(node)
+        self.ranges[node] = Interval(
+            max(low, old.low, new.low), min(high, old.high, new.high), old.continuous or new.continuous
+        )
+
+    def _from_arguments(self, node: Node) -> Interval:
+        args = [self.ranges[arg] for arg in node.args]
+        if node.op == "sum":
+            return intervals.combination(zip(args, node.weights, strict=True))
+        if node.op == "product":
+            powers = map(intervals.power, args, node.weights)
+            result = next(powers, intervals.ONE)
+            for factor in powers:
+                result = intervals.times(result, factor)
+            return result
+        if node.op == "variable":
+            low, high = self.box[int(node.weights[0])]
+            return Interval(arb(low), arb(high))
+        return node.op.range(*args) if node.op is SELECT else _function_range(node.op, args)
+
+
+def _function_range(function: Function, args: list[Interval]) -> Interval:
+    inside = [_cut(x, span) for x, span in zip(args, function.domain, strict=True)]
+    if any(x.low > x.high for x in inside):
+        return intervals.ANYTHING
+    result = function.range(*inside)
+    low, high, _ = _cut(result, function.image)
+    return Interval(low, high, result.continuous and all(x.continuous for x in inside))
+
+
+def _cut(x: Interval, span: Span) -> Interval:
+    """The part of x in the closure of the span. It stays continuous only if all of x lies in the span."""
+    low, high, continuous = x
+    if span.low > -math.inf and low <= span.low:
+        low, continuous = arb(span.low), continuous and span.closed and low == span.low
+    if span.high < math.inf and high >= span.high:
+        high, continuous = arb(span.high), continuous and span.closed and high == span.high
+    return Interval(low, high, continuous)

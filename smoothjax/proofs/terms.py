@@ -1,0 +1,140 @@
+"""The numbers of a JAX program as terms: each knows how it was computed, and what real number it means."""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .expressions import ONE, ZERO, Function, Node, Operand, as_node, is_positive, rational, scaled
+from .functions import ABS, SELECT, where
+
+
+class Condition(NamedTuple):
+    """The operation ``cause`` is defined only where ``margin`` is at least 0 or, if ``strict``, above it."""
+
+    margin: Node
+    strict: bool
+    cause: str
+
+
+class Meaning(NamedTuple):
+    """A function of the variables: ``value`` where all its conditions hold, and undefined elsewhere.
+
+    Attributes:
+        infinity: Plus or minus infinity for such a constant, which some operations accept. Otherwise 0.
+        refusal: If not empty, the name of something in it for which we have no sound rule.
+    """
+
+    value: Node = ZERO
+    conditions: tuple[Condition, ...] = ()
+    infinity: float = 0.0
+    refusal: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Term:
+    """The operation ``op`` on ``args``, exactly as JAX spelled it."""
+
+    op: str
+    args: tuple["Term", ...]
+    meaning: Meaning
+
+
+def number(value: float | int) -> Term:
+    if math.isfinite(value):
+        return Term("number", (), Meaning(as_node(value)))
+    undefined = (Condition(-ONE, False, f"the constant {value}"),)
+    return Term("number", (), Meaning(ZERO, undefined, value if math.isinf(value) else 0.0))
+
+
+def merged(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The conditions in order, each once, without those that plainly hold."""
+    return tuple(
+        dict.fromkeys(
+            Condition(margin, strict and not _is_never_zero(margin), cause)
+            for margin, strict, cause in itertools.chain(*groups)
+            if not (is_positive(margin) or (margin is ZERO and not strict))
+        )
+    )
+
+
+def _is_never_zero(node: Node, known: frozenset[Node] = frozenset()) -> bool:
+    """Whether its form shows that, as in ``where(x > 0, x, 1)``. The ``known`` sizes are not 0."""
+    rest, weight = scaled(node)
+    if not weight or scaled(ABS(rest))[0] in known:
+        return bool(weight)
+    if rest.op is SELECT:
+        test, yes, no = rest.args  # where ``no`` is taken, the test is below 0
+        return _is_never_zero(yes, known) and _is_never_zero(no, known | {scaled(ABS(test))[0]})
+    return rest.op in (ABS, "product") and all(_is_never_zero(arg, known) for arg in rest.args)
+
+
+class Recorder:
+    """Builds the partial operations of one rule, and notes the conditions under which they are defined."""
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+        self.conditions: list[Condition] = []
+
+    def require(self, margin: Node, strict: bool = False) -> None:
+        self.conditions.append(Condition(margin, strict, self.cause))
+
+    def call(self, function: Function, *args: Operand) -> Node:
+        for arg, span in zip(map(as_node, args), function.domain, strict=True):
+            if span.low > -math.inf:
+                self.require(arg - as_node(span.low), not span.closed)
+            if span.high < math.inf:
+                self.require(as_node(span.high) - arg, not span.closed)
+        return function(*args)
+
+
+def chosen(truth: Meaning, yes: Meaning, no: Meaning) -> Meaning:
+    """``where(truth, yes, no)``. A branch need be defined only where it is taken."""
+    if truth.refusal:
+        return truth
+    if rational(truth.value) is not None:
+        taken = no if truth.value is ZERO else yes
+        if truth.conditions:
+            return taken._replace(conditions=merged(truth.conditions, taken.conditions), infinity=0.0)
+        return taken
+    if yes.refusal or no.refusal:
+        return Meaning(refusal=yes.refusal or no.refusal)
+    guarded = [
+        Condition(where(taken, margin, 1), strict, cause)
+        for branch, taken in ((yes, truth.value), (no, where(truth.value, 0, 1)))
+        for margin, strict, cause in branch.conditions
+    ]
+    return Meaning(where(truth.value, yes.value, no.value), merged(truth.conditions, guarded))
+
+
+# What an infinite constant does in an operation, found by putting 0 for the finite operands.
+_ON_INFINITY: dict[str, Callable[..., float | bool]] = {
+    **{
+        name: getattr(operator, name)
+        for name in ("add", "sub", "neg", "abs", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    "is_finite": math.isfinite,
+    "exp": math.exp,
+    "ndtr": lambda x: x > 0,
+}
+
+
+def with_infinity(op: str, args: list[Meaning]) -> Meaning | None:
+    """The result of an operation on an infinite constant, if it makes sense whatever the other operand is."""
+    finite = [arg for arg in args if not arg.infinity]
+    if op in ("max", "min"):
+        result = (max if op == "max" else min)(args, key=lambda arg: arg.infinity)
+    elif op == "mul" and len(finite) == 1 and (factor := rational(finite[0].value)):
+        result = number(sum(arg.infinity for arg in args) * (1 if factor > 0 else -1)).meaning
+    elif op in _ON_INFINITY:
+        result = number(_ON_INFINITY[op](*(arg.infinity for arg in args))).meaning
+    else:
+        return None
+    conditions = merged(*(arg.conditions for arg in finite))
+    return (
+        result._replace(conditions=merged(conditions, result.conditions), infinity=0.0)
+        if conditions
+        else result
+    )

@@ -1,0 +1,63 @@
+"""``best_polynomial(..., certify=True)`` against closed forms, and against mpmath."""
+
+import jax.numpy as jnp
+import mpmath as mp
+import pytest
+
+import smoothjax as sj
+from smoothjax.approximation.best.certified import Certifier
+from smoothjax.approximation.best.fitter import Fitter
+from smoothjax.approximation.best.targets import reduced
+
+
+@pytest.mark.parametrize(
+    ("fn", "degree", "marginal", "norm", "least"),
+    [
+        (jnp.abs, 2, (-1, 1), "sup", 1 / 8),
+        (lambda x: x**9, 8, (1, 5), "sup", 2.0),
+        (lambda x: 1 / (x - 1.25), 6, (-1, 1), "sup", 0.5**6 / (1.25**2 - 1)),
+        (lambda x: x**5, 4, sj.UniformBall(1), "l1", 2.0**-5),
+    ],
+)
+def test_the_certificate_brackets_the_known_least_error(fn, degree, marginal, norm, least):
+    best = sj.best_polynomial(fn, degree, marginal, norm, certify=True)
+    assert best.evidence == best.estimate.evidence == "certified" and best.resolution == 0
+    assert least * (1 - 1e-9) < best.lower_bound <= least <= best.estimate.high < least * (1 + 1e-9)
+
+
+@mp.workdps(30)
+def test_the_interval_holds_the_error_at_a_jump():
+    best = sj.best_polynomial(sj.Halfspace([1.0], 0.25), 3, (-1, 1), certify=True)
+
+    def p(x):
+        return sum(c * mp.sqrt(2 * k + 1) * mp.legendre(k, x) for k, c in enumerate(best.polynomial.coef))
+
+    series = best.polynomial.to_numpy()
+    roots = [r.real for level in (-1, 1) for r in (series - level).roots() if abs(r) < 1]
+    error = mp.quad(lambda x: abs(mp.sign(x - 0.25) - p(x)), sorted([-1, 0.25, 1, *roots])) / 2
+    assert best.estimate.low <= error <= best.estimate.high < best.lower_bound + 1e-7
+
+
+@pytest.mark.parametrize(("norm", "size"), [("sup", 1.0), ("l1", 1e-9 * float(mp.sqrt(mp.pi)) / 2)])
+def test_a_needle_that_the_fit_misses_is_in_the_certified_error(norm, size):
+    def with_needle(x):
+        return x**2 + jnp.exp(-(((x - 0.123456789) / 1e-9) ** 2))
+
+    blind = Fitter(reduced(lambda x: x**2, (-1, 1)), norm, 1.0, 0)(2)
+    fit = Certifier(with_needle, 2, (-1, 1), norm)(blind)
+    assert fit.error.low == pytest.approx(size, rel=1e-4) == fit.error.high and fit.lower_bound < size
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((jnp.abs, 2, (-1, 1), "l2"), "'l1' or 'sup'"),
+        ((jnp.abs, 2, sj.Gaussian(1)), "needs an interval"),
+        ((jnp.abs, 201, (-1, 1)), "at most 200"),
+        ((jnp.log, 2, (0, 1)), "undefined at x = 0"),
+        ((jnp.round, 2, (0, 1)), "round"),
+    ],
+)
+def test_what_cannot_be_certified_is_refused(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        sj.best_polynomial(*arguments, certify=True)

@@ -1,0 +1,209 @@
+"""What `prove` and `enclose` promise, and the traps that an interval prover can fall into."""
+
+import json
+import math
+from fractions import Fraction
+
+import jax
+import jax.numpy as jnp
+import mpmath as mp
+import numpy as np
+import pytest
+from jax.scipy import special, stats
+
+import smoothjax as sj
+
+
+def check_of(measured, bound, box, **options):
+    """A number stands for a constant side."""
+    sides = (side if callable(side) else lambda side=side, **_: side for side in (measured, bound))
+    return sj.prove(*sides, box, **options).checks[0]
+
+
+@jax.custom_jvp
+def flat_by_decree(x):
+    return jnp.sin(x)
+
+
+flat_by_decree.defjvp(lambda primals, tangents: (flat_by_decree(*primals), 0 * tangents[0]))
+UNIT, SIGNED = {"x": (0, 1)}, {"x": (-1, 1)}
+
+TRUE = {
+    "contact of high order": (lambda x: 1 - x**2 / 2 + x**4 / 24 - x**6 / 720, lambda x: jnp.cos(x), SIGNED),
+    "whole numbers": (lambda x, n: 1 + n * x, lambda x, n: (1 + x) ** n, {"x": (-1, 3), "n": range(1, 6)}),
+    "no interval": (lambda n: special.gammaln(n + 1.0), lambda n: n * jnp.log(n), {"n": range(1, 9)}),
+    "Pinsker": (
+        lambda p, q: 2 * (p - q) ** 2,
+        lambda p, q: p * jnp.log(p / q) + (1 - p) * jnp.log((1 - p) / (1 - q)),
+        {"p": (0.01, 0.99), "q": (0.01, 0.99)},
+    ),
+    "entropy": (lambda x: special.entr(x) + special.entr(1 - x), lambda x: 1.4 * jnp.sqrt(x * (1 - x)), UNIT),
+    "infinite slopes": (lambda x: jnp.sqrt(2 * (1 - x)), lambda x: jnp.arccos(x), SIGNED),
+    "removable pole": (lambda x: jnp.where(x == 0, 1, jnp.sin(x) / x), 1, {"x": (-3, 3)}),
+    "two wheres": (lambda x: jnp.where(x > 0, -x * jnp.log(jnp.where(x > 0, x, 1)), 0), 0.37, SIGNED),
+    "softplus": (lambda x: jax.nn.relu(x), lambda x: jax.nn.softplus(x), {"x": (-50, 50)}),
+    "far tail": (lambda x: special.log_ndtr(-x), lambda x: -x * x / 2 - jnp.log(x), {"x": (1, 1000)}),
+    "arrays": (
+        lambda x, y: jnp.linalg.norm(jnp.stack([x, y])[::-1]),
+        lambda x, y: jnp.abs(jnp.array([x, y])) @ jnp.ones(2),
+        {"x": (-1, 1), "y": (-1, 1)},
+    ),
+    "a loop": (lambda x: jnp.polyval(jnp.array([0.5, 1, 1]), x), lambda x: jnp.exp(x), UNIT),
+    "beyond 128 bits": (lambda x: jnp.cos(x), lambda x: jnp.exp(-x * x / 2), {"x": (1e-30, 1e-29)}),
+    "a float is exact": (lambda x: x / 10, lambda x: 0.1 * x, UNIT),
+    "log10 is exact": (lambda x: jnp.log(x) / jnp.log(10.0), lambda x: jnp.log10(x), {"x": (2, 3)}),
+    "jnp.pi is a float": (lambda x: jnp.pi, lambda x: jnp.arccos(-1.0) - 1e-16, UNIT),
+}
+FALSE = {
+    "custom derivative": (lambda x: flat_by_decree(x), 0.999, {"x": (0, 3)}),
+    "stop_gradient": (lambda x: jax.lax.stop_gradient(jnp.sin(x)), 0.999, {"x": (0, 3)}),
+    "jump": (lambda x: x - jnp.where(x > 0.3, 1, 0), 0.299, UNIT),
+    "one point": (lambda x: jnp.where(x == 0.3, 1, 0), 0.5, UNIT),
+    "sawtooth": (lambda x: x - jnp.floor(x), 0.999, {"x": (0, 3)}),
+    "whole period": (lambda x: jnp.cos(2 * jnp.pi * x), 0.999, {"x": (0.25, 1.25)}),
+    "root of a flat stretch": (lambda x: x, lambda x: jnp.sqrt(jnp.maximum(x - 1e-3, 0)), {"x": (0, 0.2)}),
+    "beside a contact": (lambda x: jnp.sin(x), lambda x: (1 - 1e-12) * x, UNIT),
+    "a float is not its decimal": (lambda x: 0.1 * x, lambda x: x / 10, UNIT),
+    "one whole number": (lambda x, n: x * (n == 37), 0.5, {"x": (0, 1), "n": range(50)}),
+}
+UNDEFINED = {
+    "cancelled": (lambda x: x / x, 2, SIGNED),
+    "times zero": (lambda x: 0 * jnp.log(x), 2, UNIT),
+    "at a pole": (-1e300, lambda x: 1 / (x - 0.3) ** 2, UNIT),
+    "in the branch taken": (lambda x: jnp.where(x >= 0, jnp.log(x), 0), 1, SIGNED),
+    "nan": (math.nan, 1, UNIT),
+    "rho above 1": (lambda x: sj.noise_sensitivity(sj.Halfspace([1.0], 0.0), x), 9, {"x": (0, 2)}),
+    "crossed ends": (lambda x: sj.surface_area(sj.Slab([1.0], 0.0, x)), 9, SIGNED),
+}
+
+
+@pytest.mark.parametrize("name", TRUE)
+def test_true_statements_are_proved(name):
+    assert check_of(*TRUE[name]).verdict == "holds"
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_false_statements_are_refuted(name):
+    check = check_of(*FALSE[name])
+    assert (check.verdict, check.proof.verdict, check.ok) == ("fails", "fails", False)
+
+
+@pytest.mark.parametrize("name", UNDEFINED)
+def test_a_side_that_is_undefined_somewhere_never_holds(name):
+    check = check_of(*UNDEFINED[name])
+    assert check.verdict == "inconclusive" and "undefined" in check.proof.undecided[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("fn", "name"),
+    [
+        (lambda x: special.expi(x), "expi"),
+        (lambda x: special.betainc(1.0, 2.0, x), "betainc"),
+        (lambda x: jax.lax.while_loop(lambda t: t < 1, lambda t: t + 1, x), "while"),
+        (lambda x: x.astype(jnp.float32), "float32"),
+        (lambda x: jax.grad(stats.norm.pdf)(x), "logpdf"),
+        (lambda x: sj.surface_area(sj.Parity(2)) * x, "Parity"),
+        (lambda x: sj.noise_sensitivity(sj.Ball([1.0, 0.0], 1.0), x), "off-centre Ball"),
+        (lambda x: sj.exp_taylor_error(x, 3), "exp_taylor_error|numerically"),
+    ],
+)
+def test_what_has_no_rule_is_refused_by_name(fn, name):
+    with pytest.raises(ValueError, match=name):
+        check_of(fn, 9, {"x": (0.25, 0.5)})
+
+
+@pytest.mark.parametrize(
+    ("box", "options", "words"),
+    [
+        ({}, {}, "must be a dict"),
+        ({"x": (1, 0)}, {}, "low <= high"),
+        ({"x": (0, math.inf)}, {}, "finite"),
+        ({"x": (0, Fraction(1, 3))}, {}, "no float equals"),
+        ({"x": range(0)}, {}, "empty"),
+        ({"x": range(10**12)}, {}, "10,000 cases"),
+        ({"y": (0, 1)}, {}, "takes y by keyword"),
+        (UNIT, {"time_limit": 0}, "time_limit"),
+        (UNIT, {"progress": 3}, "progress"),
+    ],
+)
+def test_bad_arguments_name_their_cause(box, options, words):
+    with pytest.raises(ValueError, match=words):
+        check_of(lambda x: x, 9, box, **options)
+
+
+def test_what_is_left_at_the_time_limit_is_reported():
+    calls = []
+    box = {"x": (0, 1), "y": (0, 1), "n": range(2)}
+    touching = lambda x, y, n: jnp.sin(7 * x + jnp.exp(y)) * jnp.cos(7 * x + jnp.exp(y))  # noqa: E731
+    report = sj.prove(touching, lambda **_: 0.5, box, time_limit=0.5, progress=lambda *a: calls.append(a))
+    proof = report.checks[0].proof
+    left = sum(np.ptp(part["box"]["x"]) * np.ptp(part["box"]["y"]) for part in proof.undecided) / 2
+    assert proof.verdict == "inconclusive" and proof.share + left == pytest.approx(1)
+    assert "time limit" in repr(report) and calls[-1][0] == calls[-1][1]
+    assert json.loads(report.to_json())[0]["proof"]["share"] == proof.share
+
+
+def test_a_certified_estimate_counts_with_its_whole_interval():
+    known = sj.Estimate(2.0, 1.0, 3.0, "certified")
+    reports = [sj.prove(known, lambda x, c=c: x + c, UNIT) for c in (3.0, 1.5, 0.5)]
+    assert [report.checks[0].verdict for report in reports] == ["holds", "inconclusive", "fails"]
+    with pytest.raises(ValueError, match="numerical Estimate"):
+        sj.prove(sj.Estimate.around(0.0, 1e-9), lambda x: 1, UNIT)
+
+
+def test_a_proof_in_32_bits_reads_64_and_leaves_ordinary_calls_alone():
+    area = jax.jit(lambda x: sj.surface_area(sj.Ball(np.zeros(2), x), with_error=True))
+    with jax.enable_x64(False):
+        assert check_of(lambda x: x + 1e-12, lambda x: x + 2e-12, UNIT).verdict == "holds"
+    before = float(area(1.0))
+    assert check_of(lambda x: area(x), lambda x: jnp.exp(-0.5), {"x": (0.5, 2)}).verdict == "holds"
+    assert float(area(1.0)) == before
+
+
+@mp.workdps(50)
+def test_the_ends_of_an_enclosure_are_rounded_outwards():
+    x = 3893924827815215 / 2**50
+    bounds = sj.enclose(lambda x: jnp.exp(x), {"x": (x, x)})
+    assert bounds.low < mp.exp(x) < bounds.high == math.nextafter(bounds.low, math.inf)
+
+
+def test_an_enclosure_is_refused_if_undefined_and_warns_if_loose():
+    with pytest.raises(ValueError, match="undefined at"):
+        sj.enclose(lambda x: jnp.log(x), UNIT)
+    with pytest.warns(UserWarning, match="may be loose"):
+        bounds = sj.enclose(lambda x: jnp.sin(1 / x) * x, {"x": (1e-3, 1)}, time_limit=1e-6)
+    assert bounds.low < -0.21 and bounds.high > 0.84
+
+
+CONCEPTS = [
+    sj.Slab([1.0, 2.0], -0.5, 0.25),
+    sj.Slab([0.0, 2.0], -np.inf, 1.0),
+    sj.Box([0.0, -np.inf], [0.75, 0.5]),
+    sj.Ball([0.0, 0.0], 1.25),
+]
+
+
+@pytest.mark.parametrize("f", CONCEPTS, ids=lambda f: type(f).__name__)
+def test_the_formulas_agree_with_the_numerical_code(f):
+    point = np.array([0.25, -0.5])[: f.dim]
+    for fn in (
+        lambda rho: sj.noise_sensitivity(f, rho),
+        lambda rho: sj.surface_area(f.translate(point)),
+        lambda rho: sj.gaussian_smooth(f, rho)(point),
+    ):
+        bounds = sj.enclose(fn, {"rho": (0.625, 0.625)})
+        assert bounds.low == pytest.approx(float(fn(0.625)), rel=1e-10) == bounds.high
+
+
+def test_a_ball_on_the_line_and_a_long_normal_have_their_formulas():
+    def enclosed(f):
+        return sj.enclose(lambda rho: sj.noise_sensitivity(f, rho), {"rho": (0.5, 0.5)}).low
+
+    assert enclosed(sj.Ball([0.5], 0.75)) == pytest.approx(enclosed(sj.Slab([2.0], -0.5, 2.5)), rel=1e-15)
+    assert enclosed(sj.Halfspace([3.0, 4.0], 5.0)) == pytest.approx(0.199827, abs=1e-6)
+
+
+def test_the_ornstein_uhlenbeck_operator_has_its_formula():
+    bounds = sj.enclose(lambda x: sj.ornstein_uhlenbeck(sj.Halfspace([1.0], 0.25), 0.6)(x[None]), UNIT)
+    exact = [float(2 * mp.ncdf((0.8 * x - 0.25) / 0.6) - 1) for x in (0, 1)]
+    assert [bounds.low, bounds.high] == pytest.approx(exact, abs=1e-9)

@@ -18,6 +18,8 @@ from .approximation.constructions.translates import taylor_polynomial as taylor_
 from .approximation.curves.curve import ErrorCurve as ErrorCurve
 from .approximation.curves.curve import error_curve as error_curve
 from .approximation.curves.curve import least_degree as least_degree
+from .approximation.spectrum import Spectrum as Spectrum
+from .approximation.spectrum import spectrum as spectrum
 from .approximation.subexponential.construction import Construction as Construction
 from .approximation.subexponential.construction import subexponential_polynomial as subexponential_polynomial
 from .claims import Check as Check
@@ -81,4 +83,5 @@ from .solver import solve_l1 as solve_l1
 __version__: str
 from .smoothing import GaussianSmooth as GaussianSmooth
 from .smoothing import OrnsteinUhlenbeck as OrnsteinUhlenbeck
+from .smoothing import SmoothedFunction as SmoothedFunction
 from .smoothing import SmoothedOptimum as SmoothedOptimum

@@ -2,6 +2,7 @@
 
 from .ball import Ball
 from .base import Concept, Function
+from .boolean import Both, Complement
 from .box import Box, Parity
 from .custom import CustomConcept
 from .ellipsoid import Ellipsoid

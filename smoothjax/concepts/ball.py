@@ -12,11 +12,13 @@ from jax.typing import ArrayLike
 from ..core import require
 from ..core.types import Scalar
 from ..core.workarounds import quotient
+from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import FAR, Measured, as_sign, density, hermite_terms, length, rounding_unit
 from .base import TASKS, Centred
 from .box import Box
 from .chords import Jumps, ball_jumps
+from .ellipsoid import Ellipsoid
 from .parameters import as_finite
 
 _CLEARANCE = 0.6  # of the contour from its pole; the step of the rule is set by it
@@ -50,6 +52,10 @@ class Ball(Centred):
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return ball_jumps(self.center - origin, abs(self.radius), steps)
+
+    def _shape(self) -> Shape:
+        radii = self.radius * jnp.ones(self.dim)
+        return Ellipsoid([0.0], [1.0]).replace(center=self.center, radii=radii)._shape()
 
     def _depth(self, x: Array | float) -> Array:
         """1 - |x - center|^2 / radius^2: unlike the distance, it is smooth at the centre."""

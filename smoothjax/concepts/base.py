@@ -1,7 +1,9 @@
 """What every concept provides, and what the library asks of any function of its own."""
 
 import dataclasses
+import functools
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
@@ -18,6 +20,7 @@ from ..gaussian import integrals
 from ..gaussian.crossings import Crossings, Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured, rounding_unit
+from ..gaussian.shapes import Mapped
 from ..gaussian.traced import Program, search_resolution
 from .chords import Jumps
 from .nearest import search_distance
@@ -34,6 +37,15 @@ class Blurred(NamedTuple):
     concept: "Concept | None" = None
     noise: float = 0.0
     shrink: float = 1.0
+
+
+class Table(NamedTuple):
+    """Says that a concept is +1 where ``holds`` is true of a row of bits [normals @ x >= offsets]."""
+
+    normals: AnyArray
+    offsets: AnyArray
+    holds: Callable[[np.ndarray], np.ndarray] = functools.partial(np.all, axis=1)
+    is_convex: bool = True  # whether it is just the intersection
 
 
 class Function(Module):
@@ -73,12 +85,17 @@ class Function(Module):
         """The concept, noise and shrinkage that the function comes from, which tell where it changes."""
         return Blurred()
 
+    def _in_dim(self, dim: int) -> Self:
+        """Itself; but one that comes from a plain function takes its dimension from the points it meets."""
+        return self
+
 
 class Concept(Function):
     """A function from R^dim to {-1, +1}: a pytree, called on points (..., dim).
 
     A subclass gives `dim` and `sign`. All else has a default that searches along lines, and that a
     subclass may replace by what it knows: see "Extending" in the manual.
+    `~f`, `f & g` and `f | g` are concepts too.
 
     Attributes:
         dim: The number of coordinates.
@@ -134,6 +151,15 @@ class Concept(Function):
 
     def __call__(self, x: ArrayLike) -> Values:
         return _evaluate(self, as_points(x, self.dim))
+
+    def __invert__(self) -> "Concept":
+        return complement(self)
+
+    def __and__(self, other: "Concept") -> "Concept":
+        return intersect(other, self)
+
+    def __or__(self, other: "Concept") -> "Concept":
+        return ~(~self & ~other) if isinstance(other, Concept) else NotImplemented
 
     def estimate(self, x: Points) -> Estimate:
         return Estimate.around(self(x), 0.0)
@@ -251,6 +277,10 @@ class Concept(Function):
         """What the integrals along lines need: where it jumps, and which smooth level is 0 there."""
         return Program.trace(self.sign, self.dim, self.crossings, self.breaks)
 
+    def _table(self) -> Table | None:
+        """The concept as a function of a few halfspaces, if it is one."""
+        return None
+
     def _innermost(self, *points: Any) -> tuple[Any, ...]:
         """The concept that does the work, on its own subspace, and the points (..., dim) as it sees them."""
         if self.intrinsic_dim == self.dim:
@@ -286,6 +316,18 @@ class Concept(Function):
         start, times, jumps = jax.device_get(_search(self, np.zeros(1), scales))
         found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
         return np.zeros(len(points)), np.minimum(nearest, KDTree(found[:, None]).query(points)[0])
+
+
+@functools.singledispatch
+def complement(f: object) -> Any:
+    """``~f``. The module ``boolean``, which needs the families, fills in this and ``intersect``."""
+    return NotImplemented
+
+
+@functools.singledispatch
+def intersect(second: object, first: Concept) -> Any:
+    """``first & second``."""
+    return NotImplemented
 
 
 class Geometric(Concept):
@@ -348,6 +390,9 @@ class _Shifted(Derived):
 
     def sampled_dim(self, task: Task) -> int:
         return (self.concept if task == "smooth" else super()).sampled_dim(task)
+
+    def _shape(self) -> Shape:
+        return Mapped(self.concept._shape(), self.shift, jnp.ones(()))
 
     def _local(self, x: Array) -> tuple[Concept, Array]:
         return self.concept._local(x + self.shift)

@@ -10,8 +10,9 @@ from jax import Array
 from jax.scipy.special import erf, ndtr
 from jax.typing import ArrayLike
 
-from ..core import as_count, as_parameter, require
-from ..core.types import Vector
+from ..core import as_count, as_parameter, is_traced, require
+from ..core.types import AnyArray, Vector
+from ..gaussian.crossings import Crossings, Known, Shape, convex_crossings
 from ..gaussian.lines import Lines
 from ..gaussian.normal import (
     FAR,
@@ -26,9 +27,12 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import both_below, owens_t
-from .base import TASKS, Centred, Geometric
+from .base import TASKS, Centred, Geometric, Table
 from .chords import Jumps, convex_jumps, plane_times
-from .parameters import MOST_COORDINATES
+from .parameters import MOST_COORDINATES, array_module
+
+MOST_TABULATED_DIM = 8  # a larger box keeps its own crossings in a combination, which cost less than a matrix
+ABSENT = 1e15  # stands for an infinite end under a trace, in lengths of the normal; its square fits 32 bits
 
 
 class Box(Geometric):
@@ -66,6 +70,18 @@ class Box(Geometric):
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(np.hstack([origin - self.low, self.high - origin]), np.hstack([steps, -steps]))
+
+    def _shape(self) -> Shape:
+        return Known(self._cross, self._levels)
+
+    def _levels(self, x: Array) -> Array:
+        return jnp.concatenate([x - self.low, self.high - x])
+
+    def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
+        return convex_crossings(self._levels(origin), jnp.concatenate([step, -step]))
+
+    def _table(self) -> Table | None:
+        return between(np.eye(self.dim), self.low, self.high) if self.dim <= MOST_TABULATED_DIM else None
 
     def _ends(self, x: Array | float, sigma: Array | float) -> Array:
         """Both ends of each interval, in standard deviations from x. Ends that crossed leave it empty."""
@@ -139,6 +155,10 @@ class Parity(Centred):
     def __init__(self, dim: int) -> None:
         self.center = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
 
+    @property
+    def crossings(self) -> int:  # type: ignore[override]
+        return max(self.dim, 16)
+
     def sign(self, x: Array) -> Array:
         return as_sign(jnp.sum(x < self.center) % 2 == 0)
 
@@ -176,6 +196,16 @@ class Parity(Centred):
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distance = np.abs(points - np.asarray(self.center)).min(axis=1)
         return distance, distance
+
+
+def between(rows: AnyArray, low: AnyArray, high: AnyArray) -> Table | None:
+    """The halfspaces of low <= rows @ x <= high. Infinite ends give none, or under a trace distant ones."""
+    xp = array_module(rows, low, high)
+    normals, ends = xp.vstack([rows, -rows]), [*low, *(-high)]
+    kept = [i for i, end in enumerate(ends) if is_traced(end) or end > -np.inf]
+    far = ABSENT * xp.abs(normals).max(axis=1)
+    offsets = xp.where(xp.isinf(xp.array(ends)), xp.sign(xp.array(ends)) * far, xp.array(ends))
+    return Table(normals[np.array(kept)], offsets[np.array(kept)]) if kept else None
 
 
 def convex_area_bound(dim: int, facets: Array | int) -> Array:

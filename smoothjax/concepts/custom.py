@@ -1,5 +1,6 @@
 """A user's own JAX function as a concept."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Self
 
@@ -11,9 +12,11 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
-from ..core import as_count, as_number, as_parameter, is_traced, require
+from ..core import Module, as_count, as_number, as_parameter, is_traced, require
 from ..core.types import Vector
 from ..core.workarounds import ByIdentity
+from ..gaussian.crossings import Shape
+from ..gaussian.shapes import Mapped
 from ..gaussian.traced import REMEDY, Program
 from .base import Concept
 from .parameters import MOST_COORDINATES, as_finite
@@ -21,7 +24,16 @@ from .parameters import MOST_COORDINATES, as_finite
 MOST_CROSSINGS = 1024  # every line holds this many slots
 
 
-class CustomConcept(Concept):
+class Traced(Module):
+    """Holds a user's function, whose traced program has the values that it closes over as leaves."""
+
+    fn: Callable[[Array], Array]
+
+    @abstractmethod
+    def _program(self) -> Program: ...
+
+
+class CustomConcept(Traced, Concept):
     """Any JAX function from a (dim,) point to +-1; a 0, as from ``jnp.sign``, counts as +1.
 
     Integrals search for its jumps along lines, and follow the comparisons in `fn`, so they find thin pieces.
@@ -41,7 +53,6 @@ class CustomConcept(Concept):
         0.42
     """
 
-    fn: Callable[[Array], Array]
     shift: Vector
     crossings: int = eqx.field(static=True)
     breaks: tuple[float, ...] = eqx.field(static=True)
@@ -60,10 +71,7 @@ class CustomConcept(Concept):
         self.fn = ByIdentity(fn)
         self.shift = np.zeros(as_count(dim, "dim", 1, MOST_COORDINATES))
         self.crossings = as_count(crossings, "crossings", 2, MOST_CROSSINGS)
-        points = np.ravel(as_parameter(() if breaks is None else breaks, "breaks"))
-        require(np.isfinite(points), "breaks must be finite")
-        require(len(points) <= MOST_CROSSINGS, f"{len(points)} breaks are over the limit of {MOST_CROSSINGS}")
-        self.breaks = tuple(points.tolist())
+        self.breaks = as_breaks(breaks)
         self.declared_bound = None
         if area_bound is not None:
             self.declared_bound = as_number(as_finite(area_bound, "area_bound", 0), "area_bound", 0)
@@ -88,6 +96,9 @@ class CustomConcept(Concept):
     def _program(self) -> Program:
         return Program.trace(self.fn, self.dim, self.crossings, self.breaks)
 
+    def _shape(self) -> Shape:
+        return Mapped(Concept._shape(self._local(self.shift)[0]), self.shift, jnp.ones(()))
+
     def _translate(self, x: Vector) -> Self:
         return self.replace(shift=self.shift + x)
 
@@ -95,10 +106,18 @@ class CustomConcept(Concept):
         return self.replace(shift=np.zeros(self.dim)), x + self.shift
 
 
+def as_breaks(breaks: ArrayLike | None) -> tuple[float, ...]:
+    """Finite values of a coordinate, in a form that can be hashed."""
+    points = np.ravel(as_parameter(() if breaks is None else breaks, "breaks"))
+    require(np.isfinite(points), "breaks must be finite")
+    require(len(points) <= MOST_CROSSINGS, f"{len(points)} breaks are over the limit of {MOST_CROSSINGS}")
+    return tuple(points.tolist())
+
+
 def with_closures_as_leaves(tree: PyTree) -> PyTree:
-    """The pytree with each CustomConcept traced, for use in a derivative rule, which cannot see closures."""
+    """The pytree with each user's function traced, for a derivative rule, which cannot see closures."""
 
-    def is_custom(node: PyTree) -> bool:
-        return isinstance(node, CustomConcept)
+    def is_own(node: PyTree) -> bool:
+        return isinstance(node, Traced)
 
-    return jax.tree.map(lambda f: f.replace(fn=f._program()) if is_custom(f) else f, tree, is_leaf=is_custom)
+    return jax.tree.map(lambda f: f.replace(fn=f._program()) if is_own(f) else f, tree, is_leaf=is_own)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -11,8 +12,10 @@ from jaxtyping import Float
 from ..core import require
 from ..core.types import AnyArray, Vector
 from ..core.workarounds import project
+from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
+from ..gaussian.shapes import Mapped
 from .base import Concept, Derived, Task
 from .chords import Jumps
 from .parameters import array_module, as_frame, projection_error
@@ -37,6 +40,10 @@ class Projected(Concept):
 
     def sensitivity(self, angle: Array, lines: Lines) -> Measured:
         return self._inner()[0].sensitivity(angle, lines)
+
+    def _shape(self) -> Shape:
+        inner, frame = self._inner()
+        return Mapped(inner._shape(), jnp.zeros(()), frame)
 
     def _innermost(self, *points: Any) -> tuple[Any, ...]:
         inner, frame = self._inner()

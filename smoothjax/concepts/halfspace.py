@@ -13,8 +13,8 @@ from ..core import as_parameter, require
 from ..core.types import AnyArray, Scalar, Vector
 from ..core.workarounds import project
 from ..gaussian.normal import as_sign
-from .base import TASKS, Geometric
-from .box import Box
+from .base import TASKS, Geometric, Table
+from .box import Box, between
 from .embedded import Projected
 from .parameters import array_module, as_finite, as_normals
 
@@ -53,6 +53,10 @@ class _OneDirection(Projected, Geometric):
         line, frame = self.reduce()
         low, high = array_module(line).stack(line._ends())[:, None]
         return Box([0.0], [0.0]).replace(low=low, high=high), frame
+
+    def _table(self) -> Table | None:
+        low, high = self._ends()
+        return between(self.normal[None], np.ones(1) * low, np.ones(1) * high)
 
     def _translate(self, x: Vector) -> Self:
         return self._with_ends(lambda end: end - self.normal @ x)

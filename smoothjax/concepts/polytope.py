@@ -17,7 +17,7 @@ from ..core import as_parameter, is_traced, require
 from ..core.types import AnyArray, Vector
 from ..core.workarounds import project
 from ..gaussian import integrals
-from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
+from ..gaussian.crossings import Crossings, Known, Shape, convex_crossings, plane_crossings
 from ..gaussian.lines import Lines, across
 from ..gaussian.normal import (
     PEAK,
@@ -31,7 +31,7 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import joint_masses
-from .base import Concept, Geometric, Task
+from .base import Concept, Geometric, Table, Task
 from .box import convex_area_bound
 from .chords import Jumps, convex_jumps, plane_times
 from .parameters import as_finite, as_normals, projection_error, row_frame
@@ -94,13 +94,8 @@ class _Arrangement(Geometric):
         offsets = self.offsets - _tilt(self.normals, x - project(inside, frame))
         return self.replace(normals=project(self.normals, frame.T), offsets=offsets), inside
 
-    def _times(self, origin: Array, step: Array) -> tuple[Array, Array]:
-        """When a line meets each hyperplane, and whether its bit then goes from 0 to 1."""
-        rates = project(self.normals, step)
-        return -as_sign(rates >= 0) * standardise(self._levels(origin), jnp.abs(rates)), rates >= 0
-
     def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
-        times, rising = self._times(origin, step)
+        times, rising = plane_crossings(self._levels(origin), project(self.normals, step))
         order = np.arange(len(times))
         passed = (times < times[:, None]) | ((times == times[:, None]) & (order < order[:, None]))
         before = jax.vmap(self._decide)(passed == rising)
@@ -195,9 +190,10 @@ class Intersection(_Arrangement):
         return self.replace(offsets=jnp.where(same, -1, jnp.where(opposite, 1, self.offsets)))
 
     def _cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
-        times, rising = self._times(origin, step)
-        enter, leave = jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
-        return interval_crossings(enter, leave)
+        return convex_crossings(self._levels(origin), project(self.normals, step))
+
+    def _table(self) -> Table:
+        return Table(self.normals, self.offsets)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(self.normals @ origin - self.offsets, steps @ self.normals.T)
@@ -229,7 +225,7 @@ class HalfspaceFunction(_Arrangement):
         [-1.0, 1.0]
     """
 
-    _table: bytes = eqx.field(static=True)
+    _entries: bytes = eqx.field(static=True)
 
     def __init__(self, normals: ArrayLike, offsets: ArrayLike, table: ArrayLike) -> None:
         super().__init__(normals, offsets)
@@ -241,16 +237,23 @@ class HalfspaceFunction(_Arrangement):
             f"table must have shape {(2,) * count} or ({2**count},), but has shape {entries.shape}",
         )
         require(np.abs(entries) == 1, "table must hold only -1 and +1")
-        self._table = entries.astype(np.int8).tobytes()
+        self._entries = entries.astype(np.int8).tobytes()
 
     @property
     def table(self) -> np.ndarray:
         """The truth table, flattened."""
-        return np.frombuffer(self._table, np.int8)
+        return np.frombuffer(self._entries, np.int8)
 
     def __repr__(self) -> str:
         table = np.array2string(self.table, separator=", ", threshold=16)
-        return f"{super().__repr__().partition(', _table=')[0]}, table={table})"
+        return f"{super().__repr__().partition(', _entries=')[0]}, table={table})"
+
+    def __invert__(self) -> Self:
+        return self.replace(_entries=(-self.table).tobytes())
+
+    def _table(self) -> Table:
+        powers = 2 ** np.arange(len(self.offsets))[::-1]
+        return Table(self.normals, self.offsets, lambda bits: self.table[bits @ powers] > 0, is_convex=False)
 
     def _decide(self, bits: Array) -> Array:
         return jnp.asarray(self.table, float)[jnp.sum(bits * 2 ** np.arange(len(bits))[::-1])]

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 import jax
 import jax.numpy as jnp
 import numpy as np
+from equinox.internal import unvmap_any
 from jax.extend.core import Jaxpr, JaxprEqn, Primitive
 
 from .arguments import is_traced
@@ -86,6 +87,14 @@ def first_order_only(leaf: jax.Array) -> jax.Array:
 @first_order_only.defjvp
 def _refuse_second_order(primals: Any, tangents: Any) -> Any:
     raise NotImplementedError("without a closed form, only first derivatives in a concept's parameters exist")
+
+
+def only_if(needed: Any, fn: Callable[[], T], otherwise: T) -> T:
+    """``fn()`` if it is needed. Under vmap ``lax.cond`` would always run it, whatever the flags.
+
+    This skips the work if no member of the batch needs it. Otherwise every member gets ``fn()``.
+    """
+    return jax.lax.cond(unvmap_any(needed), fn, lambda: otherwise)
 
 
 def host_call(fn: Callable[[Any], T], words: jax.Array) -> T:

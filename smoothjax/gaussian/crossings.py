@@ -6,16 +6,14 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from ..core import Module
-from .normal import FAR, as_sign, in_32_bits, rounding_unit
+from .changes import FLICKER, IDLE, find_changes, hashed_signs
+from .normal import FAR, as_sign, rounding_unit, standardise
 
-IDLE = 0.3719  # where an unused crossing sits: an unremarkable point, at which derivatives exist
 SPAN = 16.0  # a line that is alone is searched for |t| up to this; one of many, half as far
-FLICKER = 8  # rounding units of a point within which a computed sign may change back and forth
 FINER = 32  # and it gets this many times the cells
 
 
@@ -41,10 +39,15 @@ class Shape(Module):
     cross: eqx.AbstractVar[Callable[..., Crossings]]
     levels: eqx.AbstractVar[Callable[..., Array]]
     hidden_jumps = 0  # of a function known only by its program: the most jumps that a line may have
+    hides_creases = False  # whether a level may have a kink that `creases` does not show
 
     def blind_spot(self) -> float:
         """The width of a piece that the search along a lone line may miss; 0 if it follows every level."""
         return 0.0
+
+    def creases(self, x: Array) -> Array:
+        """Further functions of x, of which one is 0 wherever a level has a kink."""
+        return jnp.zeros(0)
 
 
 class Known(Shape):
@@ -64,6 +67,18 @@ def interval_crossings(
     times = jnp.clip(jnp.stack([enter, leave]), -FAR, FAR)
     jumps = jnp.where((times[0] < times[1]) | met, inside * jnp.array([2.0, -2.0]), 0)
     return Crossings(-inside * jnp.ones(()), jnp.where(jumps == 0, IDLE, times), jumps)
+
+
+def plane_crossings(levels: Array, rates: Array) -> tuple[Array, Array]:
+    """When each of levels + t rates passes 0, and whether it is rising."""
+    return -as_sign(rates >= 0) * standardise(levels, jnp.abs(rates)), rates >= 0
+
+
+def convex_crossings(levels: Array, rates: Array) -> Crossings:
+    """The jumps of the set where all of levels + t rates are at least 0."""
+    times, rising = plane_crossings(levels, rates)
+    enter, leave = jnp.where(rising, times, -jnp.inf).max(), jnp.where(rising, jnp.inf, times).min()
+    return interval_crossings(enter, leave)
 
 
 def quadratic_crossings(constant: Array, linear: Array, square: Array) -> Crossings:
@@ -108,49 +123,8 @@ def search_crossings(
     if probes is not None:
         grid = jnp.sort(jnp.concatenate([grid, jnp.clip(probes, -span, span)]))
     values, codes = jax.vmap(lambda t: _state(along, t))(grid)
-    ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(most)
-    # Alone it bisects down to neighbouring floats; among many lines, to a thousand rounding units or so.
-    halvings = jnp.finfo(grid.dtype).bits if alone else 22 if in_32_bits() else 42
-    patience = cells if alone else 2 * most  # after so many changes it heeds the value only
-
-    def heeded(walk: _Walk) -> Array:
-        return jnp.where(walk.visits < patience, -1, 1).astype(jnp.int32)
-
-    def next_cell(walk: _Walk) -> Array:
-        """The first cell with a change still ahead of the walk."""
-        lefts = jnp.where(places == walk.place, walk.code, codes[:-1])
-        ahead = ((lefts ^ codes[1:]) & heeded(walk) != 0) & (places >= walk.place)
-        return jnp.min(jnp.where(ahead, places, len(places)))
-
-    def visit(state: tuple[_Walk, Array]) -> tuple[_Walk, Array]:
-        walk, place = state
-        code = jnp.where(place == walk.place, walk.code, codes[place])
-
-        def halve(_: int, ends: tuple[Array, ...]) -> tuple[Array, ...]:
-            low, high = ends
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            found = _state(along, _unrank(middle))[1]
-            past = ((found ^ code) & heeded(walk) != 0) & (middle > low)
-            return jnp.where(past, low, middle), jnp.where(past, middle, high)
-
-        ends = jnp.maximum(walk.rank, ranks[place]), ranks[place + 1]
-        time = _unrank(jax.lax.fori_loop(0, halvings, halve, ends)[1])
-        clear = time + blur + FLICKER * rounding_unit() * jnp.abs(time) + jnp.finfo(grid.dtype).tiny
-        rank = jnp.minimum(_rank(clear), ranks[place + 1])
-        after = jnp.where(rank < ranks[place + 1], _state(along, clear)[1], codes[place + 1])
-        jumped = (after ^ code) & 1
-        here = (slots == walk.found) & (jumped == 1)
-        # Only the grid's luck shows a piece around which nothing else changes.
-        lucky = codes[place] == codes[place + 2]
-        times, luck = jnp.where(here, time, walk.times), walk.luck | (here & lucky)
-        walk = _Walk(place, rank, after, walk.visits + 1, walk.found + jumped, times, luck)
-        return walk, next_cell(walk)
-
-    zero = jnp.zeros((), int)
-    walk = _Walk(zero, ranks[0], codes[0], zero, zero, jnp.full(most, IDLE, float), slots < 0)
-    walk, _ = jax.lax.while_loop(
-        lambda state: (state[1] < len(places)) & (state[0].found <= most), visit, (walk, next_cell(walk))
-    )
+    patience, slots = cells if alone else 2 * most, jnp.arange(most)
+    walk = find_changes(lambda t: _state(along, t)[1], grid, codes, blur, most, patience, 1, exactly=alone)
     start = as_sign(values[0] >= 0)
     jumps = jnp.where(slots < walk.found, -2 * start * as_sign(slots % 2 == 0), 0)
     if not alone:
@@ -162,35 +136,10 @@ def search_crossings(
     return Crossings(jnp.where(failed, jnp.nan, start), walk.times, jumps)
 
 
-class _Walk(NamedTuple):
-    """How far a search has come along its line."""
-
-    place: Array  # the cell
-    rank: Array  # the time, as its rank among the floats
-    code: Array  # the state there
-    visits: Array
-    found: Array  # how many of the visits were jumps
-    times: Array
-    luck: Array  # which jumps begin a piece that the grid might have missed
-
-
 def _state(along: Callable[[Array], tuple[Array, Array]], t: Array) -> tuple[Array, Array]:
     """The value, and a code: its lowest bit is the side, the rest hashes the signs of levels and slopes."""
     (value, levels), (_, slopes) = jax.jvp(along, (t,), (jnp.ones_like(t),))
-    signs = jnp.concatenate([levels, slopes]) >= 0
-    keys = 2 * np.random.default_rng(0).integers(2**30, size=len(signs), dtype=np.int32)
-    return value, jnp.sum(signs * keys, dtype=jnp.int32) + (value >= 0)
-
-
-def _rank(t: Array) -> Array:
-    """Integers in the order of the floats, so that bisection reaches 1e-30 as quickly as 1."""
-    size = jax.lax.bitcast_convert_type(jnp.abs(t), jnp.result_type(int))
-    return jnp.where(t < 0, -size, size)
-
-
-def _unrank(rank: Array) -> Array:
-    size = jax.lax.bitcast_convert_type(jnp.abs(rank), jnp.result_type(float))
-    return jnp.where(rank < 0, -size, size)
+    return value, hashed_signs(levels, slopes) + (value >= 0)
 
 
 def product_crossings(first: Crossings, second: Crossings) -> Crossings:

@@ -10,11 +10,12 @@ from jax.scipy.special import ndtr
 
 from ..core.blocks import map_points
 from ..core.workarounds import differentiable_if, project, quotient
-from .crossings import Crossings, Shape, product_crossings
+from .crossings import Crossings, Shape
 from .lines import Lines
 from .motion import motion, patch_at, sliding, stretching
 from .normal import PEAK, Measured, density, hermite_terms, in_32_bits, rounding_unit
 from .orthants import both_below
+from .shapes import Mapped, Pair
 
 FEWEST_HITS = 8  # a patch that this many lines are expected to meet is missed once in 3,000 draws
 
@@ -22,12 +23,12 @@ FEWEST_HITS = 8  # a patch that this many lines are expected to meet is missed o
 def smooth(f: Shape, x: Array, sigma: Array, lines: Lines) -> Measured:
     """E f(x + sigma z)."""
     value, error = lines.summarise(smooth_copies(f, x, sigma, lines))
-    return value, error + 2 * _unseen_mass(f, lines)
+    return value, error + 2 * unseen_mass(f, lines)
 
 
 def parts(f: Shape, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
     """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s))."""
-    section = locate(_Zoomed(f, center, rho), jnp.zeros_like(center), jnp.ones(()), lines)
+    section = locate(Mapped(f, center, rho), jnp.zeros_like(center), jnp.ones(()), lines)
     # No part exceeds |u|^n / sqrt(n!), by the Cauchy-Schwarz inequality.
     ratios = jnp.sqrt(stop_gradient(u @ u) / jnp.arange(1.0, count))
     size = jnp.concatenate([jnp.ones(1), jnp.cumprod(ratios)])
@@ -45,7 +46,7 @@ def area(f: Shape, x: Array, lines: Lines) -> Measured:
     squarely, flattened = dim * jnp.abs(jnp.sum(patches.normal * steps, -1)), _is_flattened(section)
     shares = jnp.where(patches.explained & ~flattened, squarely, 1 / mean_cosine)
     moved = jnp.exp((points - here) @ (x - here) - jnp.sum((x - here) ** 2) / 2)
-    growth = motion(f, points, steps, masses, response=jax.tree_util.Partial(stretching, here))
+    growth = motion(f, points, steps, masses, response=jax.tree_util.Partial(stretching, here), costly=True)
     shares = (shares * moved * (1 + growth)).reshape(section.times.shape)
     areas = jnp.sum(jnp.abs(section.jumps) / 2 * density(section.times) * shares, -1)
     failure = 0 * section.start  # NaN where a search failed
@@ -60,8 +61,8 @@ def area(f: Shape, x: Array, lines: Lines) -> Measured:
 
 def sensitivity(f: Shape, x: Array, angle: Array, lines: Lines) -> Measured:
     """E|f(x + z) - f(x + z')| for standard normal z and z' of correlation cos(angle)."""
-    centred, origin, one = _Zoomed(f, x, jnp.ones(())), jnp.zeros(lines.dim), jnp.ones(())
-    unseen = 4 * _unseen_mass(f, lines) * (angle > 0)
+    centred, origin, one = Mapped(f, x, jnp.ones(())), jnp.zeros(lines.dim), jnp.ones(())
+    unseen = 4 * unseen_mass(f, lines) * (angle > 0)
     if not lines.is_random:
         start, times, jumps = (field[0, 0] for field in locate(centred, origin, one, lines))
         apart = ndtr(jnp.minimum(times[:, None], times)) - both_below(times[:, None], times, angle)
@@ -72,7 +73,7 @@ def sensitivity(f: Shape, x: Array, angle: Array, lines: Lines) -> Measured:
     # for a piece thinner than the angle, which loses at most what it does at the least angle.
     least = 1e-3 if in_32_bits() else 1e-9
     scale = jnp.where(angle < least, angle / least, 1)
-    pair = _Pair(centred, jnp.where(angle < least, least, angle))
+    pair = Pair(centred, jnp.where(angle < least, least, angle))
     size = jnp.minimum(4 * pair.angle, 1)
     value, error = lines.summarise(1 - smooth_copies(pair, origin, one, lines), size)
     error += 4 * rounding_unit() + unseen + (1 - scale) * jnp.abs(value)
@@ -108,7 +109,7 @@ def smooth_copies(f: Shape, x: Array, sigma: Array, lines: Lines) -> Array:
     return lines.average(values, jnp.exp((squares * (1 - 1 / ratio**2) + moved / ratio**2) / 2))
 
 
-def _unseen_mass(f: Shape, lines: Lines) -> float:
+def unseen_mass(f: Shape, lines: Lines) -> float:
     """The probability of a piece that the search may have missed. Each further line is another chance."""
     return PEAK * f.blind_spot() * (100 / lines.count if lines.is_random else 1)
 
@@ -154,36 +155,3 @@ def _parts_copies(section: Crossings, u: Array, count: int, lines: Lines) -> Arr
 
     first = section.start + jnp.sum(section.jumps * ndtr(-section.times), -1)
     return jax.lax.scan(step, (jnp.zeros_like(first), first), (jnp.arange(1.0, count + 1), sources))[1]
-
-
-class _Zoomed(Shape):
-    """s -> shape(center + scale s)."""
-
-    shape: Shape
-    center: Array
-    scale: Array
-
-    def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
-        return self.shape.cross(self.center + self.scale * origin, self.scale * step, phase)
-
-    def levels(self, s: Array) -> Array:
-        return self.shape.levels(self.center + self.scale * s)
-
-
-class _Pair(Shape):
-    """f(z) f(z') as a shape of 2k independent normals, where z and z' have correlation cos(angle)."""
-
-    shape: Shape
-    angle: Array
-
-    def _split(self, x: Array) -> Array:
-        shared, own = x.reshape(2, -1)
-        return jnp.cos(self.angle / 2) * shared + jnp.sin(self.angle / 2) * jnp.stack([own, -own])
-
-    def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
-        phases = jnp.array([1, 257]) * phase % 1  # type: ignore[operator]  # nearly independent: no bias
-        both = jax.vmap(self.shape.cross)(self._split(origin), self._split(step), phases)
-        return product_crossings(*(Crossings(*(field[side] for field in both)) for side in (0, 1)))
-
-    def levels(self, x: Array) -> Array:
-        return jax.vmap(self.shape.levels)(self._split(x)).ravel()

@@ -68,8 +68,8 @@ class Lines(Module):
         return value, quantile * spread + (unseen + rounding) * size
 
 
-def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:
-    """About ``samples`` lines in R^dim."""
+def draw_lines(dim: int, samples: int, seed: Seed, axial: bool = False) -> Lines:
+    """About ``samples`` lines in R^dim. If ``axial``, a copy has as many along each coordinate in turn."""
     if dim == 1:
         return Lines(np.zeros((1, 1, 1)), np.ones((1, 1, 1)), np.ones((1, 1)), np.full((1, 1), 0.381966))
     require(
@@ -79,11 +79,11 @@ def draw_lines(dim: int, samples: int, seed: Seed) -> Lines:
     )
     per_axis = max(8, 2 ** round(np.log2(samples / (COPIES * min(dim, MOST_AXES)))))
     if not isinstance(seed, Array):
-        return _draw(as_count(seed, "seed"), dim, per_axis)
+        return _draw(as_count(seed, "seed"), dim, per_axis, axial)
 
     # The lines are drawn on the host, which saves seconds of compiling, so a traced seed calls back.
     def from_words(words: np.ndarray) -> Lines:
-        return _draw(int.from_bytes(np.asarray(words).astype(">u4").tobytes()), dim, per_axis)
+        return _draw(int.from_bytes(np.asarray(words).astype(">u4").tobytes()), dim, per_axis, axial)
 
     return host_call(from_words, jax.random.key_data(as_key(seed)))
 
@@ -100,9 +100,10 @@ def across(axis: Any, points: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=4)
-def _draw(seed: int, dim: int, per_axis: int) -> Lines:
-    rng, axes = np.random.default_rng(seed), min(dim, MOST_AXES)
-    directions = np.linalg.qr(rng.normal(size=(COPIES, dim, axes))).Q.mT[:, :, None]
+def _draw(seed: int, dim: int, per_axis: int, axial: bool) -> Lines:
+    rng, axes = np.random.default_rng(seed), dim if axial else min(dim, MOST_AXES)
+    turns = np.eye(dim)[None] if axial else np.linalg.qr(rng.normal(size=(COPIES, dim, axes))).Q
+    directions = turns.mT[:, :, None]
     normal = ndtri(sobol_points(rng, COPIES * axes, per_axis, dim - 1)).reshape(COPIES, axes, per_axis, -1)
     # A wider law makes the weighted integrand vanish at the faces of the cube, and reaches the tails.
     stretch = 1 + 0.8 / (dim - 1) ** 1.5

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import ndtr
 from jax.typing import ArrayLike
@@ -84,3 +85,19 @@ def hermite_terms(first: Array, linear: Array, square: Array, count: int) -> Arr
 
     start = first * jnp.ones_like(linear * square)
     return jax.lax.scan(step, (jnp.zeros_like(start), start), jnp.arange(1.0, count + 1))[1]
+
+
+def hermite_values(first: Array | float, t: Array, variance: Array | float, count: int) -> Array:
+    """``first`` He_n(t; variance) / sqrt(n!) for n below ``count``, along a new first axis.
+
+    At variance 1 these are the orthonormal Hermite polynomials, and at 0 they are t^n / sqrt(n!).
+    """
+
+    def step(pair: tuple[Array, Array], roots: tuple[Array, Array]) -> Any:
+        previous, current = pair
+        return (current, (t * current - variance * roots[0] * previous) / roots[1]), current
+
+    start, roots = first * jnp.ones_like(t), jnp.asarray(np.sqrt(np.arange(count + 1)))
+    if count == 1:
+        return start[None]
+    return jax.lax.scan(step, (jnp.zeros_like(start), start), (roots[:-1], roots[1:]))[1]

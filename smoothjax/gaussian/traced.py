@@ -1,6 +1,6 @@
-"""Any +-1 JAX function as a shape: the comparisons in its traced program are its levels."""
+"""Any JAX function as a shape: the comparisons in its traced program are its levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import equinox as eqx
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import Jaxpr, JaxprEqn, subjaxprs
+from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
 from ..core import require
 from ..core.types import AnyArray
@@ -16,12 +16,27 @@ from ..core.workarounds import lacks_forward_slope, with_steady_slopes
 from .crossings import FINER, SPAN, Crossings, Shape, line_blur, search_crossings
 
 REMEDY = "try jnp.where(condition, 1, -1)"
+_MOST_SORTED = 32  # the kinks of a longer sort are left to adaptive quadrature
 Table = dict[str, Callable[..., Array]]  # for a primitive's name, a function of its parameters and operands
 
 
 def _gap_of_best_two(values: Array, axis: int) -> Array:
     ordered = jnp.sort(jnp.moveaxis(values, axis, 0), axis=0)
     return ordered[-1:] - ordered[-2:-1]
+
+
+def _gaps_to_best(values: Array, axes: tuple[int, ...]) -> Array:
+    """Each entry less the best of the others, which changes sign where the winner does."""
+    moved = jnp.moveaxis(values, axes, range(len(axes)))
+    rows = moved.reshape(-1, *moved.shape[len(axes) :])
+    wins = jnp.moveaxis(jnp.argmax(rows, axis=0)[..., None] == jnp.arange(len(rows)), -1, 0)
+    second = jnp.take_along_axis(rows, jnp.argmax(jnp.where(wins, -jnp.inf, rows), axis=0, keepdims=True), 0)
+    return rows - jnp.where(wins, second, jnp.where(wins, rows, 0).sum(0))
+
+
+def _gaps_of_pairs(values: Array, axis: int) -> Array:
+    first, second = np.triu_indices(min(values.shape[axis], _MOST_SORTED), 1)
+    return jnp.take(values, first, axis) - jnp.take(values, second, axis)
 
 
 # The primitives that can jump, each with a function that is 0 where it does.
@@ -36,9 +51,19 @@ LEVELS: Table = {
 }
 # These cannot jump, but they flatten a level, which then gives no sign of a thin piece. Their operands do.
 HINTS: Table = {
-    **dict.fromkeys(("exp", "tanh", "logistic", "erf", "custom_jvp_call"), lambda _, *operands: operands[-1]),
+    **dict.fromkeys(("exp", "tanh", "logistic", "erf"), lambda _, a: a),
     **dict.fromkeys(("max", "min"), lambda _, a, b: a - b),
 }
+# The primitives that can have a kink or a cusp, each with a function that is 0 there.
+KINKS: Table = {
+    **dict.fromkeys(("abs", "sqrt", "rsqrt", "cbrt", "log", "pow", "atan2"), lambda _, a, *others: a),
+    **dict.fromkeys(("max", "min"), lambda _, a, b: a - b),
+    "clamp": lambda _, low, a, high: jnp.stack([a - low, a - high]),
+    "reduce_max": lambda params, a: _gaps_to_best(a, params["axes"]),
+    "reduce_min": lambda params, a: _gaps_to_best(-a, params["axes"]),
+    "sort": lambda params, a, *others: _gaps_of_pairs(a, params["dimension"]),
+}
+_CUSTOM_RULE = "custom_jvp_call"  # jax.nn.relu is one; its levels are those of the function that it wraps
 
 
 class Program(Shape):
@@ -56,6 +81,7 @@ class Program(Shape):
         def checked(x: Array) -> Array:
             value = jnp.asarray(fn(x))
             require(value.size == 1, f"fn must return one number for a point, not shape {value.shape}")
+            require(not jnp.iscomplexobj(value), "fn must return a real number, not a complex one")
             require(value.dtype != bool, f"fn must return -1 or +1, not a Boolean; {REMEDY}")
             return value.astype(float).reshape(())
 
@@ -79,23 +105,36 @@ class Program(Shape):
 
         def along(t: Array) -> tuple[Array, Array]:
             x = origin + t * step
-            gaps = jnp.ravel(x[:, None] - np.array(self.breaks))
-            return self(jax.lax.stop_gradient(x)), jnp.concatenate([self.levels(x, table), gaps])
+            return self(jax.lax.stop_gradient(x)), self.signposts(x, table)
 
         return search_crossings(along, most, _cells(self.hidden_jumps), phase, line_blur(origin, step))
 
     def levels(self, x: Array, table: Table = LEVELS) -> Array:
-        equations = _equations_in(table, self.jaxpr)
-        jaxpr = self.jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
-        operands = iter(jax.core.eval_jaxpr(with_steady_slopes(jaxpr), self.constants, x))
-        levels = [
-            table[equation.primitive.name](equation.params, *(next(operands) for _ in equation.invars))
-            for equation in equations
-        ]
-        return jnp.concatenate([jnp.ones(1), *(jnp.ravel(level) for level in levels)])
+        return jnp.concatenate([jnp.ones(1), *_levels(self.jaxpr, self.constants, [x], table)])
+
+    def creases(self, x: Array) -> Array:
+        return self.levels(x, KINKS)[1:]
+
+    def signposts(self, x: Array, table: Table) -> Array:
+        """All whose signs a search follows: the levels of the table, and the gaps to the breaks."""
+        return jnp.concatenate([self.levels(x, table), jnp.ravel(x[:, None] - np.array(self.breaks))])
+
+    @property
+    def has_slope(self) -> bool:
+        """Whether JAX can differentiate the function both forward and in reverse."""
+        return _has_slope(self.jaxpr)
+
+    @property
+    def hides_levels(self) -> bool:
+        """Whether it may jump where no search can follow: in a callback, a loop or a branch."""
+        return not self.breaks and _hides(LEVELS, self.jaxpr)
+
+    @property
+    def hides_creases(self) -> bool:  # type: ignore[override]
+        return _hides(KINKS, self.jaxpr)
 
     def blind_spot(self) -> float:
-        seen = self.breaks or (_equations_in(LEVELS, self.jaxpr) and not _hides_levels(self.jaxpr))
+        seen = self.breaks or (_uses(LEVELS, self.jaxpr) and not self.hides_levels)
         return 0.0 if seen else search_resolution(self.hidden_jumps)
 
 
@@ -109,18 +148,53 @@ def _cells(crossings: int) -> int:
     return 10 * max(crossings, 16)
 
 
-def _equations_in(table: Table, jaxpr: Jaxpr) -> list[JaxprEqn]:
-    """The program's uses of the table's primitives on real numbers. A cast counts only if it rounds."""
+def _levels(jaxpr: Jaxpr, constants: Sequence[AnyArray], inputs: list[Array], table: Table) -> list[Array]:
+    equations = [each for each in jaxpr.eqns if _is_in(table, each) or each.primitive.name == _CUSTOM_RULE]
+    watched = jaxpr.replace(outvars=[operand for equation in equations for operand in equation.invars])
+    values, levels = iter(jax.core.eval_jaxpr(with_steady_slopes(watched), constants, *inputs)), []
+    for equation in equations:
+        name, operands = equation.primitive.name, [next(values) for _ in equation.invars]
+        if name == _CUSTOM_RULE:
+            wrapped = equation.params["call_jaxpr"]
+            levels += _levels(wrapped.jaxpr, wrapped.consts, operands, table)
+        else:
+            levels.append(jnp.ravel(table[name](equation.params, *operands)))
+    return levels
 
-    def is_used(equation: JaxprEqn) -> bool:
-        real = [jnp.issubdtype(each.aval.dtype, jnp.floating) for each in equation.invars]  # type: ignore[attr-defined]
-        stays_real = jnp.issubdtype(equation.params.get("new_dtype", int), jnp.floating)
-        return equation.primitive.name in table and all(real) and not stays_real
 
-    return list(filter(is_used, jaxpr.eqns))
+def _is_in(table: Table, equation: JaxprEqn) -> bool:
+    """Whether this is one of the table's primitives, on real numbers. A cast counts only if it rounds."""
+    real = (jnp.issubdtype(each.aval.dtype, jnp.floating) for each in equation.invars)  # type: ignore[attr-defined]
+    stays_real = jnp.issubdtype(equation.params.get("new_dtype", int), jnp.floating)
+    return equation.primitive.name in table and all(real) and not stays_real
 
 
-def _hides_levels(jaxpr: Jaxpr) -> bool:
-    """Whether the program can jump out of sight: in a callback, or inside a loop, branch or custom rule."""
-    nested = (_equations_in(LEVELS, part) or _hides_levels(part) for part in subjaxprs(jaxpr))
-    return any(map(lacks_forward_slope, jaxpr.eqns)) or any(nested)
+def _parts_of(equation: JaxprEqn) -> list[Jaxpr]:
+    """The programs inside a step. Only the library's smooth operators are still compiled after a trace."""
+    return [] if equation.primitive.name in ("jit", "pjit") else list(jaxprs_in_params(equation.params))
+
+
+def _uses(table: Table, jaxpr: Jaxpr) -> bool:
+    return any(
+        _is_in(table, each) or any(_uses(table, part) for part in _parts_of(each)) for each in jaxpr.eqns
+    )
+
+
+def _hides(table: Table, jaxpr: Jaxpr) -> bool:
+    """Whether the program may use the table's primitives out of sight: in a callback, a loop or a branch."""
+
+    def hides(equation: JaxprEqn) -> bool:
+        parts, in_sight = _parts_of(equation), equation.primitive.name == _CUSTOM_RULE
+        unseen = not in_sight and any(_uses(table, part) for part in parts)
+        return unseen or lacks_forward_slope(equation) or any(_hides(table, part) for part in parts)
+
+    return any(map(hides, jaxpr.eqns))
+
+
+def _has_slope(jaxpr: Jaxpr) -> bool:
+    def blocks(equation: JaxprEqn) -> bool:
+        name = equation.primitive.name
+        inside = name != _CUSTOM_RULE and not all(map(_has_slope, _parts_of(equation)))
+        return inside or name == "while" or lacks_forward_slope(equation)
+
+    return not any(map(blocks, jaxpr.eqns))

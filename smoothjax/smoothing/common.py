@@ -16,8 +16,9 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
-from ..concepts.base import Concept, Task
+from ..concepts.base import Task
 from ..concepts.custom import with_closures_as_leaves
+from ..concepts.real import Subject
 from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
 from ..core.types import Scalar
@@ -25,11 +26,13 @@ from ..gaussian.lines import CONFIDENCE, Lines, draw_lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit
 
 MOST_SAMPLES = 10**9  # refused even where nothing is sampled; draw_lines has the limits on real lines
+MORE_BITS = "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)"
 
 
 def check_concept(f: object) -> None:
+    """A function passes only once ``as_function`` has wrapped it, for a caller that can take it."""
     require(
-        isinstance(f, Concept),
+        isinstance(f, Subject),
         f"f must be a Concept, not {type(f).__name__}; wrap a function in CustomConcept(fn, dim)",
     )
 
@@ -42,7 +45,7 @@ def as_noise(value: ArrayLike, name: str, most: float = np.inf) -> Scalar:
     return refuse_unless(valid, level, f"{name} must be {allowed}, not {value}", ValueError)
 
 
-def lines_for(f: Concept, task: Task, samples: int, seed: Seed, default: int | None = None) -> Any:
+def lines_for(f: Subject, task: Task, samples: int, seed: Seed, default: int | None = None) -> Any:
     """The random Lines that the task needs; None where there is a closed form.
 
     A public function passes its ``default`` for samples, and warns a user whose samples or seed do nothing.
@@ -72,11 +75,15 @@ def measurement(fn: Callable[..., Measured]) -> Callable[..., Measured]:
         value, error = fn(*in_working_precision(*args), **sizes)
         return value, stop_gradient(jnp.where(jnp.isfinite(value), error, jnp.nan))
 
-    return compiled
+    return jax.disable_jit(False)(compiled)  # inside a user's function it stays one smooth step
 
 
 def report(
-    measured: Measured, lines: Lines | None, with_error: bool, largest_rounding: float = np.inf
+    measured: Measured,
+    lines: Lines | None,
+    with_error: bool,
+    largest_rounding: float = np.inf,
+    remedy: str = MORE_BITS,
 ) -> Any:
     """The value, or an Estimate. Refuses a failed search for jumps, and too large a rounding error."""
     value, error = measured
@@ -86,15 +93,11 @@ def report(
     if not is_traced(error):
         require(
             ~np.isnan(errors),
-            "the result is NaN: a point is not finite, or a CustomConcept gave a value other than +-1, or "
-            "it jumps more often along a line than its option crossings= allows",
+            "the result is NaN: a point is not finite, or the function is not finite around it, or a concept "
+            "gave a value other than +-1, or jumps more often along a line than its option crossings= allows",
         )
     if largest_rounding < np.inf:
-        value = refuse_unless(
-            errors < (np.inf if sampled else largest_rounding),
-            value,
-            "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)",
-        )
+        value = refuse_unless(errors < (np.inf if sampled else largest_rounding), value, remedy)
     confidence = CONFIDENCE if sampled else None
     bare = marked(value, error, confidence)
     if not with_error:

@@ -1,51 +1,56 @@
 """Gaussian smoothing, the Ornstein-Uhlenbeck operator, and their Taylor series."""
 
-import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
-from ..concepts.base import Blurred, Concept, Function
-from ..core import Estimate, Seed, as_count, as_flag, as_points, refuse_unless, require
+from ..concepts.base import Blurred, Concept
+from ..concepts.real import as_function
+from ..core import Estimate, Seed, as_count, as_flag, as_points, refuse_unless, require, warn_unused
 from ..core.blocks import map_points
-from ..core.types import AnyArray, Points, Scalar
-from ..gaussian.lines import Lines, is_sampled
+from ..core.types import Points, Scalar
+from ..gaussian.grids import smooth_on_grid
+from ..gaussian.lines import MOST_LINES, Lines, draw_lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit, shift_error
+from ..polynomials import Polynomial
 from ..proofs.symbols import is_proving
-from . import common, formulas
+from . import common, formulas, functions
+from .base import SAMPLES, Smoothing
 from .common import as_noise, lines_for, measurement, report
+from .functions import SmoothedFunction
+from .polynomials import smoothed_polynomial
 
-SAMPLES = 4096  # lines, which give about four digits in the plane
 LARGEST_ROUNDING = 1e-2  # a smoothed value whose rounding error may exceed this is refused
 LARGEST_SAMPLED_ALPHA = 2.5  # the weights have variance exp(alpha^2) - 1
+GRID_LINES = 8  # a grid shares its lines, so it can afford this many times those of one point
 MOST_PARTS = 10**5  # five times the highest degree of the paper's polynomials
 SLOPE_TOLERANCE = 0.02  # a slope in the noise is NaN if rounding may change it by more than this share
 
 
-class _Operator(Function):
+class _Operator(Smoothing):
     """A smoothed concept: a callable pytree from (..., dim) points to values in [-1, 1]."""
 
     concept: Concept
-    noise: Scalar
     lines: Any  # the Lines along which it integrates; None for a closed form
-    with_error: bool = eqx.field(static=True)
+
+    def __init__(self, concept: Concept, noise: Scalar, lines: Any, with_error: bool) -> None:
+        self.concept, self.noise, self.lines, self.with_error = concept, noise, lines, with_error
 
     @property
-    def dim(self) -> int:
-        return self.concept.dim
+    def blurred(self) -> Blurred:
+        return Blurred(self.concept, float(self.noise), float(self._scaling()))
 
-    def reduce(self) -> tuple[Self, AnyArray]:
-        concept, frame = self.concept.reduce()
-        return self.replace(concept=concept), frame
+    def _as_general(self) -> "GaussianSmooth":
+        return GaussianSmooth(self.concept, self.noise, self.lines, self.with_error)
 
-    def estimate(self, x: Points) -> Estimate:
-        return self.replace(with_error=True)(x)
+    def _resampled(self, samples: int, seed: Seed) -> Self:
+        return self.replace(lines=lines_for(self.concept, "smooth", samples, seed))
 
     @abstractmethod
     def _at(self, x: Array) -> Measured:
@@ -53,12 +58,10 @@ class _Operator(Function):
 
     def __call__(self, x: ArrayLike) -> Any:
         if is_proving():
-            return formulas.smoothed(self.concept, as_points(x, self.dim), self.noise, self.with_error)
+            points = as_points(x, self.dim) if self.shrink is None else self.shrink * as_points(x, self.dim)
+            return formulas.smoothed(self.concept, points, self.noise, self.with_error)
         measured = _apply(self.replace(with_error=False), as_points(x, self.dim))
         return report(measured, self.lines, self.with_error, LARGEST_ROUNDING)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.concept!r}, {self.noise})"
 
 
 class GaussianSmooth(_Operator):
@@ -69,12 +72,10 @@ class GaussianSmooth(_Operator):
         GaussianSmooth(Parity(center=[0.]), 0.5)
     """
 
-    @property
-    def blurred(self) -> Blurred:
-        return Blurred(self.concept, float(self.noise))
+    _is_ornstein_uhlenbeck = False
 
     def _at(self, x: Array) -> Measured:
-        return smooth_at(self.concept, x, self.noise, self.lines)
+        return smooth_at(self.concept, x if self.shrink is None else self.shrink * x, self.noise, self.lines)
 
 
 class OrnsteinUhlenbeck(_Operator):
@@ -85,9 +86,7 @@ class OrnsteinUhlenbeck(_Operator):
         0.8
     """
 
-    @property
-    def blurred(self) -> Blurred:
-        return Blurred(self.concept, float(self.noise), math.sqrt(1 - float(self.noise) ** 2))
+    _is_ornstein_uhlenbeck = True
 
     def _at(self, x: Array) -> Measured:
         value, error = common.at_rho(_shrink_and_smooth, self.noise, self.concept, x, self.lines)
@@ -100,61 +99,139 @@ class OrnsteinUhlenbeck(_Operator):
         return _Operator.__call__(self.replace(noise=common.kept_below_one(self.noise)), x)
 
 
+class _GridSmooth(GaussianSmooth):
+    """Its lines are axial, and serve a whole grid at once."""
+
+    def _on_grid(self, center: Array, offsets: Array) -> Measured:
+        f, x = self.concept._local(center)
+        value, error = smooth_on_grid(f._shape(), x, offsets, self.noise, self.lines)
+        return value, stop_gradient(error + _rounding_error(f, x, self.noise, value))
+
+
 def gaussian_smooth(
-    f: Concept, sigma: ArrayLike, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0
-) -> GaussianSmooth:
+    f: Callable[..., Any],
+    sigma: ArrayLike,
+    *,
+    with_error: bool = False,
+    samples: int = SAMPLES,
+    seed: Seed = 0,
+    breaks: ArrayLike | None = None,
+) -> Any:
     """The function x -> E f(x + sigma z) for standard normal z.
 
-    It works under jit, vmap and grad, in x, sigma and the concept's parameters.
+    It works under jit, vmap and grad: in x, sigma, a concept's parameters and the values that a function
+    closes over. A plain function is integrated to about 1e-11 of its size on the line and 1e-8 in the plane,
+    in 64 bits, and is sampled in more dimensions.
 
     Args:
-        f: The concept.
+        f: A concept, a `Polynomial`, the result of either operator, or any real JAX function of a (dim,)
+            point. It may have kinks and jumps.
         sigma: The standard deviation of the noise, at least 0.
-        with_error: Whether to return an `Estimate` in place of the bare value.
-        samples: About how many random lines to integrate along, where there is no closed form.
+        with_error: Whether calls return an `Estimate` in place of the bare value.
+        samples: About how many random lines to integrate along, where the integral is sampled.
         seed: An integer or a JAX key, which chooses those lines.
+        breaks: For a plain function that jumps inside a callback, a loop or a branch: the values of a
+            coordinate at which it may.
 
     Returns:
-        A pytree, called on points (..., dim). It raises `PrecisionError` if rounding may pass 0.01.
+        A pytree, called on points (..., dim): a `GaussianSmooth` for a concept, an exact `Polynomial` for a
+        polynomial, and otherwise a `SmoothedFunction`. Two operators in a row become one integral. A call
+        raises `PrecisionError` if rounding or quadrature may err by a hundredth of the function's size.
 
     Examples:
         >>> g = sj.gaussian_smooth(sj.Halfspace([1.0], 0.0), 0.5)
         >>> round(float(g(np.array([0.5]))), 4)
         0.6827
+        >>> (x,) = sj.Polynomial.variables(1)
+        >>> sj.gaussian_smooth(x**2, 0.5).monomial_coefficients().round(9)
+        array([0.25, 0.  , 1.  ])
     """
-    lines = lines_for(f, "smooth", samples, seed, SAMPLES)
-    return GaussianSmooth(f, as_noise(sigma, "sigma"), lines, as_flag(with_error, "with_error"))
+    lines = lines_for(f, "smooth", samples, seed, SAMPLES) if isinstance(f, Concept) else None
+    return _operate(GaussianSmooth, f, as_noise(sigma, "sigma"), lines, with_error, samples, seed, breaks)
 
 
 def ornstein_uhlenbeck(
-    f: Concept, rho: ArrayLike, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0
-) -> OrnsteinUhlenbeck:
+    f: Callable[..., Any],
+    rho: ArrayLike,
+    *,
+    with_error: bool = False,
+    samples: int = SAMPLES,
+    seed: Seed = 0,
+    breaks: ArrayLike | None = None,
+) -> Any:
     """The function z -> T_rho f(z) = E f(sqrt(1 - rho^2) z + rho s) of the paper's Definition 11.
 
-    T_0 f = f, and T_1 f is the mean of f. At rho = 1 the slope in rho is often infinite; a huge number stands
-    for it.
+    T_0 f = f, T_1 f is the mean of f, and T_a T_b = T_c for 1 - c^2 = (1 - a^2) (1 - b^2). At rho = 1 the
+    slope in rho is often infinite; a huge number stands for it.
 
     Args:
-        f: The concept.
+        f: Anything that `gaussian_smooth` takes.
         rho: The standard deviation of the noise, not the correlation: from 0 to 1.
-        with_error: Whether to return an `Estimate` in place of the bare value.
-        samples: About how many random lines to integrate along, where there is no closed form.
+        with_error: Whether calls return an `Estimate` in place of the bare value.
+        samples: About how many random lines to integrate along, where the integral is sampled.
         seed: An integer or a JAX key, which chooses those lines.
+        breaks: As for `gaussian_smooth`.
 
     Returns:
-        A pytree that behaves as that of `gaussian_smooth` does.
+        A pytree that behaves as that of `gaussian_smooth` does: for a concept, an `OrnsteinUhlenbeck`.
 
     Examples:
         >>> T = sj.ornstein_uhlenbeck(sj.Halfspace([1.0], 0.2).translate([0.3]), 0.5)
         >>> round(float(T(np.array([-0.4]))), 4)
         -0.3779
     """
-    lines = lines_for(f, "smooth", samples, seed, SAMPLES)
-    return OrnsteinUhlenbeck(f, as_noise(rho, "rho", 1), lines, as_flag(with_error, "with_error"))
+    lines = lines_for(f, "smooth", samples, seed, SAMPLES) if isinstance(f, Concept) else None
+    return _operate(OrnsteinUhlenbeck, f, as_noise(rho, "rho", 1), lines, with_error, samples, seed, breaks)
+
+
+def smooth_for_grid(f: Callable[..., Any], sigma: Scalar, samples: int, seed: Seed) -> Smoothing:
+    """`gaussian_smooth`, for a caller that needs its values on a grid."""
+    if isinstance(f, Concept) and f.sampled_dim("smooth") > 1:
+        lines = draw_lines(f.dim, max(samples, min(GRID_LINES * samples, MOST_LINES // 4)), seed, axial=True)
+        return _GridSmooth(f, sigma, lines, True)
+    return gaussian_smooth(f, sigma, with_error=True, samples=samples, seed=seed)
+
+
+def _operate(
+    kind: type[_Operator],
+    f: Callable[..., Any],
+    noise: Scalar,
+    lines: Lines | None,
+    with_error: bool,
+    samples: int,
+    seed: Seed,
+    breaks: ArrayLike | None,
+) -> Any:
+    with_error, shrinks = as_flag(with_error, "with_error"), kind._is_ornstein_uhlenbeck
+    if isinstance(f, Concept | Smoothing | Polynomial):
+        warn_unused("unless f is a plain function", breaks=breaks)
+    if isinstance(f, Concept):
+        return kind(f, noise, lines, with_error)
+    if isinstance(f, Polynomial):
+        p = smoothed_polynomial(f, noise, shrinks)
+        return jax.tree_util.Partial(_with_rounding, p) if with_error else p
+    if isinstance(f, Smoothing):
+        joined = f._then(noise, shrinks).replace(with_error=with_error)
+        is_default = samples == SAMPLES and not isinstance(seed, Array) and seed == 0
+        return joined if is_default else joined._resampled(samples, seed)
+    return SmoothedFunction(as_function(f, None, breaks), noise, shrinks, with_error)._resampled(
+        samples, seed
+    )
+
+
+def _with_rounding(p: Polynomial, x: ArrayLike) -> Estimate:
+    return p(x, with_error=True)
 
 
 def taylor_parts(
-    f: Concept, center: Any, rho: Any, u: Any, count: int, *, samples: int = 2 * SAMPLES, seed: Seed = 0
+    f: Callable[..., Any],
+    center: Any,
+    rho: Any,
+    u: Any,
+    count: int,
+    *,
+    samples: int = 2 * SAMPLES,
+    seed: Seed = 0,
 ) -> Estimate:
     """The homogeneous Taylor parts g_0(u), ..., g_(count-1)(u) of G(u) = E_s f(center + rho (u + s)).
 
@@ -167,15 +244,17 @@ def taylor_parts(
     >>> round(float(parts.value.sum()), 4)
     0.6827
     """
+    f = as_function(f, *jnp.asarray(u).shape[-1:])
     lines, rho = lines_for(f, "parts", samples, seed), as_noise(rho, "rho")
     require(rho > 0, "rho must be positive")
     center, u = as_points(center, f.dim, "center"), as_points(u, f.dim, "u")
-    value, error = _parts(f, center, rho, u, lines, count=as_count(count, "count", 1, MOST_PARTS))
+    measure = _parts if isinstance(f, Concept) else functions.parts
+    value, error = measure(f, center, rho, u, lines, count=as_count(count, "count", 1, MOST_PARTS))
     if is_sampled(lines):
         value = refuse_unless(
             _own_length(f, u) <= LARGEST_SAMPLED_ALPHA * (1 + 1e-6),
             value,
-            f"{type(f).__name__} has no closed form here, and sampling cannot carry |x| / rho above "
+            f"f has no closed form here, and sampling cannot carry |x| / rho above "
             f"{LARGEST_SAMPLED_ALPHA}: raise rho, or use chebyshev_polynomial",
         )
     return report((value, error), lines, True)
@@ -247,4 +326,4 @@ def _parts(f: Concept, center: Points, rho: Array, u: Points, lines: Lines, *, c
 @jax.jit
 def _own_length(f: Concept, u: Points) -> Array:
     f, u = stop_gradient((f, u))
-    return jnp.linalg.norm(f._innermost(u)[1], axis=-1, keepdims=True)
+    return jnp.linalg.norm(f._innermost(u)[1] if f.intrinsic_dim < f.dim else u, axis=-1, keepdims=True)

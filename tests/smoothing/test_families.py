@@ -79,3 +79,28 @@ def test_more_effort_narrows_the_interval_of_a_best_error_in_the_plane():
     gaps = [fit.estimate.high - fit.lower_bound for fit in fits]
     assert all(fit.lower_bound <= truth <= fit.estimate.high for fit in fits)
     assert gaps[1] < gaps[0] / 2
+
+
+def test_the_area_of_a_custom_concept_has_a_slope_that_counts_its_corners():
+    def area(sides):
+        return sj.surface_area(
+            sj.CustomConcept(lambda x: jnp.sign(1 - jnp.abs(x / sides).max()), 2), samples=4096
+        )
+
+    sides, area = np.array([0.7, 1.4]), jax.jit(area)
+    inside = 2 * Phi(sides) - 1
+    truth = -2 * sides * phi(sides) * inside[::-1] + 4 * phi(sides).prod()
+    assert jax.grad(area)(sides) == pytest.approx(truth, abs=3e-3)
+    check_grads(area, (sides,), order=1, modes=["rev"], eps=0.05, atol=0.02)
+
+
+def test_chebyshev_polynomials_of_a_custom_concept_are_mapped_over_z_and_rho():
+    disc, x = sj.Ball([0.2, 0.0], 0.9), np.array([[0.3, -0.2], [-0.6, 0.7]])
+    custom = sj.CustomConcept(lambda x: jnp.sign(0.81 - jnp.sum((x - disc.center) ** 2)), 2)
+    zs, rhos = np.array([[0.5, 0.3], [-1.0, 0.0]]), np.array([0.5, 0.8])
+    found = jax.jit(
+        jax.vmap(lambda z, rho: sj.chebyshev_polynomial(custom, z, rho, 12, 1.0)(x, with_error=True))
+    )(zs, rhos)
+    centers = x + (np.sqrt(1 - rhos**2)[:, None] * zs)[:, None] - disc.center
+    truth = 2 * stats.ncx2.cdf(0.81 / rhos[:, None] ** 2, 2, np.sum(centers**2, -1) / rhos[:, None] ** 2) - 1
+    assert np.all(abs(found.value - truth) < np.minimum(found.error, 5e-4))

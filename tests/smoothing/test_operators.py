@@ -148,7 +148,7 @@ def test_bad_noise_is_an_error_or_nan_under_a_trace():
     with pytest.raises(ValueError, match="rho must be between 0 and 1"):
         sj.ornstein_uhlenbeck(DISC, 1.5)
     with pytest.raises(ValueError, match="CustomConcept"):
-        sj.gaussian_smooth(jnp.sign, 1.0)
+        sj.noise_sensitivity(jnp.sign, 1.0)
     f = sj.Halfspace([1.0, 0.0], 0.0)
     assert np.isnan(jax.jit(lambda sigma: sj.gaussian_smooth(f, sigma)(POINT))(-1.0))
 

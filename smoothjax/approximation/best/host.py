@@ -42,6 +42,8 @@ class OnHost:
     Points are clipped to the law's ends, so that rounding never takes one outside an interval.
     """
 
+    block = BLOCK
+
     def __init__(self, target: Target) -> None:
         self.fn, self.ends, self.breaks = target.fn, target.law.ends, target.breaks
         self.features = Features(*self.fn.blurred) if isinstance(self.fn, Function) else Features()
@@ -54,7 +56,7 @@ class OnHost:
     def estimate(self, x: HostPoints) -> Estimate:
         """The values, with the error that the function reports for them, if it does."""
         rows = np.clip(x, *self.ends).reshape(-1, x.shape[-1])
-        estimate = map_blocks(self._compiled, BLOCK, rows, pad=True)
+        estimate = map_blocks(self._compiled, self.block, rows, pad=True)
         if np.any(bad := ~np.isfinite(estimate.value)):
             raise ValueError(f"the function is {estimate.value[bad][0]} at x = {rows[bad][0]}")
         return jax.tree.map(lambda part: part.reshape(x.shape[:-1]), estimate)

@@ -13,14 +13,18 @@ from .host import BLOCK, HostPoints, HostValues, OnHost, as_array_tree
 from .targets import Target
 
 _GRID_POINTS = 4096  # at most, since each one is a smoothing integral
+_MOST_TILED = 192  # points on an axis, for a smoothed plain function in the plane
 _SAMPLED_SHARE = 0.7  # of an unbounded law's extent: the mass beyond it is lost in the sampling error
 
 
 class Interpolated(OnHost):
     """The interpolant at ``count`` Chebyshev points on each axis of a cube that holds the law's mass."""
 
-    def __init__(self, target: Target, law: Density, radius: float, count: int) -> None:
+    def __init__(
+        self, target: Target, law: Density, radius: float, count: int, at_once: bool = False
+    ) -> None:
         super().__init__(target)
+        self.block = max(count**law.dim, BLOCK) if at_once else BLOCK
         angles = np.pi * (np.arange(count) + 0.5) / count
         self.center, self.radius = law.center, radius
         self.nodes, self.barycentric = np.cos(angles), np.sin(angles) * (-1.0) ** np.arange(count)
@@ -76,12 +80,14 @@ def host_function(target: Target) -> OnHost:
     target = target._replace(fn=as_array_tree(target.fn, law.dim))
     direct = OnHost(target)
     concept, noise, _ = direct.features
-    if law.discrete or concept is None or noise == 0:
+    if law.discrete or noise == 0:
         return direct
-    lines = concept.sampled_dim("smooth")
+    lines = concept.sampled_dim("smooth") if concept else law.dim if law.dim > 2 else 1
     radius = law.scale * law.radius(0) * (_SAMPLED_SHARE if lines > 1 and not law.bounded else 1.0)
     alpha, most = radius / noise, round(_GRID_POINTS ** (1 / law.dim))
     if lines > 1:  # enough points for sampling level
         return Interpolated(target, law, radius, min(int(4 * alpha) + 10, most))
     count = int(9 * alpha) + 16  # enough for rounding level
+    if concept is None and law.dim == 2:  # a plain function costs by the area, not by the point
+        return Interpolated(target, law, radius, min(count, _MOST_TILED), at_once=True)
     return Interpolated(target, law, radius, count) if (lines or law.dim > 1) and count <= most else direct

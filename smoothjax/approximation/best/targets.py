@@ -65,6 +65,7 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     require(callable(fn), f"expected a function or a concept, not {fn!r}")
     require(not is_traced(marginal, breaks), "the marginal and breaks must be concrete")
     dim = marginal.dim if isinstance(marginal, Marginal) else 1
+    fn = fn._in_dim(dim) if isinstance(fn, Function) else fn
     own_dim = fn.dim if isinstance(fn, Function | Polynomial) else dim
     require(own_dim == dim, f"the function has dimension {own_dim}, but the marginal has {dim}")
     points = np.ravel(as_parameter([] if breaks is None else breaks, "breaks")).astype(float)

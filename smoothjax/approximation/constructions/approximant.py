@@ -10,8 +10,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from ...concepts import Concept, Embedded
+from ...concepts import Embedded
 from ...concepts.parameters import as_finite
+from ...concepts.real import Subject
 from ...core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ...core.marks import marked
 from ...core.types import AnyArray, Points, Scalar, Values, Vector
@@ -124,7 +125,7 @@ def _evaluate(p: Guarded, x: Points) -> tuple[Estimate, jax.Array]:
     return estimate, p._trusts(x, estimate)
 
 
-def as_translate(f: Concept, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scalar]:
+def as_translate(f: Subject, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scalar]:
     """``z`` and ``rho``, checked."""
     check_concept(f)
     z = as_finite(z, "z", 1)
@@ -133,18 +134,18 @@ def as_translate(f: Concept, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scal
     return z, refuse_unless(rho > 0, rho, "rho must be positive: T_0 f is f, which has jumps", ValueError)
 
 
-def check_dim(f: Concept, dim: int, name: str) -> None:
+def check_dim(f: Subject, dim: int, name: str) -> None:
     """Refuse a distribution that lives neither in the space of ``f`` nor in its subspace."""
     rank = f.intrinsic_dim
     require(dim in (f.dim, rank), f"{name} has dim {dim}, but f has dim {f.dim} and intrinsic_dim {rank}")
 
 
-def own_frame(f: Concept) -> Frame:
+def own_frame(f: Subject) -> Frame:
     """The frame of the subspace that ``f`` depends on; None if that is the whole space."""
     return None if f.intrinsic_dim == f.dim else f.reduce()[1]
 
 
-def unembedded(f: Concept) -> tuple[Concept, Frame]:
+def unembedded(f: Subject) -> tuple[Subject, Frame]:
     """The concept inside any ``Embedded`` layers, and the frame that leads to it (None without one)."""
     frame = None
     while isinstance(f, Embedded):

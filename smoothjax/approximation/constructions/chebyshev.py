@@ -9,20 +9,22 @@ import numpy as np
 from jax.scipy.fft import dct
 from jax.typing import ArrayLike
 
-from ...concepts import Concept
+from ...concepts.real import Subject
 from ...core import Estimate, Seed, is_traced, refuse_unless, require
 from ...core.blocks import map_points
 from ...core.types import Points, Scalar, Vector
 from ...core.workarounds import differentiable_if
 from ...gaussian.normal import Measured, rounding_unit
 from ...polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees
-from ...smoothing import GaussianSmooth, gaussian_smooth
-from ...smoothing.common import in_working_precision
-from .approximant import Approximant, own_frame, seen_through, smoothed_translate
+from ...smoothing.base import Smoothing
+from ...smoothing.common import at_rho, in_working_precision
+from ...smoothing.operators import smooth_for_grid
+from .approximant import Approximant, own_frame, seen_through
 
 MAX_GRID = 2**22  # points at which the concept is smoothed
 _TRACED_ALPHA = 12.0  # radius / rho is taken to be this where it cannot be read
 _LARGEST_ALIASING = 0.01  # beyond this share, the slopes of the coefficients are NaN
+_LOST = "rho is too small beside radius for this precision, or f is not finite, or jumps too often"
 
 
 class ChebyshevSeries(Approximant):
@@ -34,16 +36,16 @@ class ChebyshevSeries(Approximant):
     _remedy = "outside its radius the rounding in its coefficients is magnified; raise radius"
 
     def __init__(
-        self, f: Concept, z: Vector, rho: Scalar, degree: int, radius: Scalar, samples: int, seed: Seed
+        self, f: Subject, z: Vector, rho: Scalar, degree: int, radius: Scalar, samples: int, seed: Seed
     ) -> None:
         self.dim, self.degree, self.frame = f.dim, degree, own_frame(f)
         self._sampled, rank = f.sampled_dim("smooth") > 1, f.intrinsic_dim
         alpha = _TRACED_ALPHA if is_traced(radius, rho) else float(radius / rho)
         nodes = _node_count(rank, degree, alpha, costly=f.sampled_dim("smooth") > 0)
         inner = f if self.frame is None else f.reduce()[0]
-        smooth = gaussian_smooth(inner, rho, with_error=True, samples=samples, seed=seed)
+        smooth = smooth_for_grid(inner, rho, samples, seed)
         coef, self.noise = _coefficients(smooth, seen_through(self.frame, z), radius, degree, nodes)
-        coef = refuse_unless(self.noise < np.inf, coef, "rho is too small beside radius for this precision")
+        coef = refuse_unless(self.noise < np.inf, coef, _LOST)
         self.polynomial = Polynomial(coef, Basis(CHEBYSHEV, np.zeros(rank), radius, self.frame))
 
     def _measure(self, x: Points) -> Measured:
@@ -89,13 +91,17 @@ def _node_count(rank: int, degree: int, alpha: float, costly: bool) -> int:
     return max(degree + 2, min(wanted, int(budget ** (1 / rank))))
 
 
+def _on_grid(shrink: jax.Array, rho: jax.Array, smooth: Smoothing, z: jax.Array, line: jax.Array) -> Measured:
+    return smooth.replace(noise=rho)._on_grid(shrink * z, line)
+
+
 @functools.partial(jax.jit, static_argnames=("degree", "nodes"))
-def _coefficients(smooth: GaussianSmooth, z: Vector, radius: Scalar, degree: int, nodes: int) -> Measured:
+def _coefficients(smooth: Smoothing, z: Vector, radius: Scalar, degree: int, nodes: int) -> Measured:
     smooth, z, radius = in_working_precision(smooth, z, radius)
     rank = len(z)
     line = jnp.asarray(np.cos(np.pi * (np.arange(nodes) + 0.5) / nodes))
-    grid = radius * jnp.stack(jnp.meshgrid(*[line] * rank, indexing="ij"), axis=-1)
-    tensor, errors = smoothed_translate(smooth, z, grid)
+    tensor, errors = at_rho(_on_grid, smooth.noise, smooth, z, radius * line)
+    size = jnp.maximum(jnp.abs(tensor).max(), 1)
     scale = np.where(np.arange(nodes) == 0, 0.5, math.sqrt(0.5)) / nodes
     for _ in range(rank):
         tensor = jnp.moveaxis(dct(tensor) * jnp.broadcast_to(scale, tensor.shape), -1, 0)
@@ -104,7 +110,7 @@ def _coefficients(smooth: GaussianSmooth, z: Vector, radius: Scalar, degree: int
     # A feature between the nodes leaves no trace there. It weighs at most one cell, and smoothing reveals
     # all but this share of it: the Gaussian's spectrum at the lowest frequency that folds onto a kept one.
     aliasing = jnp.exp(-(((2 * nodes - degree) * (smooth.noise / radius)) ** 2) / 2)
-    unseen = 4 * aliasing / nodes
+    unseen = 4 * size * aliasing / nodes
     noise = jnp.sqrt(jnp.mean(errors**2)) + jnp.sqrt((folded + unseen**2) * (degree + 1))
     coef = differentiable_if(aliasing <= _LARGEST_ALIASING, tensor[tuple(multi_indices(rank, degree).T)])
     return coef, jax.lax.stop_gradient(noise)

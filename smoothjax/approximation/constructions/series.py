@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...concepts import Concept
+from ...concepts.real import Subject
 from ...core import Estimate, Seed
 from ...core.blocks import map_points
 from ...core.types import AnyArray, Points, Scalar, Vector
@@ -25,12 +25,12 @@ from .exp_taylor import signed_remainders
 class PartSeries(Approximant):
     """sum_n g_n(x / rho) w_n, where g_n is the degree-n Taylor part of u -> T_rho f_(rho u)(z)."""
 
-    concept: Concept
+    concept: Subject
     z: Vector
     rho: Scalar
     samples: int = eqx.field(static=True)
     stride: eqx.AbstractClassVar[int]  # the degrees that each further part adds
-    frame_of: eqx.AbstractClassVar[Callable[[Concept], Frame]]
+    frame_of: eqx.AbstractClassVar[Callable[[Subject], Frame]]
     seed: Seed | None  # None where there are no lines, so that every leaf can be differentiated
 
     _remedy = (
@@ -38,7 +38,7 @@ class PartSeries(Approximant):
         "Use 64 bits (jax_enable_x64), a larger rho, or chebyshev_polynomial"
     )
 
-    def __init__(self, f: Concept, z: Vector, rho: Scalar, degree: int, samples: int, seed: Seed) -> None:
+    def __init__(self, f: Subject, z: Vector, rho: Scalar, degree: int, samples: int, seed: Seed) -> None:
         self.concept, self.z, self.rho, self.degree = f, z, rho, degree
         self.dim, self.frame = f.dim, self.frame_of(f)
         self.samples, self.seed = samples, seed if f.sampled_dim("parts") else None

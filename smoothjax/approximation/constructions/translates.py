@@ -4,12 +4,14 @@ Each is a callable pytree with ``.degree``, ``.dim`` and ``.expand(radius)``. It
 grad, in x, z, rho and the concept's parameters.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 from jax.typing import ArrayLike
 
-from ...concepts import Concept
+from ...concepts.parameters import as_finite
+from ...concepts.real import Subject, as_function
 from ...core import Estimate, Seed, as_count, as_points, as_positive, require
 from ...core.types import Points
 from ...smoothing.common import in_working_precision, lines_for
@@ -23,7 +25,7 @@ MAX_DEGREE = 20_000  # Eq. (3) reaches |x| / rho = 48 with this, far beyond what
 
 
 def taylor_polynomial(
-    f: Concept,
+    f: Callable[..., Any],
     z: ArrayLike,
     rho: ArrayLike,
     terms: int,
@@ -34,12 +36,12 @@ def taylor_polynomial(
 ) -> Approximant:
     """Eq. (3): p_z(x) = E_s f(sqrt(1 - rho^2) z + rho s) q(x . s / rho - |x|^2 / (2 rho^2)).
 
-    q is the exponential series cut to ``terms`` terms, so the degree is 2 (terms - 1). The polynomial is
+    q is the exponential series cut to ``terms`` terms, so the degree is 2 (terms - 1). For a concept it is
     within ``exp_taylor_error(|x| / rho, terms)`` of T_rho f_x(z). |x| takes in every coordinate of ``f``,
     even those that it ignores; an ``Embedded`` concept is first projected to its own coordinates.
 
     Args:
-        f: The concept.
+        f: A concept, or any real JAX function of a (dim,) point.
         z: The point at which the operator is read, of shape (dim,).
         rho: The standard deviation of the noise, above 0 and at most 1.
         terms: The length of the exponential series, at most 10,001.
@@ -55,6 +57,7 @@ def taylor_polynomial(
         >>> p.degree, round(float(p([0.3])), 4)
         (6, -0.3714)
     """
+    f = _as_subject(f, z)
     z, rho = as_translate(f, z, rho)
     degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
     lines_for(f, "parts", samples, seed, 4 * SAMPLES)
@@ -62,7 +65,7 @@ def taylor_polynomial(
 
 
 def hermite_polynomial(
-    f: Concept,
+    f: Callable[..., Any],
     z: ArrayLike,
     rho: ArrayLike,
     degree: int,
@@ -73,11 +76,11 @@ def hermite_polynomial(
 ) -> Approximant:
     """p_z with the density ratio cut to its Hermite terms: the Taylor polynomial of x -> T_rho f_x(z) at 0.
 
-    With alpha = |x| / rho its error is at most (sum_{n > degree} alpha^(2n) / n!)^(1/2), so it needs a
-    third of the degree of Eq. (3).
+    With alpha = |x| / rho a concept's error is at most (sum_{n > degree} alpha^(2n) / n!)^(1/2), so it needs
+    a third of the degree of Eq. (3).
 
     Args:
-        f: The concept.
+        f: A concept, or any real JAX function of a (dim,) point.
         z: The point at which the operator is read, of shape (dim,).
         rho: The standard deviation of the noise, above 0 and at most 1.
         degree: The total degree, at most 20,000.
@@ -93,13 +96,14 @@ def hermite_polynomial(
         >>> round(float(p([1.0])), 4)
         0.6084
     """
+    f = _as_subject(f, z)
     z, rho = as_translate(f, z, rho)
     lines_for(f, "parts", samples, seed, 4 * SAMPLES)
     return HermiteSeries(f, z, rho, _as_degree(degree), samples, seed)._reporting(with_error)
 
 
 def chebyshev_polynomial(
-    f: Concept,
+    f: Callable[..., Any],
     z: ArrayLike,
     rho: ArrayLike,
     degree: int,
@@ -116,7 +120,7 @@ def chebyshev_polynomial(
     coefficients come from a grid of at least (degree + 2)^intrinsic_dim points, at most 2^22.
 
     Args:
-        f: The concept.
+        f: A concept, or any real JAX function of a (dim,) point.
         z: The point at which the operator is read, of shape (dim,).
         rho: The standard deviation of the noise, above 0 and at most 1.
         degree: The total degree, at most 20,000.
@@ -133,6 +137,7 @@ def chebyshev_polynomial(
         >>> round(float(p([1.0])), 4), p.expand().degree
         (0.6357, 12)
     """
+    f = _as_subject(f, z)
     z, rho = as_translate(f, z, rho)
     radius = as_positive(radius, "radius")
     lines_for(f, "smooth", samples, seed, SAMPLES)
@@ -140,7 +145,7 @@ def chebyshev_polynomial(
 
 
 def degree_sweep(
-    method: Method, f: Concept, z: ArrayLike, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
+    method: Method, f: Subject, z: ArrayLike, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
 ) -> Estimate:
     """p_z(x) at the degrees 0, ..., ``max_degree``, of shape (..., max_degree + 1), from one compilation.
 
@@ -157,6 +162,10 @@ def degree_sweep(
 def _sweep(p: PartSeries | ChebyshevSeries, x: Points) -> Estimate:
     p, x = in_working_precision(p, x)
     return p._report(p._truncations(x))
+
+
+def _as_subject(f: Callable[..., Any], z: ArrayLike) -> Subject:
+    return as_function(f, len(as_finite(z, "z", 1)))
 
 
 def _as_degree(degree: int) -> int:

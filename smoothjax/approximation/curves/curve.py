@@ -146,7 +146,7 @@ def error_curve(
     is ``fn`` itself, and only ``"best"`` applies. An error that is lost in rounding or sampling is NaN.
 
     Args:
-        fn: A concept. Without ``sigma`` and ``rho``, any JAX function of a (dim,) point.
+        fn: A concept, or any real JAX function of a (dim,) point. Proved bounds need a concept.
         marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
         sigma: The noise of Gaussian smoothing.
         rho: The noise of the Ornstein-Uhlenbeck operator, in place of ``sigma``.

@@ -9,6 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...concepts import Concept, Embedded
+from ...concepts.real import Subject, as_function
 from ...core import Estimate, as_count, require
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
@@ -53,19 +54,20 @@ def as_smoothing(
     require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
     if sigma is None and rho is None:
         return fn, 0.0
-    require(isinstance(fn, Concept), "sigma and rho smooth a concept; wrap a function in CustomConcept")
-    f, noise = cast(Concept, fn), float(as_noise(sigma, "sigma") if rho is None else as_noise(rho, "rho", 1))
-    require(noise > 0, "sigma or rho must be positive; leave it out for the concept itself")
+    f = as_function(fn, None if z is None else np.size(z))
+    noise = float(as_noise(sigma, "sigma") if rho is None else as_noise(rho, "rho", 1))
+    require(noise > 0, "sigma or rho must be positive; leave it out for the function itself")
     if z is not None:
         f = f.translate(np.sqrt(1 - noise**2) * np.asarray(as_translate(f, z, noise)[0], np.float64))
     return f, noise
 
 
 class Comparison:
-    """What to approximate: the target's concept smoothed by ``noise``, or with no noise its function."""
+    """What to approximate: the target's function, smoothed by ``noise`` if there is any."""
 
     def __init__(self, target: Target, noise: float, norm: Norm, effort: float, seed: int) -> None:
-        self.concept = cast(Concept, target.fn)  # any function, if there is no noise
+        self.concept = cast(Subject, target.fn)  # any function, if there is no noise
+        self.is_sign = isinstance(target.fn, Concept)  # the proved bounds and ball arithmetic need one
         self.law, self.noise, self.norm = target.law, noise, norm
         self.effort, self.seed = check_effort(effort), as_count(seed, "seed")
         sampled_dim = self.concept.sampled_dim("smooth") if noise else 0
@@ -75,14 +77,14 @@ class Comparison:
         if noise:
             target = target._replace(fn=gaussian_smooth(self.concept, noise, samples=self.lines, seed=seed))
             if self.concept.intrinsic_dim < self.concept.dim:  # Eq. (3) must ignore the other directions
-                self.concept = Embedded(*self.concept.reduce())
+                self.concept = Embedded(*cast(Concept, self.concept).reduce())
         self.fitter = Fitter(target, norm, effort, seed, self.sampled)
         # The largest |x| / noise in the concept's own coordinates.
         self.alpha = max(self._radius(0) / noise, _LEAST_ALPHA) if noise and self.law.bounded else np.inf
 
     def check_method(self, method: str) -> None:
         require(method in ALL_METHODS, f"method must be one of {', '.join(ALL_METHODS)}, not {method!r}")
-        remedy = f"the {method} polynomial approximates a smoothed concept: give sigma or rho"
+        remedy = f"the {method} polynomial approximates a smoothed function: give sigma or rho"
         require(method == "best" or self.noise > 0, remedy)
 
     def proved_degree(self, method: Any, eps: float) -> float:
@@ -127,15 +129,15 @@ class Comparison:
             in_float64 = is_reliable(error)
             cancelled = np.any(~in_float64 & ~(error.high < 1e-12))
             affordable = work <= _MAX_BALL_WORK and abs(x).max() <= _MAX_BALL_ALPHA * self.noise
-            if cancelled and affordable and method != "chebyshev" and rank == 1:
+            if cancelled and affordable and method != "chebyshev" and rank == 1 and self.is_sign:
                 from ..constructions.exact import exact_error_sweep  # loads python-flint
 
-                exact = exact_error_sweep(method, self.concept, origin, self.noise, x, top)
+                exact = exact_error_sweep(method, cast(Concept, self.concept), origin, self.noise, x, top)
                 error = _norms(gauge, exact, known, Estimate.around(np.zeros(x.shape[:-1]), 0.0))
         missing = 0, len(degrees) - len(known)
         error = jax.tree.map(lambda part: np.pad(part, missing, constant_values=np.nan), error)
         bound = np.full(len(degrees), np.nan)
-        if self.alpha <= _MAX_BALL_ALPHA or (method != "taylor" and self.alpha < np.inf):
+        if self.is_sign and (self.alpha <= _MAX_BALL_ALPHA or (method != "taylor" and self.alpha < np.inf)):
             bound = proved_error(method, self.alpha, degrees, rank)
         return Sweep(error, bound, np.pad(in_float64, missing))
 

@@ -1,0 +1,249 @@
+"""How the squared L2 norm of a function is spread over the degrees."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
+
+from ..concepts.base import Function
+from ..concepts.real import as_function
+from ..core import Estimate, Module, as_count, in_float64, is_traced, require
+from ..core.blocks import block_size, spans
+from ..gaussian import moments
+from ..gaussian.lines import CONFIDENCE, COPIES, SKEW_ALLOWANCE
+from ..gaussian.traced import Program
+from ..measures import Atoms, Density
+from ..polynomials import HERMITE, term_count, term_degrees
+from ..polynomials.basis import term_values
+from ..quadrature.panels import EPS
+from ..quadrature.sobol import sobol_points
+from .best.fitter import MAX_DIM, Fitter
+from .best.interpolated import host_function
+from .best.targets import Domain, Target, UserFunction, binary_unit, error_estimate, reduced
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_DEGREE = 1000
+MAX_WORK_ON_ATOMS = 10**11  # points x terms^2: about a minute
+MAX_SAMPLED_ENTRIES = 2**15  # terms, and coordinates: with 2^17 points, about a minute
+_SAMPLED_POINTS = 2**14  # in each copy
+_SPANNED = 1e-9  # a direction that keeps less of its length than this was already in the span
+
+
+class Spectrum(Module):
+    """The squared L2 norms of a function's parts of degree 0, 1, ..., and of the rest.
+
+    Attributes:
+        estimate: The weights and then the tail, with their intervals.
+
+    Examples:
+        >>> parts = sj.spectrum(sj.Parity(2), 2, sj.Hypercube(2))
+        >>> isinstance(parts, sj.Spectrum), parts.weights.tolist(), parts.tail
+        (True, [0.0, 0.0, 1.0], 0.0)
+    """
+
+    estimate: Estimate
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The squared norm of the part of each degree, from 0 up."""
+        return self.estimate.value[:-1]
+
+    @property
+    def tail(self) -> float:
+        """The squared norm of all that lies above: the least mean squared error at the top degree."""
+        return float(self.estimate.value[-1])
+
+    def plot(self, ax: "Axes | None" = None, *, log: bool = False, **style: Any) -> "Axes":
+        """Draw a stem for each weight, and a hollow one for the tail.
+
+        Args:
+            ax: Where to draw; by default on a new figure.
+            log: Whether the weights have a log scale. It leaves out those that may be 0.
+            **style: Keywords of matplotlib's `plot`, such as `label` and `color`.
+
+        Returns:
+            The Axes.
+        """
+        from ..plots.spectrum import plot_spectrum
+
+        return plot_spectrum(self.estimate, ax, log, style)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(
+            f"{weight:.4g}" for weight in np.where(self.estimate.low > 0, self.estimate.value, 0)[:-1][:8]
+        )
+        return f"Spectrum([{shown}{', ...' if len(self.weights) > 8 else ''}], tail {self.tail:.4g})"
+
+
+@in_float64
+def spectrum(
+    fn: UserFunction, degree: int, marginal: Domain, *, breaks: ArrayLike | None = None, seed: int = 0
+) -> Spectrum:
+    """The squared L2 norm of the part of `fn` of each degree, under a marginal.
+
+    The part of degree k is the projection on the polynomials of degree k, less that on those of degree k - 1.
+    This is the Hermite spectrum under a Gaussian, and the Fourier spectrum on the hypercube. It is computed
+    on the host in float64. The manual's page on functions gives the accuracy for each kind of marginal.
+
+    Args:
+        fn: A concept, a smoothed one, a polynomial, or a JAX function of a (dim,) point. It may jump.
+        degree: The highest degree, at most 1,000.
+        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
+        breaks: On the line, points at which the function jumps, peaks or is infinite.
+        seed: Chooses the points, where an integral is sampled.
+
+    Returns:
+        The `weights` of the degrees 0 to `degree`, and the `tail` above them. They sum to E fn(x)^2.
+
+    Examples:
+        >>> parts = sj.spectrum(sj.Halfspace([1.0], 0.0), 3, sj.Gaussian(1))
+        >>> parts.weights.round(4).tolist(), round(parts.tail, 4)
+        ([0.0, 0.6366, 0.0, 0.1061], 0.2573)
+    """
+    require(not is_traced(fn, marginal), "spectrum runs on the host: fn and the marginal must be concrete")
+    degree, seed = as_count(degree, "degree", most=MAX_DEGREE), as_count(seed, "seed")
+    target = reduced(fn, marginal, breaks)
+    law = target.law
+    if law.discrete:
+        return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
+    is_normal = law.dim > 1 and law.basis(1).family == HERMITE
+    is_smoothed = isinstance(target.fn, Function) and target.fn.blurred.noise > 0
+    if is_normal and law.dim == 2 and not is_smoothed:
+        return Spectrum(_in_the_plane(target.fn, law, degree))
+    if is_normal and law.dim > MAX_DIM:
+        return Spectrum(_sampled(target, law, degree, np.random.default_rng(seed)))
+    return Spectrum(_from_fits(Fitter(target, "l2", 1.0, seed, sampled=True), degree))
+
+
+def _from_norms(norms: np.ndarray, allowance: np.ndarray | float, *evidence: Any) -> Estimate:
+    around = error_estimate(norms, allowance + 4 * EPS * norms, *evidence)
+    return jax.tree.map(np.square, around)
+
+
+def _from_fits(fitter: Fitter, degree: int) -> Estimate:
+    """On the line the basis is orthonormal. Elsewhere a weight is the fall in the least squared error."""
+    if fitter.law.dim == 1:
+        fit = fitter(degree)
+        norms = np.append(abs(fit.polynomial.coef), fit.error.value)
+        rounding = 4 * (degree + 4) * EPS * np.linalg.norm(norms)
+        return _from_norms(norms, fit.error.error + rounding, fit.error.evidence, fit.error.confidence)
+    fits = [fitter(top) for top in range(degree, -1, -1)][::-1]
+    value, low, high = np.square([(f.error.value, f.lower_bound, f.error.high) for f in fits]).T
+    mean, doubt = abs(fits[0].polynomial.coef[0]), np.sqrt(max(high[0] - low[0], 0))
+    parts = (
+        [mean**2, *(value[:-1] - value[1:]), value[-1]],
+        [max(mean - doubt, 0) ** 2, *(low[:-1] - high[1:]), low[-1]],
+        [(mean + doubt) ** 2, *(high[:-1] - low[1:]), high[-1]],
+    )
+    weakest = min((fit.error for fit in fits), key=lambda error: error.confidence or 1.0)
+    return weakest.replace(**dict(zip(("value", "low", "high"), np.maximum(parts, 0.0), strict=True)))
+
+
+def _on_atoms(values: Estimate, atoms: Atoms, degree: int) -> Estimate:
+    root, size = np.sqrt(atoms.weights), binary_unit(abs(values.value).max())
+    is_cube = len(root) == 2**atoms.dim == len(np.unique(atoms.points, axis=0)) and np.ptp(root) == 0
+    if is_cube and np.all(abs(atoms.points) == 1):
+        squares, lost = _fourier(values.value / size, atoms.points, degree), 4 * atoms.dim * EPS
+    else:
+        squares, lost = _graded(root * values.value / size, atoms.points, root, degree)
+    allowance = lost * size * np.sqrt(squares.sum()) + np.linalg.norm(root * values.error)
+    found = _from_norms(size * np.sqrt(squares), allowance, values.evidence, values.confidence)
+    return found.replace(value=size**2 * squares)
+
+
+def _fourier(values: np.ndarray, corners: np.ndarray, degree: int) -> np.ndarray:
+    """By the fast Walsh-Hadamard transform."""
+    table = np.zeros((2,) * corners.shape[1])
+    table[tuple((corners.T > 0).astype(int))] = values
+    for _ in range(table.ndim):
+        table = np.stack([table[1] + table[0], table[1] - table[0]], axis=-1) / 2
+    degrees = np.minimum(np.bitwise_count(np.arange(table.size)).astype(int), degree + 1)
+    return np.bincount(degrees, table.ravel() ** 2, degree + 2)
+
+
+def _graded(rest: np.ndarray, points: np.ndarray, root: np.ndarray, degree: int) -> tuple[np.ndarray, float]:
+    """By Arnoldi's method: a degree's directions are the coordinates times the last's, made orthogonal.
+
+    Also returns the relative error, which grows where a new direction is nearly in the span already.
+    """
+    terms = min(term_count(points.shape[1], degree), len(root))
+    work = len(root) * terms**2 * points.shape[1]
+    require(
+        work <= MAX_WORK_ON_ATOMS, f"{terms:,} terms on {len(root):,} points are too many; lower the degree"
+    )
+    centred = points - root**2 @ points
+    units = centred / np.where(np.ptp(points, axis=0) > 0, abs(centred).max(axis=0), np.inf)
+    span, newest, squares, lost = root[:, None], root[:, None], np.zeros(degree + 2), 16 * EPS
+    for k in range(degree + 1):
+        if k and newest.size:
+            block = (units[:, :, None] * newest[:, None]).reshape(len(root), -1)
+            for _ in range(2):  # the second pass removes the first one's rounding
+                block -= span @ (span.T @ block)
+            directions, sizes, _ = np.linalg.svd(block, full_matrices=False)
+            newest = directions[:, sizes > _SPANNED][:, : len(root) - span.shape[1]]
+            span, lost = np.hstack([span, newest]), lost + 16 * EPS / sizes[sizes > _SPANNED].min(initial=1)
+        part = rest @ newest
+        squares[k], rest = part @ part, rest - newest @ part
+    squares[-1] = rest @ rest
+    return squares, lost
+
+
+def _in_the_plane(fn: UserFunction, law: Density, degree: int) -> Estimate:
+    """From the Hermite moments of the function, and the mean of its square."""
+    f, basis = as_function(fn, 2), law.basis(1)
+    axes = np.diag(basis.scale) if basis.frame is None else np.linalg.inv(basis.frame) * basis.scale
+
+    def of_power(is_squared: jax.Array) -> moments.Moments:
+        def power(t: jax.Array) -> jax.Array:
+            return (value := f(law.center + axes @ t)) * jnp.where(is_squared, value, 1)
+
+        return moments.in_the_plane(Program.trace(power, 2, 0, ()), jnp.zeros(2), jnp.ones(()), degree + 1)
+
+    require(degree <= 250, f"degree {degree} is over the limit of 250 in the plane")
+    values, errors, bases, _ = map(
+        np.array, jax.jit(lambda: jax.lax.map(of_power, jnp.array([False, True])))()
+    )
+    require(np.isfinite(values), "the function, or its square, is not finite everywhere")
+    values[:, 0, 0] += bases
+    degrees = np.add.outer(np.arange(degree + 1), np.arange(degree + 1)).ravel()
+    norms, doubts = (
+        np.sqrt(np.bincount(degrees, part[0].ravel() ** 2)[: degree + 1]) for part in (values, errors)
+    )
+    return _with_tail(
+        _from_norms(norms, doubts), values[1, 0, 0], errors[1, 0, 0] + 8 * EPS * values[1, 0, 0]
+    )
+
+
+def _with_tail(weights: Estimate, total: float, doubt: float) -> Estimate:
+    tail = error_estimate(max(total - weights.value.sum(), 0.0), doubt + weights.error.sum())
+    return jax.tree.map(np.append, weights, tail)
+
+
+def _sampled(target: Target, law: Density, degree: int, rng: np.random.Generator) -> Estimate:
+    """From Sobol points. A square is estimated by the product of two independent means, so it has no bias."""
+    terms, fn = term_count(law.dim, degree), host_function(target)
+    require(
+        terms <= MAX_SAMPLED_ENTRIES and law.dim <= 1000,
+        f"degree {degree} in {law.dim:,} dimensions is over the limits of {MAX_SAMPLED_ENTRIES:,} terms and "
+        "1,000 dimensions; lower the degree, or use Embedded",
+    )
+    basis, coef, totals, noise = law.basis(1), np.zeros((COPIES, 2, terms)), np.zeros(COPIES), 0.0
+    axes = np.diag(basis.scale) if basis.frame is None else np.linalg.inv(basis.frame) * basis.scale
+    for copy, half in np.ndindex(COPIES, 2):
+        t = ndtri(sobol_points(rng, 1, _SAMPLED_POINTS // 2, law.dim)[0])
+        values = fn.estimate(law.center + t @ axes.T)
+        for span in spans(len(t), block_size(terms)):
+            coef[copy, half] += values.value[span] @ term_values(HERMITE, t[span], degree) / len(t)
+        totals[copy] += np.mean(values.value**2) / 2
+        noise = max(noise, 2 * np.mean(abs(values.value) * values.error), np.ptp(values.value) == 0)
+    weights = np.array([np.bincount(term_degrees(law.dim, degree), pair.prod(axis=0)) for pair in coef])
+    copies = np.column_stack([weights, totals - weights.sum(axis=1)])
+    quantile = SKEW_ALLOWANCE * stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2)
+    unseen = 20 * max(totals.mean(), 1.0) / (COPIES * _SAMPLED_POINTS)  # a set that every point missed
+    margin = quantile * copies.std(axis=0, ddof=1) / COPIES**0.5 + unseen + noise
+    return error_estimate(np.maximum(copies.mean(axis=0), 0.0), margin, "statistical", CONFIDENCE)

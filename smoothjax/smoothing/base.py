@@ -1,0 +1,94 @@
+"""What the results of both operators share, and the semigroup law that joins two of them."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from ..concepts.base import Function
+from ..concepts.parameters import array_module
+from ..core import Estimate, Seed, is_traced
+from ..core.types import AnyArray, Points, Scalar
+from ..gaussian.normal import Measured, length
+
+SAMPLES = 4096  # lines, which give about four digits in the plane
+
+
+class Smoothing(Function):
+    """x -> E concept(r x + noise z). For the Ornstein-Uhlenbeck operator r is sqrt(1 - noise^2).
+
+    Otherwise r is ``shrink``, which is None and stands for 1, unless both operators went into the result.
+    """
+
+    concept: Any  # what is smoothed: a concept, or a callable that wraps a plain function
+    noise: Scalar
+    with_error: bool = eqx.field(static=True, kw_only=True)
+    shrink: Scalar | None = eqx.field(default=None, kw_only=True)
+    _is_ornstein_uhlenbeck: eqx.AbstractVar[bool]
+
+    @abstractmethod
+    def __call__(self, x: ArrayLike) -> Any:
+        """The values at points (..., dim), or an Estimate of them."""
+
+    @abstractmethod
+    def _as_general(self) -> "Smoothing":
+        """The same fields, in a class that reads ``shrink``."""
+
+    @abstractmethod
+    def _resampled(self, samples: int, seed: Seed) -> Self:
+        """With other random lines."""
+
+    @property
+    def dim(self) -> int:
+        return self.concept.dim
+
+    def reduce(self) -> tuple[Self, AnyArray]:
+        concept, frame = self.concept.reduce()
+        return self.replace(concept=concept), frame
+
+    def estimate(self, x: Points) -> Estimate:
+        return self.replace(with_error=True)(x)
+
+    def __repr__(self) -> str:
+        shrink = "" if self.shrink is None else f", shrink={self.shrink}"
+        return f"{type(self).__name__}({self.concept!r}, {self.noise}{shrink})"
+
+    def _scaling(self) -> Scalar | float:
+        if self._is_ornstein_uhlenbeck:
+            return correlation(self.noise)
+        return 1.0 if self.shrink is None else self.shrink
+
+    def _then(self, noise: Scalar, is_ornstein_uhlenbeck: bool) -> "Smoothing":
+        """An operator on this function. Its noise passes through the scaling, and the variances add."""
+        if is_ornstein_uhlenbeck and self._is_ornstein_uhlenbeck:
+            xp = array_module(noise, self.noise)
+            larger, smaller = xp.maximum(noise, self.noise), xp.minimum(noise, self.noise)
+            is_one = larger == 1  # the slope of the correlation is infinite there
+            total = _hypot(larger, correlation(xp.where(is_one, 0, larger)) * smaller * ~is_one)
+            return self.replace(noise=xp.where(total > 1, 1, total))
+        shrink = self._scaling() * (correlation(noise) if is_ornstein_uhlenbeck else 1)
+        is_plain = self.shrink is None and not (is_ornstein_uhlenbeck or self._is_ornstein_uhlenbeck)
+        total = _hypot(self.noise, self._scaling() * noise)
+        return self._as_general().replace(noise=total, shrink=None if is_plain else shrink)
+
+    def _on_grid(self, center: Array, offsets: Array) -> Measured:
+        """The values at center + x, for every x whose coordinates are among the offsets."""
+        estimate = self.estimate(center + jnp.stack(jnp.meshgrid(*[offsets] * self.dim, indexing="ij"), -1))
+        return estimate.value, estimate.error
+
+
+def correlation(rho: Scalar) -> Scalar:
+    """sqrt(1 - rho^2)."""
+    return array_module(rho).sqrt((1 - rho) * (1 + rho))
+
+
+def _hypot(first: Scalar, second: Scalar) -> Scalar:
+    return (
+        length(jnp.stack([first, second]))
+        if is_traced(first, second)
+        else np.asarray(np.hypot(first, second))
+    )

@@ -1,0 +1,80 @@
+"""The operators on a polynomial, which give a polynomial."""
+
+from typing import Any
+
+import numpy as np
+
+from ..concepts.parameters import array_module, row_frame
+from ..core import is_traced, require
+from ..core.types import AnyArray, Scalar
+from ..polynomials import Basis, Family, Polynomial, multi_indices, term_count
+from ..polynomials.indices import positions
+from .base import correlation
+from .common import at_rho
+
+MOST_WORK = 10**9  # variables x degree^3: some seconds
+
+
+def smoothed_polynomial(p: Polynomial, noise: Scalar, is_ornstein_uhlenbeck: bool) -> Polynomial:
+    """Either operator on p. The result is in p's basis, unless its frame makes the noise correlated."""
+    p = _with_independent_axes(p)
+    if is_ornstein_uhlenbeck and is_traced(noise):
+        return p.replace(coef=at_rho(lambda *args: (_coefficients(*args),) * 2, noise, p)[0])
+    return p.replace(coef=_coefficients(correlation(noise) if is_ornstein_uhlenbeck else 1.0, noise, p))
+
+
+def _coefficients(shrink: Scalar | float, noise: Scalar, p: Polynomial) -> Any:
+    """Those of x -> E p(shrink x + noise z), one axis at a time."""
+    xp, basis, degree = array_module(p, noise, shrink), p.basis, p.degree
+    require(basis.rank * degree**3 <= MOST_WORK, f"degree {degree} is too high to smooth; truncate it")
+    coef, center, scale, noise, shrink = map(xp.asarray, (p.coef, basis.center, basis.scale, noise, shrink))
+    lengths = 1.0 if basis.frame is None else xp.linalg.norm(basis.frame, axis=1)
+    tables = _smoothed_terms(
+        basis.family, degree, shrink, (shrink - 1) * center / scale, noise * lengths / scale
+    )
+    indices = multi_indices(basis.rank, degree)
+    for axis, unit in enumerate(np.eye(basis.rank, dtype=indices.dtype)):
+        powers = indices[:, axis]
+        total = tables[powers, axis, powers] * coef
+        for drop in range(1, degree + 1):  # a term gains from those whose power is higher by this much
+            count = term_count(basis.rank, degree - drop)
+            gains = tables[powers[:count] + drop, axis, powers[:count]]
+            total += xp.pad(gains * coef[positions(indices[:count] + drop * unit)], (0, len(coef) - count))
+        coef = total
+    return coef
+
+
+def _smoothed_terms(family: Family, degree: int, slope: Scalar, shift: AnyArray, noise: AnyArray) -> AnyArray:
+    """[n, axis, m] is the coefficient of p_m(t) in E p_n(slope t + shift[axis] + noise[axis] z).
+
+    The family's recurrence runs on coefficients in p_m(t) h_k(z), with Hermite's h_k; the mean has k = 0.
+    """
+    xp: Any = array_module(slope, shift, noise)
+    down, same, up = family.steps(degree + 1)
+    roots, shift, noise = np.sqrt(np.arange(degree + 1)), shift[:, None, None], noise[:, None, None]
+    current = xp.zeros_like(shift + noise) + np.pad([[1.0]], (0, degree))
+    previous, means = 0 * current, [current[..., 0]]
+    for n in range(degree):
+        # The top row and column are still 0, so nothing rolls round.
+        times_t = xp.roll(up[:, None] * current, 1, 1) + xp.roll(down[:, None] * current, -1, 1)
+        times_z = roots * xp.roll(current, 1, 2) + xp.roll(roots * current, -1, 2)
+        product = slope * times_t + noise * times_z + (slope * same[:, None] + shift - same[n]) * current
+        previous, current = current, (product - down[n] * previous) / up[n]
+        means.append(current[..., 0])
+    return xp.stack(means)
+
+
+def _with_independent_axes(p: Polynomial) -> Polynomial:
+    """The same polynomial in a basis whose frame has orthogonal rows, on about the same region."""
+    basis, frame = p.basis, p.basis.frame
+    if frame is None or basis.rank == 1:
+        return p
+    xp = array_module(basis)
+    if not is_traced(frame):
+        units = np.asarray(frame) / np.linalg.norm(frame, axis=1, keepdims=True)
+        if np.abs(units @ units.T - np.eye(basis.rank)).max() < 1e-14:
+            return p
+    rows = row_frame(frame)
+    inverse = rows @ xp.linalg.pinv(frame)
+    widths = xp.linalg.norm(inverse * basis.scale, axis=1)
+    return p.convert(Basis(basis.family, inverse @ basis.center, widths, rows))

@@ -13,6 +13,7 @@ import numpy as np
 from ...solver import solve_l1
 from .line import Line
 from .targets import Fit, dual_bound
+from .witness import Steps
 
 _GAP = 1e-9  # between the error and the bound, relative: the search ends here
 _ROUNDS = 16  # linear programs; one is usual, and each further one about halves the gap
@@ -34,6 +35,14 @@ class _Trial(NamedTuple):
     error: float
 
 
+class _Proof(NamedTuple):
+    """A lower bound, the step function that proves it, and that function's weights on the nodes."""
+
+    lower: float
+    step: _Step
+    weights: np.ndarray
+
+
 def best_l1(line: Line, degree: int) -> Fit:
     panels = line.panels
     starts = _trial(line, np.zeros(degree + 1)), _trial(line, line.projection(degree))
@@ -42,28 +51,27 @@ def best_l1(line: Line, degree: int) -> Fit:
     cuts = np.interp(np.arange(0, degree + 2, 1 / _CELLS_PER_ZERO), np.arange(degree + 3), zeros)
     cuts = np.union1d(np.clip(cuts, *panels.edges[[0, -1]]), panels.edges)
     # Where the function is 0 but for a small set, its own sign is nearly orthogonal already.
-    lower, dual = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
+    proof = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
     for _ in range(_ROUNDS):
-        if best.error - lower <= _GAP * best.error + 2 * line.allowance(best.residual):
+        if best.error - proof.lower <= _GAP * best.error + 2 * line.allowance(best.residual):
             break
         rows = panels.between(line.terms[..., : degree + 1], cuts)
         solution = solve_l1(rows, panels.between(best.residual, cuts) / best.error)
         start = _trial(line, best.coef + best.error * solution.coef)
         polished = _newton(line, start)
         best = min(best, polished, key=lambda trial: trial.error)
-        for step in (_Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)):
-            bound, weights = _bound(line, best, step)
-            lower, dual = (bound, weights) if bound > lower else (lower, dual)
+        steps = _Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)
+        proof = max(proof, *(_bound(line, best, step) for step in steps), key=lambda proof: proof.lower)
         cuts = np.unique(np.concatenate([cuts, _thinned(start, degree), _thinned(polished, degree)]))
-    return line.fit(best.coef, best.error, lower, dual)
+    fit = line.fit(best.coef, best.error, proof.lower, proof.weights)
+    return fit._replace(witness=Steps(line.axis.unit * proof.step.cuts, proof.step.levels))
 
 
-def _bound(line: Line, trial: _Trial, step: _Step) -> tuple[float, np.ndarray]:
-    """The lower bound that a step function between -1 and 1 proves, and its weights on the nodes."""
-    count, weights = len(trial.coef), line.panels.step_weights(*step)
-    correction = line.with_moments(line.moments(weights, count))
-    defect = 1.1 * abs(line.terms[..., :count] @ correction).max()  # 1.1: between the nodes
-    return dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), weights
+def _bound(line: Line, trial: _Trial, step: _Step) -> _Proof:
+    """The lower bound that a step function between -1 and 1 proves."""
+    weights = line.panels.step_weights(*step)
+    defect = line.defect(line.moments(weights, len(trial.coef)))
+    return _Proof(dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), step, weights)
 
 
 def _trial(line: Line, coef: np.ndarray) -> _Trial:

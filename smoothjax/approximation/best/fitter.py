@@ -7,15 +7,18 @@ import numpy as np
 
 from ...core import Estimate, as_count, as_number, require, warn_unused
 from ...core.roots import least_integer
-from ...polynomials import term_count
+from ...polynomials import HERMITE, term_count
 from . import atoms, canonical, line, remez, space
 from .gauges import gauge_for
+from .host import OnHost
 from .interpolated import host_function
-from .targets import POWERS, Fit, Norm, Target, widened
+from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of, widened
+from .witness import Missing, Unsaved, zero
 
 # Limits that keep a fit within about a minute and a gigabyte.
 MAX_DEGREE = 1000
-MAX_UNBOUNDED_DEGREE = 250
+MAX_UNBOUNDED_DEGREE = 250  # but for a Gaussian: a computed family loses its weight to underflow
+MAX_SIDED_DEGREE = 200
 MAX_DIM = 4
 MAX_EFFORT = 1000
 MAX_TERMS = 500  # for a density in two or more dimensions
@@ -56,30 +59,60 @@ class Fitter:
         if not sampled and (law.discrete or law.dim == 1):
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
-        self.fn = host_function(target)
-        self._line = functools.lru_cache(1)(functools.partial(line.Line, self.fn))
-        self._interval = functools.lru_cache(1)(functools.partial(remez.Interval, self.fn))
-        on_line = 1 + (MAX_DEGREE if law.bounded else MAX_UNBOUNDED_DEGREE)
+        self.target = target
+        self._line = functools.lru_cache(1)(lambda top: line.Line(self.fn, law, top, norm))
+        self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
+        on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
         if law.discrete:
             self.max_terms = min(MAX_TERMS_ON_ATOMS, MAX_ENTRIES_ON_ATOMS // len(law.weights))
+
+    @functools.cached_property
+    def fn(self) -> OnHost:
+        """The function. Until it is asked for, the target may be traced."""
+        return host_function(self.target)
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
         return min(MAX_DEGREE, highest_degree(self.law.dim, min(max_terms, self.max_terms)))
 
-    def __call__(self, degree: int, share_up_to: int = 0) -> Fit:
-        degree = as_count(degree, "degree")
+    def check(self, degree: int, side: Side | None = None) -> int:
+        """The degree, if it and the side are within the limits."""
+        degree, law = as_count(degree, "degree"), self.law
         require(
             degree <= self.top_degree(),
             f"degree {degree} is over the limit of {self.top_degree()} for this marginal in "
-            f"{self.law.dim} dimension(s) ({self.max_terms:,} terms)",
+            f"{law.dim} dimension(s) ({self.max_terms:,} terms)",
         )
-        fit = self._fit(degree, max(degree, share_up_to))
+        if side is not None:
+            require(side in tuple(SIGNS), f"side must be 'above', 'below' or None, not {side!r}")
+            require(
+                law.discrete or law.dim == 1, "side= needs a marginal on the line, or on finitely many points"
+            )
+            require(not law.discrete or self.norm == "l1", "on finitely many points, side= needs the L1 norm")
+            require(
+                degree <= MAX_SIDED_DEGREE or law.discrete or self.norm == "sup",
+                f"with side=, degree {degree} is over the limit of {MAX_SIDED_DEGREE}",
+            )
+        return degree
+
+    def __call__(self, degree: int, share_up_to: int = 0, side: Side | None = None) -> Fit:
+        degree = self.check(degree, side)
+        fit = self._fit(degree, max(degree, share_up_to), SIGNS[side] if side else 0.0)
         if self.fn.reports_error:
             error = widened(fit.error, self._noise.high, self._noise)
             fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - self._noise.high, 0.0))
+        fit = fit._replace(witness=self._witness(fit))
         return self._admit_blindness(fit) if fit.constant else fit
+
+    def _witness(self, fit: Fit) -> HostFunction:
+        if fit.lower_bound == 0:
+            return zero
+        if fit.witness is None and self.norm == "l2":
+            return Unsaved(
+                lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
+            )
+        return fit.witness or Missing("this fit has no witness")
 
     def _admit_blindness(self, fit: Fit) -> Fit:
         """A search that saw one value has not shown an error of 0: allow for a feature that it missed."""
@@ -93,13 +126,19 @@ class Fitter:
         share = 1.0 if self.norm == "sup" else fit.unseen ** (1 / POWERS[self.norm])
         return fit._replace(error=fit.error.replace(high=max(fit.error.high, height * share)))
 
-    def _fit(self, degree: int, top: int) -> Fit:
+    def _fit(self, degree: int, top: int, sign: float) -> Fit:
+        """``sign`` is that which the polynomial less the function must have, or 0."""
         if self.law.discrete:
-            return atoms.best_on_atoms(self.fn(self.law.points), self.law, degree, self.norm)
+            return atoms.best_on_atoms(self.fn(self.law.points), self.law, degree, self.norm, sign)
         if self.norm == "sup":
-            return remez.best_sup(self._interval(self.law, top), degree)
+            fit = remez.best_sup(self._interval(top), degree)
+            return remez.shifted(fit, sign) if sign else fit
+        if sign:
+            from .sandwich import best_on_side  # loads scipy.optimize
+
+            return best_on_side(self._line(top), degree, sign)
         if self.law.dim == 1:
-            return _ON_LINE[self.norm](self._line(self.law, top, self.norm), degree)
+            return _ON_LINE[self.norm](self._line(top), degree)
         cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 

@@ -55,10 +55,18 @@ class OnHost:
 
     def estimate(self, x: HostPoints) -> Estimate:
         """The values, with the error that the function reports for them, if it does."""
+        estimate = self._estimate(x)
+        if np.any(bad := ~np.isfinite(estimate.value)):
+            raise ValueError(f"the function is {estimate.value[bad][0]} at x = {x[bad][0]}")
+        return estimate
+
+    def unchecked(self, x: HostPoints) -> HostValues:
+        """The values, which may be infinite or NaN. They are never interpolated."""
+        return self._estimate(x).value
+
+    def _estimate(self, x: HostPoints) -> Estimate:
         rows = np.clip(x, *self.ends).reshape(-1, x.shape[-1])
         estimate = map_blocks(self._compiled, self.block, rows, pad=True)
-        if np.any(bad := ~np.isfinite(estimate.value)):
-            raise ValueError(f"the function is {estimate.value[bad][0]} at x = {rows[bad][0]}")
         return jax.tree.map(lambda part: part.reshape(x.shape[:-1]), estimate)
 
     def gradient(self, x: HostPoints, weights: HostValues, moving: PyTree[bool]) -> np.ndarray:

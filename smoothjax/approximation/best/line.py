@@ -1,16 +1,17 @@
 """A function and the polynomials on the line, tabulated with the marginal's density folded in."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky
 
 from ...core import PrecisionError
 from ...measures import Density
 from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from ...quadrature.survey import INSET, hidden_norm, spacing, survey
-from .axis import FARTHEST, UNDERFLOW, Axis
+from .axis import FARTHEST, Axis
 from .host import OnHost
 from .targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
+from .terms import weighted_terms
 
 _PANELS = 48  # to start with: enough for the density; the function and the degree add theirs
 
@@ -47,13 +48,12 @@ class Line:
         self.values = self.density * (values - self.base) / self.size
         self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.features.is_sign
         self._roughness = found.roughness / self.size
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.terms = self.basis.features(self.points, degree) * self.density[..., None]
-        underflows = np.any(np.isinf(law.support) & (axis.log_weight(edges[[0, -1]]) < UNDERFLOW))
-        if underflows or not np.all(np.isfinite(self.terms)):
-            raise PrecisionError(f"degree {degree} leaves the float64 range in the tails; lower it")
+        self.terms = weighted_terms(self.basis, self.points[..., 0], degree, axis.log_weight(nodes))
         rooted = (self.terms * np.sqrt(self.panels.weights)[..., None]).reshape(-1, degree + 1)
-        self._cholesky = cho_factor(rooted.T @ rooted)[0]
+        try:
+            self.root = cholesky(rooted.T @ rooted)  # of the Gram matrix
+        except ValueError:
+            raise PrecisionError(f"degree {degree} leaves the float64 range in the tails; lower it") from None
 
     def zeros(self, count: int) -> np.ndarray:
         """The zeros of a term: they show how fast polynomials can oscillate in each place."""
@@ -68,7 +68,12 @@ class Line:
 
     def with_moments(self, moments: np.ndarray) -> np.ndarray:
         """The coefficients of the weighted polynomial whose integrals against the terms are these."""
-        return cho_solve((self._cholesky[: len(moments), : len(moments)], False), moments)
+        return cho_solve((self.root[: len(moments), : len(moments)], False), moments)
+
+    def defect(self, moments: np.ndarray) -> float:
+        """The largest value of a function that has these moments."""
+        values = self.terms[..., : len(moments)] @ self.with_moments(moments)
+        return 1.1 * float(abs(values).max())  # 1.1: between the nodes
 
     def projection(self, degree: int) -> np.ndarray:
         """Least squares on the tables; the second pass removes the first one's rounding."""

@@ -12,6 +12,7 @@ from ...quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
 from .axis import Axis
 from .host import OnHost
 from .targets import Fit, binary_unit, error_estimate
+from .witness import Masses
 
 _GAP = 1e-12  # between the error and the bound, relative: the search ends here
 _EXCHANGES = 100  # convergence is quadratic, so only a degenerate problem takes this many
@@ -154,7 +155,18 @@ def best_sup(interval: Interval, degree: int) -> Fit:
         size * max(min(bound.value, search.error) - interval.noise, 0.0),
         axis.x(bound.points),
         bound.dual,
+        witness=Masses(axis.x(bound.points), bound.dual),
     )._replace(**interval.sight)
+
+
+def shifted(fit: Fit, sign: float) -> Fit:
+    """The best polynomial above (+1) or below (-1) the function is the best of all, moved by its error."""
+    coef, shift = fit.polynomial.coef.copy(), fit.error.high
+    coef[0] += sign * shift
+    error = error_estimate(fit.error.value + shift, fit.error.error + EPS * abs(coef[0]))
+    return fit._replace(
+        polynomial=fit.polynomial.replace(coef=coef), error=error, lower_bound=2 * fit.lower_bound
+    )
 
 
 def _exchange(search: _Search, reference: np.ndarray) -> None:

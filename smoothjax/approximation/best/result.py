@@ -1,5 +1,9 @@
 """The best polynomial of a degree, with a proof that no other does much better."""
 
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -9,7 +13,14 @@ from ...core import Estimate, Evidence, Module, as_flag, in_float64, is_traced, 
 from ...polynomials import Polynomial
 from .certified import Certifier
 from .fitter import Fitter
-from .targets import Domain, Norm, UserFunction, reduced
+from .picture import draw
+from .targets import Domain, Norm, Side, UserFunction, reduced
+from .witness import Lifted, Missing, Unsaved
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TRACED = Missing("a result from under jit, vmap or grad has no witness or plot: call it on concrete values")
 
 
 class BestPolynomial(Module):
@@ -25,6 +36,10 @@ class BestPolynomial(Module):
         norm: The norm of the error.
         resolution: The interval and the bound assume that the function has no narrower feature, other
             than at known breaks. It is 0 where nothing had to be searched for.
+        witness: What proves the lower bound, called on points (..., dim). For L1 it is a function h with
+            |h| <= 1, orthogonal to every polynomial of the degree, whose E[h f] is the bound. For L2, h has
+            the root mean square 1. For sup, and with ``side``, it is a measure, with ``.points`` and
+            ``.weights``. Where the bound is 0, so is the witness.
 
     Examples:
         >>> best = sj.best_polynomial(sj.Halfspace([1.0], 0.5), 0, (-1, 1))
@@ -39,6 +54,22 @@ class BestPolynomial(Module):
     evidence: Evidence = eqx.field(static=True)
     norm: Norm = eqx.field(static=True)
     resolution: float = 0.0
+    witness: Callable[..., Any] = eqx.field(static=True, default=_TRACED)
+    _draw: Callable[..., Any] = eqx.field(static=True, default=_TRACED)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the function, the polynomial, the residual and the witness, where the marginal has its mass.
+
+        A concept is drawn in its own subspace. Above two dimensions the picture is a slice along the first
+        two coordinates; finitely many points are projected on them.
+
+        Args:
+            ax: A subplot, which is split into panels; by default, one on a new figure.
+
+        Returns:
+            The first panel, which shows the function. The others are in its ``figure.axes``.
+        """
+        return self._draw(ax)
 
     def __repr__(self) -> str:
         seen = f", resolution {self.resolution:.2g}" if self.resolution else ""
@@ -59,6 +90,7 @@ def best_polynomial(
     effort: float = 1.0,
     seed: int = 0,
     certify: bool = False,
+    side: Side | None = None,
 ) -> BestPolynomial:
     """The polynomial p of a total degree that minimises the error of a function under a marginal.
 
@@ -78,6 +110,8 @@ def best_polynomial(
         seed: Chooses those test points.
         certify: Whether to prove the interval of the error and the lower bound, in ball arithmetic. It needs
             an interval, the norm "l1" or "sup", a degree of at most 200, and a function that `prove` reads.
+        side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
+            support, tails included: on the line up to degree 200, and for L1 on finitely many points.
 
     Returns:
         The polynomial, its error and the lower bound.
@@ -95,12 +129,20 @@ def best_polynomial(
     require(not is_traced(fn), "best_polynomial runs on the host; optimal_error can be differentiated")
     target = reduced(fn, marginal, breaks)
     certifier = Certifier(fn, degree, marginal, norm) if as_flag(certify, "certify") else None
-    fit = Fitter(target, norm, effort, seed)(degree)
+    require(not (certifier and side), "certify=True cannot prove a polynomial with side=")
+    fitter = Fitter(target, norm, effort, seed)
+    fit = fitter(degree, side=side)
     fit = certifier(fit) if certifier else fit
     polynomial, error = fit.polynomial, jax.tree.map(float, fit.error)
-    if target.frame is not None:
-        frame, own = np.asarray(target.frame, np.float64), polynomial.basis.frame
-        basis = polynomial.basis.replace(frame=frame if own is None else own @ frame)
-        polynomial = polynomial.replace(basis=basis)
+    frame = None if target.frame is None else np.asarray(target.frame, np.float64)
+    if frame is not None:
+        own = polynomial.basis.frame
+        polynomial = polynomial.replace(
+            basis=polynomial.basis.replace(frame=frame if own is None else own @ frame)
+        )
     lower, resolution = float(fit.lower_bound), float(fit.resolution)
-    return BestPolynomial(polynomial, error.value, lower, error, error.evidence, norm, resolution)
+    witness = Lifted(fit.witness or _TRACED, polynomial.dim, frame)
+    picture = Unsaved(functools.partial(draw, fitter.fn, target.law, fit))
+    return BestPolynomial(
+        polynomial, error.value, lower, error, error.evidence, norm, resolution, witness, picture
+    )

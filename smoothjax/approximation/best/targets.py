@@ -20,11 +20,13 @@ from ...polynomials import Basis, Polynomial
 MAX_BREAKS = 2000  # each one is an edge of a panel
 
 Norm = Literal["l1", "l2", "sup"]
+Side = Literal["above", "below"]
 Domain = Marginal | tuple[float, float]
 UserFunction = Callable[[jax.Array], ArrayLike | Estimate]
 Sizes = float | np.ndarray
 HostFunction = Callable[[np.ndarray], np.ndarray]
 POWERS = {"l1": 1, "l2": 2, "sup": 1}  # to which each norm raises the residual
+SIGNS = {"above": 1.0, "below": -1.0}  # of the polynomial less the function
 
 
 class Target(NamedTuple):
@@ -45,7 +47,8 @@ class Fit(NamedTuple):
     To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error. To follow
     jumps, a fit on the line lists them, and one in several dimensions gives the ``mass`` of its points.
     A feature narrower than ``resolution`` may have been missed; it would have at most the probability
-    ``unseen``. ``constant`` says that every value seen was the same.
+    ``unseen``. ``constant`` says that every value seen was the same. ``witness`` is the dual function
+    itself; for L2 the fitter fills it in.
     """
 
     polynomial: Polynomial
@@ -58,6 +61,7 @@ class Fit(NamedTuple):
     resolution: float = 0.0
     unseen: float = 0.0
     constant: bool = False
+    witness: HostFunction | None = None
 
 
 def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None) -> Target:

@@ -25,6 +25,7 @@ from .approximation.subexponential.construction import subexponential_polynomial
 from .claims import Check as Check
 from .claims import Report as Report
 from .claims import Sample as Sample
+from .claims import Statement as Statement
 from .claims import check_bound as check_bound
 from .claims import prove as prove
 from .claims import verify as verify

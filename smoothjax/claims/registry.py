@@ -12,19 +12,30 @@ from typing import Any
 from ..core import in_float64, require, spelling_hint
 from ..core.arb_numbers import working_precision
 from ..core.types import Progress
-from .engine.claim import Finding, Findings, NotApplicable, Settings
+from .engine.claim import Finding, Findings, NotApplicable, Settings, Statement
 from .engine.parameters import MOST_POINTS, Parameter, call_with, parameters_of
 from .engine.report import Report, with_progress
 from .engine.verdicts import BITS, judge
+from .support.cases import GALLERY, ON_BOUNDARY
 
 PAPER = "smoothjax.claims.paper"
-STATEMENTS = tomllib.loads((files(PAPER) / "statements.toml").read_text("utf-8"))
-CLAIMS = tuple(STATEMENTS)
+_TABLE = tomllib.loads((files(PAPER) / "statements.toml").read_text("utf-8"))
+# A restatement's name stands for the claim that it restates, and then for what it adds to that claim.
+ALIASES: dict[str, list[str]] = _TABLE.pop("aliases")
+STATEMENTS = {name: Statement(**entry) for name, entry in _TABLE.items()}
+CLAIMS = tuple(name for name in STATEMENTS if name in ALIASES.get(name, [name]))
+
+
+def resolve(names: Sequence[str]) -> list[str]:
+    """The claims that these names stand for, each once."""
+    known = (*CLAIMS, *ALIASES)
+    for name in names:
+        hint = spelling_hint(name, known)
+        require(name in known, f"unknown claim {name!r}{hint}; choose from {', '.join(dict.fromkeys(known))}")
+    return list(dict.fromkeys(claim for name in names for claim in ALIASES.get(name, [name])))
 
 
 def _findings(name: str) -> Callable[..., Findings]:
-    hint = spelling_hint(name, CLAIMS)
-    require(name in CLAIMS, f"unknown claim {name!r}{hint}; choose from {', '.join(CLAIMS)}")
     return importlib.import_module(f"{PAPER}.{name}").findings
 
 
@@ -33,14 +44,30 @@ def claim_parameters(name: str) -> dict[str, Parameter]:
     return parameters_of(_findings(name))
 
 
+def _is_bare(name: str, given: Settings) -> bool:
+    """Whether the claim keeps its own sweep."""
+    return given.keys() & claim_parameters(name).keys() <= {"seed"}
+
+
 def _arguments(name: str, given: Settings) -> Settings:
+    declared, bare = claim_parameters(name), _is_bare(name, given)
+    defaults = {key: p.alone if bare and p.alone else p.default for key, p in declared.items()}
     try:
-        return {
-            key: parameter.read(given[key], key) if key in given else parameter.default
-            for key, parameter in claim_parameters(name).items()
-        }
+        return defaults | {key: p.read(given[key], key) for key, p in declared.items() if key in given}
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def _described(name: str, finding: Finding, arguments: Settings) -> Finding:
+    """With its source, and the parameters of the concepts that its points name."""
+    known = {**GALLERY, ON_BOUNDARY.label: ON_BOUNDARY.concept, **finding.concepts}
+    labels = dict.fromkeys(point.parameters.get("concept", "") for point in finding.points)
+    shown = {label: known[label] for label in labels if label in known}
+    if own := arguments.get("concept"):
+        shown = {type(own).__name__: own}
+    shown |= {"marginal": arguments["marginal"]} if arguments.get("marginal") else {}
+    texts = {label: repr(value) for label, value in shown.items()}
+    return dataclasses.replace(finding, source=finding.source or name, concepts=texts)
 
 
 @in_float64
@@ -48,11 +75,23 @@ def _arguments(name: str, given: Settings) -> Settings:
 def measure(name: str, given: Settings) -> list[Finding]:
     """The findings of a claim, with the defaults for the parameters that are not given."""
     arguments = _arguments(name, given)
-    findings = list(call_with(_findings(name), arguments))
-    if given.keys() & arguments.keys() <= {"seed"}:
+    findings = [_described(name, finding, arguments) for finding in call_with(_findings(name), arguments)]
+    if _is_bare(name, given):
         return findings
     # Only the default sweep is sure to contain a counterexample to a false statement.
     return [dataclasses.replace(f, expected=None) if f.expected == "fails" else f for f in findings]
+
+
+def _out_of_range(names: Sequence[str], given: Settings) -> dict[str, str]:
+    """Why each claim that cannot take the given values cannot. If none can, that is an error."""
+    reasons = {}
+    for name in names:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # they are given when the claim runs
+                _arguments(name, given)
+        except ValueError as error:
+            reasons[name] = str(error).removeprefix(f"{name}: ")
+    return reasons if len(reasons) < len(names) else {}
 
 
 def _require_known(keys: Settings, names: Sequence[str]) -> None:
@@ -84,7 +123,8 @@ def verify(*claims: str, progress: Progress | None = None, **parameters: Any) ->
     """Check statements of the paper, each as printed and, where that differs, as corrected.
 
     Args:
-        *claims: Names such as "lemma14". With none, every claim that takes the given parameters is run.
+        *claims: Names such as "lemma14". A restatement such as "lemma38" runs the claim that it restates.
+            With none, every claim that takes the given parameters is run.
         progress: Called as `progress(done, total, label)` before each claim and at the end.
         **parameters: Each is a number or a list to sweep, and replaces the default of each claim that takes
             it. `concept` and `marginal` take your own objects. `smoothjax verify --list` shows the names.
@@ -102,21 +142,23 @@ def verify(*claims: str, progress: Progress | None = None, **parameters: Any) ->
         [('printed', 'holds', 0.14142), ('corrected', 'holds', 0.00637)]
     """
     given = {key: value for key, value in parameters.items() if value is not None}
-    _require_known(given, claims)
+    named = resolve(claims)
+    _require_known(given, named)
     if len(given) < len(parameters):  # None asks for the default, so it may name a parameter of any claim
         _require_known(parameters, ())
     needed = given.keys() - {"seed"}  # a claim that draws nothing still runs
-    names = list(dict.fromkeys(claims)) or [
-        name for name in CLAIMS if needed <= claim_parameters(name).keys()
-    ]
+    names = named or [name for name in CLAIMS if needed <= claim_parameters(name).keys()]
     require(len(names), f"no claim takes all of {', '.join(given)}; name the claims to run")
-    _check_arguments(names, given)
-    checks, skipped = [], {}
-    for name in with_progress(names, progress, str):
+    checks, skipped = [], {} if named else _out_of_range(names, given)
+    runnable = [name for name in names if name not in skipped]
+    _check_arguments(runnable, given)
+    for name in with_progress(runnable, progress, str):
         try:
             checks += [judge(name, finding) for finding in measure(name, given)]
         except NotApplicable as error:
             require(not claims, f"{name}: {error}")
             skipped[name] = str(error)
     require(len(checks), "no claim applies; " + "; ".join(f"{name}: {why}" for name, why in skipped.items()))
-    return Report(checks, {name: STATEMENTS[name]["title"] for name in names}, skipped)
+    sources = {check.source for check in checks}
+    statements = {name: statement for name, statement in STATEMENTS.items() if name in sources}
+    return Report(checks, {name: STATEMENTS[name].title for name in names}, skipped, statements)

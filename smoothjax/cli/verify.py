@@ -13,10 +13,10 @@ from .console import check_output, progress_bar, write_output
 from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
 
 _STYLES = {
-    r"\Aclaim .*": "bold",
+    r"(?m)\Aclaim .*|^(Hold|Fail|Need) .*:$": "bold",
     r"(?m)^    .*": "dim",
-    r"(?<= )holds(?=  )": "blue",
-    r"(?<= )fails(?=  )": "bold dark_orange",
+    r"(?<=  )holds(?= )|(?<= )holds(?=  )": "blue",
+    r"(?<=  )fails(?= )|(?<= )fails(?=  )": "bold dark_orange",
     r"(?<= )inconclusive(?= )|UNEXPECTED|Needs attention": "bold reverse",
 }
 
@@ -51,18 +51,22 @@ def _split(arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
 
 
 def _catalogue(names: list[str]) -> str:
-    from ..claims.registry import CLAIMS, STATEMENTS, claim_parameters
+    from ..claims.registry import ALIASES, CLAIMS, STATEMENTS, claim_parameters, resolve
 
     lines = []
-    for name in names or CLAIMS:
+    for name in resolve(names) or CLAIMS:
         parameters = claim_parameters(name)
-        lines += textwrap.wrap(f"{name:<14}{STATEMENTS[name]['title']}", 80, subsequent_indent=" " * 14)
+        lines += textwrap.wrap(
+            f"{name:<14}{STATEMENTS[name].place}: {STATEMENTS[name].title}", 80, subsequent_indent=" " * 14
+        )
         if names:
             entries = [f"--{key:<10}{parameter.about}" for key, parameter in parameters.items()]
         else:
             entries = [" " * 12 + " ".join(f"--{key}" for key in parameters)]
         for entry in entries:
             lines += textwrap.wrap("  " + entry, 80, subsequent_indent=" " * 14, break_on_hyphens=False)
+    aliases = {name: runs for name, runs in ALIASES.items() if not names or name in names}
+    lines += [f"{name:<14}runs {' and '.join(runs)}" for name, runs in aliases.items()]
     return "\n".join(
         lines if names else [*lines, "", "For ranges and defaults: smoothjax verify --list CLAIM"]
     )
@@ -96,8 +100,13 @@ def verify(
     ] = None,
     concept: Annotated[str | None, typer.Option(help=f"Your own concept: {CONCEPT_HELP}")] = None,
     marginal: Annotated[str | None, typer.Option(help=f"Your own marginal: {MARGINAL_HELP}")] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Print every check, as naming a claim does.")
+    ] = False,
 ) -> None:
-    """Check the paper's statements, as printed and as corrected.
+    """Check the published paper's statements, as printed and as corrected.
+
+    Without a claim or parameter it prints one line for each statement.
 
     Example: smoothjax verify lemma14 --alpha 4 --eps 1e-6
 
@@ -122,15 +131,15 @@ def verify(
 
     with progress_bar() as progress:
         result = claims.verify(*names, progress=progress, **parameters)
-    show_report(result, as_json, report)
+    show_report(result, as_json, report, brief=not (verbose or names or parameters.keys() - {"seed"}))
 
 
-def show_report(result: "smoothjax.Report", as_json: bool, report: Path | None) -> None:
+def show_report(result: "smoothjax.Report", as_json: bool, report: Path | None, brief: bool = False) -> None:
     """Print the checks, write their page, and exit with 1 unless all is well."""
     if as_json:
         typer.echo(result.to_json())
     else:
-        _print_table(repr(result))
+        _print_table(result.overview() if brief else repr(result))
     if report is not None:
         write_output(report, result.to_html())
         typer.echo(f"Wrote {report}", err=True)

@@ -10,26 +10,74 @@ from smoothjax.claims.engine.claim import Finding
 from smoothjax.claims.engine.verdicts import judge
 from smoothjax.claims.paper.projection import projected
 from smoothjax.claims.paper.theorem68 import least_error
+from smoothjax.claims.support import learner
 from smoothjax.claims.support.chain import chain_points, mean_threshold_error
+from smoothjax.claims.support.problems import depths, tossed_rows, wide_halfspace
+
+LEARNING = ["theorem17", "theorem18", "corollary6", "corollary7", "corollary8"]
 
 
-@pytest.mark.parametrize("claim", ["theorem17", "theorem18", "corollary6", "corollary7", "corollary8"])
-def test_no_learning_check_is_vacuous_and_opt_is_bounded_from_below(claim):
+@pytest.mark.parametrize("claim", LEARNING)
+def test_each_run_goes_down_to_a_small_eps_with_placed_noise(claim):
     held_out, chain = checks(claim).values()
-    assert held_out.bound == held_out.bound_interval[0] == pytest.approx(0.1 + 0.1)  # noise + eps
+    tried = {(sample.parameters["noise"], sample.parameters["eps"]) for sample in held_out.sweep}
+    assert tried == {("near", 0.1), ("near", 0.05), ("near", 0.02), ("far", 0.1)}
+    assert min(sample.bound_interval[0] for sample in held_out.sweep) == pytest.approx(0.12)  # noise + eps
     assert (held_out.evidence, held_out.confidence) == ("statistical", 0.999)
-    assert held_out.parameters["degree"] >= 2 and held_out.interval[1] > 0.1
-    assert len(chain.sweep) == 4 and max(sample.bound for sample in chain.sweep) < 0.45
+    assert "out of reach" in held_out.untested and max(sample.bound for sample in chain.sweep) < 0.45
 
 
-def test_a_degree_that_is_too_low_fails_without_contradicting_the_theorem():
-    held_out, chain = sj.verify("corollary8", degree=1)
+@pytest.mark.parametrize("claim", LEARNING)
+def test_a_degree_that_is_too_low_fails_without_contradicting_the_theorem(claim):
+    held_out, chain = sj.verify(claim, degree=1, eps=0.02, sigma=0.01)
     assert (held_out.verdict, held_out.ok, chain.verdict) == ("fails", True, "holds")
+
+
+@pytest.mark.parametrize("claim", ["theorem18", "corollary6"])
+def test_a_projection_that_is_too_small_fails(claim):
+    held_out, _ = sj.verify(claim, rows=10, eps=0.05)
+    verdicts = {sample.parameters["concept"]: sample.verdict for sample in held_out.sweep}
+    assert verdicts.pop("wide halfspace") == "fails" and list(verdicts.values()) == ["holds"]
+
+
+@pytest.mark.parametrize("claim", LEARNING)
+def test_a_learner_with_a_wrong_threshold_does_not_pass(claim, monkeypatch):
+    def broken(X, y, degree, **options):
+        return dataclasses.replace(sj.fit(X, y, min(degree, 2), **options), threshold=1.5)
+
+    monkeypatch.setattr(learner, "fit", broken)
+    report = sj.verify(claim, eps=0.02)
+    assert not report.ok and [check.verdict for check in report] == ["inconclusive", "fails"]
 
 
 def test_running_out_of_degrees_is_inconclusive():
     held_out, _ = sj.verify("corollary8", samples=64, eps=0.01)
     assert held_out.verdict == "inconclusive" and "No degree up to 2" in held_out.note
+
+
+def test_the_wide_marginal_is_the_uniform_ball_beyond_the_margin():
+    X = wide_halfspace(0.1, 5).draw(4000, 0)
+    normal = np.random.default_rng(1).normal(size=(12_000, X.shape[1]))
+    ball = normal / np.linalg.norm(normal, axis=1, keepdims=True)
+    ball *= np.random.default_rng(2).random((len(ball), 1)) ** (1 / X.shape[1])
+    ball = ball[abs(ball[:, 0]) > 0.1]
+    for feature in (lambda x: x[:, 0], lambda x: x[:, -1], lambda x: np.linalg.norm(x, axis=1)):
+        assert stats.ks_2samp(feature(X), feature(ball)).pvalue > 1e-3
+
+
+def test_opt_sigma_of_the_wide_halfspace_is_its_smoothed_error():
+    held_out, _ = sj.verify("theorem18", noise=0, eps=0.05, degree=1)
+    low, high = held_out.sweep[-1].bound_interval
+    assert low < 0.05 + np.arctan(0.1 * 102**0.5) / np.pi < high  # x_1 is nearly N(0, 1/102)
+
+
+@pytest.mark.parametrize(("placement", "band"), [("near", (0, 0.2)), ("far", (0.8, 1))])
+def test_the_noise_lies_where_it_is_placed(placement, band):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (50_000, 1))
+    tossed = tossed_rows(depths(sj.Halfspace([1.0], 0.0), x), placement, 0.09, rng)
+    assert tossed.mean() / 2 == pytest.approx(0.09, abs=0.002)
+    assert (abs(x[tossed]).min(), abs(x[tossed]).max()) == pytest.approx(band, abs=0.01)
 
 
 def test_the_mean_over_thresholds_is_half_the_clipped_l1_error():

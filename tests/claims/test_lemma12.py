@@ -31,6 +31,16 @@ def test_other_concepts_nearly_attain_the_sharp_bound():
     assert checks("lemma12", tighten=0.6)["printed", "other concepts"].verdict == "fails"
 
 
+def test_other_concepts_are_tried_at_the_small_rho_that_the_paper_needs():
+    for form in ("printed", "corrected"):
+        sweep = checks("lemma12")[form, "other concepts"].sweep
+        assert {s.parameters["concept"] for s in sweep if s.parameters["rho"] == 0.001} >= {
+            "slab",
+            "disc",
+            "parity",
+        }
+
+
 def test_a_users_concept_replaces_the_gallery():
     given, value = REFERENCE["lemma12.disc"]
     disc = sj.Embedded(sj.Ball([0, 0], given["r"]), np.eye(2, 10_000))

@@ -11,7 +11,7 @@ def test_lemma26_matches_the_reference_and_reports_the_constant_that_it_needs():
     check = checks("lemma26", eps=0.01, dim=1)["printed", "constant 1 (Section 4)"]
     assert check.measured == pytest.approx(2 * REFERENCE["margin.halfspace"][1], rel=1e-12)  # a slab
     assert check.constant == pytest.approx(stats.norm.isf(0.005) / np.log(100) ** 0.5, rel=1e-4)
-    assert (check.verdict, check.evidence, check.reconstructed) == ("fails", "certified", True)
+    assert (check.verdict, check.evidence, check.source) == ("fails", "certified", "section4")
 
 
 def test_a_known_false_form_may_hold_or_fail_with_a_users_parameters():

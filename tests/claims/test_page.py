@@ -2,11 +2,13 @@ import base64
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-import matplotlib
+import matplotlib.mathtext
 
 import smoothjax as sj
 from smoothjax.claims.engine.claim import Finding, Point
+from smoothjax.claims.engine.typeset import with_symbols
 from smoothjax.claims.engine.verdicts import judge
+from smoothjax.claims.registry import STATEMENTS
 
 
 class Page(HTMLParser):
@@ -17,7 +19,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
+        self.links += [value for name, value in attributes if name in ("src", "href", "xlink:href")]
 
     def handle_data(self, data):
         self.text += data
@@ -33,6 +35,29 @@ def test_the_page_has_each_statement_and_plot_and_refers_to_nothing_else():
         assert "offset=1" in "".join(ElementTree.fromstring(svg).itertext())
     assert all(check.statement in page.text for check in report)
     assert dict(matplotlib.rcParams) == style
+    assert "svg" in page.tags and "script" not in page.tags and "$" not in page.text
+
+
+def test_the_page_has_the_papers_order_a_summary_first_and_the_concepts():
+    report = sj.verify("lemma48", "lemma46", concept=sj.Halfspace([1.0], 0.25), degree=1)
+    text = Page(report).text
+    order = ["Summary", "What fails as printed", "Lemma 46: ", "offset=0.25", "Lemma 48: "]
+    assert sorted(order, key=text.index) == order and "http" not in report.to_html().split("base64,")[0]
+
+
+def test_every_formula_of_every_statement_can_be_typeset():
+    parser = matplotlib.mathtext.MathTextParser("path")
+    for statement in STATEMENTS.values():
+        assert max(len(statement.title), len(statement.fault)) <= 44
+        for text in (statement.printed, statement.corrected):
+            assert all(parser.parse(f"${latex}$").width > 0 for latex in text.split("$")[1::2])
+
+
+def test_plain_mathematics_gets_its_symbols():
+    expected = (
+        "(Γ/ε)<sup>2 + 2/λ</sup> ≤ opt<sub>τ</sub> + k<sup>(l+1)<sup>2</sup></sup> &lt; steps, by fit_all"
+    )
+    assert with_symbols("(Gamma/eps)^(2 + 2/lambda) <= opt_tau + k^((l+1)^2) < steps, by fit_all") == expected
 
 
 def test_a_users_text_stays_text():

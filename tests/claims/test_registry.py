@@ -1,16 +1,48 @@
+import re
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
+from claim_checks import checks
 
 import smoothjax as sj
 from smoothjax.claims import registry
 
 
-def test_every_statement_of_the_paper_is_registered():
-    lemmas = {f"lemma{n}" for n in (12, 13, 14, 20, 25, 26, 27, 30, 46, 52, 53)}
-    others = "equation4 proposition9 proposition16 projection theorem17 theorem18 theorem68"
-    assert set(registry.CLAIMS) == {*lemmas, *others.split(), "corollary6", "corollary7", "corollary8"}
-    assert all(registry.STATEMENTS[name]["title"] for name in registry.CLAIMS)
+def test_the_manual_has_a_row_for_every_numbered_statement_and_names_every_claim():
+    manual = (Path(__file__).parents[2] / "docs/paper.md").read_text("utf-8")
+    table = manual.partition("## Every statement")[2].partition("\n## ")[0]
+    rows = re.findall(
+        r"^\| (?:Definition|Remark|Lemma|Proposition|Theorem|Corollary) (\d+) \| (\d+) ", table, re.M
+    )
+    assert [int(number) for number, _ in rows] == list(range(1, 69))
+    assert {*registry.CLAIMS, *registry.ALIASES} <= set(re.findall(r"`(\w+)`", table))
+    for name, statement in registry.STATEMENTS.items():
+        if number := re.fullmatch(r"(?:lemma|proposition|theorem|corollary)(\d+)", name):
+            assert (number[1], str(statement.page)) in rows
+
+
+def test_a_restatement_runs_the_claim_that_it_restates_and_then_what_it_adds():
+    report = sj.verify("lemma38", alpha=1, eps=0.1)
+    assert report.checks == sj.verify("lemma14", "lemma38", alpha=1, eps=0.1).checks
+    assert "Lemma 14, p. 10 (also Lemma 38)" in str(report)
+    assert registry.resolve(["theorem33", "theorem56"]) == ["corollary8", "theorem33", "theorem17"]
+
+
+def test_a_name_with_the_wrong_number_keeps_its_checks_and_says_whose_they_are():
+    old, new = (sj.verify(name, length=10, eps=0.01) for name in ("lemma52", "lemma60"))
+    assert [check.sweep for check in old] == [check.sweep for check in new.checks[:2]]
+    assert {check.source for check in old} == {"lemma60"} and "Lemma 60, p. 43" in str(old)
+    assert [check.source for check in checks("lemma30").values()] == ["lemma30", "lemma34"]
+    assert checks("lemma53")["printed", "exponential Q"].source == "section3_2"
+
+
+def test_without_names_a_claim_whose_range_lacks_the_value_is_skipped(monkeypatch):
+    monkeypatch.setattr(registry, "CLAIMS", ("lemma27", "lemma47"))
+    assert "eps takes numbers" in sj.verify(eps=1e-6).skipped["lemma47"]
+    with pytest.raises(ValueError, match="eps takes numbers"):
+        sj.verify(eps=2)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +96,7 @@ def test_a_seed_leaves_no_claim_out(monkeypatch):
 @pytest.mark.parametrize(
     ("claim", "parameters", "message"),
     [
-        ("lemma26", {"margin": 0.3}, "margin has no effect on lemma26 without a concept"),
+        ("lemma27", {"margin": 0.3}, "margin has no effect on lemma27 without a concept"),
         ("lemma27", {"facets": 3, "concept": sj.Halfspace([1.0], 0.0)}, "facets has no effect"),
         ("lemma12", {"offset": 1, "samples": 512}, "samples has no effect on lemma12 for halfspaces"),
         ("lemma13", {"seed": 3}, "seed has no effect"),

@@ -1,9 +1,11 @@
 import errno
 import json
 import os
+import re
 
 import pytest
 
+from smoothjax.claims import registry
 from smoothjax.claims.paper import lemma26
 from smoothjax.claims.registry import CLAIMS
 from smoothjax.cli import main
@@ -19,6 +21,18 @@ def test_the_table_fits_80_columns_and_a_known_failure_is_no_error(capsys):
     assert status == 0 and max(map(len, out.splitlines())) <= 80
     assert out.splitlines()[1].split()[:3] == ["lemma26", "printed", "fails"]
     assert "needs C >= 1.316" in out
+
+
+def test_a_bare_run_gives_each_statement_one_line_and_sets_the_failures_apart(capsys, monkeypatch):
+    monkeypatch.setattr(registry, "CLAIMS", ("theorem29", "lemma40", "lemma52", "lemma55", "lemma60"))
+    status, out, _ = run(capsys)
+    holding, failing = (
+        re.findall(r"^(\w+\d) +\d+ +(\w+)", part, re.M) for part in out.split("Fail as printed")
+    )
+    assert status == 0 and max(map(len, out.splitlines())) <= 80
+    assert holding == [("lemma40", "holds"), ("lemma55", "holds"), ("lemma60", "holds")]
+    assert failing == [("theorem29", "fails"), ("lemma52", "fails")]
+    assert "needs C >= 1.32" in " ".join(run(capsys, "--verbose")[1].split())
 
 
 @pytest.mark.parametrize(

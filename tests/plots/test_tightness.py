@@ -2,6 +2,7 @@ import numpy as np
 from flint import arb
 from matplotlib.figure import Figure
 
+from smoothjax import Estimate
 from smoothjax.claims.engine import Finding, Point
 from smoothjax.claims.engine.verdicts import judge
 
@@ -20,8 +21,19 @@ def test_lines_follow_the_free_parameters_and_failures_are_marked():
     np.testing.assert_allclose(lines["fails"], [[0.1, 2]])
 
 
-def test_ratios_beyond_floats_are_drawn_as_logarithms():
-    ax, lines = draw([{"case": name} for name in "abc"], [arb("1e-500"), arb("1e442"), np.inf])
-    assert ax.get_ylabel() == "log10(measured / bound)"
+def test_ratios_beyond_floats_are_drawn_at_the_edge():
+    ax, lines = draw([{"case": name} for name in "abc"], [arb("1e-500"), arb("1e442"), arb(0.5)])
+    assert (ax.get_ylabel(), ax.get_yscale()) == ("measured / bound", "log")
     assert [label.get_text() for label in ax.get_xticklabels()] == ["case=a", "case=b", "case=c"]
-    assert lines["fails"][0] == [1, 442] and 442 < lines["off scale"][0][1] < np.inf
+    (_, low), (_, high) = lines["off scale"]
+    assert ax.get_ylim()[0] < low < 1e-8 and 1e8 < high < ax.get_ylim()[1] and lines["fails"] == [[1, high]]
+
+
+def test_each_point_has_its_interval():
+    ax, _ = draw([{"n": 1}, {"n": 2}], [Estimate(0.5, 0.4, 0.7), Estimate(0.9, 0.8, 1.1)], axis="n")
+    np.testing.assert_allclose(ax.collections[0].get_segments(), [[[1, 0.4], [1, 0.7]], [[2, 0.8], [2, 1.1]]])
+
+
+def test_a_negative_side_is_drawn_as_a_difference():
+    ax, lines = draw([{"n": 1}, {"n": 2}], [-1.0, 3.0], axis="n")
+    assert ax.get_ylabel() == "measured - bound" and lines["fails"] == [[2, 2]]

@@ -1,7 +1,7 @@
 """The record of one verdict."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ...core import Evidence
@@ -60,13 +60,15 @@ class Check(Sample):
         confidence: The level of each statistical interval, or None.
         expected: The verdict that the mathematics predicts, or None if either is possible.
         constant: The least value that the sweep needs for a constant that the paper leaves open, or None.
-        reconstructed: Whether the statement is our reading of one that the text only paraphrases.
+        reconstructed: Always False: every statement is read from the published paper.
         tested: What the check covers.
         untested: What it leaves out.
         note: What else a reader should know.
         axis: The parameter that `plot` puts on the horizontal axis.
         sweep: Every point, each with the fields from `parameters` to `tie`.
         proof: The `Proof`, if the check was decided over a whole range; None if it was tried at points.
+        source: The statement checked, such as "lemma60": the `claim`, unless that name covers several.
+        concepts: The parameters of each concept that the sweep names, and of a marginal of your own.
 
     Examples:
         >>> check = sj.verify("lemma12", rho=0.5, offset=1).checks[0]
@@ -82,13 +84,15 @@ class Check(Sample):
     confidence: float | None
     expected: Verdict | None
     constant: float | None
-    reconstructed: bool
+    reconstructed: bool = False
     tested: str
     untested: str
     note: str
     axis: str | None
     sweep: tuple[Sample, ...]
     proof: Proof | None = None
+    source: str = ""
+    concepts: Settings = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -103,7 +107,6 @@ class Check(Sample):
             "as expected": self.expected == self.verdict == "fails",
             f"needs C >= {self.constant or 0:.4g}": self.constant is not None,
             "equality": self.tie,
-            "reconstructed": self.reconstructed,
             self.proof.summary if self.proof else "": self.proof,
         }
         return [remark for remark, applies in remarks.items() if applies]

@@ -1,7 +1,7 @@
 """What a claim measures. Its file defines ``findings``, which yields one Finding for each check."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from flint import arb
@@ -17,6 +17,39 @@ Settings = Mapping[str, Any]  # parameters by name
 # A ball is certified and an Estimate names its evidence. Plain numbers are numerical: an int is exact,
 # and a float is taken to be right up to rounding.
 Quantity = arb | Estimate | float | int
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement of a paper, as a report presents it. Formulas in its texts are LaTeX between dollars.
+
+    Args:
+        label: Its name in print, such as "Lemma 14".
+        page: The page that it is on.
+        title: What it is about, in a few words.
+        printed: What it says.
+        restated: Where else the paper has it.
+        fault: What is wrong in print, in a few words, or "".
+        corrected: A form that holds, or a sharper one, or "".
+
+    Examples:
+        >>> statement = sj.verify("lemma40").statements["lemma40"]
+        >>> statement.label, statement.page
+        ('Lemma 40', 28)
+    """
+
+    label: str
+    page: int
+    title: str
+    printed: str
+    restated: str = ""
+    fault: str = ""
+    corrected: str = ""
+
+    @property
+    def place(self) -> str:
+        """The label and page, with any restatement."""
+        return f"{self.label}, p. {self.page}" + (f" (also {self.restated})" if self.restated else "")
 
 
 class NotApplicable(ValueError):
@@ -71,11 +104,12 @@ class Finding:
     axis: str | None = None
     expected: Verdict | None = "holds"
     constant: float | None = None
-    reconstructed: bool = False
     note: str = ""
     checked_at: float | None = None
     strongest: Evidence = "certified"
     proof: Proof | None = None
+    source: str = ""
+    concepts: Settings = field(default_factory=dict)
 
 
 Findings = Iterator[Finding]

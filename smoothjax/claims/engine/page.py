@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from ... import __version__
 from .check import Check, settings
+from .typeset import with_formulas, with_symbols
 
 PLOT_INCHES = (5.0, 3.4)
 
@@ -22,10 +23,15 @@ def _picture(check: Check) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
-def render_page(checks: Sequence[Check], **facts: object) -> str:
+def render_page(**facts: object) -> str:
     """Fill in page.html, which escapes all text."""
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    templates.filters |= {"picture": _picture, "settings": settings}
-    return templates.get_template("page.html").render(checks=checks, version=__version__, **facts)
+    templates.filters |= {
+        "picture": _picture,
+        "settings": settings,
+        "formulas": cache(with_formulas),
+        "symbols": with_symbols,
+    }
+    return templates.get_template("page.html").render(version=__version__, **facts)

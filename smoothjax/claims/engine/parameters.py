@@ -28,12 +28,16 @@ MOST_POINTS = 100_000  # in one claim's sweep; even the quickest claims take a m
 
 @dataclass(frozen=True)
 class Parameter:
-    """``read(value, name)`` turns a user's value into the claim's argument; ``about`` describes it."""
+    """``read(value, name)`` turns a user's value into the claim's argument; ``about`` describes it.
+
+    ``alone``, unless it is empty, is a more demanding default for a call that sets no parameter.
+    """
 
     default: object
     about: str
     read: Callable[[Any, str], object]
     idle: Idle | None = None
+    alone: Floats = ()
 
 
 def beside(name: str) -> Idle:
@@ -50,7 +54,7 @@ def parameters_of(function: Callable[..., object]) -> dict[str, Parameter]:
             shared |= parameters_of(argument.annotation)
         else:
             declared[name] = argument.default
-    return declared | shared
+    return declared | shared | declared  # in that order, but a function may declare a shared one anew
 
 
 def call_with(function: Callable[..., Result], values: Settings) -> Result:
@@ -61,7 +65,9 @@ def call_with(function: Callable[..., Result], values: Settings) -> Result:
     )
 
 
-def sweep(*defaults: float, within: str, whole: bool = False, idle: Idle | None = None) -> Any:
+def sweep(
+    *defaults: float, within: str, whole: bool = False, idle: Idle | None = None, alone: Floats = ()
+) -> Any:
     """A number or a list of them, passed on as a tuple. ``within`` is an interval such as "(0, 1]"."""
     kind = "whole numbers" if whole else "numbers"
     low, high = (float(end) for end in within[1:-1].split(","))
@@ -77,7 +83,8 @@ def sweep(*defaults: float, within: str, whole: bool = False, idle: Idle | None 
 
     default = read(defaults, "the default") if defaults else ()
     shown = ", ".join(f"{value:g}" for value in default) or "chosen by the claim"
-    return Parameter(default, f"{kind} in {within}; default {shown}", read, idle)
+    shown += f", or {', '.join(map(str, alone))} if no parameter is given" if alone else ""
+    return Parameter(default, f"{kind} in {within}; default {shown}", read, idle, alone)
 
 
 def single(default: float | None, *, within: str, whole: bool = False, idle: Idle | None = None) -> Any:

@@ -15,7 +15,7 @@ from .claim import Finding, Point, Quantity, Verdict
 BITS = 128  # for the ball arithmetic that does not choose its own precision
 ROUNDING = 1e-13  # the relative error allowed to a plain float
 TIE_WIDTH = 1e-7  # the relative width up to which overlapping intervals confirm a stated identity
-_STRENGTH: tuple[Evidence, ...] = ("statistical", "numerical", "certified")
+STRENGTH: tuple[Evidence, ...] = ("statistical", "numerical", "certified")
 _GRAVITY: tuple[Verdict, ...] = ("holds", "inconclusive", "fails")
 
 
@@ -121,7 +121,7 @@ def judge(claim: str, finding: Finding) -> Check:
         **shared,
         **vars(worst),
         claim=claim,
-        evidence=min([finding.strongest, *(side.evidence for side in sides)], key=_STRENGTH.index),
+        evidence=min([finding.strongest, *(side.evidence for side in sides)], key=STRENGTH.index),
         confidence=min((side.confidence for side in sides if side.confidence is not None), default=None),
         sweep=sweep,
     )

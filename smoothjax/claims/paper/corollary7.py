@@ -3,7 +3,8 @@
 from ...concepts import Ball
 from ...measures import Hypercube, Smoothed
 from ..engine import Findings, Idle, single
-from ..support.learner import Run, Source, learning_findings, require_sub_gaussian, target
+from ..support.learner import Run, learning_findings, require_sub_gaussian
+from ..support.problems import target, under
 
 SMOOTHED: Idle = (
     "with a marginal that is already smoothed",
@@ -12,9 +13,9 @@ SMOOTHED: Idle = (
 
 
 def findings(run: Run, tau: float = single(0.5, within="(0, 1e6]", idle=SMOOTHED)) -> Findings:
-    concept = target(run.own, Ball([0.3, 0.0], 1.5), dim=3)
+    concept = target(run.own, Ball([0.3, 0.0], 1.5))
     marginal = run.own.marginal or Hypercube(concept.dim)
     marginal = marginal if marginal.noise else Smoothed(marginal, tau)
     require_sub_gaussian(marginal)
-    source = Source(marginal.sample, repr(marginal))
-    return learning_findings(run, concept, source, "opt", "d^poly(k Gamma / (tau eps)) log(1/delta)")
+    beyond = "the proof's degree is a power of at least 512 of k Gamma / (tau eps)"
+    return learning_findings(run, [under(marginal, concept)], "opt", beyond)

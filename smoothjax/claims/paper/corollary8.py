@@ -3,13 +3,14 @@
 from ...concepts import Box, Halfspace, HalfspaceFunction, Intersection, Parity, Slab
 from ...measures import UniformBall
 from ..engine import Findings, applies
-from ..support.learner import Run, Source, learning_findings, require_sub_gaussian, target
+from ..support.learner import Run, learning_findings, require_sub_gaussian
+from ..support.problems import target, under
 
 OF_HALFSPACES = Halfspace, Slab, Box, Intersection, HalfspaceFunction, Parity
 
 
 def findings(run: Run) -> Findings:
-    concept = target(run.own, Parity(2).translate([0.2, -0.1]), dim=3)
+    concept = target(run.own, Parity(2).translate([0.2, -0.1]))
     marginal = run.own.marginal or UniformBall(concept.dim)
     applies(
         isinstance(concept.reduce()[0], OF_HALFSPACES),
@@ -20,5 +21,5 @@ def findings(run: Run) -> Findings:
         "the marginal must be anti-concentrated, as Gaussian, UniformBall and Smoothed are",
     )
     require_sub_gaussian(marginal)
-    source = Source(marginal.sample, repr(marginal))
-    return learning_findings(run, concept, source, "opt", "d^poly(k/eps) log(1/delta)")
+    beyond = "the proof's degree is a power of at least 512 of k / eps"
+    return learning_findings(run, [under(marginal, concept)], "opt", beyond)

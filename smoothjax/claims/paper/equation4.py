@@ -10,7 +10,7 @@ from ...concepts import Concept
 from ...core.arb_numbers import refine
 from ..engine import CONCEPT, Counts, Finding, Findings, Floats, Point, single, sweep
 from ..support.remainder import far_bits, mean_remainder
-from ..support.taylor_gap import GAP_SEED, subjects
+from ..support.taylor_gap import GAP_SEED, ON_THE_LINE, subjects
 
 RIGHT = "E|e^X - q_m(X)| for X ~ N(-alpha^2/2, alpha^2)"
 
@@ -37,7 +37,7 @@ def findings(
     gaps = {(s.label, m, a): s.at_radius(a, rho, m, seed) for s, m, a in product(tried, terms, alpha)}
 
     bits = 160 + max((far_bits(s.steps) for s in tried if s.steps is not None), default=0)
-    on_concepts = partial(Finding, axis="alpha", strongest=tried[0].strongest)
+    on_concepts = partial(Finding, axis="alpha", strongest=tried[0].strongest, concepts=ON_THE_LINE)
 
     def points(power: int) -> list[Point]:
         return [
@@ -51,7 +51,7 @@ def findings(
         "Delta(x) = E_z |p_z(x) - T_rho f_x(z)| <= E_s |q(x, s) - exp(x.s/rho - |x|^2/(2 rho^2))|",
         points(1),
         tested=f"{tried[0].method} alpha = R/rho, with R = |x|.",
-        untested="The middle expression, which leaves s unbound: it should be E_z |E_s[f (q - exp)]|.",
+        untested="Other concepts, which the corrected form covers by the worst one.",
     )
     yield on_concepts(
         "printed",
@@ -60,7 +60,7 @@ def findings(
         points(2),
         tested="The same left sides, against Lemma 14's error at the printed alpha. The axis is |x|/rho.",
         expected="fails",
-        note="A slip in one line: after Lemma 14 the text uses alpha = |x|/rho.",
+        note="A misprint in one line, on pages 10 and 27: after Lemma 14 the text uses alpha = |x|/rho.",
     )
     yield Finding(
         "corrected",

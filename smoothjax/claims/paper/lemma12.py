@@ -16,7 +16,7 @@ from ..support.cases import affine, concepts
 
 OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
 RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
-SMALL_RHOS = (0.001, 0.01, 0.1)  # here all concepts come closer to the sharp bound than sampling sees
+SMALL_RHOS = (0.001, 0.01, 0.1)  # what the paper needs; here sampling cannot tell the sharp bound from f
 GALLERY_LINES, OWN_LINES = 2**15, 2**16  # enough to tell the sides apart at rho = 0.3
 
 # Each form's statement, and the factor of Gamma(f) in it.
@@ -55,12 +55,13 @@ def _other_findings(others: dict[str, Concept], rhos: Floats, **sampling: int) -
     areas = {label: surface_area(f, with_error=True, **sampling) for label, f in others.items()}
     changes = {
         (label, rho): noise_sensitivity(f, rho, with_error=True, **sampling)
-        for (label, f), rho in product(others.items(), rhos)
+        for (label, f), rho in product(others.items(), rhos or SMALL_RHOS + RHOS)
     }
     for form, (statement, factor) in FORMS.items():
         points = [
             Point({"concept": label, "rho": rho}, change, affine(areas[label], float(factor(arb(rho)))))
             for (label, rho), change in changes.items()
+            if rhos or rho in RHOS or form == "printed" or not others[label].sampled_dim("sensitivity")
         ]
         yield Finding(
             form,
@@ -70,7 +71,10 @@ def _other_findings(others: dict[str, Concept], rhos: Floats, **sampling: int) -
             tested="Noise sensitivity against the concept's own surface area, each with its error.",
             untested="Other concepts, and values of rho between those of the sweep.",
             axis="rho",
-            note="The sharp bound is nearly attained at small rho; if sampling cannot decide, raise samples.",
+            note=""
+            if form == "printed"
+            else "The sharp bound is nearly attained at small rho, so below 0.3 only concepts with "
+            "a closed form are tried by default. If sampling cannot decide, raise samples.",
         )
 
 
@@ -107,4 +111,4 @@ def findings(
         )
     if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
         samples = samples or (OWN_LINES if concept else GALLERY_LINES)
-        yield from _other_findings(others, rho or RHOS, samples=samples, seed=seed)
+        yield from _other_findings(others, rho, samples=samples, seed=seed)

@@ -15,7 +15,7 @@ from ...measures import Marginal
 from ..engine import CONCEPT, MARGINAL, Finding, Findings, Floats, Point, applies, single, sweep
 from ..support.cases import Own, in_subspace
 from ..support.remainder import printed_size, sufficient_terms
-from ..support.taylor_gap import DRAWS, GAP_SEED, Subject, subjects
+from ..support.taylor_gap import DRAWS, GAP_SEED, ON_THE_LINE, Subject, subjects
 
 ALPHAS = (0.02, 0.5, 2.0, 4.0, 8.0)
 FLOAT_ALPHAS = (0.02, 0.5, 1.0, 2.0)  # as far as sampling goes
@@ -73,7 +73,7 @@ def findings(
             gap = subject.over(_sample(concept, marginal, seed), rho, terms, seed)
         return Point({"concept": subject.label, "eps": e, "alpha": a, "degree": 2 * terms - 2}, gap, arb(e))
 
-    finding = partial(Finding, axis="alpha", strongest=tried[0].strongest)
+    finding = partial(Finding, axis="alpha", strongest=tried[0].strongest, concepts=ON_THE_LINE)
     grid = [(subject, a, e) for subject, e, a in product(tried, eps, alphas)]
     allowed = {(a, e): printed_size(constant, a, e) - 1 for _, a, e in grid}
     repaired = {(a, e): sufficient_terms(a, e) for _, a, e in grid}

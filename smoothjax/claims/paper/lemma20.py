@@ -38,7 +38,6 @@ def _class(
         untested="The rest of the class, and so the order of growth.",
         axis=axis,
         checked_at=constant,
-        reconstructed=True,
     )
 
 

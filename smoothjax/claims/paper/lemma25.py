@@ -54,8 +54,7 @@ def findings(
         "farther than gamma from the boundary",
         informative(points),
         tested="The inequality for one f, on the uniform distribution over a noisy sample. The supremum is "
-        "over that sample, which only lowers the bound. Applied to the best f it gives the lemma.",
-        untested="The infima over a class; the inequality for each f makes them unnecessary.",
+        "over that sample, which only lowers the bound.",
+        untested="Other concepts and labels.",
         axis="sigma",
-        reconstructed=True,
     )

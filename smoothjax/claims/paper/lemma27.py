@@ -11,7 +11,7 @@ from ..support.margins import MarginOwn, WorstPoint
 
 TESTED = "The centre of a cube whose facets all lie at distance gamma."
 UNTESTED = "Other polytopes, which the union bound keeps close to the cube, and eps above 1/2."
-AMBIGUOUS = 'Section 4 prints "sqrt(log k/eps)", which can be read in two ways.'
+AMBIGUOUS = 'Page 12 abbreviates sigma with "sqrt(log k/eps)", and this reading of it is ours.'
 
 
 def _leaves_cube(k: int, ratio: arb) -> arb:
@@ -35,7 +35,8 @@ def findings(
         lambda k, eps: (k / eps).log().sqrt(),
         constant=1,
         expected="fails",
-        note=f"{AMBIGUOUS} In this one only the constant is at fault: C = sqrt(2) always suffices.",
+        note=f"{AMBIGUOUS} It is no fault of Lemma 27, which has the constant: C = sqrt(2).",
+        source="section4",
     )
     if (several := replace(worst, sizes=[k for k in worst.sizes if k >= 2])).sizes:
         yield several.choice(
@@ -43,7 +44,8 @@ def findings(
             "read as (ln k)/eps",
             "gamma / sqrt((ln k)/eps), for k >= 2",
             lambda k, eps: (arb(k).log() / eps).sqrt(),
-            note=f"{AMBIGUOUS} This one is safe, and gives a very small sigma.",
+            note=f"{AMBIGUOUS} It is safe, and gives a very small sigma.",
+            source="section4",
         )
         yield several.choice(
             "printed",
@@ -59,4 +61,11 @@ def findings(
         "gamma / Phi^-1(1 - eps/k)",
         lambda k, eps: 1 / float(sigma_for_margin(1.0, float(eps), facets=k)),
         equal=lambda k: "the union bound loses at most eps^2/2, and nothing for one or two facets",
+    )
+    yield worst.choice(
+        "printed",
+        "tail bound",
+        "gamma / sqrt(2 ln(k/eps))",
+        lambda k, eps: (2 * (k / eps).log()).sqrt(),
+        note="This is the lemma's bound k exp(-gamma^2 / (2 sigma^2)), solved for sigma as on page 21.",
     )

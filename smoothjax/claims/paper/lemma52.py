@@ -1,64 +1,92 @@
-"""Lemma 52: the degree of a Chebyshev approximation to the Gaussian factor exp(-|x|^2 / (2 rho^2))."""
+"""Lemma 52: a polynomial near exp(-|x|^2) in a moment, under a strictly sub-exponential marginal.
 
-from collections.abc import Callable
-from itertools import count, product
+The name gives the degree checks of Lemma 60 first, and those alone if a ``length`` is given.
+"""
+
+import math
+from itertools import product
 
 from flint import arb
 
-from ...core.arb_numbers import refine
-from ..engine import Finding, Findings, Floats, Form, Point, sweep
+from ..engine import Counts, Finding, Findings, Floats, Idle, Point, Settings, sweep
+from . import lemma60
 
-CONSTANT = 2  # the corrected degree is at most 5/3 of the printed form's square root
-LEFT = "The Chebyshev series of e^-t on [0, B] is within eps at a degree of at most"
-
-# Each form's degree, as text and as a function of B and L = log(2/eps).
-FORMS: dict[Form, tuple[str, Callable[[arb, arb], arb]]] = {
-    "printed": ("C sqrt(max(B, L) L)", lambda length, log: CONSTANT * (length.max(log) * log).sqrt()),
-    "corrected": ("sqrt(B L) + 2L/3", lambda length, log: (length * log).sqrt() + 2 * log / 3),
-}
+CONSTANT = 100
+NARROW_SCALE, SMALL_EPS = 1.5e-3, 1e-20  # here the printed degree is 0.58, for b = 2 and alpha = 1
+EPSILONS = (0.1, 0.01)
+MOST_LENGTH = 2**14
+LEFT = "E|q(x) - exp(-|x|^2)|^b <= eps"
+WITH_LENGTH: Idle = "with a length, which belongs to Lemma 60", lambda given: bool(given["length"])
 
 
-def least_degree(length: float, eps: float) -> arb:
-    """The least degree at which the truncated series is within ``eps`` of e^-t on [0, length].
+def proof_polynomial(order: int, alpha: float, eps: float) -> tuple[int, int] | None:
+    """The length and degree at which Lemma 60's series in t = x^2 is within eps, for any tail at lambda = 1.
 
-    The coefficients 2 e^(-B/2) I_j(B/2) are positive and sum to 1, so the error is largest at t = 0, where
-    it is 1 less the coefficients kept.
+    Half of eps goes to t <= length. Beyond it the error is at most 2 (4 t / length)^degree, whose moment
+    under the heaviest tail is an incomplete gamma function. None if the length would pass MOST_LENGTH.
     """
+    power = 1 + arb(alpha)
+    for length in (2**i for i in range(MOST_LENGTH.bit_length())):
+        degree = int(float(lemma60.least_degree(length, (eps / 2) ** (1 / order))))
+        moment = 2 * (arb(length) ** (power / 2)).gamma_upper(1 + 2 * degree * order / power)
+        if (2 * (arb(4) / length) ** degree) ** order * moment <= eps / 2:
+            return length, degree
+    return None
 
-    def search() -> arb:
-        half, error = arb(length) / 2, arb(1)
-        for degree in count():
-            error -= half.bessel_i(degree, scaled=True) * (2 if degree else 1)
-            if not error > eps:
-                break
-        return arb(degree) if error <= eps else arb.nan()
 
-    return refine(search)
+def _narrow_marginal() -> Finding:
+    least_error = ((-((arb(NARROW_SCALE) / 2) ** 2)).expm1() / 2) ** 2
+    return Finding(
+        "printed",
+        "any polynomial",
+        f"{LEFT} at a degree of at most C (b^2 lambda k log(1/eps))^(2 + 2/alpha); checked at C = {CONSTANT}",
+        [Point({"scale": NARROW_SCALE, "eps": SMALL_EPS, "degree": 0}, least_error, arb(SMALL_EPS))],
+        tested="The error of the best constant, for b = 2, alpha = 1 and x equally likely 0 and lambda/2.",
+        expected="fails",
+        note="This is Lemma 14's gap: for lambda small beside 1/log(1/eps) only constants are left. "
+        "The theorems are unaffected, since a marginal keeps its tail bound if lambda is raised.",
+    )
 
 
 def findings(
-    length: Floats = sweep(0.1, 1, 10, 100, 1000, within="(0, 10000]"),
-    eps: Floats = sweep(1e-1, 1e-3, 1e-6, 1e-30, within="[1e-100, 1)"),
+    length: Floats = sweep(within="(0, 10000]"),
+    eps: Floats = sweep(within="[1e-100, 1)"),
+    order: Counts = sweep(1, 2, 4, within="[1, 8]", whole=True, idle=WITH_LENGTH),
+    tail: Floats = sweep(0.5, 1, within="[0.25, 2]", idle=WITH_LENGTH),
 ) -> Findings:
-    degrees = {(e, b): least_degree(b, e) for e, b in product(eps, length)}
-    for form, (text, bound) in FORMS.items():
-        points = [
-            Point({"eps": e, "length": b}, degree, bound(arb(b), (2 / arb(e)).log()))
-            for (e, b), degree in degrees.items()
-        ]
-        yield Finding(
-            form,
-            "degree",
-            f"{LEFT} {text}, with L = log(2/eps)",
-            points,
-            tested="The least degree, from the exact error over the whole interval"
-            + (f", against C = {CONSTANT}." if form == "printed" else "."),
-            untested="Points beyond B, which proposition16 integrates.",
-            axis="length",
-            checked_at=CONSTANT if form == "printed" else None,
-            reconstructed=True,
-            note="The text names the lemma without its bound, and writes the function in s; it is "
-            "exp(-t) at t = |x|^2 / (2 rho^2), so the degree in x is twice this."
-            if form == "printed"
-            else "The error is the tail of a difference of two Poisson variables: Bernstein's inequality.",
-        )
+    yield from lemma60.degree_findings(length or lemma60.LENGTHS, eps or lemma60.EPSILONS)
+    if length:
+        return
+    yield _narrow_marginal()
+    degrees, sizes = [], []
+    for alpha, b, e in product(tail, order, eps or EPSILONS):
+        if e <= max(EPSILONS) and (found := proof_polynomial(b, alpha, e)):
+            at = {"tail": alpha, "order": b, "eps": e}
+            degrees.append(Point(at, 2 * found[1], (b * b * -math.log(e)) ** (2 + 2 / alpha)))
+            sizes.append(Point(at, lemma60.largest_coefficient(*found), arb(1)))
+    if not degrees:
+        return
+    tested = (
+        "The proof's polynomial for k = 1 and lambda = 1, on the shortest interval that ball arithmetic "
+        "shows to be enough for every marginal; b is the order. Cases with eps above 0.1, or that need an "
+        f"interval longer than {MOST_LENGTH}, are left out."
+    )
+    facts: Settings = {"axis": "order", "untested": "Other k and lambda."}
+    degree = "C (b^2 max(1, lambda) k log(1/eps))^(2 + 2/alpha); checked at C = 1"
+    yield Finding(
+        "corrected",
+        "moment",
+        f"{LEFT} at a degree of at most {degree}",
+        degrees,
+        tested,
+        checked_at=1,
+        **facts,
+    )
+    yield Finding(
+        "printed",
+        "coefficients",
+        "Every coefficient is at most k^O(...), which at k = 1 is 1",
+        sizes,
+        tested,
+        **facts,
+    )

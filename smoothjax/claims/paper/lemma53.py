@@ -1,4 +1,4 @@
-"""Lemma 53: the density ratio has a small second moment under the exponential-tailed Q alone."""
+"""Lemma 53: the density ratio has a small fourth moment under Q; and the second moment of Section 3.2."""
 
 import math
 from functools import partial
@@ -10,26 +10,54 @@ from scipy.optimize import brentq
 from ...core.arb_numbers import normal_cdf
 from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 
-CONSTANT = "1.2"  # anything from M(0) = 1.1015 up will do
-MOMENT = "E_{s~Q} (N(s; u, I) / Q(s))^2"
+CONSTANTS = {2: "1.2", 4: "3"}  # for each moment: from M(0) = 1.1015 up, and the growth rate of the fourth
+RATIO = "E_(s~Q) (N(s; u, I) / Q(s))"
 LEVEL = "1e100"  # a divergent integral passes every level; this is the one that we ask for
 
 
-def _log_moment(shift: float) -> arb:
-    """log M(u) for one coordinate, under Q(s) = exp(-|s|) / 2."""
-    sides = sum(u.exp() * normal_cdf(arb(2).sqrt() * (u + 0.5)) for u in (arb(shift), -arb(shift)))
-    return (sides * arb(0.25).exp() / arb.pi().sqrt()).log()
+def _log_moment(order: int, shift: float) -> arb:
+    """log M(u), the moment for one coordinate under Q(s) = exp(-|s|) / 2."""
+    rate, root = arb(order - 1), arb(order).sqrt()
+    sides = sum((rate * u).exp() * normal_cdf(root * u + rate / root) for u in (arb(shift), -arb(shift)))
+    return (sides / root).log() + rate * (2 / arb.pi()).log() / 2 + rate**2 / (2 * order)
 
 
-def _moment_sides(printed: bool, dim: int, shift: float) -> tuple[arb, arb]:
-    size = abs(arb(shift))
-    exponent = arb(CONSTANT).log() + arb(CONSTANT) * size if printed else _log_moment(0.0) + size
-    return (dim * _log_moment(shift)).exp(), (dim * exponent).exp()
+def _moment_sides(order: int, printed: bool, dim: int, shift: float) -> tuple[arb, arb]:
+    size, constant = abs(arb(shift)), arb(CONSTANTS[order])
+    exponent = constant.log() + constant * size if printed else _log_moment(order, 0.0) + (order - 1) * size
+    return (dim * _log_moment(order, shift)).exp(), (dim * exponent).exp()
 
 
-def _least_constant(shift: float) -> float:
-    target = float(_log_moment(shift))
+def _least_constant(order: int, shift: float) -> float:
+    target = float(_log_moment(order, shift))
     return brentq(lambda constant: math.log(constant) + constant * abs(shift) - target, 1e-3, 1e3)
+
+
+def _moment_findings(order: int, part: str, source: str, shift: Floats, dim: Counts) -> Findings:
+    sharp = f"M^k exp({'' if order == 2 else '3 '}|u|_1), M = {float(_log_moment(order, 0.0).exp()):.10f}"
+    for printed in (True, False):
+        points = [
+            Point.certified(
+                {"dim": k, "shift": u},
+                partial(_moment_sides, order, printed, k, u),
+                equal="" if printed or u else "at u = 0 both are M^k",
+            )
+            for k, u in product(dim, shift)
+        ]
+        yield Finding(
+            "printed" if printed else "corrected",
+            part,
+            f"{RATIO}^{order} <= "
+            + (f"C^k exp(C |u|_1); checked at C = {CONSTANTS[order]}" if printed else sharp),
+            points,
+            tested="The closed form at u = (shift, ..., shift). Both sides are products over coordinates, so "
+            "this covers every u made of these values.",
+            untested="Other values of the coordinates of u.",
+            axis="shift",
+            constant=max(_least_constant(order, u) for u in shift) if printed else None,
+            note="" if printed else "A sharper form. The factor of |u|_1 cannot be lowered.",
+            source=source,
+        )
 
 
 def _divergence(tail: float, scale: float) -> Point:
@@ -63,38 +91,21 @@ def findings(
     tail: Floats = sweep(0.25, 0.5, 1, within="(0, 1]"),
     scale: Floats = sweep(0.25, 0.5, 0.9, 0.99, 1, 2, within="[0.001, 1000]"),
 ) -> Findings:
-    for printed in (True, False):
-        yield Finding(
-            "printed" if printed else "corrected",
-            "exponential Q",
-            f"{MOMENT} <= " + ("C^k exp(C |u|_1)" if printed else "M(0)^k exp(|u|_1), M(0) = 1.1015014513"),
-            [
-                Point.certified(
-                    {"dim": k, "shift": u},
-                    partial(_moment_sides, printed, k, u),
-                    equal="" if printed or u else "at u = 0 both are M(0)^k",
-                )
-                for k, u in product(dim, shift)
-            ],
-            tested="The closed form at u = (shift, ..., shift). Both sides are products over coordinates, so "
-            "this covers every u made of these values." + (f" C = {CONSTANT}." if printed else ""),
-            axis="shift",
-            constant=max(map(_least_constant, shift)) if printed else None,
-            note="" if printed else "The exponent 1 cannot be lowered: M(u) e^-|u| tends to 0.7244.",
-        )
+    yield from _moment_findings(2, "exponential Q", "section3_2", shift, dim)
     laws = "u = x/rho has density proportional to exp(-|u/scale|^(1 + tail))"
     heavy = [(t, s) for t, s in product(tail, scale) if t < 1 or s >= 1]
     if heavy:
         yield Finding(
             "corrected",
             "Gaussian Q diverges",
-            f"For Q = N(0, 1), E_u {MOMENT} = E exp(u^2) is infinite if {laws}, and tail < 1 or scale >= 1",
+            f"For Q = N(0, 1), E_u {RATIO}^2 = E exp(u^2) is infinite if {laws}, and tail < 1 or scale >= 1",
             [_divergence(t, s) for t, s in heavy],
             tested=f"That the integral over a finite range passes {LEVEL}: the measured side is the log of "
             "that level, and the other side a lower bound on the log of the integral.",
             untested="Infinity itself.",
             axis="scale",
-            note="The text takes the mean over u alone. It needs the mean over s too, since for a fixed s "
+            source="section3_2",
+            note="Page 11 writes the mean over u alone. It needs the mean over s too, since for a fixed s "
             "the ratio is at most exp(s^2/2).",
         )
     light = [s for s in scale if s < 1 and 1 in tail]
@@ -106,5 +117,7 @@ def findings(
             [Point.certified({"scale": s}, partial(_light_sides, s)) for s in light],
             tested="A rigorous integral over all but 1e-8 of the mass stays under the closed form.",
             axis="scale",
+            source="section3_2",
             note="So for x ~ N(0, l^2) the Gaussian Q works exactly when l^2 < rho^2 / 2.",
         )
+    yield from _moment_findings(4, "fourth moment", "lemma53", shift, dim)

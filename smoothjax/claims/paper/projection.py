@@ -10,8 +10,8 @@ from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 from ..support.cases import TRIALS, Case, Own, affine, class_area, disagreement, informative
 
 READING = (
-    "f(Ax) is read as f(A^T A x), a function of Ax, for a matrix A with m rows of N(0, 1/m) entries. "
-    "R^2 is the mean of |x|^2."
+    "As on page 30, the projected concept is f(A^T A x), a function of Ax, for a matrix A with m rows "
+    "of N(0, 1/m) entries. R^2 is the mean of |x|^2."
 )
 CONSTANT = 8  # the corrected bound is at most eps at this C, since k + 1 <= 2 k
 
@@ -65,13 +65,12 @@ def findings(
     yield Finding(
         "printed",
         "sigma = 1",
-        "E|f(Ax + z) - f(x + z)| <= eps for m = poly(k Gamma R/eps); "
+        "E|f(A^T A x + z) - f(x + z)| <= eps for m = poly(k Gamma R/eps); "
         f"checked at m = {CONSTANT} k (Gamma R/eps)^2",
         informative(printed),
         tested=tested,
         untested=untested,
         axis="eps",
-        reconstructed=True,
         note=READING,
     )
     yield Finding(
@@ -82,5 +81,5 @@ def findings(
         tested=tested,
         untested=untested,
         axis="rows",
-        note=f"{READING} The target dimension m must grow with 1/sigma^2, which the text leaves out.",
+        note=f"{READING} This makes explicit the growth of m with 1/sigma^2 that page 32 states.",
     )

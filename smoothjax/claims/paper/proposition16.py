@@ -56,6 +56,7 @@ def findings(
     tail: Floats = sweep(within="[0.1, 1]", idle=KNOWN_TAILS),
     scale: Floats = sweep(within="[1e-9, 1000]", idle=KNOWN_TAILS),
 ) -> Findings:
+    tried = {type(f).__name__: f for f, *_ in _cases(own, tail, scale)}
     gaps, errors, degrees, needed = [], [], [], 0.0
     for (f, law, alpha, lam), e in product(_cases(own, tail, scale), eps):
         area, (inner, frame) = class_area(f), f.reduce()
@@ -81,8 +82,8 @@ def findings(
         gaps,
         tested="Its error over the whole space, tails included, at one z near the boundary of f.",
         axis="eps",
-        reconstructed=True,
-        note="The text names the ingredients and leaves the parameters to the appendix; these are ours.",
+        concepts=tried,
+        note="The form is that of Lemma 51's proof. Its parameters are ours: far smaller than the proof's.",
     )
     yield Finding(
         "printed",
@@ -93,6 +94,7 @@ def findings(
         "widened by a bound on the polynomial's error that holds for every z.",
         untested="Marginals much wider than rho, where the degree is beyond computing.",
         axis="eps",
+        concepts=tried,
     )
     yield Finding(
         "printed",
@@ -102,6 +104,7 @@ def findings(
         tested="The degree of the same polynomials, with both sides raised to 1 over the exponent.",
         untested="The exponent, at least 512 here: no computation can tell it from a far smaller one.",
         axis="eps",
+        concepts=tried,
         constant=needed,
     )
 

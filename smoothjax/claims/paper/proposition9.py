@@ -4,7 +4,11 @@ import functools
 import math
 from itertools import product
 
+import numpy as np
 from flint import arb, arb_poly
+from numpy.polynomial.chebyshev import chebvander
+from scipy.optimize import linprog
+from scipy.special import ndtr
 
 from ...approximation.constructions.degrees import printed_rho, sharp_rho
 from ...approximation.constructions.exact import Steps
@@ -12,15 +16,18 @@ from ...approximation.constructions.exp_taylor import sufficient_terms
 from ...concepts import Concept
 from ...core import require
 from ...core.arb_numbers import float_bounds, refine
+from ...core.roots import least_integer
 from ...gaussian.normal import PEAK
 from ...measures import UniformBall
 from ..engine import Finding, Findings, Floats, Point, applies, single, sweep
 from ..support.cases import ON_BOUNDARY, ROWS, TRIALS, Own, class_area, translation_error
 from ..support.remainder import mean_remainder
-from ..support.taylor_gap import subjects
+from ..support.taylor_gap import ON_THE_LINE, subjects
 
-CONSTANT = 1e5  # the proof's own rho stays under this for every eps <= 1/2
-OUTER_CONSTANT = 10
+# For the proof's own polynomial: what it needs at eps <= 0.4 and R >= sigma/2, and what always suffices.
+TIGHT_CONSTANT, SAFE_CONSTANT = 24_000, 100_000
+BEST_CONSTANT = 3  # for the best polynomial of a halfspace; it needs 2.6 at eps = 1/2 and R = 1.2
+NODES = np.cos(np.pi * (np.arange(48, 0, -1) - 0.5) / 48)  # a marginal on which the best one is a small LP
 LARGEST_EXACT_ALPHA = 100
 MOST_EXPANDED_TERMS = 1000
 SIZE = "(Gamma/eps)^4 (R/sigma)^2 log(1/eps)"
@@ -63,7 +70,9 @@ def _coefficient_findings(concept: Concept | None, area: float, radius: float, e
         "The log of the largest monomial coefficient of Eq. (3), against the log of the bound, with d = 2, "
         f"z = 0, sigma = 1 and the corrected rho; for each eps needing at most {MOST_EXPANDED_TERMS} terms."
     )
-    finding = functools.partial(Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps")
+    finding = functools.partial(
+        Finding, tested=tested, untested="Intrinsic dimension above 1.", axis="eps", concepts=ON_THE_LINE
+    )
     yield finding(
         "printed",
         "coefficients",
@@ -72,20 +81,47 @@ def _coefficient_findings(concept: Concept | None, area: float, radius: float, e
         checked_at=100,
     )
     yield finding(
-        "printed",
-        "coefficients in the proof",
-        f"Every coefficient is at most d^C S^2; checked at C = {OUTER_CONSTANT}",
-        [Point(at, largest, math.log(2**OUTER_CONSTANT * size**2)) for at, largest, size, _ in rows],
-        expected="fails",
-        note="The proof repeats the bound with the square outside the exponent, which may be a slip of "
-        "typesetting. No C serves there: the coefficients reach about exp(1/(2 rho^2)).",
-    )
-    yield finding(
         "corrected",
         "coefficients",
         "Every coefficient is at most 2^k exp(k/rho^2)",
         [Point(at, largest, arb(2).log() + rho**-2) for at, largest, _, rho in rows],
         strongest="certified" if concept is None else "numerical",  # a user's jumps are rounded here
+    )
+
+
+@functools.cache
+def _step_errors(degree: int) -> np.ndarray:
+    """The least mean absolute error on NODES for a step in each gap between them, from the dual LP."""
+    features, count = chebvander(NODES, degree).T, len(NODES)
+    steps = np.where(np.arange(count) < np.arange(1, count // 2 + 1)[:, None], -1.0, 1.0)
+    half = [-linprog(-y, A_eq=features, b_eq=np.zeros(degree + 1), bounds=(-1, 1)).fun / count for y in steps]
+    return np.array(half + half[-2::-1])
+
+
+def least_halfspace_degree(spread: float, eps: float) -> int:
+    """The least degree at which E_z E_x |p_z(x) - sign(x + z)| <= eps, for x on ``spread`` times NODES."""
+    chances = np.diff(ndtr(spread * NODES))
+    return least_integer(lambda n: n >= len(NODES) - 1 or chances @ _step_errors(n) <= eps)
+
+
+def _least_degree_finding(radius: float, sigma: Floats, eps: Floats) -> Finding:
+    return Finding(
+        "printed",
+        "least degree",
+        f"For a halfspace the least degree of p_z is at most C {SIZE}; checked at C = {BEST_CONSTANT}",
+        [
+            Point(
+                {"sigma": s, "eps": e},
+                least_halfspace_degree(radius / s, e),
+                BEST_CONSTANT * (PEAK / e) ** 4 * (radius / s) ** 2 * -math.log(e),
+            )
+            for s, e in product(sigma, eps)
+        ],
+        tested=f"The best polynomial at every z, by linear programming, for the uniform marginal on "
+        f"{len(NODES)} Chebyshev points of [-R, R]. So no C below the one reported can serve.",
+        untested="Other concepts and marginals, which may need a larger C.",
+        axis="eps",
+        checked_at=BEST_CONSTANT,
     )
 
 
@@ -104,6 +140,7 @@ def findings(
     tried = own.cases(UniformBall(own.concept.intrinsic_dim if own.concept else 2, radius))
     tried += [ON_BOUNDARY] if own.is_default else []
     areas = [max(class_area(case.concept), PEAK) for case in tried]  # no concept with a boundary has less
+    constant = TIGHT_CONSTANT if max(eps) <= 0.4 and radius >= max(sigma) / 2 else SAFE_CONSTANT
     for printed in (True, False):
         errors, degrees = [], []
         for (case, area), s, e in product(zip(tried, areas, strict=True), sigma, eps):
@@ -115,7 +152,7 @@ def findings(
             errors.append(Point(at, translation_error(case.concept, case.points, s, rho, gap, own.seed), e))
             size = (area * radius / (e * s)) ** 2
             allowed = (
-                CONSTANT * size * (area / e) ** 2 * -math.log(e)
+                constant * size * (area / e) ** 2 * -math.log(e)
                 if printed
                 else 93 * size + 3.3 * math.log(4 / e)
             )
@@ -135,13 +172,15 @@ def findings(
         yield Finding(
             "printed" if printed else "corrected",
             "degree",
-            f"Its degree is at most C {SIZE}; checked at C = {CONSTANT:g}"
+            f"Its degree is at most C {SIZE}; checked at C = {constant}"
             if printed
             else "Its degree is at most 93 (Gamma R / (eps sigma))^2 + 3.3 log(4/eps), for eps <= 1/2",
             degrees,
             tested="The degree of the same polynomials.",
             axis="eps",
-            checked_at=CONSTANT if printed else None,
+            checked_at=constant if printed else None,
             note="" if printed else "The sharp Lemma 12 turns (Gamma/eps)^4 into (Gamma/eps)^2.",
         )
     yield from _coefficient_findings(own.concept, areas[0], radius, eps)
+    if own.is_default:
+        yield _least_degree_finding(radius, sigma, eps)

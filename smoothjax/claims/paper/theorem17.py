@@ -3,12 +3,12 @@
 from ...measures import SubExponential
 from ..engine import Findings, beside, single
 from ..support.cases import GALLERY
-from ..support.learner import Run, Source, learning_findings, target
+from ..support.learner import Run, learning_findings
+from ..support.problems import target, under
 
 
 def findings(run: Run, tail: float = single(0.5, within="(0, 100]", idle=beside("marginal"))) -> Findings:
-    concept = target(run.own, GALLERY["wedge"], dim=3)
+    concept = target(run.own, GALLERY["wedge"])
     marginal = run.own.marginal or SubExponential(concept.dim, tail)
-    note = "The printed sample size lacks the factor log(1/delta) that Theorem 4 has."
-    source = Source(marginal.sample, repr(marginal))
-    return learning_findings(run, concept, source, "opt_sigma", "d^poly(...)", note=note)
+    beyond = "the proof's degree is a power of at least 64 of k Gamma / (sigma eps)"
+    return learning_findings(run, [under(marginal, concept)], "opt_sigma", beyond)

@@ -55,7 +55,6 @@ def findings(
         ],
         tested="The surface area of the parity, which no translate exceeds.",
         axis="dim",
-        reconstructed=True,
     )
     yield finding(
         "printed",
@@ -67,7 +66,6 @@ def findings(
         ],
         tested="The exact L1 regression over the whole cube, with its dual certificate.",
         axis="dim",
-        reconstructed=True,
     )
     yield finding(
         "corrected",
@@ -76,6 +74,6 @@ def findings(
         [_smoothed_point(k, target) for k, target in product(dim, eps)],
         tested="The smoothed error at the largest such sigma, in closed form.",
         axis="eps",
-        note="The reduction needs a condition like this, which the main text leaves out: at a fixed sigma "
+        note="This gives a constant to the theorem's condition sigma <= O(1/sqrt(log k)). At a fixed sigma "
         "the smoothed error tends to 1/2 as k grows, and then a coin flip meets opt_sigma + eps.",
     )

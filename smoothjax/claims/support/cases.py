@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ...concepts import Ball, Box, Concept, Halfspace, Intersection, Parity, Slab
 from ...core import Estimate, binomial_estimate
@@ -94,6 +95,17 @@ def disagreement(concept: Concept, first: np.ndarray, second: np.ndarray) -> Est
     """The probability that the concept differs on a pair of points, from independent pairs."""
     differs = np.asarray(concept(first)) != np.asarray(concept(second))
     return binomial_estimate(differs.sum(), len(differs), CONFIDENCE)
+
+
+def mean_estimate(values: np.ndarray) -> Estimate:
+    """The mean of independent draws, with Student's interval."""
+    spread = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / math.sqrt(len(values))
+    return Estimate.around(values.mean(), spread, "statistical", CONFIDENCE)
+
+
+def on_sphere(count: int, dim: int, rng: np.random.Generator) -> np.ndarray:
+    normal = rng.standard_normal((count, dim))
+    return normal / np.linalg.norm(normal, axis=1, keepdims=True)
 
 
 def affine(estimate: Estimate, factor: float, shift: float = 0.0) -> Estimate:

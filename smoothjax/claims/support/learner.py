@@ -1,77 +1,46 @@
-"""What the theorems and corollaries share: a run of the real learner on labels with random noise.
+"""What the theorems and corollaries share: runs of the real learner, held against opt + eps."""
 
-Each label is flipped with probability ``noise``, so no classifier, smoothed or not, errs less often.
-That is a lower bound on every opt, and only a lower bound can confirm "error <= opt + eps".
-"""
-
-import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from jax.typing import ArrayLike
 
-from ...concepts import Concept, Embedded
 from ...core import Estimate, binomial_estimate
 from ...learning import Model, fit
-from ...measures import Marginal, UniformBall
+from ...measures import Marginal
 from ...polynomials import term_count
 from ...smoothing import gaussian_smooth
-from ..engine import Counts, Finding, Findings, Floats, NotApplicable, Point, applies, single, sweep
-from .cases import CONFIDENCE, GALLERY, NOISE, Own, noisy_labels
+from ..engine import Counts, Finding, Findings, Floats, NotApplicable, Point, Settings, applies, single, sweep
+from .cases import CONFIDENCE, NOISE, Own, affine
 from .chain import CHAIN, chain_points
+from .problems import FLIP, PLACEMENTS, Problem, depths, tossed_rows
 
 HELD_OUT = 16_384  # rows that choose the degree, and as many again that test it
-DEGREES = (1, 2, 3, 4, 6, 8, 10, 12, 16)
 MOST_TERMS, MOST_ENTRIES = 1000, 10**8
-
-
-class Source(NamedTuple):
-    """Where the points come from: ``draw(n, seed)``, and in words."""
-
-    draw: Callable[[int, int], ArrayLike]
-    about: str
+ROWS = single(None, within="[1, 1000]", whole=True)  # of the random projection
 
 
 class Run(NamedTuple):
     """The parameters that every learning claim takes."""
 
     own: Own
-    eps: Floats = sweep(0.1, within="(0, 0.5)")
+    eps: Floats = sweep(0.1, within="(0, 0.5)", alone=(0.1, 0.05, 0.02))
     sigma: float = single(0.1, within="(0, 1]")
     noise: float = NOISE
     degree: Counts = sweep(within="[0, 100]", whole=True)
-    samples: int = single(4096, within="[16, 1e6]", whole=True)
+    samples: int = single(16_384, within="[16, 1e6]", whole=True)
 
 
-ROWS = single(5, within="[1, 1000]", whole=True)  # of the random projection
+class Outcome(NamedTuple):
+    """The held-out errors of one run, the links of its chain, and what a reader should know."""
 
-
-def target(own: Own, default: Concept, dim: int) -> Concept:
-    """The user's concept, or else the default one in the first coordinates of the marginal's space."""
-    own.require_same_dim()
-    dim = own.marginal.dim if own.marginal else dim
-    default = default if default.dim <= dim else GALLERY["slab"]
-    return own.concept or Embedded(default, np.eye(default.dim, dim))
-
-
-def bounded_source(concept: Concept, marginal: Marginal | None) -> Source:
-    """Points of the unit ball. The default lies near the concept's subspace, so a few rows suffice."""
-    if marginal:
-        radius = marginal.radius
-        applies(radius <= 1 + 1e-6, f"the marginal must lie in the unit ball, but has radius {radius:g}")
-        return Source(marginal.sample, repr(marginal))
-
-    def draw(n: int, seed: int) -> np.ndarray:
-        frame = np.asarray(concept.reduce()[1])
-        aside = np.random.default_rng([seed, 1]).standard_normal((n, concept.dim))
-        aside /= np.linalg.norm(aside, axis=1, keepdims=True)
-        return 0.95 * np.asarray(UniformBall(len(frame)).sample(n, seed)) @ frame + 0.05 * aside
-
-    return Source(draw, "points of the unit ball within 0.05 of the concept's subspace")
+    errors: list[Point]
+    links: list[Point]
+    notes: list[str]
 
 
 def require_sub_gaussian(marginal: Marginal) -> None:
@@ -79,110 +48,160 @@ def require_sub_gaussian(marginal: Marginal) -> None:
     applies(alpha >= 1, "the marginal must be sub-Gaussian, which needs alpha >= 1")
 
 
-def _passes(validation: Estimate, goal: float) -> bool:
-    """With room for a second interval, so that the test rows will seldom leave the verdict open."""
-    return validation.high + validation.error <= goal
-
-
-def _allowed_degrees(dim: int, given: Counts, samples: int) -> list[int]:
-    most = MOST_TERMS if given else min(MOST_TERMS, samples // 4)
-    allowed = [degree for degree in given or DEGREES if term_count(dim, degree) <= most]
-    if len(allowed) < max(len(given), 1):
-        degree = max(given, default=1)
-        raise NotApplicable(
-            f"degree {degree} in {dim} dimensions has {term_count(dim, degree)} terms, and this check fits "
-            f"at most {most}: lower the degree or the dimension"
-        )
+def _allowed_degrees(problem: Problem, run: Run) -> list[int]:
+    dim = min(problem.concept.dim, problem.rank or problem.concept.dim)
+    most = MOST_TERMS if run.degree else min(MOST_TERMS, run.samples // 4)
+    allowed = [degree for degree in run.degree or problem.degrees if term_count(dim, degree) <= most]
+    degree = max(run.degree, default=1)
+    applies(
+        len(allowed) >= max(len(run.degree), 1),
+        f"degree {degree} in {dim} dimensions has {term_count(dim, degree)} terms, and this check fits at "
+        f"most {most}: lower the degree or the dimension",
+    )
     return allowed
 
 
-def learning_findings(
-    run: Run,
-    concept: Concept,
-    source: Source,
-    optimum: str,
-    size: str,
-    rank: int | None = None,
-    note: str = "",
-) -> Findings:
-    """The held-out error of the learner, and the chain of inequalities on its training sample.
+def _rate(happened: np.ndarray) -> Estimate:
+    return binomial_estimate(happened.sum(), len(happened), CONFIDENCE)
 
-    The statement competes with ``optimum``, which the concept attains unless it is opt_sigma, from a sample
-    of the printed ``size``. The learner sees a random projection to ``rank`` dimensions, if those are fewer.
+
+class _Trial:
+    """One problem with one placement of the noise.
+
+    A tossed label is wrong half the time whatever the classifier. So its error is the noise rate plus the
+    chance of a mistake on a label that was kept, and only that excess has to be estimated.
     """
-    (_, _, seed), eps, sigma, noise, degree, samples = run
-    applies(noise + max(eps) < 0.5, "noise + eps must be below 1/2, or a coin flip would pass the check")
-    rows = samples + 2 * HELD_OUT
-    applies(rows * concept.dim <= MOST_ENTRIES, f"{rows} rows hold more than {MOST_ENTRIES} numbers")
-    degrees = _allowed_degrees(min(concept.dim, rank or concept.dim), degree, samples)
-    X = np.asarray(source.draw(rows, seed))
-    reduced, frame = concept.reduce()
-    inner = X @ np.asarray(frame).T
-    y = noisy_labels(reduced, inner, noise, np.random.default_rng([seed, 2]))
-    train, validation, test = slice(samples), slice(samples, -HELD_OUT), slice(-HELD_OUT, None)
-    if (constant_error := min(np.mean(y > 0), np.mean(y < 0))) <= noise + max(eps):
-        raise NotApplicable(
-            f"a constant has error {constant_error:.3f}, within eps of the optimum, so the check would be "
-            "empty: lower eps, or give a marginal that reaches both sides of the concept"
-        )
 
-    @cache
-    def model(degree: int) -> Model:
+    def __init__(
+        self, problem: Problem, run: Run, X: np.ndarray, clean: np.ndarray, tossed: np.ndarray
+    ) -> None:
+        self.problem, self.run, self.X, self.clean, self.kept = problem, run, X, clean, ~tossed
+        coins = np.random.default_rng([run.own.seed, 3]).choice([-1.0, 1.0], len(X))
+        self.training = X[: run.samples], np.where(tossed, coins, clean)[: run.samples]
+        self.model, self.excesses = cache(self._model), cache(self._excesses)
+
+    def _model(self, degree: int) -> Model:
         with warnings.catch_warnings():
             # A constant fit is usual at the lowest degrees, and the chain accounts for a duality gap.
             warnings.filterwarnings("ignore", message=".*(constant|not proved optimal)")
-            return fit(X[train], y[train], degree, projection=rank, seed=seed)
+            return fit(*self.training, degree, projection=self.problem.rank, seed=self.run.own.seed)
 
-    def error(degree: int, part: slice) -> Estimate:
-        return binomial_estimate(np.sum(model(degree).predict(X[part]) != y[part]), HELD_OUT, CONFIDENCE)
+    def _excesses(self, degree: int) -> list[Estimate]:
+        """On the validation rows, and on the test rows."""
+        held = slice(self.run.samples, None)
+        wrong = (self.model(degree).predict(self.X[held]) != self.clean[held]) & self.kept[held]
+        return [_rate(part) for part in np.split(wrong, 2)]
 
-    smoothed = gaussian_smooth(reduced, sigma, with_error=True, samples=64, seed=seed)(inner[train])
-    smooth = np.asarray(smoothed.value)
-    highest = noise
-    if optimum == "opt_sigma":  # at most the concept's own smoothed error; Hoeffding's interval
-        highest = np.mean(1 - y[train] * smooth + np.asarray(smoothed.error)) / 2
-        highest += math.sqrt(-math.log(1 - CONFIDENCE) / (2 * samples))
+    def least_degree(self, degrees: Sequence[int], goal: float) -> int | None:
+        """With room for a second interval, so that the test rows will seldom leave the verdict open."""
+        validations = ((degree, self.excesses(degree)[0]) for degree in degrees)
+        return next((degree for degree, excess in validations if excess.high + excess.error <= goal), None)
 
-    points, notes = [], {note: None}
-    for slack, given in product(eps, degree or [None]):
-        passing = (d for d in degrees if _passes(error(d, validation), noise + slack))
-        chosen = next(passing, None) if given is None else given
-        fitted = degrees[-1] if chosen is None else chosen
-        measured = error(fitted, test)
-        if chosen is None:
-            measured = measured.replace(low=min(noise, measured.low))
-            notes[f"No degree up to {fitted} was enough; a higher one, or more samples, may be."] = None
-        bound = Estimate(noise + slack, noise + slack, max(highest, noise) + slack)
-        points.append(Point({"eps": slack, "degree": fitted, "samples": samples}, measured, bound))
-    if degree:
-        notes["A failure at a given degree does not contradict the statement."] = None
 
-    untested = (
-        f"The sample size {size} and the running time, which carry no constants, and the "
-        "claim for every concept, marginal and labelling. No computation can check those."
+def _outcomes(problem: Problem, run: Run, smoothed: bool, is_fixed: bool) -> Iterator[Outcome]:
+    """One for each placement of the noise. With ``is_fixed`` the user has restricted the learner."""
+    degrees, rows = _allowed_degrees(problem, run), run.samples + 2 * HELD_OUT
+    applies(rows * problem.concept.dim <= MOST_ENTRIES, f"{rows} rows hold more than {MOST_ENTRIES} numbers")
+    rng, X = np.random.default_rng([run.own.seed, 2]), np.asarray(problem.draw(rows, run.own.seed))
+    concept, frame = problem.concept.reduce()
+    inner = X @ np.asarray(frame).T
+    clean, depth = np.asarray(concept(inner)), depths(concept, inner)
+    moved = np.asarray(concept(inner + run.sigma * rng.standard_normal(inner.shape))) != clean
+    smooth = gaussian_smooth(concept, run.sigma, with_error=True, samples=64, seed=run.own.seed)
+    for placement in (name for name, least in PLACEMENTS.items() if max(run.eps) >= least):
+        trial = _Trial(problem, run, X, clean, tossed_rows(depth, placement, run.noise, rng))
+        # What smoothing adds to opt: at most what it adds to the concept's error, and just that for the best.
+        added = _rate(moved & trial.kept) if smoothed else Estimate(0.0, 0.0, 0.0)
+        added = added if problem.is_best else added.replace(value=0.0, low=0.0)
+        constant = min(np.mean(trial.kept & (clean == sign)) for sign in (-1, 1))
+        applies(
+            constant > (added.high if problem.is_best else 0) + max(run.eps),
+            f"a constant has error {run.noise + constant:.3f}, within eps of the optimum, so the check would "
+            "be empty: lower eps, or give a marginal that reaches both sides of the concept",
+        )
+        errors, notes = [], []
+        for eps, given in product([e for e in run.eps if e >= PLACEMENTS[placement]], run.degree or [None]):
+            chosen = trial.least_degree(degrees, added.low + eps) if given is None else given
+            degree = degrees[-1] if chosen is None else chosen
+            excess = trial.excesses(degree)[1]
+            if chosen is None:
+                notes.append(f"No degree up to {degree} was enough; a higher one, or more samples, may be.")
+                excess = excess if is_fixed else excess.replace(low=0.0)
+            at = {
+                "concept": problem.label,
+                "noise": placement,
+                "eps": eps,
+                "degree": degree,
+                "samples": run.samples,
+            }
+            errors.append(Point(at, affine(excess, 1, run.noise), affine(added, 1, run.noise + eps)))
+        last = trial.model(max(point.parameters["degree"] for point in errors))
+        links = chain_points(last, *trial.training, np.asarray(smooth(inner[: run.samples]).value))
+        where = {"concept": problem.label, "noise": placement}
+        yield Outcome(
+            errors, [replace(link, parameters={**where, **link.parameters}) for link in links], notes
+        )
+
+
+def _description(problem: Problem) -> str:
+    is_projected = problem.rank and problem.rank < problem.concept.dim
+    seen = f"projected at random to {problem.rank} dimensions" if is_projected else "not projected"
+    return f"{problem.label} under {problem.about}, {seen}"
+
+
+def learning_findings(
+    run: Run, problems: Sequence[Problem], optimum: str, beyond: str, rows: int | None = None
+) -> Findings:
+    """The held-out error of the learner, and the chain of inequalities on its training sample.
+
+    The statement competes with ``optimum``. ``beyond`` says which of its parameters no run can reach, and
+    ``rows`` is the size of the projection if the user chose it. A problem that does not apply is left out.
+    """
+    applies(
+        run.noise + max(run.eps) < 0.5, "noise + eps must be below 1/2, or a coin flip would pass the check"
     )
-    seen = f", projected at random to {rank} dimensions" if rank and rank < concept.dim else ""
-    how = "given" if degree else "the least that passed on separate validation rows"
+    is_fixed = bool(run.degree or rows)
+    outcomes, tried, reasons = [], [], []
+    for problem in problems:
+        try:
+            outcomes += list(_outcomes(problem, run, optimum == "opt_sigma", is_fixed))
+            tried.append(problem)
+        except NotApplicable as reason:
+            reasons.append(str(reason))
+    applies(tried, "; ".join(reasons[:1]))
+    notes = [note for outcome in outcomes for note in outcome.notes]
+    notes += [f"One problem is left out, since {reason}." for reason in reasons]
+    if is_fixed:
+        notes.append("A failure at a given degree or projection does not contradict the statement.")
+    shared: Settings = {
+        "untested": f"The statement's own regime, which is out of reach: {beyond}. So is far noise below "
+        f"eps = {PLACEMENTS['far']}, which needs a higher degree than is fitted here. No computation "
+        "can check a sample size or running time that has no constants, or every concept and labelling.",
+        "concepts": {problem.label: problem.concept.reduce()[0] for problem in tried},
+    }
+    is_known = optimum == "opt_sigma" and any(problem.is_best for problem in tried)
+    exact = "; for the wide halfspace it takes the true value" if is_known else ""
+    how = "given" if run.degree else "the least that passed on separate validation rows"
     yield Finding(
         "printed",
         "held-out error",
         f"P[h(x) != y] <= {optimum} + eps, for h from L1 polynomial regression",
-        points,
-        tested=f"One run on {source.about}{seen}, with {100 * noise:g}% of labels flipped at random and "
-        f"{HELD_OUT} test rows. The degree is {how}. The bound takes the noise rate for {optimum}, "
-        + ("which can only be larger." if optimum == "opt_sigma" else "which is exact here."),
-        untested=untested,
+        [point for outcome in outcomes for point in outcome.errors],
+        tested=f"{'; '.join(map(_description, tried))}. {100 * run.noise:g}% of the labels are wrong: those "
+        f"nearest to the boundary, or farthest from it, are flipped with chance {FLIP}. There are {HELD_OUT} "
+        f"test rows, and the degree is {how}. The bound takes the noise rate for {optimum}, which cannot be "
+        f"smaller{exact}.",
         axis="eps",
-        expected=None if degree else "holds",
-        note=" ".join(notes).strip(),
+        expected=None if is_fixed else "holds",
+        note=" ".join(dict.fromkeys(notes)),
+        **shared,
     )
-    used = sorted({point.parameters["degree"] for point in points})
     yield Finding(
         "printed",
         "regression chain",
         CHAIN,
-        [point for d in used for point in chain_points(model(d), X[train], y[train], smooth)],
-        tested="Each link of the proof on the training sample of that run. No step involves probability.",
-        untested=untested,
-        reconstructed=True,
+        [point for outcome in outcomes for point in outcome.links],
+        tested="The steps of pages 30 and 41 on the training sample of each run, at its highest degree. No "
+        "step involves probability.",
+        **shared,
     )

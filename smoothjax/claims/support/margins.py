@@ -69,13 +69,18 @@ class WorstPoint:
         ratio: Callable[[int, arb], arb | float],
         constant: float | None = None,
         equal: Callable[[int], str] = lambda k: "",
+        halved: bool = False,
         **facts: Any,
     ) -> Finding:
-        """The check of gamma / sigma = constant * ratio(k, eps). ``equal(k)`` says why the flip is eps."""
+        """The check of gamma / sigma = constant * ratio(k, eps). ``equal(k)`` says why the flip is eps.
+
+        If ``halved``, the flip may be only eps / 2.
+        """
+        share, allowed = (0.5, "eps/2") if halved else (1.0, "eps")
 
         def point(k: int, e: float) -> Point:
             def sides() -> tuple[Any, arb]:
-                return self.flip(k, arb(ratio(k, arb(e))) * (constant or 1)), arb(e)
+                return self.flip(k, arb(ratio(k, arb(e))) * (constant or 1)), arb(share * e)
 
             at = {self.name: k, "eps": e}
             if not self.in_balls:
@@ -87,20 +92,30 @@ class WorstPoint:
 
         usual = SMALL_EPSILONS + EPSILONS if self.in_balls else EPSILONS
         grid = list(product(self.sizes, self.eps or usual))
-        needed = (_least_ratio(self.flip, k, e) / float(ratio(k, arb(e))) for k, e in grid)
+        needed = (_least_ratio(self.flip, k, share * e) / float(ratio(k, arb(e))) for k, e in grid)
         return Finding(
             form,
             part,
-            f"P_z[f(x + sigma z) != f(x)] <= eps for x beyond the margin gamma, if sigma = {formula}"
+            f"P_z[f(x + sigma z) != f(x)] <= {allowed} for x beyond the margin gamma, if sigma = {formula}"
             + (f"; checked at C = {constant:g}" if constant else ""),
             [point(k, e) for k, e in grid],
             self.tested,
             self.untested,
             axis="eps",
             constant=max(needed) if constant else None,
-            reconstructed=form == "printed",
             **facts,
         )
+
+
+def _leaves_ball(k: int, ratio: arb) -> arb:
+    """P[|z| > ratio] in k dimensions."""
+    return (ratio * ratio / 2).gamma_upper(arb(k) / 2, regularized=1)
+
+
+def ball_centre(dims: Sequence[int], eps: Sequence[float]) -> WorstPoint:
+    """The worst point of any concept of k dimensions."""
+    tested = "The centre of a ball of radius gamma. A flip needs |sigma z| > gamma, so no concept is worse."
+    return WorstPoint("dim", dims, eps, _leaves_ball, tested, "Dimensions and eps outside the sweep.")
 
 
 class MarginOwn(NamedTuple):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from flint import arb
-from scipy.stats import t as student
 
 from ...approximation.constructions.exact import Steps, reduction_slack, series_errors, steps_of, working_bits
 from ...approximation.constructions.exp_taylor import signed_remainders, sufficient_terms
@@ -15,7 +14,7 @@ from ...core import Estimate, Evidence
 from ...core.arb_numbers import working_precision
 from ...smoothing import taylor_parts
 from ..engine import NotApplicable, Quantity, Settings, applies, random_seed
-from .cases import CONFIDENCE, GALLERY
+from .cases import GALLERY, mean_estimate, on_sphere
 from .remainder import far_bits, mean_taylor_error, require_few_terms
 
 DRAWS = 256
@@ -48,10 +47,8 @@ class Subject(NamedTuple):
     def at_radius(self, alpha: float, rho: float, terms: int, seed: int) -> Quantity:
         """E_z |p_z(x) - T_rho f_x(z)| at |x| = alpha rho: the worse end of a line, or the sphere's mean."""
         if self.steps is None:
-            normal = np.random.default_rng([seed, 1]).standard_normal((DRAWS, self.concept.dim))
-            return self.over(
-                alpha * rho * normal / np.linalg.norm(normal, axis=1, keepdims=True), rho, terms, seed
-            )
+            directions = on_sphere(DRAWS, self.concept.dim, np.random.default_rng([seed, 1]))
+            return self.over(alpha * rho * directions, rho, terms, seed)
         first, second = (mean_taylor_error(self.steps, end, rho, terms) for end in (alpha, -alpha))
         with working_precision(256 + far_bits(self.steps)):
             return first.max(second)
@@ -64,8 +61,8 @@ class Subject(NamedTuple):
             gaps, errors = _float_gaps(self.concept, centers, rho, points, terms, alpha, seed)
         else:
             gaps, errors = _ball_gaps(self.steps._replace(slack=0.0), centers, rho, points, terms, alpha)
-        spread = student.ppf((1 + CONFIDENCE) / 2, len(gaps) - 1) * gaps.std(ddof=1) / math.sqrt(len(gaps))
-        return Estimate.around(gaps.mean(), spread + errors.mean(), "statistical", CONFIDENCE)
+        mean = mean_estimate(gaps)
+        return mean.replace(low=mean.low - errors.mean(), high=mean.high + errors.mean())
 
 
 def subjects(own: Concept | None) -> list[Subject]:

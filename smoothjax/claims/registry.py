@@ -16,6 +16,7 @@ from .engine.claim import Finding, Findings, NotApplicable, Settings, Statement
 from .engine.parameters import MOST_POINTS, Parameter, call_with, parameters_of
 from .engine.report import Report, with_progress
 from .engine.verdicts import BITS, judge
+from .paper.over_ranges import proofs
 from .support.cases import GALLERY, ON_BOUNDARY
 
 PAPER = "smoothjax.claims.paper"
@@ -80,6 +81,12 @@ def measure(name: str, given: Settings) -> list[Finding]:
         return findings
     # Only the default sweep is sure to contain a counterexample to a false statement.
     return [dataclasses.replace(f, expected=None) if f.expected == "fails" else f for f in findings]
+
+
+@in_float64
+def _range_proofs(name: str, given: Settings) -> list[Finding]:
+    """The ranges are fixed, so they belong to the claim's own sweep."""
+    return [_described(name, finding, {}) for finding in proofs(name)] if _is_bare(name, given) else []
 
 
 def _out_of_range(names: Sequence[str], given: Settings) -> dict[str, str]:
@@ -154,7 +161,7 @@ def verify(*claims: str, progress: Progress | None = None, **parameters: Any) ->
     _check_arguments(runnable, given)
     for name in with_progress(runnable, progress, str):
         try:
-            checks += [judge(name, finding) for finding in measure(name, given)]
+            checks += [judge(name, finding) for finding in measure(name, given) + _range_proofs(name, given)]
         except NotApplicable as error:
             require(not claims, f"{name}: {error}")
             skipped[name] = str(error)

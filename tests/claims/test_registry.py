@@ -38,6 +38,12 @@ def test_a_name_with_the_wrong_number_keeps_its_checks_and_says_whose_they_are()
     assert checks("lemma53")["printed", "exponential Q"].source == "section3_2"
 
 
+def test_a_claim_is_proved_over_its_range_unless_it_is_given_parameters():
+    report = sj.verify("lemma32")
+    assert [bool(check.proof) for check in report] == [False, True] and "holds proved" in report.overview()
+    assert [check.proof for check in sj.verify("lemma32", sigma=0.1)] == [None]
+
+
 def test_without_names_a_claim_whose_range_lacks_the_value_is_skipped(monkeypatch):
     monkeypatch.setattr(registry, "CLAIMS", ("lemma27", "lemma47"))
     assert "eps takes numbers" in sj.verify(eps=1e-6).skipped["lemma47"]

@@ -51,7 +51,8 @@ def target(own: Own, default: Concept) -> Concept:
 
 
 def under(marginal: Marginal, concept: Concept) -> Problem:
-    return Problem(type(concept.reduce()[0]).__name__, concept, marginal.sample, repr(marginal))
+    about = repr(marginal) if marginal.tail else f"{marginal!r}, whose tail may be outside the statement"
+    return Problem(type(concept.reduce()[0]).__name__, concept, marginal.sample, about)
 
 
 def in_unit_ball(marginal: Marginal | None, concept: Concept, rank: int | None) -> Problem:

@@ -23,6 +23,7 @@ from .smoothed import Smoothed
 from .subexponential import freud_law
 
 MAX_ATOMS = 2**20  # of a product of discrete marginals, which are all listed
+_MOST_FACTORS = 100_000  # a product is walked one factor at a time
 _IGNORED = 1e-14  # an entry of a frame that is this small is the rounding of a 0
 
 
@@ -134,8 +135,8 @@ class Laplace(Marginal):
         return Laplace(len(rows), self.scale).law().turned(rows) if len(rows) == rows.shape[1] else None
 
     def with_noise(self, tau: ArrayLike) -> Marginal | None:
-        check_density_dim(self.dim)
-        return None if self.dim == 1 else Product(*[Smoothed(self.replace(dim=1), tau)] * self.dim)
+        line = Smoothed(self.replace(dim=1), tau)
+        return Product(*[line] * self.dim) if 1 < self.dim <= _MOST_FACTORS else None
 
 
 def blocks_of(parts: Sequence[Marginal | Density], x: Any) -> list[Any]:

@@ -19,13 +19,15 @@ from ..polynomials import HERMITE
 from ..quadrature.panels import ORDER, Panels
 from ..quadrature.survey import resolve
 from .gaussian import normal_law
-from .law import Atoms, Density, Interval, Law, LogDensity, Span, log_sphere_area
+from .law import Atoms, Density, Law, LogDensity, Span, log_sphere_area
 from .marginal import Marginal, hypot
 from .tails import NEGLIGIBLE
 
 # These lengths are in units of tau.
 _MAX_SPREAD = 400  # of the marginal; its density is then a table of about a million numbers
 _NOISE_RADIUS = 12.0  # mass this much further out adds under exp(-72) of itself to the density
+_FAR_NODES, _FAR_TOLERANCE = 24, 1e-9  # beyond the table: a Gauss rule, and how well the next must agree
+_USUAL_DEGREE = 100  # a tail is long if polynomials of this degree reach beyond the table
 _PANEL_WIDTH = 3.0  # one panel integrates a normal bump this wide to rounding level
 
 
@@ -34,7 +36,8 @@ class Smoothed(Marginal):
 
     Args:
         marginal: The distribution of x. To be integrated, it must be Gaussian; or be discrete, on the line,
-            rotation-invariant or a product of such, and lie within 400 tau of its middle.
+            rotation-invariant or a product of such, and lie within 400 tau of its middle, but for smooth
+            tails on the line.
         tau: The standard deviation of the noise.
 
     Examples:
@@ -162,10 +165,41 @@ def _convolution(inner: Density, tau: float) -> Density:
         panels, table = tables[extent]
         return map_blocks(functools.partial(panels.at, table), block_size(ORDER), r.ravel()).reshape(r.shape)
 
-    law = _density(inner.center, tau, log_density, lambda n: tuple(np.multiply(ratio, inner.span(n))))
     # The law's own features can be far narrower than the noise.
     own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8))
-    return law
+    is_long = not inner.bounded and ratio * inner.radius(int(min(inner.moments, _USUAL_DEGREE))) > _MAX_SPREAD
+    if dim == 1 and is_long:
+        return _with_long_tails(inner, tau, log_density, ratio * own.edges)
+    return _density(inner.center, tau, log_density, lambda n: tuple(np.multiply(ratio, inner.span(n))))
+
+
+def _with_long_tails(inner: Density, tau: float, log_table: LogDensity, edges: np.ndarray) -> Density:
+    """On the line, where tails outrun the table. There they must be so smooth that a Gauss rule will do."""
+    ratio = inner.scale / tau
+
+    def log_average(r: np.ndarray, count: int = _FAR_NODES) -> np.ndarray:
+        nodes, weights = HERMITE.gauss(count)
+        return logsumexp(inner.log_density((r[:, None] + nodes)[..., None] / ratio), 1, weights / ratio)
+
+    def log_density(t: np.ndarray) -> np.ndarray:
+        near = abs(t[..., 0]) <= _MAX_SPREAD
+        values = np.array(log_table(t * near[..., None]))
+        values[~near] = map_blocks(log_average, block_size(_FAR_NODES), t[~near, 0])
+        return values
+
+    far = edges[abs(edges) > _MAX_SPREAD]
+    require(
+        abs(log_average(far) - log_average(far, _FAR_NODES + 1)) < _FAR_TOLERANCE,
+        f"the marginal has a sharp feature over {_MAX_SPREAD} times tau from its middle; raise tau, or use "
+        "the marginal without smoothing",
+    )
+    breaks = [*edges, *ratio * np.asarray(inner.breaks), *np.arange(-_NOISE_RADIUS, _NOISE_RADIUS + 1)]
+    span = _widened(lambda n: tuple(np.multiply(ratio, inner.span(n))), 1)
+    return Density(inner.center, tau, log_density, span, breaks=np.unique(breaks), moments=inner.moments)
+
+
+def _widened(inner_span: Span, dim: int) -> Span:
+    return lambda degree: tuple(np.add(inner_span(degree), normal_law(dim, 1.0).span(degree)))
 
 
 def _density(center: np.ndarray, tau: float, log_density: LogDensity, inner_span: Span) -> Density:
@@ -177,10 +211,7 @@ def _density(center: np.ndarray, tau: float, log_density: LogDensity, inner_span
         f"{_MAX_SPREAD} times; raise tau, or use the marginal without smoothing",
     )
 
-    def span(degree: int) -> Interval:
-        low, high = np.add(inner_span(degree), normal_law(dim, 1.0).span(degree))
-        return low, high
-
+    span = _widened(inner_span, dim)
     variance = 1 + min(spread, span(0)[1] / 3) ** 2 / (dim + 2)  # roughly that of a coordinate
     family = None if dim == 1 else lambda power: (HERMITE, math.sqrt(variance / power))
     return Density(center, tau, log_density, span, family, detail=2.0)

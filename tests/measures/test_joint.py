@@ -114,6 +114,23 @@ def test_the_density_in_jax_is_the_one_on_the_host(marginal):
     assert jax.jit(type(marginal).log_density)(marginal, x) == pytest.approx(marginal.law().log_density_at(x))
 
 
+@pytest.mark.parametrize(
+    ("marginal", "law", "tau"), [(STUDENT, stats.t(9), 0.5), (sj.Laplace(1), stats.laplace, 0.01)]
+)
+def test_noise_on_a_long_tail(marginal, law, tau):
+    smoothed, x = sj.Smoothed(marginal, tau), np.array([0.0, 0.013, 3.0, 399 * tau, 401 * tau, 600.0])
+
+    def density(x):
+        kink = [x / tau] if x < 12 * tau else None
+        options = {"points": kink, "epsabs": 0}
+        return integrate.quad(lambda z: law.pdf(x - tau * z) * stats.norm.pdf(z), -12, 12, **options)
+
+    np.testing.assert_allclose(smoothed.law().log_density_at(x[:, None]), np.log([density(v)[0] for v in x]))
+    best = sj.best_polynomial(lambda x: x[0] ** 2, 1, smoothed, "l2")
+    variance = law.var() + tau**2  # and the fourth cumulant is the law's own
+    assert best.error**2 == pytest.approx(2 * variance**2 + law.stats("k") * law.var() ** 2, rel=1e-8)
+
+
 def test_a_smoothed_density_has_the_right_slopes():
     def log_density(v):
         return sj.Smoothed(sj.Laplace(1, v[0]), v[1]).log_density(jnp.array([1.5]))
@@ -137,6 +154,7 @@ def test_a_smoothed_density_has_the_right_slopes():
         (lambda: sj.Product(sj.Hypercube(1), sj.Gaussian(1)).law(), "has no density"),
         (lambda: sj.Product(sj.Hypercube(12), sj.Hypercube(12)).law(), "16,777,216 points"),
         (lambda: sj.Laplace(10**6).law(), "at most 4"),
+        (lambda: sj.Smoothed(from_scipy(stats.laplace_asymmetric(0.2)), 1e-3).law(), "sharp feature"),
         (lambda: sj.Laplace(1, 0.0), "scale must be positive"),
         (lambda: sj.best_polynomial(jnp.sum, 9, sj.Product(STUDENT, sj.Gaussian(1))), "moment of degree 9"),
         (lambda: sj.Gaussian(2, covariance=np.eye(3)), r"shape \(2, 2\)"),

@@ -16,8 +16,10 @@ from .approximation.constructions.translates import chebyshev_polynomial as cheb
 from .approximation.constructions.translates import hermite_polynomial as hermite_polynomial
 from .approximation.constructions.translates import taylor_polynomial as taylor_polynomial
 from .approximation.curves.curve import ErrorCurve as ErrorCurve
+from .approximation.curves.curve import ErrorCurves as ErrorCurves
 from .approximation.curves.curve import error_curve as error_curve
-from .approximation.curves.curve import least_degree as least_degree
+from .approximation.curves.least import least_degree as least_degree
+from .approximation.curves.sweep import DegreeSweep as DegreeSweep
 from .approximation.spectrum import Spectrum as Spectrum
 from .approximation.spectrum import spectrum as spectrum
 from .approximation.subexponential.construction import Construction as Construction

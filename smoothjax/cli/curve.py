@@ -1,6 +1,7 @@
 """smoothjax curve: degree against error, as a picture or as numbers."""
 
 import io
+import itertools
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,9 +24,10 @@ def curve(
     concept: Annotated[str, typer.Option(help=CONCEPT_HELP)] = "halfspace",
     marginal: Annotated[str, typer.Option(help=MARGINAL_HELP)] = "ball",
     sigma: Annotated[
-        float | None,
+        list[str] | None,
         typer.Option(
-            help=f"Approximate E f(x + sigma s); 0 for the concept itself.  [default: {DEFAULT_SIGMA}]"
+            help="Approximate E f(x + sigma s); 0 for the concept itself. Repeat it, or give a list such as "
+            f"0.1,0.2, for one curve each.  [default: {DEFAULT_SIGMA}]"
         ),
     ] = None,
     rho: Annotated[float | None, typer.Option(help="Approximate T_rho f_x(z) instead.")] = None,
@@ -55,13 +57,14 @@ def curve(
         check_output(path)
     if not all(0 < value < float("inf") for value in eps or []):
         raise ValueError("--eps must be positive and finite")
-    if sigma is None and rho is None:
-        sigma = DEFAULT_SIGMA
+    sigmas = [value for text in sigma or [] for value in _parse_numbers(text, "--sigma")]
+    if not sigmas and rho is None:
+        sigmas = [DEFAULT_SIGMA]
     chosen = None if degrees is None else _parse_degrees(degrees)
     options: dict[str, Any] = {
-        "sigma": sigma or None,
+        "sigma": sigmas if len(sigmas) > 1 else sum(sigmas) or None,
         "rho": rho,
-        "z": _parse_point(z),
+        "z": None if z is None else _parse_numbers(z, "--z"),
         "norm": norm,
         "effort": effort,
         "seed": seed,
@@ -77,9 +80,11 @@ def curve(
     for path in out:
         _write(result, path)
         print(f"wrote {path}")
-    for target in eps or []:
-        for method in result.estimates:
-            print(f"least degree for {target:g}, {method}: {_least(f, target, law, method, options)}")
+    for target, one in itertools.product(eps or [], result if isinstance(result, tuple) else [result]):
+        own = options | {"sigma": one.settings.get("sigma") or None}
+        where = f" at sigma {one.settings['sigma']:g}" if len(sigmas) > 1 else ""
+        for method in one.estimates:
+            print(f"least degree for {target:g}{where}, {method}: {_least(f, target, law, method, own)}")
 
 
 def _write(result: Any, path: Path) -> None:
@@ -100,7 +105,7 @@ def _write(result: Any, path: Path) -> None:
 
 
 def _least(f: Any, eps: float, marginal: Any, method: str, options: dict[str, Any]) -> str:
-    from ..approximation.curves.curve import least_degree
+    from ..approximation.curves.least import least_degree
 
     try:
         least = least_degree(f, eps, marginal, method=method, with_error=True, **options)
@@ -118,8 +123,8 @@ def _parse_degrees(text: str) -> range | list[int]:
     raise ValueError(f"--degrees must look like 2,4,8 or 0:40 or 0:40:2, not {text!r}")
 
 
-def _parse_point(text: str | None) -> list[float] | None:
+def _parse_numbers(text: str, flag: str) -> list[float]:
     try:
-        return None if text is None else [float(part) for part in text.split(",")]
+        return [float(part) for part in text.split(",")]
     except ValueError:
-        raise ValueError(f"--z must be numbers separated by commas, not {text!r}") from None
+        raise ValueError(f"{flag} must be numbers separated by commas, not {text!r}") from None

@@ -1,7 +1,9 @@
 """Concepts and marginals written on a command line: a name, a constructor call, or FILE.py:NAME."""
 
 import ast
+import re
 import runpy
+from collections.abc import Callable
 from typing import Any
 
 import smoothjax
@@ -20,9 +22,15 @@ MARGINALS = {
     "gaussian": "Gaussian({dim})",
     "subexponential": "SubExponential({dim}, 0.5)",
     "hypercube": "Hypercube({dim})",
+    "laplace": "Laplace({dim})",
 }
+LINE_MARGINALS = {"logistic": "stats.logistic()", "student": "stats.t(9)"}  # one copy for each coordinate
 CONCEPT_HELP = f"{', '.join(CONCEPTS)}; a call such as '{CONCEPTS['slab']}'; or FILE.py:NAME, which is run."
-MARGINAL_HELP = f"{', '.join(MARGINALS)}; a call such as 'Gaussian(1, 0.5)'; or FILE.py:NAME, which is run."
+MARGINAL_HELP = (
+    f"{', '.join(MARGINALS | LINE_MARGINALS)}; a call such as 'Gaussian(1, 0.5)', 'stats.gamma(3)' from "
+    "scipy.stats, or 'Product(Laplace(1), stats.t(5))'; or FILE.py:NAME, which is run."
+)
+_SCIPY_PREFIX = re.compile(r"(scipy\.)?stats\.")
 
 
 def parse_concept(text: str) -> Any:
@@ -32,6 +40,9 @@ def parse_concept(text: str) -> Any:
 
 def parse_marginal(text: str, dim: int) -> Any:
     """The marginal that ``text`` describes; a bare name takes ``dim`` dimensions."""
+    if call := LINE_MARGINALS.get(text.lower()):
+        line = _parse(call, smoothjax.Marginal, MARGINAL_HELP)
+        return line if dim == 1 else smoothjax.Product(*[line] * dim)
     named = {name: call.format(dim=dim) for name, call in MARGINALS.items()}
     return _parse(named.get(text.lower(), text), smoothjax.Marginal, MARGINAL_HELP)
 
@@ -68,15 +79,27 @@ def from_file(path: str, name: str) -> Any:
 
 
 def _build(node: ast.expr) -> Any:
-    """A literal, or a call of a concept or marginal class on such values. Nothing else is evaluated."""
+    """A literal, or a call of a concept, a marginal or a scipy.stats law on such values. Only those run."""
     if not isinstance(node, ast.Call):
         try:
             return ast.literal_eval(node)
         except ValueError:
             raise SyntaxError from None
-    constructor = getattr(smoothjax, ast.unparse(node.func).removeprefix("sj."), None)
-    if not (
-        isinstance(constructor, type) and issubclass(constructor, (smoothjax.Concept, smoothjax.Marginal))
-    ):
+    arguments, keywords = map(_build, node.args), {str(k.arg): _build(k.value) for k in node.keywords}
+    return _constructor(ast.unparse(node.func).removeprefix("sj."))(*arguments, **keywords)
+
+
+def _constructor(name: str) -> Callable[..., Any]:
+    if name == "CustomMarginal.from_scipy":
+        return lambda frozen: frozen  # a scipy.stats law is read as a marginal already
+    if prefix := _SCIPY_PREFIX.match(name):
+        from scipy import stats
+
+        family = getattr(stats, name[prefix.end() :], None)
+        if not isinstance(family, stats.rv_continuous):
+            raise ValueError(f"{name} is not a continuous distribution of scipy.stats")
+        return lambda *args, **keywords: smoothjax.CustomMarginal.from_scipy(family(*args, **keywords))
+    found = getattr(smoothjax, name, None)
+    if not (isinstance(found, type) and issubclass(found, (smoothjax.Concept, smoothjax.Marginal))):
         raise SyntaxError
-    return constructor(*map(_build, node.args), **{str(k.arg): _build(k.value) for k in node.keywords})
+    return found

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from .overlay import draw_legend, name_by_settings, unused_colour
 from .style import COLOURS, MARKERS, axes_or_new
 
 _NORMS = {"l1": "$L_1$", "l2": "$L_2$", "sup": "sup"}
@@ -18,7 +20,16 @@ _METHODS = {  # label, and place in the palette
     "best": ("Best", 0),
 }
 # The best curve often lies on Chebyshev's, and both should show.
-_WEIGHTS = {"best": {"lw": 0.9, "ms": 3, "zorder": 3}, "chebyshev": {"lw": 2.4, "ms": 4.5}}
+_WEIGHTS: dict[str, dict[str, Any]] = {
+    "best": {"linewidth": 0.9, "markersize": 3, "zorder": 3},
+    "chebyshev": {"linewidth": 2.4, "markersize": 4.5},
+}
+_KEYS: dict[str, dict[str, Any]] = {
+    "proved bound": {"ls": "--", "lw": 0.9},
+    "dual lower bound": {"ls": ":", "lw": 0.9},
+    "precision gives out": {"ls": "", "marker": "x", "ms": 6, "mew": 1.2},
+    "ball arithmetic": {"ls": "", "marker": "o", "mfc": "white", "ms": 3.5},
+}
 _KEY_COLOUR = "#444444"
 _RANGE = (1e-17, 1e30)
 
@@ -34,48 +45,61 @@ class Series(NamedTuple):
 
 
 def plot_curves(
+    ax: Axes | None,
     degrees: np.ndarray,
     series: Mapping[str, Series],
-    *,
-    norm: str,
-    bounds: bool = True,
-    ax: Axes | None = None,
+    bounds: bool,
+    label: str | None,
+    settings: Mapping[str, Any],
+    style: dict[str, Any],
 ) -> Axes:
-    """Draw each method's error with its band and bound, and a cross where float64 gives out."""
-    ax = axes_or_new(ax)
-    ax.set_yscale("log")
+    """Draw each method's error with its band and bound, beside whatever the Axes already holds."""
+    ax, norm, style = axes_or_new(ax), _NORMS[settings["norm"]], normalize_kwargs(style, Line2D)
+    legend = ax.get_legend()
+    keys = {text.get_text() for text in legend.get_texts()} if legend else set()
+    if label is not None or ax.has_data():
+        style = {"color": unused_colour(ax)} | style
+    if ax.get_yscale() != "log":
+        ax.set_yscale("log")
     _set_limits(ax, degrees, np.concatenate([one.error for one in series.values()]))
-    handles = []
-    keys: dict[str, dict[str, Any]] = {}
     for method, one in series.items():
-        label, index = _METHODS[method]
-        colour, shown = COLOURS[index], np.isfinite(one.error)
-        label = f"{label} {_NORMS[norm]}" if method == "best" else label
-        spacing = (0.035 * (method == "chebyshev"), 0.07) if shown.sum() > 12 else 1
-        style: dict[str, Any] = {"color": colour, "marker": MARKERS[index], "ms": 3.5, "markevery": spacing}
-        style |= _WEIGHTS.get(method, {})
-        handles += ax.plot(degrees, one.error, label=label, **{"lw": 1.5, **style, "markevery": []})
-        if (carried := shown & one.in_float64).any():
-            ax.plot(degrees[carried], one.error[carried], ls="", **style)
-        ax.fill_between(degrees, one.low, one.high, where=shown, color=colour, alpha=0.25, lw=0)
+        name, index = _METHODS[method]
+        name = f"{name} {norm}" if method == "best" else name
+        spacing = (0.035 * (method == "chebyshev"), 0.07) if np.isfinite(one.error).sum() > 12 else 1
+        look = {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 3.5, "linewidth": 1.5}
+        look |= {"markevery": spacing, **(_WEIGHTS.get(method, {}) if len(series) > 1 else {}), **style}
+        (line,) = ax.plot(degrees, one.error, **look | {"markevery": []})
+        if label is None:
+            name_by_settings(ax, line, name, settings)
+        else:
+            line.set_label(label if len(series) == 1 else f"{label}: {name}")
+        keys |= _draw_marks(ax, degrees, one, look)
         if bounds and np.isfinite(one.bound).any():
-            name, dashes = ("dual lower bound", ":") if method == "best" else ("proved bound", "--")
-            ax.plot(degrees, np.where(one.bound > 0, one.bound, np.nan), dashes, color=colour, lw=0.9)
+            key = "dual lower bound" if method == "best" else "proved bound"
+            ax.plot(degrees, np.where(one.bound > 0, one.bound, np.nan), color=look["color"], **_KEYS[key])
             if method != "best" or np.any(one.bound < 0.8 * one.error * (one.error > 1e-12)):
-                keys[name] = {"ls": dashes, "lw": 0.9}
-        if (end := _last_carried(one)) is not None:
-            ax.plot(degrees[end], one.error[end], "x", color="black", ms=6, mew=1.2, zorder=4)
-            keys["precision gives out"] = {"ls": "", "marker": "x", "ms": 6, "mew": 1.2}
-        if (exact := shown & ~one.in_float64).any():
-            ax.plot(degrees[exact], one.error[exact], ls="", mfc="white", **style)
-            keys["ball arithmetic"] = {"ls": "", "marker": "o", "mfc": "white", "ms": 3.5}
-    handles += [Line2D([], [], color=_KEY_COLOUR, label=name, **style) for name, style in keys.items()]
-    ax.legend(handles=handles, fontsize="small", framealpha=0.85, edgecolor="none", labelspacing=0.3)
-    ax.set_xlabel("degree")
-    ax.set_ylabel(f"{_NORMS[norm]} error")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+                keys.add(key)
+    draw_legend(ax, [Line2D([], [], color=_KEY_COLOUR, label=k, **_KEYS[k]) for k in _KEYS if k in keys])
+    ax.set(xlabel="degree", ylabel=f"{norm} error" if ax.get_ylabel() in ("", f"{norm} error") else "error")
+    if ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid(alpha=0.25, lw=0.5)
     return ax
+
+
+def _draw_marks(ax: Axes, degrees: np.ndarray, one: Series, look: dict[str, Any]) -> set[str]:
+    """The band, the markers, and a cross where float64 gives out. Returns the keys that explain them."""
+    shown, keys, bare = np.isfinite(one.error), set(), look | {"linestyle": ""}
+    ax.fill_between(degrees, one.low, one.high, where=shown, color=look["color"], alpha=0.25, lw=0)
+    if (carried := shown & one.in_float64).any():
+        ax.plot(degrees[carried], one.error[carried], **bare)
+    if (end := _last_carried(one)) is not None:
+        ax.plot(degrees[end], one.error[end], color="black", zorder=4, **_KEYS["precision gives out"])
+        keys.add("precision gives out")
+    if (exact := shown & ~one.in_float64).any():
+        ax.plot(degrees[exact], one.error[exact], **bare | {"markerfacecolor": "white"})
+        keys.add("ball arithmetic")
+    return keys
 
 
 def _last_carried(one: Series) -> int | None:
@@ -92,6 +116,9 @@ def _set_limits(ax: Axes, degrees: np.ndarray, errors: np.ndarray) -> None:
     low, high = (known.min(), known.max()) if len(known) else (1e-16, 1.0)
     high = min(high, max(low**-2, 1e4))
     margin = (high / low) ** 0.06 * 1.5
-    ax.set_ylim(low / margin, high * margin**2)
     pad = 0.02 * (degrees[-1] - degrees[0]) or 0.5
-    ax.set_xlim(degrees[0] - pad, degrees[-1] + pad)
+    left = degrees[0] - pad if ax.get_xscale() == "linear" else 0.9 * max(degrees[0], 1)
+    x, y = [left, degrees[-1] + pad], [low / margin, high * margin**2]
+    if ax.has_data():
+        x, y = x + list(ax.get_xlim()), y + [end for end in ax.get_ylim() if end > 0]
+    ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))

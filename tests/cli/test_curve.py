@@ -19,6 +19,32 @@ def test_one_run_writes_every_format_and_the_least_degree(tmp_path, capsys):
     assert [(row["degree"], row["error"] < 1e-3) for row in rows] == [(0, False), (4, True), (8, True)]
 
 
+def test_several_sigmas_share_one_file(tmp_path, capsys):
+    flags = "--sigma 1,0.5 --sigma 0 --methods best --degrees 0,4 --eps 0.3"
+    assert main(["curve", "--out", str(tmp_path / "curves.json"), *flags.split()]) == 0
+    assert "least degree for 0.3 at sigma 1, best: 1" in capsys.readouterr().out
+    saved = json.loads((tmp_path / "curves.json").read_text())
+    assert saved["settings"]["sigma"] == [row["sigma"] for row in saved["rows"][::2]] == [1, 0.5, 0]
+    assert saved["rows"][4]["error"] == pytest.approx(0.7)  # twice the mass above 0.3
+
+
+@pytest.mark.parametrize(
+    ("concept", "marginal", "error"),
+    [
+        ("Halfspace([1],0)", "laplace", 0.538636),
+        ("Halfspace([0,1],0.5)", "student", 0.42210),
+        ("Halfspace([1],0.5)", "CustomMarginal.from_scipy(scipy.stats.t(df=9))", 0.42210),
+        ("Halfspace([1,0],0.5)", "Product(stats.t(9),Hypercube(1))", 0.42210),
+        ("Halfspace([1,1],0)", "Gaussian(2,covariance=[[2,1],[1,3]])", 0.399032),
+    ],
+)
+def test_marginals_by_name_and_from_scipy(concept, marginal, error, tmp_path):
+    flags = ["--concept", concept, "--marginal", marginal, "--sigma", "0", "--degrees", "3"]
+    assert main(["curve", "--out", str(tmp_path / "curve.json"), *flags]) == 0
+    (row,) = json.loads((tmp_path / "curve.json").read_text())["rows"]
+    assert row["error"] == pytest.approx(error, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -27,9 +53,13 @@ def test_one_run_writes_every_format_and_the_least_degree(tmp_path, capsys):
         ("--out c.png --degrees ten", "--degrees must look like"),
         ("--out c.png --concept cone", "is not a concept"),
         ("--out c.png --concept Ball([0],-1)", "radius must be positive"),
-        ("--out c.png --degrees 0:1000000000000", "limit"),
+        ("--out c.png --degrees 0:1000000000000", "at most 2,000"),
         ("--out c.png --marginal Gaussian(1000000000)", "at most"),
         ("--out c.png --sigma -1", "sigma must be"),
+        ("--out c.png --sigma 1,two", "--sigma must be numbers"),
+        ("--out c.png --marginal stats.poisson(3)", "not a continuous distribution"),
+        ("--out c.png --marginal stats.t()", "cannot build"),
+        ("--out c.png --marginal student --degrees 9", "moment of degree 9"),
     ],
 )
 def test_bad_flags_get_one_line(flags, cause, tmp_path, monkeypatch, capsys):

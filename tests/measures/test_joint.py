@@ -115,7 +115,7 @@ def test_the_density_in_jax_is_the_one_on_the_host(marginal):
 
 
 @pytest.mark.parametrize(
-    ("marginal", "law", "tau"), [(STUDENT, stats.t(9), 0.5), (sj.Laplace(1), stats.laplace, 0.01)]
+    ("marginal", "law", "tau"), [(STUDENT, stats.t(9), 0.5), (sj.Laplace(1), stats.laplace(), 0.01)]
 )
 def test_noise_on_a_long_tail(marginal, law, tau):
     smoothed, x = sj.Smoothed(marginal, tau), np.array([0.0, 0.013, 3.0, 399 * tau, 401 * tau, 600.0])

@@ -1,12 +1,8 @@
-"""Degree against error, and the least degree that reaches an error."""
+"""Degree against error, for one noise level or several."""
 
-import bisect
-import csv
-import io
-import json
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jax.typing import ArrayLike
 
-from ...core import Estimate, as_count, as_flag, as_number, in_float64, require
-from ...core.files import write_atomically
+from ...core import Estimate, as_count, in_float64, require
 from ...core.types import Progress
 from ..best.targets import Domain, Norm, UserFunction, reduced
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, as_smoothing, is_reliable
+from .records import finite, save_rows, settings_of, swept
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUICK_TERMS = 130  # in two or more dimensions, the default sweep of best polynomials stops here
-_UNBOUNDED_SWEEP = 200  # with no proved degree to stop at, a search for the least degree stops here
 
 
 @dataclass(frozen=True)
@@ -65,12 +60,20 @@ class ErrorCurve:
         """Where the interval of an error is narrower than the error itself."""
         return {name: is_reliable(estimate) for name, estimate in self.estimates.items()}
 
-    def plot(self, ax: "Axes | None" = None, *, bounds: bool = True) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, bounds: bool = True, label: str | None = None, **style: Any
+    ) -> "Axes":
         """Draw the curves with their error bands, and mark where precision gives out.
+
+        A curve that has a label, or joins others on an Axes, takes a colour of its own, and its methods
+        differ by their markers. The limits grow to hold what was drawn before.
 
         Args:
             ax: The Axes to draw on; by default, one on a new figure.
             bounds: Whether to draw the bounds too.
+            label: The entry in the legend. By default it names the method, and the settings in which the
+                curves on the Axes differ.
+            **style: Keywords of matplotlib's ``plot``, such as ``color``, ``linestyle`` or ``marker``.
 
         Returns:
             The Axes.
@@ -81,7 +84,7 @@ class ErrorCurve:
             name: Series(self.errors[name], e.low, e.high, self.bounds[name], self.in_float64[name])
             for name, e in self.estimates.items()
         }
-        return plot_curves(self.degrees, series, norm=self.settings["norm"], bounds=bounds, ax=ax)
+        return plot_curves(ax, self.degrees, series, bounds, label, self.settings, style)
 
     def rows(self) -> list[dict[str, Any]]:
         """One record for each method and degree; a number that is unknown or infinite is None."""
@@ -96,7 +99,7 @@ class ErrorCurve:
                 "lower_bound": bound if method == "best" else unknown,
             }
             for i, degree in enumerate(self.degrees.tolist()):
-                known = {name: float(c[i]) if np.isfinite(c[i]) else None for name, c in columns.items()}
+                known = {name: finite(column[i]) for name, column in columns.items()}
                 notes = {"in_float64": bool(self.in_float64[method][i]), "evidence": estimate.evidence}
                 records.append({"method": method, "degree": degree, **known, **notes})
         return records
@@ -107,21 +110,62 @@ class ErrorCurve:
         Args:
             path: A name that ends in ``.csv`` or ``.json``. A failed write leaves the old file as it was.
         """
-        path, rows = Path(path), self.rows()
-        require(path.suffix.lower() in (".csv", ".json"), f"{path} must end in .csv or .json")
-        text = io.StringIO()
-        if path.suffix.lower() == ".json":
-            content = {"settings": self.settings, "resolution": self.resolution, "rows": rows}
-            json.dump(content, text, indent=1, allow_nan=False)
-        else:
-            writer = csv.DictWriter(text, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
-        write_atomically(path, text.getvalue())
+        save_rows(path, self.rows(), settings=self.settings, resolution=self.resolution)
 
     def __repr__(self) -> str:
         span = f"{len(self.degrees)} degrees from {self.degrees[0]} to {self.degrees[-1]}"
         return f"ErrorCurve({', '.join(self.estimates)}; {span}; {self.settings['norm']})"
+
+
+class ErrorCurves(tuple[ErrorCurve, ...]):
+    """What `error_curve` returns for a sequence of sigma or rho: a tuple with one `ErrorCurve` for each.
+
+    Examples:
+        >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
+        >>> curves = sj.error_curve(f, marginal, sigma=[0.5, 1.0], methods=["best"], degrees=[4])
+        >>> curves.values, [curve.errors["best"].round(4).tolist() for curve in curves]
+        ([0.5, 1.0], [[0.0046], [0.0004]])
+    """
+
+    @property
+    def parameter(self) -> str:
+        """Which noise was swept: ``"sigma"`` or ``"rho"``."""
+        return "rho" if "rho" in self[0].settings else "sigma"
+
+    @property
+    def values(self) -> list[float]:
+        """The noise of each curve."""
+        return [curve.settings[self.parameter] for curve in self]
+
+    def plot(
+        self, ax: "Axes | None" = None, *, bounds: bool = True, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Draw every curve on one Axes, each in a colour of its own, and return that Axes.
+
+        Args:
+            ax: The Axes; by default, one on a new figure.
+            bounds: Whether the bounds are drawn too.
+            label: Goes before the noise in each entry of the legend.
+            **style: As in `ErrorCurve.plot`.
+        """
+        for curve, value in zip(self, self.values, strict=True):
+            entry = ("" if label is None else f"{label}, ") + rf"$\{self.parameter}$ = {value:g}"
+            ax = curve.plot(ax, bounds=bounds, label=entry, **style)
+        return ax  # type: ignore[return-value]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The rows of every curve, each with its noise as a first column."""
+        pairs = zip(self, self.values, strict=True)
+        return [{self.parameter: value, **row} for curve, value in pairs for row in curve.rows()]
+
+    def save(self, path: str | Path) -> None:
+        """Write all the rows to one file, as `ErrorCurve.save` does.
+
+        Args:
+            path: Its suffix, ``.csv`` or ``.json``, chooses the format.
+        """
+        settings = self[0].settings | {self.parameter: self.values}
+        save_rows(path, self.rows(), settings=settings, resolution=max(curve.resolution for curve in self))
 
 
 @in_float64
@@ -129,8 +173,8 @@ def error_curve(
     fn: UserFunction,
     marginal: Domain,
     *,
-    sigma: float | None = None,
-    rho: float | None = None,
+    sigma: float | Sequence[float] | None = None,
+    rho: float | Sequence[float] | None = None,
     z: ArrayLike | None = None,
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
@@ -139,7 +183,7 @@ def error_curve(
     effort: float = 1.0,
     seed: int = 0,
     progress: Progress | None = None,
-) -> ErrorCurve:
+) -> ErrorCurve | ErrorCurves:
     """The error of the best polynomial, and of the paper's, at each degree.
 
     The target is x -> E f(x + sigma s) with ``sigma``, and x -> T_rho f_x(z) with ``rho``. With neither it
@@ -148,8 +192,8 @@ def error_curve(
     Args:
         fn: A concept, or any real JAX function of a (dim,) point. Proved bounds need a concept.
         marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
-        sigma: The noise of Gaussian smoothing.
-        rho: The noise of the Ornstein-Uhlenbeck operator, in place of ``sigma``.
+        sigma: The noise of Gaussian smoothing, or a sequence of them, in which 0 stands for no noise.
+        rho: The noise of the Ornstein-Uhlenbeck operator, or a sequence, in place of ``sigma``.
         z: The point at which that operator is taken; 0 by default.
         methods: Some of ``"taylor"``, ``"hermite"``, ``"chebyshev"`` and ``"best"``; by default all.
         degrees: Up to 2,000. By default they go on until the slowest method converges, within reason.
@@ -160,7 +204,8 @@ def error_curve(
         progress: Called with the work done, the total and a label.
 
     Returns:
-        The errors with their intervals and bounds, which can be plotted and saved.
+        The errors with their intervals and bounds, which can be plotted and saved; for a sequence, one
+        such curve for each noise.
 
     Examples:
         >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
@@ -168,150 +213,69 @@ def error_curve(
         >>> curve.errors["hermite"].round(4).tolist(), curve.errors["best"].round(6).tolist()
         ([0.0433, 0.0044], [0.004605, 2.8e-05])
     """
-    shifted, noise = as_smoothing(fn, sigma, rho, z)
-    comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
     require(progress is None or callable(progress), f"progress must be a function, not {progress!r}")
     require(isinstance(methods, Iterable | None), f"methods must be a list of names, not {methods!r}")
-    if methods is None:
-        methods = ALL_METHODS if noise else ["best"]
-    names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
-    require(len(names) > 0, "methods is empty")
-    for method in names:
-        comparison.check_method(method)
-    chosen = _default_degrees(comparison, names) if degrees is None else _as_degrees(degrees)
-    top = comparison.fitter.top_degree(_QUICK_TERMS if degrees is None and comparison.law.dim > 1 else np.inf)
-    if "best" in names and degrees is not None and chosen[-1] > top:
-        message = f"best polynomials are limited to degree {top} for this marginal and dimension"
-        require(len(names) > 1, message)
-        warnings.warn(f"{message}; their errors above it are NaN", stacklevel=3)
-    report, total = progress or (lambda *_: None), len(names) * len(chosen)
+    methods = [methods] if isinstance(methods, str) else methods
+    names = None if methods is None else list(dict.fromkeys(methods))
+    require(names != [], "methods is empty")
+    chosen, given = None if degrees is None else _as_degrees(degrees), {"sigma": sigma, "rho": rho}
+    sweep = swept(**given)
+    cases: list[dict[str, Any]] = [given | {sweep[0]: value} for value in sweep[1]] if sweep else [given]
+    plans = []
+    for case in cases:  # every argument is checked before any of the work
+        noises = case | {"sigma": None} if sweep and case["sigma"] == 0 else case
+        shifted, noise = as_smoothing(fn, noises["sigma"], noises["rho"], z)
+        comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
+        plans.append(_Plan(comparison, names, chosen))
+    total = sum(plan.size for plan in plans)
+    curves: list[ErrorCurve] = []
 
-    def sweep(done: int, method: str) -> Sweep:
-        report(done, total, method)
-        if method != "best":
-            return comparison.constructed(method, chosen)
-        return comparison.best(chosen, top, lambda i: report(done + i, total, f"best, degree {chosen[i]}"))
+    def tick(done: int, label: str) -> None:
+        if progress:
+            progress(sum(plan.size for plan in plans[: len(curves)]) + done, total, label)
 
-    sweeps = [sweep(i * len(chosen), method) for i, method in enumerate(names)]
-    report(total, total, "done")
-    settings = {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
-    given = {"sigma": sigma, "rho": rho, "z": z, "breaks": breaks}
-    settings |= {key: np.asarray(value, float).tolist() for key, value in given.items() if value is not None}
-    estimates, bounds, carried = (dict(zip(names, parts, strict=True)) for parts in zip(*sweeps, strict=True))
-    if lost := [name for name in names if not is_reliable(estimates[name]).any()]:
-        warnings.warn(
-            f"every error of {', '.join(lost)} is lost in rounding or sampling, and is NaN; .estimates has "
-            "the intervals. Include lower degrees, or raise effort for a concept with no closed form",
-            stacklevel=3,
-        )
-    return ErrorCurve(chosen, estimates, bounds, carried, settings, comparison.resolution)
+    for case, plan in zip(cases, plans, strict=True):
+        curves.append(plan.run(settings_of(fn, marginal, norm, seed, **case, z=z, breaks=breaks), tick))
+    tick(0, "done")
+    return ErrorCurves(curves) if sweep else curves[0]
 
 
-@in_float64
-def least_degree(
-    fn: UserFunction,
-    eps: float,
-    marginal: Domain,
-    *,
-    sigma: float | None = None,
-    rho: float | None = None,
-    z: ArrayLike | None = None,
-    method: str = "best",
-    norm: Norm = "l1",
-    breaks: ArrayLike | None = None,
-    effort: float = 1.0,
-    seed: int = 0,
-    with_error: bool = False,
-) -> Any:
-    """The least degree at which a method's error is at most ``eps``.
+class _Plan:
+    """The methods and degrees of one curve, with their defaults filled in."""
 
-    For ``"best"``, the dual bound shows that no polynomial of lower degree will do. The errors of the other
-    methods can rise before they fall, so theirs is the degree from which the error stays within ``eps``.
-    If the numbers cannot rule out a lower degree there is a warning.
+    def __init__(self, comparison: Comparison, methods: list[str] | None, degrees: np.ndarray | None) -> None:
+        self.comparison = comparison
+        self.methods = methods or (list(ALL_METHODS) if comparison.noise else ["best"])
+        for method in self.methods:
+            comparison.check_method(method)
+        self.degrees = _default_degrees(comparison, self.methods) if degrees is None else degrees
+        comparison.require_moments(int(self.degrees[-1]))
+        self.size = len(self.methods) * len(self.degrees)
+        quick = degrees is None and comparison.law.dim > 1
+        self.top = comparison.top_degree(_QUICK_TERMS if quick else np.inf)
+        if "best" in self.methods and degrees is not None and degrees[-1] > self.top:
+            message = f"best polynomials are limited to degree {self.top} for this marginal and dimension"
+            require(len(self.methods) > 1, message)
+            warnings.warn(f"{message}; their errors above it are NaN", stacklevel=4)
 
-    Args:
-        fn: As in `error_curve`.
-        eps: The error to reach.
-        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
-        sigma: As in `error_curve`.
-        rho: As in `error_curve`.
-        z: As in `error_curve`.
-        method: ``"taylor"``, ``"hermite"``, ``"chebyshev"`` or ``"best"``.
-        norm: As in `best_polynomial`.
-        breaks: As in `best_polynomial`.
-        effort: As in `error_curve`.
-        seed: As in `error_curve`.
-        with_error: Whether to return an `Estimate`, whose ``low`` is the least degree not ruled out, in
-            place of the warning.
+    def run(self, settings: dict[str, Any], tick: Callable[[int, str], None]) -> ErrorCurve:
+        comparison, degrees = self.comparison, self.degrees
 
-    Returns:
-        The degree.
+        def sweep(done: int, method: str) -> Sweep:
+            tick(done, method)
+            if method != "best":
+                return comparison.constructed(method, degrees)
+            return comparison.best(degrees, self.top, lambda i: tick(done + i, f"best, degree {degrees[i]}"))
 
-    Raises:
-        ValueError: Precision, or the limit on the degree, gives out before ``eps`` is reached.
-
-    Examples:
-        >>> sj.least_degree(lambda t: jnp.exp(-t), 1e-6, (0, 10), norm="sup")
-        12
-        >>> f = sj.Halfspace([1.0], 0.3)
-        >>> sj.least_degree(f, 1e-3, sj.UniformBall(1, 2.0), sigma=1.0, method="taylor")
-        36
-    """
-    require(0 < as_number(eps, "eps") < math.inf, f"eps must be positive and finite, not {eps}")
-    with_error = as_flag(with_error, "with_error")
-    shifted, noise = as_smoothing(fn, sigma, rho, z)
-    comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
-    comparison.check_method(method)
-    least = _least_best(comparison, eps) if method == "best" else _least_constructed(comparison, method, eps)
-    if not with_error and least.low < least.high < math.inf:
-        warnings.warn(
-            f"inconclusive: degree {least.high} reaches {eps:g}; only those below {least.low} are ruled out",
-            stacklevel=3,
-        )
-    return least if with_error else least.value
-
-
-def _least_best(comparison: Comparison, eps: float) -> Estimate:
-    fitter, top = comparison.fitter, comparison.fitter.top_degree()
-    growth = 2.0 if comparison.law.dim == 1 else 1.4
-    short, enough = -1, 0
-    fits = {0: fitter(0)}
-    if fits[0].constant and fits[0].error.value <= eps < fits[0].error.high:  # the fitter has warned
-        return Estimate(0, 0, math.inf)
-    while fits[enough].error.high > eps:
-        error = fits[enough].error
-        require(
-            enough < top and is_reliable(error),
-            f"the error is still up to {error.high:.3g} at degree {enough}, where "
-            f"{'the limit on the degree' if is_reliable(error) else 'rounding or sampling'} ends the search",
-        )
-        short, enough = enough, min(top, int(growth * enough) + 2)
-        fits[enough] = fitter(enough)
-
-    def is_enough(degree: int) -> bool:
-        fits[degree] = fitter(degree, share_up_to=max(fits))
-        return bool(fits[degree].error.high <= eps)
-
-    enough = bisect.bisect_left(range(enough), True, short + 1, key=is_enough)
-    ruled_out = max((degree for degree, fit in fits.items() if fit.lower_bound > eps), default=-1)
-    error = fits[enough].error
-    return Estimate(enough, ruled_out + 1, enough, error.evidence, error.confidence)
-
-
-def _least_constructed(comparison: Comparison, method: str, eps: float) -> Estimate:
-    proved = comparison.proved_degree(method, eps)
-    top = int(min(proved, MAX_DEGREE if proved < math.inf else _UNBOUNDED_SWEEP))
-    error, bound, _ = comparison.constructed(method, np.arange(top + 1))
-    reached = np.fmin(error.high, bound) <= eps
-    require(
-        reached.any(),
-        f"the {method} polynomial is not shown to reach {eps:g} by degree {top}: it has not converged, or "
-        "precision gives out first",
-    )
-    last = np.flatnonzero(reached)[-1]
-    low = int(np.flatnonzero(error.low[:last] > eps).max(initial=-1)) + 1
-    high = int(np.flatnonzero(~reached[:last]).max(initial=-1)) + 1
-    return Estimate(high, low, high, error.evidence, error.confidence)
+        columns = zip(*(sweep(i * len(degrees), name) for i, name in enumerate(self.methods)), strict=True)
+        estimates, bounds, carried = (dict(zip(self.methods, column, strict=True)) for column in columns)
+        if lost := [name for name in self.methods if not is_reliable(estimates[name]).any()]:
+            warnings.warn(
+                f"every error of {', '.join(lost)} is lost in rounding or sampling, and is NaN; .estimates "
+                "has the intervals. Include lower degrees, or raise effort for a concept with no closed form",
+                stacklevel=4,
+            )
+        return ErrorCurve(degrees, estimates, bounds, carried, settings, comparison.resolution)
 
 
 def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
@@ -327,6 +291,7 @@ def _default_degrees(comparison: Comparison, methods: list[str]) -> np.ndarray:
     floor = 1e-3 if comparison.sampled else 1e-12
     slowest = [comparison.proved_degree("chebyshev" if name == "best" else name, floor) for name in methods]
     top = int(min(max(slowest), 60 if comparison.alpha == math.inf else 640 if on_line else 160))
+    top = int(min(top, comparison.last_moment))
     if methods == ["best"]:
-        top = min(top, comparison.fitter.top_degree(np.inf if on_line else _QUICK_TERMS))
+        top = min(top, comparison.top_degree(np.inf if on_line else _QUICK_TERMS))
     return np.arange(0, top + 1, 1 if top <= (40 if on_line else 8) else 2)

@@ -15,7 +15,7 @@ from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
 from ..best.fitter import Fitter, check_effort, highest_degree
 from ..best.gauges import Gauge, gauge_for
-from ..best.targets import Norm, Target, UserFunction, basis_for, widened
+from ..best.targets import POWERS, Norm, Target, UserFunction, basis_for, widened
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error
 from ..constructions.translates import degree_sweep
@@ -87,6 +87,21 @@ class Comparison:
         remedy = f"the {method} polynomial approximates a smoothed function: give sigma or rho"
         require(method == "best" or self.noise > 0, remedy)
 
+    @property
+    def last_moment(self) -> float:
+        """The highest degree whose error the marginal's moments allow; often infinite."""
+        moments = self.law.moments
+        return moments if moments == np.inf else moments // POWERS[self.norm]
+
+    def require_moments(self, degree: int) -> None:
+        """Refuse a degree beyond `last_moment`; the law gives the reason."""
+        if not self.law.discrete and degree > self.last_moment:
+            self.law.span(degree * POWERS[self.norm])
+
+    def top_degree(self, max_terms: float = np.inf) -> int:
+        """The highest degree of a best polynomial, within the limits and the marginal's moments."""
+        return int(min(self.fitter.top_degree(max_terms), self.last_moment))
+
     def proved_degree(self, method: Any, eps: float) -> float:
         """The degree from which the method's error is proved to be within ``eps``; infinite if none is."""
         if self.alpha == np.inf:
@@ -146,8 +161,10 @@ class Comparison:
         if self.law.bounded:
             return self.law.farthest(np.asarray(self.concept.reduce()[1])) or 1.0
         basis = basis_for(self.law, self.norm)
-        outermost = abs(basis.family.gauss(max(degree, _LEAST_SPREAD) + 1)[0]).max()
-        return float(np.linalg.norm(basis.center) + basis.scale[0] * outermost)
+        nodes, _ = basis.family.gauss(int(min(max(degree, _LEAST_SPREAD), self.law.moments)) + 1)
+        axes = np.eye(basis.rank) if basis.frame is None else np.linalg.inv(basis.frame)
+        widest = np.linalg.norm(axes * basis.scale, 2)
+        return float(np.linalg.norm(axes @ basis.center) + widest * abs(nodes).max()) or 1.0
 
 
 def _norms(gauge: Gauge, values: Estimate, degrees: np.ndarray, target: Estimate) -> Estimate:

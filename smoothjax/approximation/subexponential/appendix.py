@@ -53,10 +53,9 @@ class AppendixBudget(Budget):
         return math.log(2) + 2 * (m * math.log(self.cut) - gammaln(m + 1)) + moments
 
     def series_error(self, terms: int) -> float:
+        log_square = np.logaddexp(self._log_cut_error(self.cut), self.log_series_errors[terms])
         with np.errstate(over="ignore"):
-            return float(
-                np.exp(np.logaddexp(self._log_cut_error(self.cut), self.log_series_errors[terms]) / 2)
-            )
+            return float(np.exp(log_square / 2))
 
     def _factor_goal(self, terms: int) -> tuple[np.ndarray, float]:
         """Delta_2 <= C^k (E|P_n - e^-t|^4 E(sum_{i < m} (T r)^i)^4)^(1/2) is to be 2 delta (page 39)."""

@@ -3,14 +3,16 @@
 from typing import Literal, NamedTuple
 
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from ..core import Module
+from ..core import Module, is_traced
 from ..core.types import AnyArray, Scalar
 from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
-from .inputs import Pool, row_blocks
+from .inputs import Pool, only_own, row_blocks
 from .kernel import draw_landmarks, lift, orthonormal_span, power
 from .scaling import Scaling, Warp
 
@@ -22,6 +24,7 @@ _SUMMARY_ENTRIES = 2**20  # means, quantiles and landmarks come from a sample of
 _SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
 _UNPENALISED_SPAN_TOLERANCE = 1e-11  # without a penalty, only rounding makes a direction useless
 _MAX_LOG_GROWTH = 200  # a term that is penalised e^200-fold is gone, and more would overflow
+_COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
 _IGNORED = 1e30  # the scale of a constant coordinate: other values there then change no prediction
 
 
@@ -34,6 +37,11 @@ class Form(NamedTuple):
     width: float = 1.0
     landmarks: int | None = None
     scaling: Scaling | None = None
+
+    @property
+    def penalised(self) -> bool:
+        """Whether there is a penalty. A traced one counts, whatever its value."""
+        return is_traced(self.penalty) or self.penalty > 0
 
 
 class Features(Module):
@@ -55,12 +63,14 @@ class Features(Module):
             return term_count(self.basis.rank, self.degree)
         return 1 + (len(self.landmarks) if self.mixing is None else self.mixing.shape[1])
 
-    @property
-    def offset(self) -> Scalar:
-        """How many times their spread the training rows lie from 0: the factor by which rounding grows."""
+    def resolved_by(self, dtype: np.dtype) -> bool | Scalar:
+        """Whether numbers of this type tell the training rows apart, however far those lie from 0."""
         if self.warp is None:
-            return (abs(self.basis.center) / self.basis.scale).max()
-        return (abs(self.warp.knots[0]) * self.warp.slopes).max()
+            spreads_from_zero = abs(self.basis.center) / self.basis.scale
+        else:
+            spreads_from_zero = abs(self.warp.knots[0]) * self.warp.slopes
+        rounding = float(jnp.finfo(dtype).eps) if jnp.issubdtype(dtype, jnp.floating) else 0.0
+        return dtype.itemsize == 8 or spreads_from_zero.max() * rounding < _COARSEST_INPUT
 
     def __call__(self, x: Float[AnyArray, "*batch dim"]) -> Float[AnyArray, "*batch terms"]:
         warped = project(x, self.warp, None)
@@ -77,10 +87,13 @@ class Features(Module):
         """The same function with ``mixing`` folded into the coefficients."""
         if self.mixing is None:
             return self, coef
-        return self.replace(mixing=None), np.concatenate([coef[:1], self.mixing @ coef[1:]])
+        return self.replace(mixing=None), namespace(coef).concatenate([coef[:1], self.mixing @ coef[1:]])
 
     def combine(self, X: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        """``self(X) @ coef`` on the host, block by block."""
+        """``self(X) @ coef``; on the host, block by block."""
+        if is_traced(self, X, coef):
+            with jax.default_matmul_precision("highest"):
+                return self(X) @ coef
         return np.concatenate([self(block) @ coef for block in row_blocks(X, self.terms)])
 
 
@@ -103,24 +116,25 @@ def build_features(
     warp: Warp | None,
     frame: np.ndarray | None,
     rng: np.random.Generator,
-    pool: Pool = np.asarray,
+    pool: Pool = only_own,
 ) -> tuple[Features, np.ndarray]:
     """The terms suited to these rows, and how heavily each is penalised for a penalty of 1."""
-    if form.landmarks is None and not form.penalty:
+    if form.landmarks is None and not form.penalised:
         return Features(warp, _box_basis(X, warp, frame, pool), form.degree), np.zeros(1)
-    points = project(pool(np.asarray(X[summary_indices(X)], np.float64)), warp, frame)
+    summary = X[summary_indices(X)]
+    points = project(summary * 1.0 if is_traced(X) else pool(np.asarray(summary, np.float64)), warp, frame)
     center, spread = center_and_spread(points)
     if form.landmarks is None:
-        basis = Basis(HERMITE, center, np.where(spread > 0, spread, _IGNORED), frame)
+        basis = Basis(HERMITE, center, namespace(spread).where(spread > 0, spread, _IGNORED), frame)
         degrees = term_degrees(len(center), form.degree)
         growth = np.exp(np.minimum(degrees * np.log1p(form.width**2), _MAX_LOG_GROWTH))
         return Features(warp, basis, form.degree), np.where(degrees > 0, growth, 0.0)
     scale = np.hypot.reduce(spread) * form.width * np.sqrt(max(form.degree, 1))
     basis = Basis(HERMITE, center, np.where(spread > 0, scale, _IGNORED), frame)
     drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
-    tolerance = _SPAN_TOLERANCE if form.penalty else _UNPENALISED_SPAN_TOLERANCE
+    tolerance = _SPAN_TOLERANCE if form.penalised else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
-    if not form.penalty:
+    if not form.penalised:
         # The intercept replaces its own interpolant, from which it may differ only by rounding.
         interpolant = mixing.T @ power(lift(drawn[kept])[:, :1], form.degree % 2)
         mixing = mixing @ np.linalg.qr(interpolant, mode="complete")[0][:, 1:]
@@ -129,15 +143,18 @@ def build_features(
 
 def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool: Pool) -> Basis:
     """Legendre polynomials on the smallest box around every row."""
+    xp = namespace(X, frame)
     blocks = (project(block, warp, frame) for block in row_blocks(X))
-    corners = pool(np.concatenate([[points.min(axis=0), points.max(axis=0)] for points in blocks]))
+    corners = pool(xp.concatenate([xp.stack([points.min(axis=0), points.max(axis=0)]) for points in blocks]))
     low, high = corners.min(axis=0), corners.max(axis=0)
-    return Basis(LEGENDRE, low / 2 + high / 2, np.where(low < high, high / 2 - low / 2, _IGNORED), frame)
+    return Basis(LEGENDRE, low / 2 + high / 2, xp.where(low < high, high / 2 - low / 2, _IGNORED), frame)
 
 
 def center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Means and standard deviations, safe from overflow, and exactly 0 for a constant coordinate."""
+    xp = namespace(points)
     shifted = points - points[0]
-    extent = np.abs(shifted).max(axis=0)
-    unit = shifted / np.where(extent > 0, extent, 1)
-    return points[0] + extent * unit.mean(axis=0), extent * unit.std(axis=0)
+    extent = abs(shifted).max(axis=0)
+    unit = shifted / xp.where(extent > 0, extent, 1)
+    variance = xp.where(extent > 0, unit.var(axis=0), 1)  # the square root has no slope at 0
+    return points[0] + extent * unit.mean(axis=0), extent * xp.sqrt(variance)

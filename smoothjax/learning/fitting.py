@@ -7,12 +7,13 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
-from ..core import as_count, as_number, as_parameter, require, warn_unused
+from ..core import as_count, as_number, as_parameter, is_traced, require, warn_unused
 from ..core.types import Progress
 from ..polynomials import term_count
 from ..polynomials.indices import MAX_TERMS
@@ -26,11 +27,24 @@ from .shards import read_shards
 from .subspace import MAX_DIRECTIONS, growing_frames
 from .training import train, warn_of_faults
 
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
 _MAX_PROJECTION_ENTRIES = 2**26  # half a gigabyte
 _DEFAULT_EPS = 0.1
 _REMEDY_FOR_CONSTANT = (
     "try a higher degree, loss='hinge' for a rare class, scaling='robust' for far rows, or learn"
 )
+_ROWS = ("X", "y", "sample_weight")
+_READ_BY_OPTION = {
+    "scaling": ("X",),
+    "sigma": ("X",),
+    "margin": ("X",),
+    "landmarks": ("X", "projection"),
+    "subspace": _ROWS,
+    "delta": (*_ROWS, "projection", "penalty"),
+    "mesh": (*_ROWS, "projection", "penalty"),
+}
 _MAX_PENALTY = 1e200  # times the growth with degree, it must stay finite
 
 
@@ -59,10 +73,14 @@ def fit(
     time_limit: float | None = None,
     progress: Progress | None = None,
     mesh: Mesh | None = None,
+    optimizer: "GradientTransformation | None" = None,
+    exact: bool = True,
 ) -> Model:
     """Minimise sum_i |y_i - p(x_i)| exactly, over polynomials of a degree; then cut p where it errs least.
 
     Without options this is the paper's algorithm. It warns if the fit is constant or has no certificate.
+    It works under jit, vmap and grad in X, y, ``sample_weight``, ``penalty`` and a ``projection`` matrix.
+    A traced y must be +-1. Bad traced input gives NaN, with ``solution.optimal`` false.
 
     Args:
         X: finite numbers (rows, features): an array, a data frame or a memory map. A vector is one feature.
@@ -94,6 +112,8 @@ def fit(
         progress: called with (done, total, label) by each call of ``solve_l1``.
         mesh: the devices to solve on. If it spans processes, each passes its own rows and the same options,
             and all get the same model.
+        optimizer: an optax optimiser for the smoothed phase of ``solve_l1``, which the exact phase follows.
+        exact: False stops after the smoothed phase; ``solution.gap`` then says how far from optimal it is.
 
     Returns:
         The classifier, with the solver's certificate as its ``solution``.
@@ -114,6 +134,17 @@ def fit(
     sharded = isinstance(mesh, Mesh) and mesh.is_multi_process
     if sharded and any(option is not None for option in (landmarks, subspace, sigma, margin, delta)):
         raise ValueError("landmarks, subspace, sigma, margin and delta need every row in one process")
+    data = {"X": X, "y": y, "sample_weight": sample_weight, "projection": projection, "penalty": penalty}
+    _check_traced(
+        data,
+        scaling=scaling,
+        landmarks=landmarks,
+        subspace=subspace,
+        sigma=sigma,
+        margin=margin,
+        delta=delta,
+        mesh=mesh,
+    )
     rng = np.random.default_rng(as_count(seed, "seed"))
     read = functools.partial(read_rows, X, y, sample_weight, feature_names)
     sample = read_shards(read, class_weight) if sharded else read().classified(class_weight)
@@ -123,7 +154,9 @@ def fit(
     form = Form(
         degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
         loss,
-        as_number(penalty, "penalty", 0, _MAX_PENALTY),
+        as_parameter(penalty, "penalty", 0)
+        if is_traced(penalty)
+        else as_number(penalty, "penalty", 0, _MAX_PENALTY),
         as_between(width, "width", 1e-6, 1e6),
         None if landmarks is None else as_count(landmarks, "landmarks", 1),
         scaling,
@@ -132,11 +165,12 @@ def fit(
     _check_size(form, rank, len(sample.codes))
     if degree is not None and eps != _DEFAULT_EPS:
         warn_unused("without sigma or margin", eps=eps)
-    if form.width != 1 and not form.penalty and landmarks is None:
+    if form.width != 1 and not form.penalised and landmarks is None:
         warn_unused("without a penalty or landmarks", width=width)
     if origin is None:
         warn_unused(f"unless it is below the number of features, {rank}", subspace=subspace)
     options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
+    options |= {"optimizer": optimizer, "exact": exact}
 
     def fit_part(part: Sample) -> Model:
         warp, frame = None, matrix
@@ -156,8 +190,17 @@ def fit(
         reason = {"sigma": sigma} if margin is None else {"margin": margin}
         recorded = {name: float(value or 0) for name, value in (reason | {"eps": eps}).items()}
         model = dataclasses.replace(model, settings=model.settings | recorded)
-    warn_of_faults(model, _REMEDY_FOR_CONSTANT)
+    if not is_traced(data):
+        warn_of_faults(model, _REMEDY_FOR_CONSTANT)
     return model
+
+
+def _check_traced(data: dict[str, object], **options: object) -> None:
+    """Refuse an option that makes a discrete choice from data that is traced."""
+    for option, names in _READ_BY_OPTION.items():
+        for name in names:
+            if options[option] is not None and is_traced(data[name]):
+                raise ValueError(f"{option} needs a concrete {name}: under jit, vmap or grad, leave it out")
 
 
 def _plan_projection(
@@ -170,9 +213,11 @@ def _plan_projection(
         return "random", as_count(projection, "projection", most=_MAX_PROJECTION_ENTRIES // dim), None
     if projection is None or isinstance(projection, numbers.Number):
         return None, dim, None
-    matrix = np.asarray(as_parameter(projection, "projection", 2), np.float64)
-    if not len(matrix) or matrix.shape[1] != dim or not np.isfinite(matrix).all():
-        raise ValueError(f"projection must be a finite (k, {dim}) matrix, but has shape {matrix.shape}")
+    matrix = as_parameter(projection, "projection", 2)
+    matrix = matrix if is_traced(matrix) else np.asarray(matrix, np.float64)
+    fault = f"projection must be a finite (k, {dim}) matrix, but has shape {matrix.shape}"
+    require(len(matrix) > 0 and matrix.shape[1] == dim, fault)
+    require(abs(matrix) < np.inf, fault)
     return "given", len(matrix), matrix
 
 

@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import as_number, require
+from ..core import as_number, is_traced, require
 from ..core.blocks import block_size, spans
 from ..core.types import Progress
+from ..polynomials.algebra import namespace
 from .names import column_names, read_feature_names
 
 Pool = Callable[[np.ndarray], np.ndarray]
@@ -19,11 +20,20 @@ ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
 MAX_CLASSES = 100
 _MOST_FRACTIONAL_CLASSES = 20  # half stars and grades are fewer; more are measurements
+_NO_CLASS = -1
 _FEW_CLASSES = 10  # so few say nothing about the kind of label, even with one row each
 
 
+def only_own(rows: np.ndarray) -> np.ndarray:
+    """The pool of a process that holds every row."""
+    return rows
+
+
 class Sample(NamedTuple):
-    """Checked training data. ``X`` is the caller's own array, or memory map, wherever that is possible."""
+    """Checked training data. ``X`` is the caller's own array, or memory map, wherever that is possible.
+
+    In ``fit``, X, the codes and the weights may be traced. Their values are then checked by the solver.
+    """
 
     X: np.ndarray
     codes: np.ndarray  # each row's place in classes
@@ -32,7 +42,7 @@ class Sample(NamedTuple):
     feature_names: tuple[str, ...] | None
     # Where other processes hold further rows: X's place among the codes, and a way to join arrays of rows.
     own: slice = slice(None)
-    pool: Pool = np.asarray
+    pool: Pool = only_own
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
@@ -44,7 +54,9 @@ class Sample(NamedTuple):
         return range(1, 2) if len(self.classes) == 2 else range(len(self.classes))
 
     def signs(self, positive: int) -> np.ndarray:
-        return np.where(self.codes == positive, 1.0, -1.0)
+        """+1 for the rows of one class and -1 for the rest; NaN for a traced label that is no class."""
+        xp = namespace(self.codes)
+        return xp.where(self.codes == positive, 1.0, xp.where(self.codes == _NO_CLASS, np.nan, -1.0))
 
     def stratified_order(self, rng: np.random.Generator) -> np.ndarray:
         """The rows in random order within each class, so that dealing them out in turn gives even folds."""
@@ -70,8 +82,12 @@ class Rows(NamedTuple):
 
     def classified(self, class_weight: ClassWeight) -> Sample:
         """The sample, with its classes found and their weights applied."""
-        classes = _classes(self.labels)
-        codes = np.searchsorted(classes, self.labels).astype(np.int8)
+        if is_traced(self.labels):
+            classes = np.array([-1, 1])
+            codes = namespace(self.labels).select([self.labels == -1, self.labels == 1], [0, 1], _NO_CLASS)
+        else:
+            classes = _classes(self.labels)
+            codes = np.searchsorted(classes, self.labels).astype(np.int8)
         weights = _with_class_weights(self.weights, class_weight, classes, codes)
         return Sample(self.X, codes, classes, weights, self.names)
 
@@ -85,7 +101,8 @@ def read_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, names: Sequ
     require(rows.shape[1] > 0, "X has no columns")
     names = read_feature_names(X, names, rows.shape[1])
     labels = _read_labels(y, len(rows))
-    check_finite(rows, names)
+    if not is_traced(rows):
+        check_finite(rows, names)
     weights = None if weights is None else _as_weights(weights, "sample_weight", len(rows))
     return Rows(rows, names, labels, weights)
 
@@ -95,7 +112,7 @@ def as_numbers(X: ArrayLike) -> np.ndarray:
     require(not hasattr(X, "toarray"), "X is a sparse matrix; pass X.toarray()")
     require(not _is_masked(X), "X has masked entries; fill them, or leave out their rows")
     try:
-        array = np.asarray(X)
+        array = _as_array(X)
     except ValueError:
         raise ValueError("the rows of X have different lengths") from None
     if array.dtype.kind in "biuf":
@@ -123,6 +140,8 @@ def as_progress(progress: Progress | None) -> Progress | None:
 
 def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:
     """Float64 blocks of rows, small enough that ``width`` numbers for each row take little memory."""
+    if is_traced(X):
+        return iter([X * 1.0])
     return (np.asarray(X[span], np.float64) for span in spans(len(X), block_size(max(width, X.shape[1]))))
 
 
@@ -133,6 +152,11 @@ def check_finite(X: np.ndarray, names: tuple[str, ...] | None) -> None:
             row, column = np.argwhere(~np.isfinite(X[span]))[0] + (span.start, 0)
             kind = "NaN" if np.isnan(X[row, column]) else "infinity"
             raise ValueError(f"X has {kind} at {_place((row, column), names)}")
+
+
+def _as_array(values: ArrayLike, dtype: type | None = None) -> np.ndarray:
+    """A NumPy array, or a JAX array if the values are traced."""
+    return namespace(values).asarray(values, dtype) if is_traced(values) else np.asarray(values, dtype)
 
 
 def _is_masked(values: object) -> bool:
@@ -161,13 +185,13 @@ def _is_missing(label: object) -> bool:
 
 def _read_labels(y: ArrayLike, rows: int) -> np.ndarray:
     require(not _is_masked(y), "y has masked labels; leave out their rows")
-    labels = np.asarray(y)
+    labels = _as_array(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(_is_missing, y)):
         labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     require(labels.ndim == 1, f"y must hold one label for each row, but has shape {labels.shape}")
     require(len(labels) == rows, f"the lengths differ: X has {rows:,} rows, but y has {len(labels):,} labels")
-    if labels.dtype.kind in "OfcmM":
+    if labels.dtype.kind in "OfcmM" and not is_traced(labels):
         bad = [_is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
         row = np.argmax(bad)
         require(not bad[row], f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}")
@@ -202,15 +226,23 @@ def _with_class_weights(
 ) -> np.ndarray | None:
     if weights is None and class_weight is None:
         return None
+    xp = namespace(weights, codes)
     weights = np.ones(len(codes)) if weights is None else weights
+
+    def class_totals() -> np.ndarray:
+        return xp.stack([xp.where(codes == code, weights, 0).sum() for code in range(len(classes))])
+
     if isinstance(class_weight, Mapping):
-        weights = weights * _class_factors(class_weight, classes)[codes]
+        require(
+            not is_traced(list(class_weight.values())), "class_weight cannot be traced; sample_weight can"
+        )
+        weights = weights * xp.asarray(_class_factors(class_weight, classes))[codes]
     elif class_weight is not None:
         if str(class_weight) != "balanced":
             raise ValueError(f"class_weight must be 'balanced' or a dict of labels, not {class_weight!r}")
-        totals = np.bincount(codes, weights)
-        weights = weights * totals.mean() / np.where(totals > 0, totals, 1)[codes]
-    weighted_classes = np.count_nonzero(np.bincount(codes, weights))
+        totals = class_totals()
+        weights = weights * totals.mean() / xp.where(totals > 0, totals, 1)[codes]
+    weighted_classes = xp.count_nonzero(class_totals())
     require(weighted_classes > 0, "every weight is zero")
     require(weighted_classes > 1, "only one class has any weight; at least two are needed")
     return weights
@@ -232,10 +264,10 @@ def _class_factors(class_weight: Mapping[Any, float], classes: np.ndarray) -> np
 
 def _as_weights(values: ArrayLike, name: str, count: int) -> np.ndarray:
     try:
-        weights = np.asarray(values, np.float64)
+        weights = _as_array(values, float)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must hold numbers") from None
     require(weights.shape == (count,), f"{name} must have shape ({count},), but has shape {weights.shape}")
-    for place in np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
+    for place in () if is_traced(weights) else np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
         raise ValueError(f"{name} must be finite and not negative, but entry {place} is {weights[place]}")
     return weights

@@ -19,8 +19,6 @@ from .summary import summarise
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
-
 
 class Model(Record):
     """The classifier that ``fit``, ``learn`` and ``load`` return: ``classes[1]`` where p(x) > threshold.
@@ -125,7 +123,7 @@ class Model(Record):
             points = points[..., None]
         if points.shape[-1:] != (self.dim,):
             raise ValueError(f"the model takes {self.dim} feature(s) a row, but X has shape {points.shape}")
-        if isinstance(X, jax.Array) and not self._resolves(X.dtype):
+        if isinstance(X, jax.Array) and not self._features.resolved_by(X.dtype):
             raise PrecisionError(f"{X.dtype} cannot resolve features this far from 0; use NumPy's float64")
         check_finite(points.reshape(-1, self.dim), self.feature_names)
         return points
@@ -146,12 +144,7 @@ class Model(Record):
         features, coef = jax.tree.map(lambda a: jnp.asarray(a, points.dtype), (self._features, self._coef))
         with jax.default_matmul_precision("highest"):
             scores = features(points) @ coef - self.threshold
-        return scores * jnp.where(self._resolves(points.dtype), 1, jnp.nan).astype(scores.dtype)
-
-    def _resolves(self, dtype: np.dtype) -> bool | AnyArray:
-        """Whether numbers of this type tell the training rows apart."""
-        rounding = float(jnp.finfo(dtype).eps) if jnp.issubdtype(dtype, jnp.floating) else 0.0
-        return dtype.itemsize == 8 or self._features.offset * rounding < _COARSEST_INPUT
+        return scores * jnp.where(self._features.resolved_by(points.dtype), 1, jnp.nan).astype(scores.dtype)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -5,13 +5,13 @@ what is left of the labels; then optax's L-BFGS trains all of them together with
 gradient is written out in NumPy, because compiling it for each shape would take longer than the training.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import expit
 
-from ..core import in_float64, require
-from ..solver.directions import lbfgs
+from ..core import require
+from .descent import descend
 from .features import center_and_spread
 from .kernel import draw_landmarks, lift, orthonormal_span, power, slopes
 
@@ -21,8 +21,6 @@ _DEGREE = 4  # of the polynomial trained with the directions: enough for an XOR,
 _PENALTY = 0.1  # on that polynomial, so that separable rows do not send it to infinity
 _FLIP_RATE = 0.1  # bounds the loss of a row, so that wrong labels far from the boundary pull on nothing
 _STEPS = 60  # of L-BFGS for each direction; the next direction trains the earlier ones further
-_DECREASE, _FLATTENING = 1e-4, 0.9  # Wolfe's conditions on a step, at their customary values
-_TRIALS = 12  # of a step's length; if none passes, only rounding is left to gain
 
 
 def whitener(points: np.ndarray) -> np.ndarray:
@@ -107,27 +105,4 @@ def _train(
         return loss, np.append(mixing.T @ (kernel.T @ push) + decay * now, turn), unit, scores
 
     first = np.append(coef, frame * np.sqrt(0.3 * weights.sum()))
-    return evaluate(_descend(lambda flat: evaluate(flat)[:2], first))[2:]
-
-
-@in_float64
-def _descend(evaluate: Callable[[np.ndarray], tuple[float, np.ndarray]], position: np.ndarray) -> np.ndarray:
-    """Follow optax's directions down a function that returns its value and gradient."""
-    next_direction = lbfgs(len(position))
-    value, gradient = evaluate(position)
-    for _ in range(_STEPS):
-        direction = next_direction(position, gradient)
-        slope, too_short, length, too_long = gradient @ direction, 0.0, 1.0, np.inf
-        for _ in range(_TRIALS):
-            new_value, gradient = evaluate(position + length * direction)
-            if not new_value <= value + _DECREASE * length * slope:
-                too_long = length
-            elif gradient @ direction < _FLATTENING * slope:
-                too_short = length
-            else:
-                break
-            length = min(2 * length, (too_short + too_long) / 2)
-        else:
-            return position + too_short * direction
-        position, value = position + length * direction, new_value
-    return position
+    return evaluate(descend(lambda flat: evaluate(flat)[:2], first, _STEPS))[2:]

@@ -87,7 +87,7 @@ def error_rate(model: Model, sample: Sample) -> float:
 def warn_of_faults(model: Model, remedy_for_constant: str) -> None:
     """Warn the caller of ``fit`` or ``learn`` about a missing certificate or a useless classifier."""
     worst = max(model._solutions, key=lambda solution: (solution.status != "optimal", solution.gap))
-    if worst.status != "optimal":
+    if worst.status not in ("optimal", "smoothed"):
         remedy = _REMEDIES.get(worst.status, "lower the degree, or add scaling='robust' or a penalty")
         fault = f"the fit is not proved optimal ({worst.status}), with a relative gap of {worst.gap:.2g}"
         warnings.warn(f"{fault}; to close the gap, {remedy}", stacklevel=3)

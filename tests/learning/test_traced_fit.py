@@ -23,7 +23,10 @@ fit_all = jax.jit(jax.vmap(lambda X, y: sj.fit(X, y, 2)))
 def test_mapped_fits_equal_looped_ones_and_are_whole_models(tmp_path):
     models = fit_all(Xs, ys)
     for place in range(3):
-        mapped, looped = jax.tree.map(lambda leaf, at=place: leaf[at], models), sj.fit(Xs[place], ys[place], 2)
+        mapped, looped = (
+            jax.tree.map(lambda leaf, at=place: leaf[at], models),
+            sj.fit(Xs[place], ys[place], 2),
+        )
         assert mapped.solution.objective == pytest.approx(looped.solution.objective, rel=1e-9)
         assert mapped.training_error == pytest.approx(looped.training_error)
         assert mapped.decision_function(probes) == pytest.approx(looped.decision_function(probes), abs=1e-7)

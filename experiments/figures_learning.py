@@ -1,6 +1,8 @@
 """The pictures about the paper's learner, on a wedge in the unit disc with a tenth of the labels flipped."""
 
+import jax
 import numpy as np
+import optax
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -65,3 +67,46 @@ def boundaries() -> Figure:
 def _draw(ax: Axes, x: list[int], runs: list[list[float]], index: int, label: str) -> None:
     ax.plot(x, np.mean(runs, axis=1), marker=MARKERS[index], color=COLOURS[index], label=label)
     ax.fill_between(x, np.min(runs, axis=1), np.max(runs, axis=1), color=COLOURS[index], alpha=0.2, lw=0)
+
+
+def sample_weights() -> Figure:
+    """The example of docs/differentiating-fit.md: optax learns the weights of rows through ``fit``."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (360, 2))
+    truth = np.where(np.hypot(*X.T) < 0.8, 1.0, -1.0)
+    flipped = rng.random(300) < 0.3
+    X, y, X_trusted, y_trusted = X[:300], np.where(flipped, -truth[:300], truth[:300]), X[300:], truth[300:]
+
+    def fitted(logits: jax.Array) -> sj.Model:
+        return sj.fit(X, y, 2, sample_weight=jax.nn.sigmoid(logits), penalty=30.0, threshold=0.0)
+
+    @jax.jit
+    @jax.grad
+    def slope(logits: jax.Array) -> jax.Array:
+        return jax.nn.softplus(-4 * y_trusted * fitted(logits).decision_function(X_trusted)).mean()
+
+    optimizer, path = optax.adam(0.3), [jax.numpy.zeros(300)]
+    state = optimizer.init(path[0])
+    for _ in range(40):
+        step, state = optimizer.update(slope(path[-1]), state)
+        path.append(path[-1] + step)
+    weights = np.asarray(jax.nn.sigmoid(np.stack(path)))
+
+    figure, (by_step, plane) = pyplot.subplots(1, 2, figsize=(6.8, 3.1))
+    for index, (rows, label) in enumerate([(~flipped, "right label"), (flipped, "flipped label")]):
+        by_step.plot(weights[:, rows].mean(axis=1), color=COLOURS[index], label=label)
+        middle = np.quantile(weights[:, rows], [0.25, 0.75], axis=1)
+        by_step.fill_between(range(len(path)), *middle, color=COLOURS[index], alpha=0.2, lw=0)
+        plane.scatter(*X[rows].T, s=1 + 16 * weights[-1, rows], color=COLOURS[index], lw=0)
+    by_step.set(xlabel="step of Adam", ylabel="weight", ylim=(0, 1), title="Mean and quartiles")
+    by_step.legend()
+    grid = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 300)]), axis=-1)
+    for logits, dashes, label in [(path[0], ":", "equal"), (path[-1], "-", "learned")]:
+        scores = fitted(logits).decision_function(grid)
+        wrong = np.mean((scores > 0) != (np.linalg.norm(grid, axis=-1) < 0.8))
+        plane.contour(*grid.T, scores.T, [0], colors="black", linestyles=dashes, linewidths=1)
+        plane.plot([], [], dashes, color="black", lw=1, label=f"{label} weights:\n{wrong:.1%} wrong")
+    plane.add_patch(pyplot.Circle((0, 0), 0.8, color="0.92", zorder=0, label="true class"))
+    plane.set(aspect="equal", title="Rows, sized by final weight", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    plane.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure

@@ -21,6 +21,7 @@ FIGURES = {
     "degree-sigma": approximation.degree_sigma,
     "learning-curves": learning.learning_curves,
     "boundaries": learning.boundaries,
+    "sample-weights": learning.sample_weights,
 }
 STYLE = {  # for a column of 3.4 inches
     "font.size": 8,

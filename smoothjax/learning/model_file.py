@@ -84,10 +84,10 @@ def _encode(model: Record) -> Json:
         "degree": features.degree,
         "landmarks": None if features.landmarks is None else features.landmarks.tolist(),
         "coef": model._coef.reshape(features.terms, -1).T.tolist(),
-        "threshold": model.threshold,
+        "threshold": float(model.threshold),
         "settings": model.settings,
         "certificates": list(map(_encode_certificate, model._solutions)),
-        "training_error": model.training_error,
+        "training_error": float(model.training_error),
         "held_out_error": error and {name: getattr(error, name) for name in _ESTIMATE_NUMBERS},
         "metadata": model.metadata,
     }

@@ -27,6 +27,8 @@ def summarise(model: Record) -> str:
     features = model._features
     size = f"{features.terms:,} terms" if features.landmarks is None else f"{features.terms - 1:,} landmarks"
     penalty = f"penalty {settings['penalty']:.3g}" if settings["penalty"] else "no penalty"
+    if settings["penalty"] is None:
+        penalty = "a traced penalty"
     if settings["penalty"] or features.landmarks is not None:
         penalty += f", width {settings['width']:.3g}"
     projection = _PROJECTIONS[settings["projection"]].format(k=features.basis.rank)

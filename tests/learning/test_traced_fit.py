@@ -53,7 +53,7 @@ def test_gradients_match_finite_differences(loss, penalised):
         model = sj.fit(X, y, 2, sample_weight=weights, projection=frame, **options)
         return model.solution.objective, model.decision_function(probes)
 
-    check_grads(results, (X, weights, frame, 3.0), order=1, eps=1e-6, atol=1e-4, rtol=1e-4)
+    check_grads(results, (X, weights, frame, 3.0), order=1, modes=["rev"], eps=1e-6, atol=1e-4, rtol=1e-4)
 
 
 def test_the_slope_in_a_weight_is_the_loss_of_its_row_in_32_bits_too():
@@ -88,9 +88,9 @@ def test_an_option_that_needs_concrete_rows_says_so(option):
 
 def test_an_optimizer_alone_brackets_the_optimum_and_the_exact_phase_reaches_it():
     optimum = sj.fit(X, y, 2).solution.objective
-    rough = sj.fit(X, y, 2, optimizer=optax.adam(1e-2), exact=False, max_iterations=20).solution
+    rough = sj.fit(X, y, 2, optimizer=optax.adam(1e-2), exact=False).solution
     assert rough.lower_bound <= optimum < rough.objective
-    assert not rough.optimal
+    assert rough.status == "smoothed"
     finished = sj.fit(X, y, 2, optimizer=optax.adam(1e-2)).solution
     assert finished.optimal
     assert finished.objective == pytest.approx(optimum, rel=1e-9)

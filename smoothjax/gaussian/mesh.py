@@ -13,7 +13,7 @@ from jax import Array
 from jax.lax import stop_gradient
 from jaxtyping import PyTree
 
-from ..core.workarounds import only_if, project
+from ..core.workarounds import only_if, project, unshared
 from ..polynomials import LEGENDRE
 from .changes import FLICKER, IDLE
 from .normal import Measured, density, hermite_values, rounding_unit
@@ -97,7 +97,9 @@ def refine(
         weights *= jnp.exp(-((t - IDLE) ** 2) / (2 * plan.variance))  # off centre: an odd integrand shows
         values, sizes, notes = integrand(t)
         terms = weights * values
-        row = jnp.stack([jnp.abs(project(_LAST_TERMS, terms)).sum(), terms.sum(), jnp.sum(weights * sizes)])
+        row = jnp.stack(
+            [jnp.abs(project(unshared(_LAST_TERMS), terms)).sum(), terms.sum(), jnp.sum(weights * sizes)]
+        )
         sums = sums.at[0, worst].set(jnp.inf).at[:, new].set(jnp.where(jnp.isfinite(row), row, 0))
         kept = jax.tree.map(lambda table, note: table.at[new].set(note), kept, notes)
         return Mesh(low, high, used + splits, kept), sums
@@ -112,7 +114,7 @@ def refine(
 
 def panel(low: Array, high: Array) -> tuple[Array, Array]:
     """The nodes and weights of a panel."""
-    return low + (high - low) * jnp.asarray(_SHARES), (high - low) * jnp.asarray(_WEIGHTS)
+    return low + (high - low) * unshared(_SHARES), (high - low) * unshared(_WEIGHTS)
 
 
 def hermite_moments(
@@ -136,12 +138,13 @@ def hermite_moments(
         kernel = hermite_values(density(z) / ratio, z, 1.0, shape[0])
         total = project(kernel * weights, values)
         t, weights, values, kernel = stop_gradient((t, weights, values, kernel))
-        unresolved = jnp.abs(project(jnp.asarray(_LAST_TERMS)[:, None] * weights * kernel, values)).sum(0)
+        unresolved = jnp.abs(project(unshared(_LAST_TERMS)[:, None] * weights * kernel, values)).sum(0)
         # Rounding moves the ends of a panel, where its nodes crowd; and what lies beyond the span is lost.
         moved = (blur + FLICKER * rounding_unit() * jnp.abs(t)) / 8 * (weights > 0)
         doubts = moved + 8 * rounding_unit() * weights + 4 * (jnp.abs(t) > 0.999 * span)
         errors = doubts[:, None] * jnp.abs(values) + weights[:, None] * stop_gradient(errors)
-        return total, unresolved + project(jnp.abs(kernel), errors)
+        underflow = jnp.finfo(t.dtype).tiny * jnp.abs(values).sum(0)
+        return total, unresolved + project(jnp.abs(kernel), errors) + underflow
 
     def add(sums: Measured, slot: tuple[Array, ...]) -> tuple[Measured, None]:
         part = jax.checkpoint(lambda: only_if(slot[0] < mesh.used, lambda: on_slot(slot[1:]), zeros))()

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
@@ -23,8 +22,7 @@ from .motion import NEAR_ZERO, pick
 from .normal import PEAK, Measured, rounding_unit
 from .traced import HINTS, KINKS, LEVELS, Program
 
-# Across and along the lines of the plane. The angle is one that no boundary is likely to have.
-TURN = np.array([[-math.sin(0.6103), math.cos(0.6103)], [math.cos(0.6103), math.sin(0.6103)]])
+_ANGLE = 0.6103  # of the lines in the plane: one that no boundary is likely to have
 TILE_ORDER = 32  # moments on each axis that carry a value 1.5 standard deviations from their centre
 _SIGNPOSTS = LEVELS | HINTS | KINKS
 _BLIND_PANELS = 240  # on the line, for a function that hides its comparisons
@@ -57,6 +55,11 @@ class Blur(NamedTuple):
         return FLICKER * rounding_unit() * jnp.abs(self.center).max() / self.scale
 
 
+def turn() -> Array:
+    """The directions across and along the lines of the plane, as rows."""
+    return jnp.array([[-math.sin(_ANGLE), math.cos(_ANGLE)], [math.cos(_ANGLE), math.sin(_ANGLE)]])
+
+
 def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
     """E f(center + scale z) h_n(z) for n below ``count``, in one dimension."""
     panels = max(_BLIND_PANELS if f.hides_levels else 24, math.ceil(4 * count**0.5))
@@ -70,7 +73,7 @@ def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
 
 
 def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool = True) -> Moments:
-    """E f(center + scale z) h_a(TURN[0] @ z) h_b(TURN[1] @ z) for a and b below ``count``.
+    """E f(center + scale z) h_a(turn()[0] @ z) h_b(turn()[1] @ z) for a and b below ``count``.
 
     Unless the mesh is ``wide``, the high moments are good only for values near the centre.
     """
@@ -78,8 +81,8 @@ def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool
     variance, searched = (2.0, 11.5) if wide else (1.25, 8)
     inner = Plan(12, panels, 24, 1e-10, variance, searched, cells=128, breaks=64)
     outer = Plan(12, panels, 56, 1e-9, variance, searched, cells=64, breaks=64)
-    (g, base, shift, ratio), (aside, step) = _anchored(f, center, scale), jnp.asarray(TURN)
-    fixed, shift = stop_gradient(g), project(TURN, shift)
+    (g, base, shift, ratio), (aside, step) = _anchored(f, center, scale), turn()
+    fixed, shift = stop_gradient(g), project(turn(), shift)
 
     def order_of_breaks(u: Array) -> Array:
         return _breaks(fixed, u * aside, jnp.stack([step, aside]), inner, exactly=False).trail

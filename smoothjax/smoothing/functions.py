@@ -17,7 +17,7 @@ from ..core.types import Points, Scalar
 from ..core.workarounds import differentiable_if, only_if, project, quotient, with_steady_slopes
 from ..gaussian import moments
 from ..gaussian.lines import Lines
-from ..gaussian.moments import TILE_ORDER, TURN, Moments
+from ..gaussian.moments import TILE_ORDER, Moments, turn
 from ..gaussian.normal import Measured, hermite_terms, hermite_values, rounding_unit
 from ..gaussian.traced import Program
 from ..proofs.symbols import is_proving
@@ -27,6 +27,7 @@ from .common import MOST_SAMPLES, at_rho, correlation_error, kept_below_one, lin
 TILE = 3.0  # standard deviations: points of the plane within such a square share one set of moments
 LARGEST_SHARE = 1e-2  # of the function's size: a larger error is returned as infinite, and so refused
 MOST_PARTS_OFF_THE_LINE = 1024  # the moments then have a million entries
+_NEGLIGIBLE = 100  # rounding units: so small an error is never refused, even in a far tail or a thin piece
 _LINE_ENTRIES = 2**14  # numbers that the mesh of one point holds, on the line
 _UNRESOLVED = (
     "the function cannot be integrated here to a hundredth of its size: it oscillates or grows too fast, "
@@ -101,10 +102,11 @@ def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array
     else:
         width = _LINE_ENTRIES if lines is None else 2 * BLOCK_ENTRIES
         value, error, spread = map_points(lambda x, s: _at(f, x, s[0], lines), width, rows, scales[:, None])
-    error, spread = stop_gradient((error + 2 * jnp.ravel(blur) / scales * spread, spread))
+    moved = jnp.ravel(blur) / scales + (1 - sigma / scales)  # by the caller's rounding, and by ours of sigma
+    error, spread = stop_gradient((error + 2 * moved * spread, spread))
     size = stop_gradient(jnp.abs(value)) + spread
     if lines is None:
-        allowed = (1 if f.hides_levels else LARGEST_SHARE) * size + eps**2 + f.hides_levels
+        allowed = (1 if f.hides_levels else LARGEST_SHARE) * size + _NEGLIGIBLE * eps + f.hides_levels
         error = jnp.where(error > allowed, jnp.inf, error)
     # Slopes come from the motion of the density, which fails where rounding hides how the function varies.
     # There they come from the function's own slope, if a few points around x give the same mean.
@@ -162,7 +164,7 @@ def _at(f: Program, x: Array, sigma: Array, lines: Lines | None) -> tuple[Array,
 
 def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Array, Array, Array]:
     """The points are taken tile by tile, and each sums the Taylor series about the middle of its tile's."""
-    turned, sizes = stop_gradient((project(rows, TURN.T), scales))
+    turned, sizes = stop_gradient((project(rows, turn().T), scales))
     keys = jnp.floor(turned / (TILE * sizes[:, None]))
     order = jnp.lexsort(keys.T)
     keys, turned, alone = keys[order], turned[order], alone[order]
@@ -180,7 +182,7 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
         found = only_if(
             is_new, lambda: (jax.checkpoint(tabulate) if len(rows) > 1 else tabulate)(f, center, size), found
         )
-        u = project(TURN, quotient(x - center, size))
+        u = project(turn(), quotient(x - center, size))
         across, along = hermite_values(1.0, u, 1 - quotient(sigma, size) ** 2, TILE_ORDER).T
         weights = jnp.outer(across, along)
         terms = found.values * weights
@@ -189,7 +191,7 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
         return found, (found.base + terms.sum(), error, found.spread)
 
     table, zero = jnp.zeros((TILE_ORDER, TILE_ORDER)), jnp.zeros(())
-    sorted_rows = rows[order], scales[order], project((low + high) / 2, TURN), sizes[order], is_new
+    sorted_rows = rows[order], scales[order], project((low + high) / 2, turn()), sizes[order], is_new
     results = jax.lax.scan(at, Moments(table, table, zero, zero), sorted_rows)[1]
     return tuple(result[jnp.argsort(order)] for result in results)  # type: ignore[return-value]
 
@@ -218,7 +220,7 @@ def _graded(found: Moments, u: Array) -> Measured:
     if len(u) == 1:
         powers = hermite_values(1.0, u[0], 0.0, count)
         return found.values * powers, found.errors * jnp.abs(powers)
-    powers = jnp.outer(*hermite_values(1.0, project(TURN, u), 0.0, count).T)
+    powers = jnp.outer(*hermite_values(1.0, project(turn(), u), 0.0, count).T)
     return _by_degree(found.values * powers), _by_degree(found.errors * jnp.abs(powers))
 
 

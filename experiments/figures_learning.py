@@ -78,16 +78,16 @@ def sample_weights() -> Figure:
     X, y, X_trusted, y_trusted = X[:300], np.where(flipped, -truth[:300], truth[:300]), X[300:], truth[300:]
 
     def fitted(logits: jax.Array) -> sj.Model:
-        return sj.fit(X, y, 2, sample_weight=jax.nn.sigmoid(logits), penalty=30.0, threshold=0.0)
+        return sj.fit(X, y, 2, sample_weight=jax.nn.sigmoid(logits), penalty=6.0, threshold=0.0)
 
     @jax.jit
     @jax.grad
     def slope(logits: jax.Array) -> jax.Array:
-        return jax.nn.softplus(-4 * y_trusted * fitted(logits).decision_function(X_trusted)).mean()
+        return jax.nn.softplus(-y_trusted * fitted(logits).decision_function(X_trusted)).mean()
 
     optimizer, path = optax.adam(0.3), [jax.numpy.zeros(300)]
     state = optimizer.init(path[0])
-    for _ in range(40):
+    for _ in range(60):
         step, state = optimizer.update(slope(path[-1]), state)
         path.append(path[-1] + step)
     weights = np.asarray(jax.nn.sigmoid(np.stack(path)))

@@ -21,6 +21,8 @@ def is_traced(*values: Any) -> bool:
 
 def require(condition: Any, message: str) -> None:
     """Raise ValueError if a concrete condition is false anywhere."""
+    if condition is True or condition is np.True_:  # the common case, at a fiftieth of the cost
+        return
     if not is_traced(condition) and not np.all(condition):
         raise ValueError(message)
 

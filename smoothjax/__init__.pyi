@@ -1,6 +1,6 @@
-from .approximation.best.envelope import optimal_error as optimal_error
 from .approximation.best.result import BestPolynomial as BestPolynomial
 from .approximation.best.result import best_polynomial as best_polynomial
+from .approximation.best.result import optimal_error as optimal_error
 from .approximation.constructions.approximant import Approximant as Approximant
 from .approximation.constructions.degrees import DegreeBound as DegreeBound
 from .approximation.constructions.degrees import Route as Route

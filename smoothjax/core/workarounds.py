@@ -1,6 +1,7 @@
 """Every place where we step around a behaviour of JAX, each with its reason."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -111,6 +112,39 @@ def host_call(fn: Callable[[Any], T], words: jax.Array) -> T:
         return fn(words)
     raw = jax.pure_callback(as_bytes, as_bytes([0]), words, vmap_method="sequential")
     return jax.tree.map(lambda leaf: jax.lax.bitcast_convert_type(leaf, dtype), raw)
+
+
+@contextlib.contextmanager
+def as_host() -> Iterator[None]:
+    """Float64, and at once: under jit, JAX would otherwise trace even the work on concrete values."""
+    with jax.core.eval_context(), jax.enable_x64(True):
+        yield
+
+
+def floats_from_host(
+    fn: Callable[[list[np.ndarray]], np.ndarray], arrays: Sequence[Any], size: int
+) -> jax.Array:
+    """The vector ``fn(arrays)``, computed `as_host`, in the caller's precision.
+
+    Traced arrays reach it through a callback, as bytes for the reason given in `host_call`. Nothing can be
+    raised there, so a ValueError gives NaN.
+    """
+    dtype, kinds = jnp.result_type(float), [jnp.result_type(array) for array in arrays]
+    if not is_traced(arrays):
+        with as_host():
+            values = fn([np.asarray(array, kind) for array, kind in zip(arrays, kinds, strict=True)])
+        return jnp.asarray(values, dtype)
+
+    def on_bytes(raw: list[jax.Array]) -> np.ndarray:
+        given = [np.array(part).view(kind)[..., 0] for part, kind in zip(raw, kinds, strict=True)]
+        values = np.full(size, np.nan)
+        with as_host(), contextlib.suppress(ValueError):
+            values = fn(given)
+        return values.astype(dtype).view(np.uint8)
+
+    raw = [jnp.asarray(array)[..., None].view(np.uint8) for array in arrays]
+    result = jax.ShapeDtypeStruct((size * dtype.itemsize,), np.uint8)
+    return jax.pure_callback(on_bytes, result, raw, vmap_method="sequential").view(dtype)
 
 
 @jax.tree_util.register_static

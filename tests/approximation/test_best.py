@@ -225,7 +225,6 @@ def test_options_without_effect_warn():
         (lambda: sj.best_polynomial(STEP, 1, (0, 1), breaks="middle"), "breaks must be an array"),
         (lambda: sj.best_polynomial(jnp.sin, 3, (1e15, 1e15 + 1)), "spans only 8 floats"),
         (lambda: sj.best_polynomial(jnp.log, 2, (-1, 1)), "the function is nan at x"),
-        (lambda: jax.jit(lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 1, (0, 1)))(0.5), "no jit"),
     ],
 )
 def test_bad_requests_name_their_cause(call, message):

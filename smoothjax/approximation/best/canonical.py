@@ -45,7 +45,7 @@ class _Proof(NamedTuple):
 
 def best_l1(line: Line, degree: int) -> Fit:
     panels = line.panels
-    starts = _trial(line, np.zeros(degree + 1)), _trial(line, line.projection(degree))
+    starts = trial_of(line, np.zeros(degree + 1)), trial_of(line, line.projection(degree))
     best = min(starts, key=lambda trial: trial.error)
     zeros = np.concatenate([panels.edges[:1], line.zeros(degree + 1), panels.edges[-1:]])
     cuts = np.interp(np.arange(0, degree + 2, 1 / _CELLS_PER_ZERO), np.arange(degree + 3), zeros)
@@ -57,7 +57,7 @@ def best_l1(line: Line, degree: int) -> Fit:
             break
         rows = panels.between(line.terms[..., : degree + 1], cuts)
         solution = solve_l1(rows, panels.between(best.residual, cuts) / best.error)
-        start = _trial(line, best.coef + best.error * solution.coef)
+        start = trial_of(line, best.coef + best.error * solution.coef)
         polished = _newton(line, start)
         best = min(best, polished, key=lambda trial: trial.error)
         steps = _Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)
@@ -74,7 +74,7 @@ def _bound(line: Line, trial: _Trial, step: _Step) -> _Proof:
     return _Proof(dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), step, weights)
 
 
-def _trial(line: Line, coef: np.ndarray) -> _Trial:
+def trial_of(line: Line, coef: np.ndarray) -> _Trial:
     residual = line.residual(coef)
     sign = _Step(*line.panels.signs(residual))
     weights = line.panels.step_weights(*sign)
@@ -93,21 +93,26 @@ def _mobility(line: Line, trial: _Trial) -> np.ndarray:
     return np.where(np.isin(cuts, line.jumps), 0.0, 1 / np.maximum(slopes, 1e-12 * trial.error))
 
 
+def curvature(line: Line, trial: _Trial) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian of E|r|, and what a unit rise of r at each root adds to E[sign(r) term]."""
+    at_roots = line.panels.at(line.terms[..., : len(trial.coef)], trial.sign.cuts)
+    effects = 2 * at_roots.T * _mobility(line, trial)
+    return effects @ at_roots, effects
+
+
 def _newton(line: Line, trial: _Trial) -> _Trial:
-    """Minimise E|r|, whose gradient is -E[sign(r) term] and whose Hessian is a sum over the roots."""
+    """Minimise E|r|, whose gradient is -E[sign(r) term]."""
     count = len(trial.coef)
     noise = line.allowance(trial.residual) / 16
     for _ in range(25):
-        at_roots = line.panels.at(line.terms[..., :count], trial.sign.cuts)
-        hessian = 2 * (at_roots.T * _mobility(line, trial)) @ at_roots
-        descent = line.moments(trial.weights, count)
+        hessian, descent = curvature(line, trial)[0], line.moments(trial.weights, count)
         if not hessian.any():
             break
         step = np.linalg.solve(hessian + 1e-12 * np.trace(hessian) / count * np.eye(count), descent)
         if descent @ step <= 1e-15 * trial.error + noise * 1e-3:
             break
         for length in 0.25 ** np.arange(8):
-            candidate = _trial(line, trial.coef + length * step)
+            candidate = trial_of(line, trial.coef + length * step)
             if candidate.error < trial.error:
                 trial = candidate
                 break

@@ -60,7 +60,7 @@ class Fitter:
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target = target
-        self._line = functools.lru_cache(1)(lambda top: line.Line(self.fn, law, top, norm))
+        self.line = functools.lru_cache(1)(lambda top: line.Line(self.fn, law, top, norm))
         self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
@@ -136,9 +136,9 @@ class Fitter:
         if sign:
             from .sandwich import best_on_side  # loads scipy.optimize
 
-            return best_on_side(self._line(top), degree, sign)
+            return best_on_side(self.line(top), degree, sign)
         if self.law.dim == 1:
-            return _ON_LINE[self.norm](self._line(top), degree)
+            return _ON_LINE[self.norm](self.line(top), degree)
         cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 

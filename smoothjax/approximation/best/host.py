@@ -28,7 +28,7 @@ def as_array_tree(fn: UserFunction, dim: int) -> UserFunction:
     if all(isinstance(leaf, np.ndarray | jax.Array | numbers.Real) for leaf in jax.tree.leaves(fn)):
         return fn
     try:
-        program = jax.make_jaxpr(lambda x: _values_at(fn, x[None]).value[0])(np.zeros(dim))
+        program = jax.make_jaxpr(lambda x: values_at(fn, x[None]).value[0])(np.zeros(dim))
     except (TypeError, IndexError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"the function must use jax.numpy on a point of shape ({dim},): {cause}") from error
@@ -45,7 +45,7 @@ class OnHost:
     block = BLOCK
 
     def __init__(self, target: Target) -> None:
-        self.fn, self.ends, self.breaks = target.fn, target.law.ends, target.breaks
+        self.fn, self.law, self.ends, self.breaks = target.fn, target.law, target.law.ends, target.breaks
         self.features = Features(*self.fn.blurred) if isinstance(self.fn, Function) else Features()
         self.reports_error = isinstance(self.fn, Function) and not self.features.is_sign
         self._compiled = functools.partial(_compiled_values, jax.device_put(self.fn))
@@ -78,7 +78,7 @@ class OnHost:
         return np.sum([np.concatenate(jax.tree.leaves(part), None) for part in parts], axis=0)
 
 
-def _values_at(fn: UserFunction, points: Float[jax.Array, "n dim"]) -> Estimate:
+def values_at(fn: UserFunction, points: Float[jax.Array, "n dim"]) -> Estimate:
     """A function of one point, on the rows of ``points``. The package's own take all the rows at once."""
     result = fn.estimate(points) if isinstance(fn, Function) else jax.vmap(fn)(points)
     if isinstance(result, Estimate):
@@ -91,10 +91,10 @@ def _values_at(fn: UserFunction, points: Float[jax.Array, "n dim"]) -> Estimate:
     return Estimate.around(values.reshape(-1).astype(points.dtype), 0.0)
 
 
-_compiled_values = jax.jit(_values_at)
+_compiled_values = jax.jit(values_at)
 
 
 @jax.jit
 @jax.grad
 def _gradient(moving: PyTree, fixed: PyTree, x: jax.Array, weights: jax.Array) -> jax.Array:
-    return _values_at(eqx.combine(moving, fixed), x).value @ weights
+    return values_at(eqx.combine(moving, fixed), x).value @ weights

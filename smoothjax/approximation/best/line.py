@@ -40,7 +40,7 @@ class Line:
 
         found = axis.survey(weighted, edges)
         self.panels, self.jumps = found.panels, found.jumps
-        nodes = _off_the_edges(self.panels.nodes, self.panels.edges)
+        nodes = off_the_edges(self.panels.nodes, self.panels.edges)
         self.points, self.density = axis.x(nodes), axis.weight(nodes)
         values = fn(self.points)
         self.sight = axis.sight(found, values)
@@ -111,7 +111,7 @@ class Line:
         )._replace(**self.sight)
 
 
-def _off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """In a panel of few floats, rounding can put a node on an edge, where the function may be infinite."""
     low, high = edges[:-1, None], edges[1:, None]
     return np.clip(nodes, np.nextafter(low, high), np.nextafter(high, low))

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ...measures import Density
-from ...polynomials import CHEBYSHEV, Basis, Polynomial
+from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from ...quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
 from .axis import Axis
 from .host import OnHost
-from .targets import Fit, binary_unit, error_estimate
+from .targets import Fit, basis_for, binary_unit, error_estimate
 from .witness import Masses
 
 _GAP = 1e-12  # between the error and the bound, relative: the search ends here
@@ -27,7 +27,7 @@ class Interval:
 
     def __init__(self, fn: OnHost, law: Density, degree: int) -> None:
         self.axis = axis = Axis(fn, law)
-        self.basis = Basis(CHEBYSHEV, law.center, law.scale)
+        self.basis = basis_for(law, "sup")
         axis.require_room(degree)
         found = axis.survey(axis.at, axis.edges(0, 32 + degree // 2))
         hidden_norm(axis.at, found, np.inf)

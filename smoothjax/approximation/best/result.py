@@ -9,12 +9,15 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from ...core import Estimate, Evidence, Module, as_flag, in_float64, is_traced, require
+from ...core import Estimate, Evidence, Module, as_flag, require
+from ...core.types import AnyArray
+from ...core.workarounds import as_host
 from ...polynomials import Polynomial
 from .certified import Certifier
 from .fitter import Fitter
 from .picture import draw
-from .targets import Domain, Norm, Side, UserFunction, reduced
+from .targets import Domain, Fit, Norm, Side, UserFunction
+from .traced import Problem
 from .witness import Lifted, Missing, Unsaved
 
 if TYPE_CHECKING:
@@ -79,7 +82,6 @@ class BestPolynomial(Module):
         )
 
 
-@in_float64
 def best_polynomial(
     fn: UserFunction,
     degree: int,
@@ -97,6 +99,10 @@ def best_polynomial(
     The lower bound is E[h fn], for a function h of dual norm 1 that is orthogonal to the polynomials.
     A concept gives its own jumps. Any other function is searched, and a spike narrower than the result's
     ``resolution`` can be missed. "Approximating" in the manual has the limits on the degree.
+
+    On the line and on finitely many points it works under ``jit``, ``vmap`` and ``grad``, to first order, in
+    whatever ``fn`` and ``marginal`` are built from. The numbers are then JAX arrays, NaN for a value that
+    would be refused, and there is no witness.
 
     Args:
         fn: A concept, a smoothed concept, or a JAX function of a (dim,) point. It may jump.
@@ -126,23 +132,81 @@ def best_polynomial(
         >>> round(sj.best_polynomial(lambda x: x**5, 4, sj.UniformBall(1)).error, 12)  # 2^-5
         0.03125
     """
-    require(not is_traced(fn), "best_polynomial runs on the host; optimal_error can be differentiated")
-    target = reduced(fn, marginal, breaks)
-    certifier = Certifier(fn, degree, marginal, norm) if as_flag(certify, "certify") else None
-    require(not (certifier and side), "certify=True cannot prove a polynomial with side=")
-    fitter = Fitter(target, norm, effort, seed)
-    fit = fitter(degree, side=side)
-    fit = certifier(fit) if certifier else fit
-    polynomial, error = fit.polynomial, jax.tree.map(float, fit.error)
+    problem = Problem(fn, degree, marginal, norm, breaks, effort, seed, side)
+    target, certify = problem.target, as_flag(certify, "certify")
+    require(
+        not certify or not (side or problem.is_traced), "certify=True needs concrete values, and no side="
+    )
+    if problem.is_traced:
+        polynomial, error, lower, resolution = problem.outcome(with_polynomial=True)
+        polynomial = _lifted(polynomial, target.frame)
+        return BestPolynomial(polynomial, error.value, lower, error, error.evidence, norm, resolution)
+    with as_host():
+        certifier = Certifier(fn, degree, marginal, norm) if certify else None
+        fit = problem.fitter(degree, side=side)
+        return _from_fit(certifier(fit) if certifier else fit, problem.fitter)
+
+
+def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
+    target, error = fitter.target, jax.tree.map(float, fit.error)
     frame = None if target.frame is None else np.asarray(target.frame, np.float64)
-    if frame is not None:
-        own = polynomial.basis.frame
-        polynomial = polynomial.replace(
-            basis=polynomial.basis.replace(frame=frame if own is None else own @ frame)
-        )
-    lower, resolution = float(fit.lower_bound), float(fit.resolution)
-    witness = Lifted(fit.witness or _TRACED, polynomial.dim, frame)
-    picture = Unsaved(functools.partial(draw, fitter.fn, target.law, fit))
+    polynomial = _lifted(fit.polynomial, frame)
     return BestPolynomial(
-        polynomial, error.value, lower, error, error.evidence, norm, resolution, witness, picture
+        polynomial,
+        error.value,
+        float(fit.lower_bound),
+        error,
+        error.evidence,
+        fitter.norm,
+        float(fit.resolution),
+        Lifted(fit.witness or _TRACED, polynomial.dim, frame),
+        Unsaved(functools.partial(draw, fitter.fn, target.law, fit)),
+    )
+
+
+def _lifted(p: Polynomial, frame: AnyArray | None) -> Polynomial:
+    """x -> p(frame @ x)."""
+    if frame is None:
+        return p
+    own = p.basis.frame
+    return p.replace(basis=p.basis.replace(frame=frame if own is None else own @ frame))
+
+
+def optimal_error(
+    fn: UserFunction,
+    degree: int,
+    marginal: Domain,
+    norm: Norm = "l1",
+    *,
+    breaks: ArrayLike | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> jax.Array:
+    """``best_polynomial(...).error``, for use under ``jit``, ``vmap``, ``grad`` and ``jvp``.
+
+    It has first derivatives in whatever ``fn`` is built from or closes over, and in the parameters of an
+    `Empirical` marginal or of one on the line. By the envelope theorem the slope is that of the error of the
+    best polynomial held fixed; this includes the motion of any jump. A slope that rounding or sampling would
+    swamp is NaN, and so, under ``jit`` or ``vmap``, is a value that would be refused.
+
+    Args:
+        fn: A concept, a smoothed concept, or a JAX function of a (dim,) point.
+        degree: The total degree.
+        marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
+        norm: ``"l1"``, ``"l2"`` or ``"sup"``.
+        breaks: As in `best_polynomial`.
+        effort: As in `best_polynomial`.
+        seed: As in `best_polynomial`.
+
+    Returns:
+        The least error, as a JAX scalar.
+
+    Examples:
+        >>> def hardness(offset):
+        ...     return sj.optimal_error(sj.Halfspace([1.0], offset), 0, sj.UniformBall(1))  # 1 - |offset|
+        >>> [round(float(part), 5) for part in jax.value_and_grad(hardness)(0.25)]
+        [0.75, -1.0]
+    """
+    return (
+        Problem(fn, degree, marginal, norm, breaks, effort, seed).outcome(with_polynomial=False).error.value
     )

@@ -12,10 +12,12 @@ from jax.typing import ArrayLike
 from ...concepts.base import Function
 from ...core import Estimate, as_parameter, is_traced, require
 from ...core.blocks import block_size, map_blocks
+from ...core.types import AnyArray
+from ...core.workarounds import as_host
 from ...measures import Density, Marginal
 from ...measures.ball import uniform_on
 from ...measures.law import Law
-from ...polynomials import Basis, Polynomial
+from ...polynomials import CHEBYSHEV, Basis, Polynomial
 
 MAX_BREAKS = 2000  # each one is an edge of a panel
 
@@ -72,27 +74,42 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     fn = fn._in_dim(dim) if isinstance(fn, Function) else fn
     own_dim = fn.dim if isinstance(fn, Function | Polynomial) else dim
     require(own_dim == dim, f"the function has dimension {own_dim}, but the marginal has {dim}")
+    points = as_breaks(breaks)
+    require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
+    if isinstance(fn, Function) and isinstance(marginal, Marginal) and dim > 1:
+        inner, frame = fn.reduce()
+        usable = len(frame) < dim and (marginal.rotation_invariant or not is_traced(frame))
+        if usable and (law := law_of(marginal, frame)):
+            return Target(inner, law, frame, points)
+    return Target(fn, law_of(marginal), None, points)
+
+
+def as_breaks(breaks: ArrayLike | None) -> np.ndarray:
     points = np.ravel(as_parameter([] if breaks is None else breaks, "breaks")).astype(float)
     require(len(points) <= MAX_BREAKS, f"breaks has {len(points):,} points; the limit is {MAX_BREAKS:,}")
     require(np.isfinite(points), "breaks must be finite")
+    return points
+
+
+@as_host()
+def law_of(marginal: Domain, frame: np.ndarray | None = None) -> Any:
+    """The law, or that of frame @ x if the marginal knows it. All traced frames are taken to be alike."""
     if not isinstance(marginal, Marginal):
-        return Target(fn, _interval(marginal), None, points)
-    require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
-    if isinstance(fn, Function) and dim > 1:
-        inner, frame = fn.reduce()
-        usable = len(frame) < dim and (marginal.rotation_invariant or not is_traced(frame))
-        if usable and (law := marginal.projected(frame)):
-            return Target(inner, law, frame, points)
-    return Target(fn, marginal.law(), None, points)
+        return _interval(marginal)
+    if frame is None:
+        return marginal.law()
+    return marginal.projected(np.eye(*frame.shape) if is_traced(frame) else frame)
 
 
 def _interval(ends: tuple[float, float]) -> Density:
+    is_pair = isinstance(ends, tuple | list) and len(ends) == 2
     require(
-        isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(e, numbers.Real) for e in ends),
+        is_pair and all(isinstance(end, numbers.Real | AnyArray) and np.ndim(end) == 0 for end in ends),
         f"marginal must be a Marginal or an interval (low, high), not {ends!r}",
     )
-    require(-np.inf < ends[0] < ends[1] < np.inf, f"an interval needs finite low < high, not {ends!r}")
-    return uniform_on(float(ends[0]), float(ends[1]))
+    low, high = map(float, ends)
+    require(-np.inf < low < high < np.inf, f"an interval needs finite low < high, not {ends!r}")
+    return uniform_on(low, high)
 
 
 def basis_for(law: Law, norm: Norm) -> Basis:
@@ -100,7 +117,10 @@ def basis_for(law: Law, norm: Norm) -> Basis:
 
     The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
     own basis its coefficients grow exponentially with the degree (as 2^(degree / 2) for a Gaussian).
+    For sup it is Chebyshev's.
     """
+    if norm == "sup" and not law.discrete:
+        return Basis(CHEBYSHEV, law.center, law.scale)
     return law.basis(1 if norm == "l2" else 2)
 
 

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ...core import in_float64, require
+from ...core import require
+from ...core.workarounds import as_host
 from .targets import HostFunction
 
 
@@ -65,7 +66,7 @@ class Unsaved:
 
     fn: Callable[..., Any]
 
-    @in_float64
+    @as_host()
     def __call__(self, *arguments: Any) -> Any:
         return self.fn(*arguments)
 

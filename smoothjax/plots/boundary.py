@@ -42,7 +42,8 @@ def plot_boundary(
             ax.contour(*axes_values, lead, levels=[0], colors="black", linewidths=1.0, zorder=3)
         own = points[:0] if codes is None else points[shown[codes[shown] == code]]
         marker = MARKERS[(code + code // len(COLOURS)) % len(MARKERS)]
-        ax.scatter(*own.T, s=9, color=colour, marker=marker, linewidths=0, alpha=0.7, label=plain(name))
+        across, up = own.T
+        ax.scatter(across, up, s=9, color=colour, marker=marker, linewidths=0, alpha=0.7, label=plain(name))
     if codes is None:
         ax.scatter(points[shown, 0], points[shown, 1], s=5, color="grey", linewidths=0)
     ax.set(xlim=axes_values[0][[0, -1]], ylim=axes_values[1][[0, -1]], xlabel=plain(axis_names[0]))

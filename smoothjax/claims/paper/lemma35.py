@@ -29,8 +29,10 @@ def smoothed_tail(t: float, alpha: float, tau: float) -> Estimate:
 def _point(alpha: float, tau: float, multiple: float) -> Point:
     t = multiple * max(1, tau)
     chance = smoothed_tail(t, alpha, tau)
-    scales = (t / quantile(end, min(alpha, 1)) for end in (chance.value, chance.low, chance.high))
-    return Point({"tail": alpha, "tau": tau, "multiple": multiple}, Estimate(*scales), CONSTANT * max(1, tau))
+    scale, low, high = (t / quantile(end, min(alpha, 1)) for end in (chance.value, chance.low, chance.high))
+    return Point(
+        {"tail": alpha, "tau": tau, "multiple": multiple}, Estimate(scale, low, high), CONSTANT * max(1, tau)
+    )
 
 
 def findings(tail: Floats = TAIL, tau: Floats = sweep(0.25, 1, 4, within="[0.05, 100]")) -> Findings:

@@ -4,14 +4,14 @@ from itertools import product
 
 from flint import arb
 
+from ...core.arb_numbers import working_precision
 from ..engine import Counts, Finding, Findings, Floats, Point, sweep
 
 
+@working_precision(4096)  # the sides differ by only x^(m + 1) / (m + 1)!
 def _point(degree: int, x: float) -> Point:
-    def sides() -> tuple[arb, arb]:
-        return abs(sum(arb(x) ** i / arb.fac_ui(i) for i in range(degree + 1))), abs(arb(x)).exp()
-
-    return Point.certified({"degree": degree, "x": x}, sides)
+    partial_sum = sum((arb(x) ** i / arb.fac_ui(i) for i in range(degree + 1)), arb(0))
+    return Point({"degree": degree, "x": x}, abs(partial_sum), abs(arb(x)).exp())
 
 
 def findings(

@@ -14,7 +14,7 @@ from . import lemma60
 CONSTANT = 100
 NARROW_SCALE, SMALL_EPS = 1.5e-3, 1e-20  # here the printed degree is 0.58, for b = 2 and alpha = 1
 EPSILONS = (0.1, 0.01)
-MOST_LENGTH = 2**14
+LEAST_EPS, MOST_LENGTH = 1e-9, 2**14  # beyond these the search takes seconds
 LEFT = "E|q(x) - exp(-|x|^2)|^b <= eps"
 WITH_LENGTH: Idle = "with a length, which belongs to Lemma 60", lambda given: bool(given["length"])
 
@@ -60,16 +60,16 @@ def findings(
     yield _narrow_marginal()
     degrees, sizes = [], []
     for alpha, b, e in product(tail, order, eps or EPSILONS):
-        if e <= max(EPSILONS) and (found := proof_polynomial(b, alpha, e)):
+        if LEAST_EPS <= e <= max(EPSILONS) and (found := proof_polynomial(b, alpha, e)):
             at = {"tail": alpha, "order": b, "eps": e}
             degrees.append(Point(at, 2 * found[1], (b * b * -math.log(e)) ** (2 + 2 / alpha)))
-            sizes.append(Point(at, lemma60.largest_coefficient(*found), arb(1)))
+            sizes.append(lemma60.coefficient_point(at, *found))
     if not degrees:
         return
     tested = (
         "The proof's polynomial for k = 1 and lambda = 1, on the shortest interval that ball arithmetic "
-        "shows to be enough for every marginal; b is the order. Cases with eps above 0.1, or that need an "
-        f"interval longer than {MOST_LENGTH}, are left out."
+        "shows to be enough for every marginal; b is the order. Cases with eps outside "
+        f"[{LEAST_EPS:g}, 0.1], or that need an interval longer than {MOST_LENGTH}, are left out."
     )
     facts: Settings = {"axis": "order", "untested": "Other k and lambda."}
     degree = "C (b^2 max(1, lambda) k log(1/eps))^(2 + 2/alpha); checked at C = 1"

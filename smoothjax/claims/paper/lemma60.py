@@ -1,13 +1,13 @@
 """Lemmas 60 and 61: the degree and the coefficients of a polynomial near e^-t on an interval."""
 
+import math
 from collections.abc import Callable
-from functools import lru_cache, partial
-from itertools import count, product
+from itertools import accumulate, product
 
 from flint import arb
 
 from ...core.arb_numbers import refine
-from ..engine import Finding, Findings, Floats, Form, Point, sweep
+from ..engine import Finding, Findings, Floats, Form, Point, Settings, sweep
 
 LENGTHS, EPSILONS = (0.1, 1.0, 10.0, 100.0, 1000.0), (1e-1, 1e-3, 1e-6, 1e-30)
 CONSTANT = 2  # the corrected degree is at most 5/3 of the printed form's square root
@@ -20,20 +20,29 @@ FORMS: dict[Form, tuple[str, Callable[[arb, arb], arb]]] = {
 }
 
 
-@lru_cache(maxsize=256)
+def _series(length: float, degree: int) -> list[arb]:
+    """The sizes 2 e^(-B/2) I_j(B/2) of the Chebyshev coefficients, halved at j = 0.
+
+    Downward, the recurrence of I_j adds positive terms, so the balls stay narrow.
+    """
+    half = arb(length) / 2
+    sizes = [2 * half.bessel_i(j, scaled=True) for j in (degree + 1, degree)]
+    for j in range(degree, 0, -1):
+        sizes.append(sizes[-2] + 2 * j / half * sizes[-1])
+    return [sizes[-1] / 2, *sizes[-2:0:-1]]
+
+
 def least_degree(length: float, eps: float) -> arb:
     """The least degree at which the truncated series is within ``eps`` of e^-t on [0, length].
 
-    The coefficients 2 e^(-B/2) I_j(B/2) are positive and sum to 1, so the error is largest at t = 0, where
-    it is 1 less the coefficients kept.
+    The sizes of the coefficients sum to 1, so the error is largest at t = 0, where it is 1 less those kept.
     """
+    log = math.log(2 / eps)
+    most = math.ceil(CONSTANT * (math.sqrt(length * log) + log))  # well past both bounds
 
     def search() -> arb:
-        half, error = arb(length) / 2, arb(1)
-        for degree in count():
-            error -= half.bessel_i(degree, scaled=True) * (2 if degree else 1)
-            if not error > eps:
-                break
+        errors = enumerate(1 - kept for kept in accumulate(_series(length, most)))
+        degree, error = next(((n, error) for n, error in errors if not error > eps), (most, arb(1)))
         return arb(degree) if error <= eps else arb.nan()
 
     return refine(search)
@@ -41,9 +50,7 @@ def least_degree(length: float, eps: float) -> arb:
 
 def largest_coefficient(length: float, degree: int) -> arb:
     """Of the truncated series, in powers of t. The terms of each coefficient share a sign, so none cancel."""
-    half = arb(length) / 2
-    terms = [half.bessel_i(r, scaled=True) * (2 if r else 1) for r in range(degree + 1)]
-    largest = arb(0)
+    half, terms, largest = arb(length) / 2, _series(length, degree), arb(0)
     for j in range(degree + 1):  # the term of T_r holds its j-th derivative at 1, over j! half^j
         largest = largest.max(sum(terms, arb(0)))
         terms = [
@@ -76,8 +83,9 @@ def degree_findings(length: Floats, eps: Floats) -> Findings:
         )
 
 
-def _coefficient_sides(length: float, eps: float) -> tuple[arb, arb]:
-    return largest_coefficient(length, int(float(least_degree(length, eps)))), arb(1)
+def coefficient_point(at: Settings, length: float, degree: int) -> Point:
+    """The largest coefficient against 1."""
+    return Point.certified(at, lambda: (largest_coefficient(length, degree), arb(1)))
 
 
 def findings(
@@ -90,7 +98,7 @@ def findings(
         "coefficients",
         "Every coefficient is at most exp(C sqrt(B log(1/eps))), as Lemma 61 repeats; checked at C = 0",
         [
-            Point.certified({"eps": e, "length": b}, partial(_coefficient_sides, b, e))
+            coefficient_point({"eps": e, "length": b}, b, int(float(least_degree(b, e))))
             for e, b in product(eps, length)
         ],
         tested="The largest coefficient of the same polynomials, in powers of t.",

@@ -8,11 +8,11 @@ from itertools import product
 import numpy as np
 
 from ...approximation.constructions.degrees import sharp_rho
-from ...approximation.subexponential.construction import subexponential_polynomial
+from ...approximation.subexponential.construction import in_subspace, subexponential_polynomial
 from ...concepts import Concept
 from ...measures import Marginal, SubExponential
 from ..engine import Finding, Findings, Floats, Idle, NotApplicable, Point, applies, sweep
-from ..support.cases import GALLERY, TRIALS, Own, class_area, in_subspace, translation_error
+from ..support.cases import GALLERY, TRIALS, Own, class_area, translation_error
 
 CONSTANT = 100
 TAILS = (0.5, 1.0)
@@ -69,9 +69,9 @@ def findings(
             raise NotApplicable(f"at lambda / rho = {lam / rho:.3g}, {error}") from None
         at = {"concept": type(f).__name__, "tail": alpha, "scale": lam, "eps": e}
         gaps.append(Point({**at, "degree": built.degree}, built.error, e / 4))
-        points = np.asarray(law.sample(TRIALS, own.seed))
-        points = in_subspace(f, points) if law.dim == f.dim else points
-        errors.append(Point(at, translation_error(inner, points, 1.0, rho, built.bound, own.seed), e))
+        errors.append(
+            Point(at, translation_error(*_draws(f, law, own.seed), 1.0, rho, built.bound, own.seed), e)
+        )
         base, power = lam * inner.dim * area**2 * -math.log(e) / e**2, 64 * (1 + 1 / alpha) ** 3
         degrees.append(Point(at, built.degree ** (1 / power), CONSTANT * base))
         needed = max(needed, built.degree ** (1 / power) / base)
@@ -107,6 +107,15 @@ def findings(
         concepts=tried,
         constant=needed,
     )
+
+
+def _draws(f: Concept, marginal: Marginal, seed: int) -> tuple[Concept, np.ndarray]:
+    """The concept in its subspace, and draws there from the marginal's rule, which compiles nothing."""
+    inner, _, law = in_subspace(f, marginal)
+    rule = law.polar(1.0, 0, 2.0)
+    nodes, masses = rule.radii[:, None, None] * rule.directions, np.exp(rule.log_mass).ravel()
+    rng = np.random.default_rng([seed, 1])
+    return inner, rng.choice(nodes.reshape(-1, inner.dim), TRIALS, p=masses / masses.sum())
 
 
 def _boundary_point(f: Concept, seed: int) -> np.ndarray:

@@ -20,4 +20,4 @@ def largest_coefficient(dim: int, degree: int, size: float, powers: Iterable[int
     """Of the sum of these powers of the polynomial whose every coefficient is ``size``."""
     terms = map(tuple, multi_indices(dim, degree).tolist())
     inner = fmpq_mpoly_ctx.get(("x", dim)).from_dict(dict.fromkeys(terms, fmpq(*size.as_integer_ratio())))
-    return arb(max(sum(inner**power for power in powers).coeffs()))
+    return arb(max(sum((inner**power for power in powers), 0 * inner).coeffs()))

@@ -26,10 +26,11 @@ def stripes_sensitivity(k: int, sigma: arb) -> arb:
         return sigma * normal_pdf(distance / sigma) - distance * normal_cdf(-distance / sigma)
 
     gaps = [overshoot(arb(half_steps) / (2 * k)) for half_steps in range(2 * k)]
-    return 2 * sum(
+    runs = (
         (1 if i == j else 2 * (-1) ** (j - i)) * (gaps[2 * (j - i)] - gaps[2 * j + 1])
         for i, j in combinations_with_replacement(range(k), 2)
     )
+    return 2 * sum(runs, arb(0))
 
 
 def lemma32_bound(k: int, sigma: arb, width: arb) -> arb:

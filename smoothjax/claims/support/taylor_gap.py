@@ -106,7 +106,7 @@ def _float_gaps(
         f"|x| / rho is {alpha:.3g}: beyond {LARGEST_FLOAT_ALPHA}, Eq. (3) needs ball arithmetic, which "
         "takes concepts of intrinsic dimension 1",
     )
-    count = 64 * math.ceil(max(terms + 16, sufficient_terms(alpha, 1e-12)) / 64)
+    count = 64 * math.ceil(max(terms + 16, int(sufficient_terms(alpha, 1e-12))) / 64)
     try:
         parts = taylor_parts(f, centers, rho, points / rho, count, samples=1024, seed=seed)
     except ValueError as error:

@@ -1,5 +1,6 @@
 """Time the operators on plain functions, and Chebyshev polynomials of a custom concept under jit and vmap."""
 
+import functools
 import time
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy import stats
+from scipy.special import gammaln
 
 import smoothjax as sj
 
@@ -25,7 +27,7 @@ def disc(x: jax.Array) -> jax.Array:
     return jnp.where(x @ x <= 1, 1.0, -1.0)
 
 
-def measure(name: str, run: Callable[[], jax.Array], truth: np.ndarray) -> None:
+def measure(name: str, run: Callable[[], jax.Array | float], truth: np.ndarray) -> None:
     """Print the CPU time of the first call, which compiles, that of the second, and the largest error."""
     seconds = []
     for _ in range(2):
@@ -44,6 +46,21 @@ def main() -> None:
     measure("a ReLU at 1,000 points", lambda: relu(line), smooth_relu(line[:, 0]))
     measure(
         "a disc, as a plain function, at 1,000 points", lambda: smoothed(plane), smooth_disc(plane, SIGMA)
+    )
+    best = functools.partial(sj.best_polynomial, relu, 20, sj.Gaussian(1), "l2")
+    # The smoothed ReLU's Hermite weights have a closed form, and those above degree 20 are the error.
+    n, wide = np.arange(22, 400, 2), 1 + SIGMA**2
+    logs = (
+        2 * gammaln(n - 1)
+        - 2 * gammaln(n / 2)
+        - (n - 2) * np.log(2)
+        - gammaln(n + 1)
+        - (n - 1) * np.log(wide)
+    )
+    measure(
+        "the L2 error of the ReLU's best polynomial of degree 20",
+        lambda: best().error,
+        np.sqrt(np.exp(logs).sum() / (2 * np.pi)),
     )
     f, x, rhos = sj.CustomConcept(disc, 2), np.array([0.3, -0.2]), np.linspace(0.4, 0.7, 4)
     mapped = jax.jit(jax.vmap(lambda z, rho: sj.chebyshev_polynomial(f, z, rho, 12, 1.0)(x)))

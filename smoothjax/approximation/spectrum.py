@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_DEGREE = 1000
+MAX_DEGREE_IN_PLANE = 250
+MAX_SAMPLED_DIM = 1000
 MAX_WORK_ON_ATOMS = 10**11  # points x terms^2: about a minute
-MAX_SAMPLED_ENTRIES = 2**15  # terms, and coordinates: with 2^17 points, about a minute
+MAX_SAMPLED_TERMS = 2**15  # with 2^17 points, about a minute
 _SAMPLED_POINTS = 2**14  # in each copy
 _SPANNED = 1e-9  # a direction that keeps less of its length than this was already in the span
 
@@ -111,13 +113,24 @@ def spectrum(
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
-    is_normal = law.dim > 1 and law.basis(1).family == HERMITE
+    axes = _normal_axes(law) if law.dim > 1 else None
     is_smoothed = isinstance(target.fn, Function) and target.fn.blurred.noise > 0
-    if is_normal and law.dim == 2 and not is_smoothed:
-        return Spectrum(_in_the_plane(target.fn, law, degree))
-    if is_normal and law.dim > MAX_DIM:
-        return Spectrum(_sampled(target, law, degree, np.random.default_rng(seed)))
+    if axes is not None and law.dim == 2 and not is_smoothed:
+        return Spectrum(_in_the_plane(target.fn, law.center, axes, degree))
+    if axes is not None and law.dim > MAX_DIM:
+        return Spectrum(_sampled(target, law.center, axes, degree, np.random.default_rng(seed)))
     return Spectrum(_from_fits(Fitter(target, "l2", 1.0, seed, sampled=True), degree))
+
+
+def _normal_axes(law: Density) -> np.ndarray | None:
+    """If the law is that of center + axes @ z for a standard normal z, those axes."""
+    if law.dim > MAX_SAMPLED_DIM or (basis := law.basis(1)).family != HERMITE:
+        return None
+    axes = np.diag(basis.scale) if basis.frame is None else np.linalg.inv(basis.frame) * basis.scale
+    # Other laws borrow Hermite's basis too, so the density itself must agree.
+    z = np.random.default_rng(0).normal(size=(16, law.dim)) * np.linspace(0.1, 2, 16)[:, None]
+    gaps = law.log_density_at(law.center + z @ axes.T) + np.sum(z**2, axis=1) / 2
+    return axes if np.allclose(gaps, gaps[0], rtol=0, atol=1e-9) else None
 
 
 def _from_norms(norms: np.ndarray, allowance: np.ndarray | float, *evidence: Any) -> Estimate:
@@ -129,13 +142,13 @@ def _from_fits(fitter: Fitter, degree: int) -> Estimate:
     """On the line the basis is orthonormal. Elsewhere a weight is the fall in the least squared error."""
     if fitter.law.dim == 1:
         fit = fitter(degree)
-        norms = np.append(abs(fit.polynomial.coef), fit.error.value)
+        norms = np.append(np.abs(fit.polynomial.coef), fit.error.value)
         rounding = 4 * (degree + 4) * EPS * np.linalg.norm(norms)
         return _from_norms(norms, fit.error.error + rounding, fit.error.evidence, fit.error.confidence)
     fits = [fitter(top) for top in range(degree, -1, -1)][::-1]
     value, low, high = np.square([(f.error.value, f.lower_bound, f.error.high) for f in fits]).T
     mean, doubt = abs(fits[0].polynomial.coef[0]), np.sqrt(max(high[0] - low[0], 0))
-    parts = (
+    parts: Any = (
         [mean**2, *(value[:-1] - value[1:]), value[-1]],
         [max(mean - doubt, 0) ** 2, *(low[:-1] - high[1:]), low[-1]],
         [(mean + doubt) ** 2, *(high[:-1] - low[1:]), high[-1]],
@@ -193,18 +206,17 @@ def _graded(rest: np.ndarray, points: np.ndarray, root: np.ndarray, degree: int)
     return squares, lost
 
 
-def _in_the_plane(fn: UserFunction, law: Density, degree: int) -> Estimate:
+def _in_the_plane(fn: UserFunction, center: np.ndarray, axes: np.ndarray, degree: int) -> Estimate:
     """From the Hermite moments of the function, and the mean of its square."""
-    f, basis = as_function(fn, 2), law.basis(1)
-    axes = np.diag(basis.scale) if basis.frame is None else np.linalg.inv(basis.frame) * basis.scale
+    require(degree <= MAX_DEGREE_IN_PLANE, f"degree {degree} is over the limit of {MAX_DEGREE_IN_PLANE}")
+    f = as_function(fn, 2)
 
     def of_power(is_squared: jax.Array) -> moments.Moments:
         def power(t: jax.Array) -> jax.Array:
-            return (value := f(law.center + axes @ t)) * jnp.where(is_squared, value, 1)
+            return (value := f(center + axes @ t)) * jnp.where(is_squared, value, 1)
 
         return moments.in_the_plane(Program.trace(power, 2, 0, ()), jnp.zeros(2), jnp.ones(()), degree + 1)
 
-    require(degree <= 250, f"degree {degree} is over the limit of 250 in the plane")
     values, errors, bases, _ = map(
         np.array, jax.jit(lambda: jax.lax.map(of_power, jnp.array([False, True])))()
     )
@@ -224,24 +236,24 @@ def _with_tail(weights: Estimate, total: float, doubt: float) -> Estimate:
     return jax.tree.map(np.append, weights, tail)
 
 
-def _sampled(target: Target, law: Density, degree: int, rng: np.random.Generator) -> Estimate:
+def _sampled(
+    target: Target, center: np.ndarray, axes: np.ndarray, degree: int, rng: np.random.Generator
+) -> Estimate:
     """From Sobol points. A square is estimated by the product of two independent means, so it has no bias."""
-    terms, fn = term_count(law.dim, degree), host_function(target)
+    dim, terms, fn = len(center), term_count(len(center), degree), host_function(target)
     require(
-        terms <= MAX_SAMPLED_ENTRIES and law.dim <= 1000,
-        f"degree {degree} in {law.dim:,} dimensions is over the limits of {MAX_SAMPLED_ENTRIES:,} terms and "
-        "1,000 dimensions; lower the degree, or use Embedded",
+        terms <= MAX_SAMPLED_TERMS,
+        f"degree {degree} in {dim} dimensions has over {MAX_SAMPLED_TERMS:,} terms; lower it",
     )
-    basis, coef, totals, noise = law.basis(1), np.zeros((COPIES, 2, terms)), np.zeros(COPIES), 0.0
-    axes = np.diag(basis.scale) if basis.frame is None else np.linalg.inv(basis.frame) * basis.scale
+    coef, totals, noise = np.zeros((COPIES, 2, terms)), np.zeros(COPIES), 0.0
     for copy, half in np.ndindex(COPIES, 2):
-        t = ndtri(sobol_points(rng, 1, _SAMPLED_POINTS // 2, law.dim)[0])
-        values = fn.estimate(law.center + t @ axes.T)
+        t = ndtri(sobol_points(rng, 1, _SAMPLED_POINTS // 2, dim)[0])
+        values = fn.estimate(center + t @ axes.T)
         for span in spans(len(t), block_size(terms)):
             coef[copy, half] += values.value[span] @ term_values(HERMITE, t[span], degree) / len(t)
         totals[copy] += np.mean(values.value**2) / 2
-        noise = max(noise, 2 * np.mean(abs(values.value) * values.error), np.ptp(values.value) == 0)
-    weights = np.array([np.bincount(term_degrees(law.dim, degree), pair.prod(axis=0)) for pair in coef])
+        noise = max(noise, 2 * float(np.mean(abs(values.value) * values.error)))
+    weights = np.array([np.bincount(term_degrees(dim, degree), pair.prod(axis=0)) for pair in coef])
     copies = np.column_stack([weights, totals - weights.sum(axis=1)])
     quantile = SKEW_ALLOWANCE * stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2)
     unseen = 20 * max(totals.mean(), 1.0) / (COPIES * _SAMPLED_POINTS)  # a set that every point missed

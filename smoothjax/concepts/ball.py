@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
-from jax.typing import ArrayLike
 
 from ..core import require
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import quotient
 from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines

@@ -11,10 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..core import Estimate, Module, as_points, in_float64, is_traced, require
-from ..core.types import AnyArray, Points, Values, Vector
+from ..core.types import AnyArray, ArrayLike, Points, Values, Vector
 from ..core.workarounds import project
 from ..gaussian import integrals
 from ..gaussian.crossings import Crossings, Shape
@@ -44,7 +43,7 @@ class Table(NamedTuple):
 
     normals: AnyArray
     offsets: AnyArray
-    holds: Callable[[np.ndarray], np.ndarray] = functools.partial(np.all, axis=1)
+    holds: Callable[[np.ndarray], Any] = functools.partial(np.all, axis=1)
     is_convex: bool = True  # whether it is just the intersection
 
 
@@ -59,7 +58,7 @@ class Function(Module):
         (1, 0.5)
     """
 
-    dim: eqx.AbstractVar[int]
+    dim: eqx.AbstractVar[Any]  # an int: a field, a class attribute or a property
 
     @abstractmethod
     def estimate(self, x: Points) -> Estimate:
@@ -389,7 +388,7 @@ class _Shifted(Derived):
         return self.concept.smooth(x + self.shift, sigma, lines)
 
     def sampled_dim(self, task: Task) -> int:
-        return (self.concept if task == "smooth" else super()).sampled_dim(task)
+        return self.concept.sampled_dim(task) if task == "smooth" else super().sampled_dim(task)
 
     def _shape(self) -> Shape:
         return Mapped(self.concept._shape(), self.shift, jnp.ones(()))

@@ -1,15 +1,13 @@
 """What ``~f``, ``f & g`` and ``f | g`` return, where no built-in family holds the result."""
 
-import functools
 from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..core import require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
@@ -119,7 +117,7 @@ class Both(Concept):
         return values[:, 0], np.take_along_axis(np.hstack(times), order, 1), np.diff(values)
 
     def area_bound(self) -> ArrayLike:
-        return jnp.add(self.first.area_bound(), self.second.area_bound())
+        return jnp.asarray(self.first.area_bound()) + jnp.asarray(self.second.area_bound())
 
     def __repr__(self) -> str:
         return f"({self.first!r} & {self.second!r})"
@@ -131,7 +129,8 @@ class Both(Concept):
         return self.replace(first=self.first._translate(x), second=self.second._translate(x))
 
     def _edge_error(self, x: Array) -> Array:
-        return functools.reduce(jnp.maximum, (f._edge_error(x) for f in (self.first, self.second, super())))
+        of_parts = jnp.maximum(self.first._edge_error(x), self.second._edge_error(x))
+        return jnp.maximum(of_parts, super()._edge_error(x))
 
 
 complement.register(Concept, Complement)

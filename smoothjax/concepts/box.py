@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.special import erf, ndtr
-from jax.typing import ArrayLike
 
 from ..core import as_count, as_parameter, is_traced, require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..gaussian.crossings import Crossings, Known, Shape, convex_crossings
 from ..gaussian.lines import Lines
 from ..gaussian.normal import (

@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..core import Module, as_count, as_number, as_parameter, is_traced, require
-from ..core.types import Vector
+from ..core.types import ArrayLike, Vector
 from ..core.workarounds import ByIdentity
 from ..gaussian.crossings import Shape
 from ..gaussian.shapes import Mapped

@@ -4,11 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import differentiable_if, project, quotient
 from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
 from ..gaussian.lines import Lines

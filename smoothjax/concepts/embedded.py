@@ -6,11 +6,10 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
 from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines

@@ -7,10 +7,9 @@ from typing import Self
 import jax
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..core import as_parameter, require
-from ..core.types import AnyArray, Scalar, Vector
+from ..core.types import AnyArray, ArrayLike, Scalar, Vector
 from ..core.workarounds import project
 from ..gaussian.normal import as_sign
 from .base import TASKS, Geometric, Table

@@ -1,6 +1,7 @@
 """Distances to a boundary, on the host: exact for ellipsoids, searched for a concept with no closed form."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -55,7 +56,7 @@ def _search(sign: Callable[[Array], Array], points: Array, rays: Array) -> Array
             radius = jnp.where(hits.any(0), closer, jnp.inf)
             return radius.min(), directions[jnp.argmin(radius)]
 
-        def refine(best: tuple[Array, Array], row: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+        def refine(best: tuple[Array, Array], row: Any) -> tuple[tuple[Array, Array], None]:
             directions = best[1] + row[0] * row[1]
             directions /= jnp.linalg.norm(directions, axis=1, keepdims=True)
             found = first_flip(jnp.minimum(best[0], farthest) * jnp.arange(1, RADII + 1) / RADII, directions)

@@ -7,11 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..core import as_parameter, is_traced, require
-from ..core.types import AnyArray
+from ..core.types import AnyArray, ArrayLike
 from ..core.workarounds import differentiable_if, project
 from ..gaussian.normal import length, rounding_unit
 

@@ -10,11 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import as_parameter, is_traced, require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
 from ..gaussian import integrals
 from ..gaussian.crossings import Crossings, Known, Shape, convex_crossings, plane_crossings
@@ -126,7 +125,7 @@ class _Arrangement(Geometric):
         sizes = length(f.normals)
         units, offsets = f.normals / sizes[:, None], f.offsets / sizes
 
-        def on_hyperplane(plane: tuple[Array, Array]) -> Measured:
+        def on_hyperplane(plane: tuple[Array, Array, Array]) -> Measured:
             # Differences from the plane's own normal and offset are exact for the planes that are near it.
             sides = as_sign(project(units, plane[0]) > 0)
             tilts = units - sides[:, None] * plane[0]

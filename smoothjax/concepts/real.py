@@ -7,10 +7,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..core import Estimate, as_points, require
-from ..core.types import Points, Values, Vector
+from ..core.types import ArrayLike, Points, Values, Vector
 from ..core.workarounds import ByIdentity
 from ..gaussian.traced import Program
 from ..polynomials import Polynomial

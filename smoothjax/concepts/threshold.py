@@ -8,10 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..core import require
-from ..core.types import AnyArray, Vector
+from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
 from ..gaussian.crossings import Crossings, Known, Shape, line_blur, quadratic_crossings, search_crossings
 from ..gaussian.lines import Lines

@@ -1,7 +1,7 @@
 """The base of every pytree in the package."""
 
 import dataclasses
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -10,8 +10,17 @@ import numpy as np
 from .arguments import is_traced, spelling_hint
 from .workarounds import unshared
 
+if TYPE_CHECKING:  # a checker would give every subclass a new __init__, which takes its abstract fields too
 
-class Module(eqx.Module):
+    class _Base:
+        __dataclass_fields__: ClassVar[dict[str, Any]]
+
+        def __init__(self, *fields: Any, **named: Any) -> None: ...
+else:
+    _Base = eqx.Module
+
+
+class Module(_Base):
     """An immutable equinox module that is compared by identity, so that it can be a key or be jitted."""
 
     __eq__ = object.__eq__  # type: ignore[assignment]

@@ -52,7 +52,7 @@ def smooth_on_grid(f: Shape, center: Array, offsets: Array, sigma: Array, lines:
     def on_copy(fields: tuple[Array, ...]) -> Measured:
         by_axis = zip(*(jnp.split(field, dim) for field in fields), strict=True)
         means, counts = zip(*(on_axis(axis, *parts) for axis, parts in enumerate(by_axis)), strict=True)
-        return sum(means) / dim, sum(counts)
+        return jnp.stack(means).mean(0), jnp.stack(counts).sum()
 
     copies, counts = jax.lax.map(jax.checkpoint(on_copy), (lines.origins, lines.weights, *section))
     value, error = lines.summarise(jnp.moveaxis(copies, 0, -1))

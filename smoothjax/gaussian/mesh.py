@@ -146,7 +146,7 @@ def hermite_moments(
         underflow = jnp.finfo(t.dtype).tiny * jnp.abs(values).sum(0)
         return total, unresolved + project(jnp.abs(kernel), errors) + underflow
 
-    def add(sums: Measured, slot: tuple[Array, ...]) -> tuple[Measured, None]:
+    def add(sums: Measured, slot: tuple[Array, Array, Array, PyTree]) -> tuple[Measured, None]:
         part = jax.checkpoint(lambda: only_if(slot[0] < mesh.used, lambda: on_slot(slot[1:]), zeros))()
         return jax.tree.map(jnp.add, sums, part), None
 

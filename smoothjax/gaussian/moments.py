@@ -45,7 +45,7 @@ class Blur(NamedTuple):
     center: Array
     scale: Array
 
-    def __call__(self, s: Array) -> Array:
+    def at(self, s: Array) -> Array:
         steady = self.f.replace(jaxpr=with_steady_slopes(self.f.jaxpr)) if self.f.has_slope else self.f
         return steady(self.center + self.scale * s)
 
@@ -126,7 +126,7 @@ def _anchored(f: Program, center: Array, scale: Array) -> tuple[Blur, Array, Arr
     if f.hides_levels:  # a jump that cannot be followed would be left out of the slope
         f = jax.tree.map(lambda c: differentiable_if(False, c) if c.dtype.kind == "f" else c, f)
     g = Blur(f, *stop_gradient((center, scale)))
-    base = stop_gradient(g)(IDLE * jnp.cos(jnp.arange(len(center))))
+    base = stop_gradient(g).at(IDLE * jnp.cos(jnp.arange(len(center))))
     return g, base, quotient(center - g.center, g.scale), quotient(scale, g.scale)
 
 
@@ -169,7 +169,7 @@ def _mesh_along(g: Blur, base: Array, origin: Array, step: Array, plan: Plan) ->
 
 def _values(g: Blur, base: Array, origin: Array, step: Array, t: Array) -> Array:
     """On a panel's nodes. In a panel of few floats a node can hit a pole or a 0 / 0, which weighs nothing."""
-    values = jax.vmap(g)(origin + t[:, None] * step) - base
+    values = jax.vmap(g.at)(origin + t[:, None] * step) - base
     is_tiny = t[1] - t[0] <= 64 * stop_gradient(g.rounding + FLICKER * rounding_unit() * jnp.abs(t[0]))
     return jnp.where(is_tiny & ~jnp.isfinite(values) & jnp.isfinite(base), 0, values)
 

@@ -7,12 +7,11 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..concepts.base import Function
 from ..concepts.parameters import array_module
 from ..core import Estimate, Seed, is_traced
-from ..core.types import AnyArray, Points, Scalar
+from ..core.types import AnyArray, ArrayLike, Points, Scalar
 from ..gaussian.normal import Measured, length
 
 SAMPLES = 4096  # lines, which give about four digits in the plane

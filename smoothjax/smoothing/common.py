@@ -13,7 +13,6 @@ import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 from jax.lax import stop_gradient
-from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..concepts.base import Task
@@ -21,7 +20,7 @@ from ..concepts.custom import with_closures_as_leaves
 from ..concepts.real import Subject
 from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..gaussian.lines import CONFIDENCE, Lines, draw_lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit
 
@@ -37,7 +36,7 @@ def check_concept(f: object) -> None:
     )
 
 
-def as_noise(value: ArrayLike, name: str, most: float = np.inf) -> Scalar:
+def as_noise(value: ArrayLike | None, name: str, most: float = np.inf) -> Scalar:
     """A noise level: one finite number in [0, most]. Under a trace, a number outside becomes NaN."""
     level = as_parameter(value, name, 0)
     allowed = "finite and at least 0" if most == np.inf else f"between 0 and {most:g}"

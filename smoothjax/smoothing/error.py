@@ -5,11 +5,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ..concepts.base import Concept
 from ..core import Seed, is_traced, refuse_unless, require
 from ..core.blocks import map_points
+from ..core.types import ArrayLike
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured, rounding_unit
 from .common import as_noise, check_concept, lines_for, measurement, report

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import gammaln, ndtr
 from jax.scipy.stats import norm
-from jax.typing import ArrayLike
 
 from ..concepts import Ball, Box, Concept, Halfspace, Slab
 from ..core import Estimate, require
+from ..core.types import ArrayLike
 from ..proofs.symbols import symbol
 
 

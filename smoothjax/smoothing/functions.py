@@ -7,13 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
-from jax.typing import ArrayLike
 
 from ..concepts.base import Blurred
-from ..concepts.real import RealFunction
+from ..concepts.real import RealFunction, Subject
 from ..core import Seed, as_count, as_points, require
 from ..core.blocks import BLOCK_ENTRIES, map_points
-from ..core.types import Points, Scalar
+from ..core.types import ArrayLike, Points, Scalar
 from ..core.workarounds import differentiable_if, only_if, project, quotient, with_steady_slopes
 from ..gaussian import moments
 from ..gaussian.lines import Lines
@@ -49,7 +48,7 @@ class SmoothedFunction(Smoothing):
     _seed: int = eqx.field(static=True, default=0)
     _key: Array | None = None  # a seed that is an array, and so a leaf
 
-    def __init__(self, concept: RealFunction, noise: Scalar, shrinks: bool, with_error: bool) -> None:
+    def __init__(self, concept: Subject, noise: Scalar, shrinks: bool, with_error: bool) -> None:
         self.concept, self.noise, self.with_error = concept, noise, with_error
         self._is_ornstein_uhlenbeck = shrinks
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from jax.typing import ArrayLike
 from scipy import special
 
 from ..concepts.base import Concept
 from ..concepts.parameters import on_host
 from ..core import Estimate, as_count, as_flag, as_number, as_positive, in_float64, require
+from ..core.types import ArrayLike
 from .common import as_noise, check_concept
 from .error import as_rows, as_sample
 

@@ -8,13 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
-from jax.typing import ArrayLike
 
 from ..concepts.base import Blurred, Concept
 from ..concepts.real import as_function
 from ..core import Estimate, Seed, as_count, as_flag, as_points, refuse_unless, require, warn_unused
 from ..core.blocks import map_points
-from ..core.types import Points, Scalar
+from ..core.types import AnyArray, ArrayLike, Points, Scalar
 from ..gaussian.grids import smooth_on_grid
 from ..gaussian.lines import MOST_LINES, Lines, draw_lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit, shift_error
@@ -184,7 +183,7 @@ def ornstein_uhlenbeck(
     return _operate(OrnsteinUhlenbeck, f, as_noise(rho, "rho", 1), lines, with_error, samples, seed, breaks)
 
 
-def smooth_for_grid(f: Callable[..., Any], sigma: Scalar, samples: int, seed: Seed) -> Smoothing:
+def smooth_for_grid(f: Any, sigma: Scalar, samples: int, seed: Seed) -> Smoothing:
     """`gaussian_smooth`, for a caller that needs its values on a grid."""
     if isinstance(f, Concept) and f.sampled_dim("smooth") > 1:
         lines = draw_lines(f.dim, max(samples, min(GRID_LINES * samples, MOST_LINES // 4)), seed, axial=True)
@@ -219,7 +218,7 @@ def _operate(
     )
 
 
-def _with_rounding(p: Polynomial, x: ArrayLike) -> Estimate:
+def _with_rounding(p: Polynomial, x: AnyArray) -> Estimate:
     return p(x, with_error=True)
 
 
@@ -260,7 +259,7 @@ def taylor_parts(
     return report((value, error), lines, True)
 
 
-def smooth_at(f: Concept, x: Array, sigma: Array, lines: Lines) -> Measured:
+def smooth_at(f: Concept, x: Array, sigma: Array, lines: Any) -> Measured:
     """E f(x + sigma z) at one point, for any sigma >= 0."""
     value, error = f.smooth(x, jnp.where(sigma == 0, 1, sigma), lines)
     value += stop_gradient(jnp.clip(value, -1, 1) - value)

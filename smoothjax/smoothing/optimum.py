@@ -9,12 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
-from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..concepts.base import Concept
 from ..core import Estimate, as_count, in_float64, require
-from ..core.types import Progress
+from ..core.types import ArrayLike, Progress
 from .common import as_noise, check_concept, lines_for
 from .error import as_sample, mean_error, smoothed_error
 

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
 from ..concepts.base import Concept
 from ..core import Seed, in_float64, is_traced, refuse_unless
+from ..core.types import ArrayLike
 from ..gaussian.lines import Lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit
 from ..proofs.symbols import is_proving
@@ -111,9 +111,9 @@ def _with_enough_bits(measure: Callable[..., Measured], *args: PyTree) -> Measur
     value, error = measure(*args)
     share = 0.5 if is_sampled(args[-1]) else LARGEST_DOUBT
     if not is_traced(value) and value.dtype != np.float64 and not error <= share * value:
-        wide, error = map(np.asarray, in_float64(measure)(*args))
+        wide, doubt = map(np.asarray, in_float64(measure)(*args))
         value = jnp.asarray(wide, value.dtype)
-        error = jnp.asarray(error + 2 * rounding_unit() * (abs(wide) + error), value.dtype)
+        error = jnp.asarray(doubt + 2 * rounding_unit() * (abs(wide) + doubt), value.dtype)
     return value, error + jnp.finfo(value.dtype).tiny / rounding_unit()  # what underflow can lose
 
 

@@ -33,7 +33,7 @@ class UniformBall(Marginal):
     """
 
     dim: int = eqx.field(static=True)
-    radius: Scalar
+    radius: Scalar  # type: ignore[misc]
 
     rotation_invariant = anti_concentrated = True
 

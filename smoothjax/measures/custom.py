@@ -18,7 +18,7 @@ from ..core.workarounds import ByIdentity, host_call, scalar_function_as_pytree
 from .inversion import Tabulated
 from .law import Density
 from .marginal import Marginal, on_host
-from .probed import line_law
+from .probed import line_law, narrowed
 
 _LEVELS = (np.arange(1024) + 0.5) / 1024  # the quantiles that show the host where the mass is
 _PEAKS = 8  # and this many local maxima, so that a bump of little mass is found too
@@ -35,7 +35,7 @@ class CustomMarginal(Marginal):
     Args:
         log_density: A JAX function of a scalar. It may be off by a constant, and is called only between the
             ends.
-        low: Where the density begins.
+        low: Where the density begins. If it is -inf or NaN up to some point, that point is found.
         high: Where it ends.
 
     Examples:
@@ -111,8 +111,13 @@ class CustomMarginal(Marginal):
     def law(self) -> Density:
         with jax.enable_x64(True):
             landmarks = _checked(np.asarray(_landmarks(self)))
-        log_density = on_host(self)
-        return line_law(lambda x: log_density(x[..., None]), (float(self.low), float(self.high)), landmarks)
+        at_points = on_host(self)
+
+        def log_density(x: np.ndarray) -> np.ndarray:
+            return at_points(x[..., None])
+
+        ends = narrowed(log_density, (float(self.low), float(self.high)), landmarks)
+        return line_law(log_density, ends, landmarks)
 
 
 @eqx.filter_jit

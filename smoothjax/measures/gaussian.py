@@ -70,7 +70,7 @@ class Gaussian(Marginal):
         return 1.0, math.hypot(math.sqrt(2 * widest) * float(self.scale), offset / math.sqrt(math.log(2)))
 
     def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
-        points = self.scale * jax.random.normal(key, (n, self.dim))
+        points = jax.random.normal(key, (n, self.dim)) * self.scale
         if self.covariance is not None:
             points = project(points, jnp.linalg.cholesky(self.covariance).T)
         return points if self.mean is None else points + self.mean[None]
@@ -79,7 +79,7 @@ class Gaussian(Marginal):
         offset = jnp.asarray(x) if self.mean is None else jnp.asarray(x) - self.mean
         if self.covariance is None:
             return norm.logpdf(offset, 0.0, self.scale).sum()
-        return multivariate_normal.logpdf(offset, jnp.zeros(self.dim), self.scale**2 * self.covariance)
+        return jnp.asarray(multivariate_normal.logpdf(offset, 0 * offset, self.scale**2 * self.covariance))
 
     def law(self) -> Density:
         round_law = normal_law(self.dim, float(self.scale))

@@ -19,7 +19,7 @@ LogDensity = Callable[[np.ndarray], np.ndarray]
 Span = Callable[[int], Interval]
 WHOLE_LINE = (-math.inf, math.inf)
 USE_A_SAMPLE = "use Empirical(marginal.sample(n))"  # the remedy wherever a law cannot be integrated
-_TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
+TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
 _ANGLES = 64  # of a polar rule in the plane
 _LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
 
@@ -167,7 +167,7 @@ class Density:
 
         def log_weight(t: np.ndarray) -> np.ndarray:
             values = self.log_density(t[..., None])
-            return values + (power - 1) * np.minimum(values, _TALLEST_SQUARED)
+            return values + (power - 1) * np.minimum(values, TALLEST_SQUARED)
 
         def edges(degree: int, count: int) -> np.ndarray:
             # Cut off there, a heavy weight has every moment, and its family is still a basis.

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..core import require
+from ..core.roots import narrow_brackets
 from ..polynomials import HERMITE, Family
 from ..quadrature.panels import EPS, Panels
 from ..quadrature.survey import INSET, resolve, spacing
 from .cells import Cells, sum_with_margin
 from .law import USE_A_SAMPLE, Density, Interval, LogDensity
-from .tails import Tail
+from .tails import NEGLIGIBLE, Tail
 
 # Where a tail is read, in units of the bulk's width: finely while a light tail matters, and then far
 # enough to tell a moment that is finite from one that is not.
@@ -22,6 +23,7 @@ BULK_WIDTH = 4.0  # in standard deviations; a heavy tail must not stretch the ce
 _QUANTILES = np.linspace(0, 1, 33)  # of the landmarks; these start the panels
 _GAPS = 8  # so do the landmarks beside this many of the widest gaps, where a small bump may stand alone
 _LARGEST_SLIVER = 1e-7  # the mass that may lie within a few floats of an end
+_END_HALVINGS = 100  # these close in on an end to the last float, or to within 1e-30 of 0
 _RAYS = 128  # directions in which a tail is read, in two or more dimensions
 _MASS_CELLS = 4000  # about this many cells check a density's mass, in two or more dimensions
 _LARGEST_MISFIT = 0.05  # between distribution functions; by chance, 4,096 draws pass it once in 10^8
@@ -75,6 +77,30 @@ def line_law(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> 
     highest = np.min([tail.degrees[-1] for tail in tails], where=np.isinf(support), initial=np.inf)
     law = Density(np.array([center]), float(scale), lambda t: raw(t[..., 0]) - log_mass, span, None, bounded)
     return replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
+
+
+def narrowed(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> Interval:
+    """The ``ends``, moved in to where the log density turns -inf or NaN for good, if it has mass near there.
+
+    Far out in a tail that happens by underflow, which is no end.
+    """
+    width, typical = np.ptp(np.quantile(landmarks, [0.25, 0.75])), np.median(log_density(landmarks))
+
+    def is_inside(x: np.ndarray) -> np.ndarray:
+        return log_density(np.asarray(x)) > -np.inf
+
+    def found(start: float, stated: float, side: int) -> float:
+        probes = start + side * width * np.append(0.0, _DISTANCES)
+        probes = probes[side * probes < side * stated]
+        last = np.flatnonzero(is_inside(probes)).max(initial=-1)
+        if last in (-1, len(probes) - 1):
+            return stated
+        inside, outside = narrow_brackets(is_inside, probes[last], probes[last + 1], _END_HALVINGS)
+        if not log_density(np.asarray(inside - side * width * _DISTANCES[0])) > typical - 2 * NEGLIGIBLE:
+            return stated
+        return 0.0 if inside * outside <= 0 else float(outside)
+
+    return found(landmarks.min(), ends[0], -1), found(landmarks.max(), ends[1], 1)
 
 
 def distribution(law: Density) -> tuple[np.ndarray, np.ndarray]:

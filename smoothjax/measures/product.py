@@ -121,7 +121,7 @@ class Laplace(Marginal):
         self.dim, self.scale = as_dim(dim), as_positive(scale, "scale")
 
     def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
-        return self.scale * jax.random.laplace(key, (n, self.dim))
+        return jax.random.laplace(key, (n, self.dim)) * self.scale
 
     def log_density(self, x: jax.Array) -> jax.Array:
         return -jnp.sum(jnp.abs(x) / self.scale + jnp.log(2 * self.scale))

@@ -103,7 +103,7 @@ class Smoothed(Marginal):
 
     def projected(self, frame: np.ndarray) -> Law | None:
         simpler = self.marginal.with_noise(float(self.tau))
-        return simpler and simpler.projected(frame)
+        return simpler.projected(frame) if simpler else None
 
     def with_noise(self, tau: ArrayLike) -> Marginal:
         return Smoothed(self.marginal, hypot(self.tau, tau))
@@ -142,7 +142,7 @@ def _convolution(inner: Density, tau: float) -> Density:
         ends = np.clip(ratio * inner.support, *sides * (extent + _NOISE_RADIUS))
         near_ends = np.outer(ends, 1 - 0.5 ** np.arange(1.0, 8.0)).ravel()
         width = _PANEL_WIDTH if inner.bounded else min(_PANEL_WIDTH, max(ratio, extent / _MAX_SPREAD))
-        cuts = [*ratio * own.edges, *np.arange(*ends, width), *near_ends, ends[1]]
+        cuts = [*ratio * own.edges, *np.arange(ends[0], ends[1], width), *near_ends, ends[1]]
         shells = Panels(np.unique(np.clip(cuts, *ends)))
         s = shells.nodes.ravel()
         log_mass = log_shell(s / ratio) + np.log(shells.weights.ravel() / ratio) + log_constant
@@ -166,7 +166,8 @@ def _convolution(inner: Density, tau: float) -> Density:
         return map_blocks(functools.partial(panels.at, table), block_size(ORDER), r.ravel()).reshape(r.shape)
 
     # The law's own features can be far narrower than the noise.
-    own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(*abs(sides) * inner.span(0), 8))
+    first, last = abs(sides) * inner.span(0)
+    own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(first, last, 8))
     is_long = not inner.bounded and ratio * inner.radius(int(min(inner.moments, _USUAL_DEGREE))) > _MAX_SPREAD
     if dim == 1 and is_long:
         return _with_long_tails(inner, tau, log_density, ratio * own.edges)

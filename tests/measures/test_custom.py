@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from scipy import integrate, stats
 
 import smoothjax as sj
-from smoothjax.measures.probed import distribution
+from smoothjax.measures.probed import distribution, narrowed
 
 from_scipy = sj.CustomMarginal.from_scipy
 
@@ -110,6 +110,20 @@ def test_draws_are_the_quantiles_of_their_uniform_numbers(marginal, cdf):
 def test_a_far_bump_of_little_mass_counts_in_full():
     points, below = distribution(custom(square=0.5, log_bump=math.log(1e-6 / (1 - 1e-6))).law())
     assert below[-1] - np.interp(500, points, below) == pytest.approx(1e-6, rel=1e-7)
+
+
+def test_ends_that_are_not_stated_are_found_but_an_underflow_is_none():
+    def gamma(x):
+        return 2 * np.log(x) - x
+
+    with np.errstate(all="ignore"):
+        for log_density, law, ends in [
+            (gamma, stats.gamma(3), (0, math.inf)),
+            (stats.uniform(-0.3, 2).logpdf, stats.uniform(-0.3, 2), (-0.3, 1.7)),
+            (lambda x: np.log(stats.norm.pdf(x)), stats.norm, (-math.inf, math.inf)),
+        ]:
+            found = narrowed(log_density, (-math.inf, math.inf), law.ppf(np.linspace(0.01, 0.99, 99)))
+            assert found == pytest.approx(ends, abs=1e-15)
 
 
 def test_samples_are_differentiable_in_a_closure_and_an_end():

@@ -1,7 +1,7 @@
 """What the paper's polynomials share: the call that refuses untrusted values, and the expansion."""
 
 import abc
-from typing import Self
+from typing import ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -20,6 +20,7 @@ from ...core.workarounds import project
 from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured
 from ...polynomials import CHEBYSHEV, Basis, Polynomial
+from ...polynomials.basis import Numbers
 from ...smoothing.common import as_noise, at_rho, check_concept, in_working_precision
 from ...smoothing.operators import GaussianSmooth
 
@@ -37,7 +38,7 @@ class Guarded(Module):
     frame: Frame
     with_error: bool = eqx.field(static=True, default=False, kw_only=True)
     _sampled: bool = eqx.field(static=True, default=False, kw_only=True)
-    _remedy: eqx.AbstractVar[str]
+    _remedy: ClassVar[str]  # what to do when a value is refused
 
     @abc.abstractmethod
     def _measure(self, x: Points) -> Measured:
@@ -125,7 +126,7 @@ def _evaluate(p: Guarded, x: Points) -> tuple[Estimate, jax.Array]:
     return estimate, p._trusts(x, estimate)
 
 
-def as_translate(f: Subject, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scalar]:
+def as_translate(f: Subject, z: Numbers, rho: ArrayLike) -> tuple[Vector, Scalar]:
     """``z`` and ``rho``, checked."""
     check_concept(f)
     z = as_finite(z, "z", 1)

@@ -16,6 +16,7 @@ from ...core.workarounds import quotient
 from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured, rounding_unit
 from ...measures.proposals import GaussianProposal, Proposal
+from ...polynomials.basis import Numbers
 from ...smoothing import gaussian_smooth
 from .approximant import Guarded, as_translate, check_dim, seen_through, smoothed_translate
 
@@ -81,7 +82,7 @@ class Reweighted(Guarded):
 
 def reweighted_ornstein_uhlenbeck(
     f: Concept,
-    z: ArrayLike,
+    z: Numbers,
     rho: ArrayLike,
     proposal: Proposal | None = None,
     *,

@@ -3,6 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -29,8 +30,8 @@ class PartSeries(Approximant):
     z: Vector
     rho: Scalar
     samples: int = eqx.field(static=True)
-    stride: eqx.AbstractClassVar[int]  # the degrees that each further part adds
-    frame_of: eqx.AbstractClassVar[Callable[[Subject], Frame]]
+    stride: ClassVar[int]  # the degrees that each further part adds
+    frame_of: ClassVar[Callable[[Subject], Frame]]
     seed: Seed | None  # None where there are no lines, so that every leaf can be differentiated
 
     _remedy = (

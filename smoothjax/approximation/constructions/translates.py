@@ -14,6 +14,7 @@ from ...concepts.parameters import as_finite
 from ...concepts.real import Subject, as_function
 from ...core import Estimate, Seed, as_count, as_points, as_positive, require
 from ...core.types import Points
+from ...polynomials.basis import Numbers
 from ...smoothing.common import in_working_precision, lines_for
 from ...smoothing.operators import SAMPLES
 from .approximant import Approximant, as_translate
@@ -26,7 +27,7 @@ MAX_DEGREE = 20_000  # Eq. (3) reaches |x| / rho = 48 with this, far beyond what
 
 def taylor_polynomial(
     f: Callable[..., Any],
-    z: ArrayLike,
+    z: Numbers,
     rho: ArrayLike,
     terms: int,
     *,
@@ -66,7 +67,7 @@ def taylor_polynomial(
 
 def hermite_polynomial(
     f: Callable[..., Any],
-    z: ArrayLike,
+    z: Numbers,
     rho: ArrayLike,
     degree: int,
     *,
@@ -104,7 +105,7 @@ def hermite_polynomial(
 
 def chebyshev_polynomial(
     f: Callable[..., Any],
-    z: ArrayLike,
+    z: Numbers,
     rho: ArrayLike,
     degree: int,
     radius: ArrayLike,
@@ -145,7 +146,7 @@ def chebyshev_polynomial(
 
 
 def degree_sweep(
-    method: Method, f: Subject, z: ArrayLike, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
+    method: Method, f: Subject, z: Numbers, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
 ) -> Estimate:
     """p_z(x) at the degrees 0, ..., ``max_degree``, of shape (..., max_degree + 1), from one compilation.
 
@@ -164,7 +165,7 @@ def _sweep(p: PartSeries | ChebyshevSeries, x: Points) -> Estimate:
     return p._report(p._truncations(x))
 
 
-def _as_subject(f: Callable[..., Any], z: ArrayLike) -> Subject:
+def _as_subject(f: Callable[..., Any], z: Numbers) -> Subject:
     return as_function(f, len(as_finite(z, "z", 1)))
 
 

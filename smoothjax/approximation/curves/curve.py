@@ -2,16 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import Estimate, as_count, in_float64, require
 from ...core.types import Progress
+from ...polynomials.basis import Numbers
 from ..best.targets import Domain, Norm, UserFunction, reduced
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, as_smoothing, is_reliable
 from .records import finite, save_rows, settings_of, swept
@@ -168,13 +169,19 @@ class ErrorCurves(tuple[ErrorCurve, ...]):
         save_rows(path, self.rows(), settings=settings, resolution=max(curve.resolution for curve in self))
 
 
-@in_float64
+@overload
+def error_curve(
+    fn: UserFunction, marginal: Domain, *, sigma: float | None = ..., rho: float | None = ..., **options: Any
+) -> ErrorCurve: ...
+@overload
+def error_curve(fn: UserFunction, marginal: Domain, **options: Any) -> Any: ...
+@in_float64  # type: ignore[misc]
 def error_curve(
     fn: UserFunction,
     marginal: Domain,
     *,
-    sigma: float | Sequence[float] | None = None,
-    rho: float | Sequence[float] | None = None,
+    sigma: Numbers | None = None,
+    rho: Numbers | None = None,
     z: ArrayLike | None = None,
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,

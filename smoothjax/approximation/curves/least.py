@@ -2,13 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import Estimate, as_flag, as_number, in_float64, require
+from ...polynomials.basis import Numbers
 from ..best.targets import Domain, Fit, Norm, UserFunction, reduced
 from .methods import MAX_DEGREE, Comparison, as_smoothing, is_reliable
 from .records import settings_of, swept
@@ -26,11 +26,11 @@ class _OutOfReach(ValueError):
 @in_float64
 def least_degree(
     fn: UserFunction,
-    eps: float | Sequence[float],
+    eps: Numbers,
     marginal: Domain,
     *,
-    sigma: float | Sequence[float] | None = None,
-    rho: float | Sequence[float] | None = None,
+    sigma: Numbers | None = None,
+    rho: Numbers | None = None,
     z: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",
@@ -75,8 +75,8 @@ def least_degree(
     """
     with_error, given = as_flag(with_error, "with_error"), {"eps": eps, "sigma": sigma, "rho": rho}
     sweep = swept(**given)
-    name, values = sweep or ("eps", [eps])
-    cases: list[dict[str, Any]] = [given | {name: value} for value in values]
+    name, values = sweep or ("eps", [])
+    cases: list[dict[str, Any]] = [given | {name: value} for value in values] or [given]
     for case in cases:  # before any of the work
         target = as_number(case["eps"], "eps")
         require(0 < target < math.inf, f"eps must be positive and finite, not {target}")

@@ -55,7 +55,7 @@ def as_smoothing(
     if sigma is None and rho is None:
         return fn, 0.0
     f = as_function(fn, None if z is None else np.size(z))
-    noise = float(as_noise(sigma, "sigma") if rho is None else as_noise(rho, "rho", 1))
+    noise = float(as_noise(sigma or 0.0, "sigma") if rho is None else as_noise(rho, "rho", 1))
     require(noise > 0, "sigma or rho must be positive; leave it out for the function itself")
     if z is not None:
         f = f.translate(np.sqrt(1 - noise**2) * np.asarray(as_translate(f, z, noise)[0], np.float64))

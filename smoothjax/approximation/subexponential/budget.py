@@ -82,7 +82,9 @@ class Budget:
         for most in (32, 256, MAX_FACTOR_DEGREE) if degree is None else (degree,):
             # Past 2 most + 8 the series has not begun to converge at that degree.
             reaches = np.geomspace(0.01, min(2 * most + 8, MAX_REACH), 96) if reach is None else [reach]
-            reaches = [length for length in reaches if reach or length > most**0.5 / 2 or most <= 32]
+            # A degree too high for the last round has a long reach; less so if its error must be tiny.
+            shortest = 0 if reach or most <= 32 else most**0.5 / 2 / self.moment**2
+            reaches = [length for length in reaches if length > shortest]
             errors = np.array([self._factor_errors(log_weight, length, most + 1) for length in reaches])
             if degree is not None:
                 return float(reaches[np.argmin(errors[:, degree])]), degree

@@ -3,15 +3,15 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from jax.typing import ArrayLike
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_number, as_positive, in_float64, require
 from ...measures import Marginal
 from ...measures.law import Atoms, Law
+from ...polynomials.basis import Numbers
 from ...smoothing import gaussian_smooth
 from ..constructions.approximant import Approximant, as_translate, check_dim
 from . import appendix
@@ -65,7 +65,7 @@ class Construction:
 @in_float64
 def subexponential_polynomial(
     f: Concept,
-    z: ArrayLike,
+    z: Numbers,
     rho: float,
     marginal: Marginal,
     eps: float = 1e-3,
@@ -111,8 +111,8 @@ def subexponential_polynomial(
         >>> built.status, built.degree, round(float(built.polynomial([0.3])), 2) + 0
         ('reached', ..., 0.0)
     """
-    z, rho = as_translate(f, z, rho)
-    rho, eps = as_number(rho, "rho"), as_number(as_positive(eps, "eps"), "eps")
+    z, noise = as_translate(f, z, rho)
+    rho, eps = as_number(noise, "rho"), as_number(as_positive(eps, "eps"), "eps")
     require(1e-12 <= eps < 1, f"eps must be in [1e-12, 1), not {eps:g}")
     inner, frame, law = in_subspace(f, marginal)
     rank, center = inner.dim, math.sqrt((1 - rho) * (1 + rho)) * frame @ np.asarray(z, float)
@@ -121,7 +121,7 @@ def subexponential_polynomial(
     if constant is not None:
         require(parameters == "appendix", "constant belongs to parameters='appendix'")
         printed = _printed(marginal, rho, rank, eps, as_number(as_positive(constant, "constant"), "constant"))
-        given = zip((cut, terms, reach, factor_degree), printed, strict=True)
+        given: Any = zip((cut, terms, reach, factor_degree), printed, strict=True)
         cut, terms, reach, factor_degree = (chosen if own is None else own for own, chosen in given)
     kind, longest_cut = _BUDGETS[parameters]
     budget = kind(law, rho, rank, eps, _as_length(cut, "cut", longest_cut))

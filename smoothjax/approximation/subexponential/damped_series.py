@@ -52,7 +52,7 @@ class GaussianFactor(Module):
         shrink, last = jnp.exp(-growth), log_coef[degree]
         rising = log_coef[degree + 1] + growth > last
 
-        def add(state: tuple[jax.Array, ...], j: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
+        def add(state: tuple, j: jax.Array) -> tuple[tuple, None]:
             previous, current, total, size = state
             log = jnp.where((j <= degree) == rising, log_coef[j] - last + (j - degree) * growth, -jnp.inf)
             following = shrink * (jnp.where(j == 0, 1, 2) * y * current - shrink * previous)
@@ -115,7 +115,7 @@ class DampedSeries(Approximant):
             value, rounding, log = product(self.factor.at(v @ v), self.series.at(v), self.degree)
             return value * jnp.exp(log), rounding * jnp.exp(log)
 
-        return map_points(at, 4 * len(self.series.moments), seen_through(self.frame, x) / self.rho)
+        return map_points(at, 4 * len(self.series.moments), jnp.divide(seen_through(self.frame, x), self.rho))
 
     def __repr__(self) -> str:
         return f"DampedSeries(degree {self.degree}, dim {self.dim})"

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import figures_approximation as approximation
+import figures_exponents as exponents
 import figures_learning as learning
 import jax
 from cycler import cycler
@@ -19,6 +20,9 @@ FIGURES = {
     "proposals": approximation.proposals,
     "tails": approximation.tails,
     "degree-sigma": approximation.degree_sigma,
+    "sign-tails": exponents.sign_tails,
+    "gaussian-degrees": exponents.gaussian_degrees,
+    "appendix": exponents.appendix,
     "learning-curves": learning.learning_curves,
     "boundaries": learning.boundaries,
     "sample-weights": learning.sample_weights,

@@ -67,6 +67,7 @@ from .measures.proposals import Proposal as Proposal
 from .polynomials import Basis as Basis
 from .polynomials import Family as Family
 from .polynomials import Polynomial as Polynomial
+from .polynomials.radial import RadialPolynomial as RadialPolynomial
 from .proofs.enclosure import Enclosure as Enclosure
 from .proofs.enclosure import enclose as enclose
 from .proofs.inequality import Proof as Proof

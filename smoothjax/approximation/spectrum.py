@@ -22,6 +22,7 @@ from ..quadrature.panels import EPS
 from ..quadrature.sobol import sobol_points
 from .best.fitter import MAX_DIM, Fitter
 from .best.interpolated import host_function
+from .best.symmetry import on_radius
 from .best.targets import Domain, Target, UserFunction, binary_unit, error_estimate, reduced
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ def spectrum(
     """
     require(not is_traced(fn, marginal), "spectrum runs on the host: fn and the marginal must be concrete")
     degree, seed = as_count(degree, "degree", most=MAX_DEGREE), as_count(seed, "seed")
-    target = reduced(fn, marginal, breaks)
+    target = on_radius(reduced(fn, marginal, breaks), "l2")
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))

@@ -3,17 +3,19 @@
 import math
 from typing import NamedTuple, Self
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
-from ..core import require
+from ..core import is_traced, require
 from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import quotient
 from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import FAR, Measured, as_sign, density, hermite_terms, length, rounding_unit
+from ..quadrature.walls import Walls
 from .base import TASKS, Centred
 from .box import Box
 from .chords import Jumps, ball_jumps
@@ -49,6 +51,18 @@ class Ball(Centred):
     def sign(self, x: Array) -> Array:
         return as_sign(self._depth(x) >= 0)
 
+    def walls(self) -> Walls:
+        return Walls.round(self.center, np.eye(self.dim) / float(self.radius))
+
+    def along_diameter(self) -> "Ball | None":
+        center = stop_gradient(self.center) if is_traced(self.center) else self.center  # slopes in it are 0
+        return None if is_traced(center) or np.asarray(center).any() else _Diameter(self.radius, self._space)
+
+    @property
+    def _space(self) -> int:
+        """The dimension of the noise."""
+        return self.dim
+
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return ball_jumps(self.center - origin, abs(self.radius), steps)
 
@@ -78,8 +92,8 @@ class Ball(Centred):
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         ball, ratio = self._enlarged(sigma)
-        contour = _contour(self.dim, ball._depth(x), ball._blur(sigma))
-        mass = ratio**self.dim * (contour.residue + contour.terms.real.sum())
+        contour = _contour(self._space, ball._depth(x), ball._blur(sigma))
+        mass = ratio**self._space * (contour.residue + contour.terms.real.sum())
         return 2 * mass - 1, rounding_unit() * (4 + 2 * jnp.abs(contour.terms) @ contour.growth)
 
     def _parts(self, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
@@ -152,6 +166,19 @@ class Ball(Centred):
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distance = np.abs(np.linalg.norm(points - np.asarray(self.center), axis=1) - abs(float(self.radius)))
         return distance, distance
+
+
+class _Diameter(Ball):
+    """A centred ball in ``space`` dimensions, on a line through its centre."""
+
+    space: int = eqx.field(static=True)
+
+    def __init__(self, radius: Scalar, space: int) -> None:
+        self.center, self.radius, self.space = np.zeros(1), radius, space
+
+    @property
+    def _space(self) -> int:
+        return self.space
 
 
 class _Contour(NamedTuple):

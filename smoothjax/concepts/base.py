@@ -21,6 +21,7 @@ from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured, rounding_unit
 from ..gaussian.shapes import Mapped
 from ..gaussian.traced import Program, search_resolution
+from ..quadrature.walls import Walls
 from .chords import Jumps
 from .nearest import search_distance
 from .parameters import as_finite, on_host
@@ -83,6 +84,15 @@ class Function(Module):
     def blurred(self) -> Blurred:
         """The concept, noise and shrinkage that the function comes from, which tell where it changes."""
         return Blurred()
+
+    def along_diameter(self) -> "Function | None":
+        """For a function of |x| alone, its values along a line through the origin; otherwise None.
+
+        Returns:
+            A function g of one coordinate, with `f(x) = g([|x|])`. Smoothing it gives the diameter of the
+            smoothed function, so it remembers the dimension.
+        """
+        return None
 
     def _in_dim(self, dim: int) -> Self:
         """Itself; but one that comes from a plain function takes its dimension from the points it meets."""
@@ -202,6 +212,14 @@ class Concept(Function):
         require(len(point) == rows.shape[1] == f.dim, f"origin and each step must have {f.dim} entries")
         inner, point, rows = f._innermost(point, rows)
         return inner._jumps(point, rows)
+
+    def walls(self) -> Walls | None:
+        """Planes and ellipsoids that hold the whole boundary, for `best_polynomial`'s quadrature to follow.
+
+        Returns:
+            The walls, in NumPy float64. By default None: they are not known, and the error is sampled.
+        """
+        return None
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         """E f(x + sigma z), for `gaussian_smooth`, which calls it under jit.

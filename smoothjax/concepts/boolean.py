@@ -12,6 +12,7 @@ from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
 from ..gaussian.shapes import Conjunction, Negation
+from ..quadrature.walls import Walls
 from .base import Concept, Derived, Table, Task, complement, intersect
 from .chords import Jumps
 from .embedded import Embedded
@@ -32,6 +33,13 @@ class Complement(Derived):
     def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
         start, times, jumps = self.concept.jumps(origin, steps)
         return -start, times, -jumps
+
+    def walls(self) -> Walls | None:
+        return self.concept.walls()
+
+    def along_diameter(self) -> Self | None:
+        inner = self.concept.along_diameter()
+        return inner and self.replace(concept=inner)
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         value, error = self.concept.smooth(x, sigma, lines)
@@ -115,6 +123,10 @@ class Both(Concept):
         ]
         values = np.minimum(*paths)
         return values[:, 0], np.take_along_axis(np.hstack(times), order, 1), np.diff(values)
+
+    def walls(self) -> Walls | None:
+        first, second = self.first.walls(), self.second.walls()
+        return first and second and first.joined(second)
 
     def area_bound(self) -> ArrayLike:
         return jnp.asarray(self.first.area_bound()) + jnp.asarray(self.second.area_bound())

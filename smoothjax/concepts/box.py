@@ -26,6 +26,7 @@ from ..gaussian.normal import (
     standardise,
 )
 from ..gaussian.orthants import both_below, owens_t
+from ..quadrature.walls import Walls
 from .base import TASKS, Centred, Geometric, Table
 from .chords import Jumps, convex_jumps, plane_times
 from .parameters import MOST_COORDINATES, array_module
@@ -66,6 +67,9 @@ class Box(Geometric):
 
     def _translate(self, x: Vector) -> Self:
         return self.replace(low=self.low - x, high=self.high - x)
+
+    def walls(self) -> Walls:
+        return Walls.flat(np.tile(np.eye(self.dim), (2, 1)), np.append(self.low, self.high))
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         return convex_jumps(np.hstack([origin - self.low, self.high - origin]), np.hstack([steps, -steps]))
@@ -160,6 +164,9 @@ class Parity(Centred):
 
     def sign(self, x: Array) -> Array:
         return as_sign(jnp.sum(x < self.center) % 2 == 0)
+
+    def walls(self) -> Walls:
+        return Walls.flat(np.eye(self.dim), self.center)
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         start = np.prod(np.where(steps >= 0, -1.0, 1.0), axis=1)

@@ -12,6 +12,7 @@ from ..core.workarounds import differentiable_if, project, quotient
 from ..gaussian.crossings import Crossings, Known, Shape, interval_crossings
 from ..gaussian.lines import Lines
 from ..gaussian.normal import FAR, PEAK, Measured, as_sign, length, rounding_unit
+from ..quadrature.walls import Walls
 from .base import Centred
 from .chords import Jumps, ball_jumps
 from .nearest import ellipsoid_distance
@@ -56,6 +57,10 @@ class Ellipsoid(Centred):
 
     def sign(self, x: Array) -> Array:
         return as_sign(self._levels(x)[0] >= 0)
+
+    def walls(self) -> Walls:
+        axes = np.eye(self.dim) if self.axes is None else self.axes
+        return Walls.round(self.center, np.divide(axes, np.asarray(self.radii, float)[:, None]))
 
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         radius, vectors = np.abs(self.radii).max(), np.vstack([self.center - origin, steps])

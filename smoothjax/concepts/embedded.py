@@ -15,6 +15,7 @@ from ..gaussian.crossings import Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
 from ..gaussian.shapes import Mapped
+from ..quadrature.walls import Walls
 from .base import Concept, Derived, Task
 from .chords import Jumps
 from .parameters import array_module, as_frame, projection_error
@@ -95,6 +96,11 @@ class Embedded(Derived, Projected):
 
     def sign(self, x: Array) -> Array:
         return self.concept.sign(project(self._inner()[1], x))
+
+    def walls(self) -> Walls | None:
+        inner, frame = self._inner()
+        walls = inner.walls()
+        return walls and walls.pulled_back(np.asarray(frame, float), np.zeros(inner.dim))
 
     def jumps(self, origin: ArrayLike, steps: ArrayLike) -> Jumps:
         inner, frame = self._inner()

@@ -12,6 +12,7 @@ from ..core import as_parameter, require
 from ..core.types import AnyArray, ArrayLike, Scalar, Vector
 from ..core.workarounds import project
 from ..gaussian.normal import as_sign
+from ..quadrature.walls import Walls
 from .base import TASKS, Geometric, Table
 from .box import Box, between
 from .embedded import Projected
@@ -47,6 +48,9 @@ class _OneDirection(Projected, Geometric):
             return xp.where(finite, xp.where(finite, end, 0) / size, end)
 
         return self._with_ends(scaled).replace(normal=np.ones(1)), (normal / size)[None]
+
+    def walls(self) -> Walls:
+        return Walls.flat([self.normal] * 2, self._ends())
 
     def _inner(self) -> tuple[Box, AnyArray]:
         line, frame = self.reduce()

@@ -17,6 +17,7 @@ from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
 from ..gaussian import integrals
 from ..gaussian.crossings import Crossings, Known, Shape, convex_crossings, plane_crossings
+from ..gaussian.flips import flip_sensitivity
 from ..gaussian.lines import Lines, across
 from ..gaussian.normal import (
     PEAK,
@@ -29,7 +30,9 @@ from ..gaussian.normal import (
     rounding_unit,
     standardise,
 )
-from ..gaussian.orthants import joint_masses
+from ..gaussian.orthants import in_products, joint_masses
+from ..gaussian.polygons import planar_mean
+from ..quadrature.walls import Walls
 from .base import Concept, Geometric, Table, Task
 from .box import convex_area_bound
 from .chords import Jumps, convex_jumps, plane_times
@@ -37,6 +40,8 @@ from .parameters import as_finite, as_normals, projection_error, row_frame
 from .polyhedra import open_cells, polytope_distance, slacks
 
 MOST_TABLE_INPUTS = 20  # a table of a megabyte
+# In the plane this many lines are smoothed edge by edge, faster than by sampling: any, or a convex polygon's.
+MOST_PLANAR_LINES = {False: 8, True: 64}
 MOST_DISTANCE_INPUTS = 12  # distances go through up to 2^12 cells
 
 
@@ -45,6 +50,7 @@ class _Arrangement(Geometric):
 
     normals: Float[AnyArray, "rows dim"]
     offsets: Float[AnyArray, " rows"]
+    _is_convex = False
 
     def __init__(self, normals: ArrayLike, offsets: ArrayLike) -> None:
         self.normals = as_normals(normals, "normals", 2)
@@ -67,6 +73,9 @@ class _Arrangement(Geometric):
             return super().reduce()
         frame = row_frame(self.normals)
         return self.replace(normals=self.normals @ frame.T), frame
+
+    def walls(self) -> Walls:
+        return Walls.flat(self.normals, self.offsets)
 
     def _shape(self) -> Shape:
         return Known(self._cross, self._levels)
@@ -104,20 +113,37 @@ class _Arrangement(Geometric):
     def sampled_dim(self, task: Task) -> int:
         if task == "area":
             return self.intrinsic_dim - 1
-        return 0 if task == "smooth" and len(self.offsets) <= 3 else super().sampled_dim(task)
+        count = len(self.offsets)
+        if task == "smooth" and (
+            count <= 3 or (self.dim == 2 and count <= MOST_PLANAR_LINES[self._is_convex])
+        ):
+            return 0
+        return (
+            0
+            if task == "sensitivity" and count <= 3 and self.intrinsic_dim > 1
+            else super().sampled_dim(task)
+        )
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
-        count = len(self.offsets)
-        if count > 3:
+        if self.sampled_dim("smooth"):
             return super().smooth(x, sigma, lines)
         sizes = length(self.normals)
-        masses = joint_masses(self.normals / sizes[:, None], standardise(self._levels(x) / sizes, sigma))
-        # Differences along every axis turn the truth table into a polynomial in the bits.
-        patterns = np.indices(masses.shape).reshape(count, -1).T == 1
-        coef = jax.vmap(self._decide)(patterns).reshape(masses.shape)
-        for axis in range(count):
-            coef = jnp.diff(coef, axis=axis, prepend=0.0)
-        return jnp.sum(coef * masses), 32 * rounding_unit() * jnp.abs(coef).sum()
+        units, heights = self.normals / sizes[:, None], standardise(self._levels(x) / sizes, sigma)
+        if len(self.offsets) > 3:
+            return planar_mean(self._decide, units, heights, self._is_convex)
+        coef = in_products(self._truth_table())
+        return jnp.sum(coef * joint_masses(units, heights)), 32 * rounding_unit() * jnp.abs(coef).sum()
+
+    def sensitivity(self, angle: Array, lines: Lines) -> Measured:
+        if self.sampled_dim("sensitivity"):
+            return super().sensitivity(angle, lines)
+        f = self._local(jnp.zeros(self.dim))[0]
+        sizes = length(f.normals)
+        return flip_sensitivity(self._truth_table(), f.normals / sizes[:, None], f.offsets / sizes, angle)
+
+    def _truth_table(self) -> Array:
+        shape = (2,) * len(self.offsets)
+        return jax.vmap(self._decide)(np.indices(shape).reshape(len(shape), -1).T == 1).reshape(shape)
 
     def area(self, lines: Lines) -> Measured:
         # Each hyperplane carries phi(offset), times the chance that its bit decides at a point on it.
@@ -163,14 +189,14 @@ class _Arrangement(Geometric):
         return jnp.ones_like(sides)
 
     def _edge_error(self, x: Array) -> Array:
-        return projection_error(self.normals, x) if len(self.offsets) <= 3 else super()._edge_error(x)
+        return projection_error(self.normals, x) if not self.sampled_dim("smooth") else super()._edge_error(x)
 
 
 class Intersection(_Arrangement):
     """+1 where `normals[i] @ x >= offsets[i]` for every i. The normals need not have unit length.
 
-    Smoothing is exact for up to three halfspaces, and so is the surface area of a polygon. The rest is
-    sampled, in min(halfspaces, dim) dimensions.
+    Smoothing and noise sensitivity are exact for up to three halfspaces. So are the surface area of a
+    polygon and, up to 64 sides, its smoothing. The rest is sampled, in min(halfspaces, dim) dimensions.
 
     Args:
         normals: A matrix of shape (m, dim), with no row of zeros.
@@ -181,6 +207,8 @@ class Intersection(_Arrangement):
         >>> round(float(sj.gaussian_smooth(quadrant, 1.0)(np.zeros(2))), 4)
         -0.5
     """
+
+    _is_convex = True
 
     def _decide(self, bits: Array) -> Array:
         return as_sign(jnp.all(bits))

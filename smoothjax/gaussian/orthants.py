@@ -33,6 +33,13 @@ def joint_masses(units: Array, heights: Array) -> Array:
     )
 
 
+def in_products(table: Array) -> Array:
+    """A table as a polynomial in its bits: entry S is the coefficient of the product of the bits in S."""
+    for axis in range(table.ndim):
+        table = jnp.diff(table, axis=axis, prepend=0.0)
+    return table
+
+
 def owens_t(h: Array, slope: Array) -> Array:
     """Owen's T for |slope| <= 1: the integral of exp(-h^2 (1 + x^2) / 2) / (2 pi (1 + x^2)) from 0 to slope.
 

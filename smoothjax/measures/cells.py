@@ -1,6 +1,5 @@
 """Integration in two or more dimensions, over boxes in a chart of the law that can be split one by one."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,6 +9,7 @@ from numpy.polynomial import legendre
 from scipy.special import ndtri
 
 from ..core.blocks import BLOCK_ENTRIES, block_size, spans
+from ..quadrature.tiles import unit_grid
 from .charts import chart_of
 from .law import Density
 
@@ -78,10 +78,6 @@ class Cells:
             rows = halves.low, halves.high, *need(halves)
             table = [np.concatenate([old[kept], new]) for old, new in zip(table, rows, strict=True)]
         return replace(self, low=table[0], high=table[1])
-
-
-def unit_grid(nodes: np.ndarray, dim: int) -> np.ndarray:
-    return np.array(list(itertools.product(nodes, repeat=dim)))
 
 
 def sum_with_margin(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,19 @@ class PolarRule(NamedTuple):
     @property
     def radial_log_mass(self) -> np.ndarray:
         return logsumexp(self.log_mass, axis=1)
+
+
+class Radial(NamedTuple):
+    """A log density of points (..., dim) that depends on their length alone.
+
+    A search of its tail should stop at ``farthest``, beyond which the profile is costly.
+    """
+
+    profile: LogDensity
+    farthest: float = math.inf
+
+    def __call__(self, t: np.ndarray) -> np.ndarray:
+        return self.profile(np.linalg.norm(t, axis=-1))
 
 
 class Atoms:
@@ -128,6 +141,12 @@ class Density:
     def extent(self) -> float:
         """The radius of a ball in t that holds the mass."""
         return 1.0 if self.bounded else self.radius(0)
+
+    @property
+    def _radial(self) -> Radial | None:
+        """The log density, if rotations about 0 are known to leave the law as it is."""
+        is_round = isinstance(self.log_density, Radial) and self.shape is None and not self.center.any()
+        return cast(Radial, self.log_density) if is_round else None
 
     def radius(self, degree: int) -> float:
         """The radius of a ball in t that holds ``span(degree)``."""

@@ -16,12 +16,13 @@ from ..core import Module, Seed, as_count, as_key, in_float64, is_traced, requir
 from ..core.blocks import map_blocks
 from .inversion import Tabulated
 from .law import USE_A_SAMPLE, Law, LogDensity
-from .probed import check_sample, line_law, space_law
+from .probed import check_sample, line_law, round_law, space_law
 
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
 MAX_SAMPLE_ENTRIES = 2**30  # points x dimensions: 8 GiB in 64 bits
 MAX_DENSITY_DIM = 4  # the cells that integrate a density grow exponentially with this
 _BLOCK = 4096  # the draws that locate a density, and the points at which it is evaluated at once
+_FEW = 256  # the same, in any number of dimensions
 
 
 class Marginal(Module):
@@ -114,6 +115,8 @@ class Marginal(Module):
         By default it is built from `log_density`, around the place where a sample finds the mass. A narrow
         bump that none of 4,096 draws hits can be missed.
         """
+        if self.rotation_invariant and self.dim > MAX_DENSITY_DIM:
+            return round_law(_along_an_axis(self), float(self.radius), np.asarray(self.sample(_FEW), float))
         check_density_dim(self.dim)
         draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self)
         if self.dim > 1:
@@ -173,6 +176,12 @@ def on_host(marginal: Marginal) -> LogDensity:
         return map_blocks(compiled, _BLOCK, x.reshape(-1, x.shape[-1]), pad=True).reshape(x.shape[:-1])
 
     return values
+
+
+def _along_an_axis(marginal: Marginal) -> LogDensity:
+    """The log density at the points r e_0, for an array of numbers r."""
+    compiled = jax.jit(jax.vmap(lambda r: marginal.log_density(r * np.eye(1, marginal.dim)[0]).reshape(())))
+    return in_float64(lambda r: map_blocks(compiled, _FEW, np.ravel(r), pad=True).reshape(np.shape(r)))
 
 
 def check_density_dim(dim: int) -> None:

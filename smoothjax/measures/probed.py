@@ -13,7 +13,7 @@ from ..quadrature.panels import EPS, Panels
 from ..quadrature.survey import INSET, resolve, spacing
 from .cells import Cells, sum_with_margin
 from .law import USE_A_SAMPLE, Density, Interval, LogDensity
-from .tails import NEGLIGIBLE, Tail
+from .tails import NEGLIGIBLE, Tail, radial_span, radially
 
 # Where a tail is read, in units of the bulk's width: finely while a light tail matters, and then far
 # enough to tell a moment that is finite from one that is not.
@@ -119,6 +119,18 @@ def check_sample(law: Density, draws: np.ndarray) -> None:
     require(misfit <= _LARGEST_MISFIT, f"draw and log_density describe different laws, {misfit:.0%} apart")
 
 
+def round_law(log_profile: LogDensity, radius: float, draws: np.ndarray) -> Density:
+    """A rotation-invariant law in too many dimensions to normalise. It serves only for the law of |x|."""
+    dim, bounded = draws.shape[1], radius < math.inf
+    scale = radius if bounded else float(np.median(np.linalg.norm(draws, axis=1)))
+
+    def profile(r: np.ndarray) -> np.ndarray:
+        return log_profile(scale * r)
+
+    span = (lambda _: (-1.0, 1.0)) if bounded else radial_span(profile, dim)
+    return Density(np.zeros(dim), scale, radially(profile), span, None, bounded)
+
+
 def space_law(log_density: LogDensity, radius: float, draws: np.ndarray, isotropic: bool) -> Density:
     """The law in two or more dimensions, from a normalised log density of points (..., dim) and a sample."""
     dim, bounded, rng = draws.shape[1], radius < math.inf, np.random.default_rng(0)
@@ -144,7 +156,8 @@ def space_law(log_density: LogDensity, radius: float, draws: np.ndarray, isotrop
     def family(power: int) -> tuple[Family, float]:
         return HERMITE, spread * power**-0.5
 
-    law = Density(center, scale, standard, span, family, bounded, BULK_WIDTH * spread, shape=shape)
+    own = radially(lambda r: standard(r[..., None] * np.eye(dim)[0])) if isotropic else standard
+    law = Density(center, scale, own, span, family, bounded, BULK_WIDTH * spread, shape=shape)
     rays = rng.standard_normal((_RAYS, dim))
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     tail = Tail(_DISTANCES, standard(_DISTANCES[:, None, None] * rays).max(axis=1))

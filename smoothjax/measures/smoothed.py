@@ -19,7 +19,7 @@ from ..polynomials import HERMITE
 from ..quadrature.panels import ORDER, Panels
 from ..quadrature.survey import resolve
 from .gaussian import normal_law
-from .law import Atoms, Density, Law, LogDensity, Span, log_sphere_area
+from .law import Atoms, Density, Law, LogDensity, Radial, Span, log_sphere_area
 from .marginal import Marginal, hypot
 from .tails import NEGLIGIBLE
 
@@ -29,6 +29,15 @@ _NOISE_RADIUS = 12.0  # mass this much further out adds under exp(-72) of itself
 _FAR_NODES, _FAR_TOLERANCE = 24, 1e-9  # beyond the table: a Gauss rule, and how well the next must agree
 _USUAL_DEGREE = 100  # a tail is long if polynomials of this degree reach beyond the table
 _PANEL_WIDTH = 3.0  # one panel integrates a normal bump this wide to rounding level
+_RADIAL_TAIL = 150.0  # beyond the mass, the law of the length is searched this far
+_LARGEST_ORDER = 30  # beyond it Bessel's function underflows, and Debye's series is good to 1e-9
+_DEBYE_TERMS = (
+    [1],
+    np.array([-5, 3]) / 24,
+    np.array([385, -462, 81]) / 1152,
+    np.array([-425425, 765765, -369603, 30375]) / 414720,
+    np.array([185910725, -446185740, 349922430, -94121676, 4465125]) / 39813120,
+)
 
 
 class Smoothed(Marginal):
@@ -136,7 +145,9 @@ def _convolution(inner: Density, tau: float) -> Density:
     tables: dict[int, tuple[Panels, np.ndarray]] = {}
 
     def log_shell(s: np.ndarray) -> np.ndarray:
-        return inner.log_density(s[..., None] * np.eye(dim)[0]) + xlogy(dim - 1, s)
+        return (inner._radial.profile(abs(s)) if inner._radial else inner.log_density(s[..., None])) + xlogy(
+            dim - 1, s
+        )
 
     def tabulated(extent: int) -> tuple[Panels, np.ndarray]:
         ends = np.clip(ratio * inner.support, *sides * (extent + _NOISE_RADIUS))
@@ -149,7 +160,9 @@ def _convolution(inner: Density, tau: float) -> Density:
 
         def block(r: np.ndarray) -> np.ndarray:
             exponents = log_mass - (r[:, None] - s) ** 2 / 2
-            used = np.any(exponents > exponents.max(axis=1, keepdims=True) - NEGLIGIBLE, axis=0)
+            if order > _LARGEST_ORDER:
+                return logsumexp(exponents + _debye(order, r[:, None] * s), axis=1)
+            used = np.any(exponents > exponents.max(axis=1, keepdims=True) - NEGLIGIBLE - 4 * dim, axis=0)
             z = r[:, None] * s[used]
             bessel = ive(order, z) * (2 / z) ** order if dim > 1 else 1.0
             return logsumexp(exponents[:, used] + np.log(bessel), axis=1)
@@ -157,8 +170,7 @@ def _convolution(inner: Density, tau: float) -> Density:
         panels = Panels(np.arange(sides[0] * extent, extent + 1, 2))
         return panels, map_blocks(block, block_size(4 * len(s)), panels.nodes.ravel()).reshape(-1, ORDER)
 
-    def log_density(t: np.ndarray) -> np.ndarray:
-        r = t[..., 0] if dim == 1 else np.linalg.norm(t, axis=-1)
+    def log_profile(r: np.ndarray) -> np.ndarray:
         extent = max([16, *tables, 2 ** math.ceil(math.log2(abs(r).max(initial=1.0)))])
         if extent not in tables:
             tables[extent] = tabulated(extent)
@@ -167,7 +179,11 @@ def _convolution(inner: Density, tau: float) -> Density:
 
     # The law's own features can be far narrower than the noise.
     first, last = abs(sides) * inner.span(0)
-    own = resolve(lambda s: np.exp(log_shell(s)), inner.edges(first, last, 8))
+    edges = inner.edges(first, last, 8)
+    peak = log_shell(Panels(edges).nodes).max()
+    own = resolve(lambda s: np.exp(log_shell(s) - peak), edges)
+    bulk = ratio * inner.radius(0) + normal_law(dim, 1.0).radius(0)
+    log_density = Radial(log_profile, bulk + _RADIAL_TAIL) if dim > 1 else lambda t: log_profile(t[..., 0])
     is_long = not inner.bounded and ratio * inner.radius(int(min(inner.moments, _USUAL_DEGREE))) > _MAX_SPREAD
     if dim == 1 and is_long:
         return _with_long_tails(inner, tau, log_density, ratio * own.edges)
@@ -201,6 +217,17 @@ def _with_long_tails(inner: Density, tau: float, log_table: LogDensity, edges: n
 
 def _widened(inner_span: Span, dim: int) -> Span:
     return lambda degree: tuple(np.add(inner_span(degree), normal_law(dim, 1.0).span(degree)))
+
+
+def _debye(order: float, z: np.ndarray) -> np.ndarray:
+    """log(ive(order, z) (2 / z)^order), for a large order."""
+    root = np.hypot(order, z)
+    terms = (np.polyval(coef, (order / root) ** 2) / root**k for k, coef in enumerate(_DEBYE_TERMS))
+    return (
+        order**2 / (root + z)
+        - order * np.log((order + root) / 2)
+        + np.log(sum(terms) / np.sqrt(2 * np.pi * root))
+    )
 
 
 def _density(center: np.ndarray, tau: float, log_density: LogDensity, inner_span: Span) -> Density:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .law import Interval, LogDensity, Span
+from .law import Interval, LogDensity, Radial, Span
 
 NEGLIGIBLE = 45.0  # minus the log of a share that is lost in rounding, with room to spare
 
@@ -35,7 +35,7 @@ class Tail:
 
 def radially(log_profile: LogDensity) -> LogDensity:
     """The function of points (..., dim) that is ``log_profile`` of their length."""
-    return lambda t: log_profile(np.linalg.norm(t, axis=-1))
+    return Radial(log_profile)
 
 
 def radial_span(log_profile: LogDensity, dim: int, most: float = 1e4) -> Span:

@@ -48,6 +48,10 @@ class _Operator(Smoothing):
     def _as_general(self) -> "GaussianSmooth":
         return GaussianSmooth(self.concept, self.noise, self.lines, self.with_error)
 
+    def along_diameter(self) -> Self | None:
+        concept = self.concept.along_diameter()
+        return concept and self.replace(concept=concept)
+
     def _resampled(self, samples: int, seed: Seed) -> Self:
         return self.replace(lines=lines_for(self.concept, "smooth", samples, seed))
 

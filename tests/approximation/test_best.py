@@ -196,7 +196,7 @@ def test_a_thin_concept_is_exact_and_a_black_box_admits_its_resolution():
 
 def test_an_unseen_set_in_the_plane_is_not_given_an_error_of_zero():
     with pytest.warns(UserWarning, match="same value at every point"):
-        best = sj.best_polynomial(sj.Ball([0.3, -0.2], 1e-5), 0, sj.UniformBall(2))
+        best = sj.best_polynomial(sj.CustomConcept(sj.Ball([0.3, -0.2], 1e-5).sign, 2), 0, sj.UniformBall(2))
     assert best.lower_bound <= 2e-10 <= best.error < 1e-3
 
 

@@ -17,13 +17,16 @@ from ...quadrature.survey import spacing
 from .bases import basis_in, coefficients_in, packed
 from .fitter import Fitter
 from .held import Held, Parameter
+from .moving_boundary import MovingBoundary
 from .optimality import Response, response_of
 from .targets import POWERS, Fit, basis_for
+from .tiling import GRAINS
 
 MAX_DIFFERENCES = 500  # each costs a search for every jump or peak
 _GAP = 0.01  # on the line, a dual function that proves less than this near the error gives no slope
 _LAYER_FLOATS = 1e5  # a smoothed jump must span this many floats for its slope to be integrated
 _LAYER_SHARE = 0.1  # and in several dimensions, this share of the sample's resolution
+_LAYER_TOLERANCES = 10  # or, where tiles follow the boundary, this many times their tolerance
 _SEEN = 10  # in several dimensions, a concept's error must be this many times what the sample could miss
 
 
@@ -70,7 +73,11 @@ def _in_function(fitter: Fitter, fit: Fit, response: Response, moving: Moving) -
     rows = np.array([fitter.fn.gradient(response.points, row, moving.mask) for row in response.matrix])
     if law.discrete or features.noise > 0:
         return rows
-    held = Held(fitter.fn, fit, law, fitter.norm, response)
+    held = (
+        MovingBoundary(fitter.fn, fit, law, fitter.norm)
+        if fitter.walls
+        else Held(fitter.fn, fit, law, fitter.norm, response)
+    )
     if held.is_needed:
         require(
             len(parameters) <= MAX_DIFFERENCES, f"jumps are followed in at most {MAX_DIFFERENCES} parameters"
@@ -90,6 +97,8 @@ def _is_swamped(fitter: Fitter, fit: Fit, law: Density) -> bool:
         floats = spacing(features.breaks(law)).max(initial=0.0)
         unproved = error.low - fit.lower_bound > _GAP * error.value + 2 * error.error
         return bool(unproved or 0 < features.noise < _LAYER_FLOATS * floats)
+    if fitter.walls:
+        return 0 < features.noise < _LAYER_TOLERANCES * GRAINS[law.dim].tolerance / fitter.effort * law.scale
     faint = (
         features.is_sharper_than(fit.resolution)
         and (error.value / 2) ** POWERS[fitter.norm] < _SEEN * fit.unseen

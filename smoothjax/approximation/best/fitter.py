@@ -8,7 +8,9 @@ import numpy as np
 from ...core import Estimate, as_count, as_number, require, warn_unused
 from ...core.roots import least_integer
 from ...polynomials import HERMITE, term_count
+from ...quadrature.walls import Walls
 from . import atoms, canonical, line, remez, space
+from .boundary import walls_for
 from .gauges import gauge_for
 from .host import OnHost
 from .interpolated import host_function
@@ -22,6 +24,7 @@ MAX_SIDED_DEGREE = 200
 MAX_DIM = 4
 MAX_EFFORT = 1000
 MAX_TERMS = 500  # for a density in two or more dimensions
+MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc the terms would cancel
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
@@ -59,11 +62,13 @@ class Fitter:
         if not sampled and (law.discrete or law.dim == 1):
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
-        self.target = target
+        self.target, self._idle_seed = target, None if sampled else seed or None
         self.line = functools.lru_cache(1)(lambda top: line.Line(self.fn, law, top, norm))
         self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
+        if law.dim == 2 and not law.bounded:
+            self.max_terms = MAX_TERMS_IN_PLANE
         if law.discrete:
             self.max_terms = min(MAX_TERMS_ON_ATOMS, MAX_ENTRIES_ON_ATOMS // len(law.weights))
 
@@ -71,6 +76,11 @@ class Fitter:
     def fn(self) -> OnHost:
         """The function. Until it is asked for, the target may be traced."""
         return host_function(self.target)
+
+    @functools.cached_property
+    def walls(self) -> Walls | None:
+        """What the quadrature follows in two or three dimensions; None where it cannot."""
+        return None if self.law.discrete else walls_for(self.fn, self.law)
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
@@ -139,6 +149,11 @@ class Fitter:
             return best_on_side(self.line(top), degree, sign)
         if self.law.dim == 1:
             return _ON_LINE[self.norm](self.line(top), degree)
+        if self.walls:
+            from .plane import best_on_tiles  # loads scipy.optimize
+
+            warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
+            return best_on_tiles(self.fn, self.law, self.walls, degree, self.norm, self.effort)
         cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 

@@ -8,7 +8,8 @@ from jaxtyping import PyTree
 from ...core import Estimate
 from ...core.blocks import map_blocks, spans
 from ...measures import Density
-from ...measures.cells import Cells, unit_grid
+from ...measures.cells import Cells
+from ...quadrature.tiles import unit_grid
 from .host import BLOCK, HostPoints, HostValues, OnHost, as_array_tree
 from .targets import Target
 

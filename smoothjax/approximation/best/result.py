@@ -10,13 +10,14 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import Estimate, Evidence, Module, as_flag, require
-from ...core.types import AnyArray
 from ...core.workarounds import as_host
 from ...polynomials import Polynomial
+from ...polynomials.radial import RadialPolynomial
 from .certified import Certifier
 from .fitter import Fitter
 from .picture import draw
-from .targets import Domain, Fit, Norm, Side, UserFunction
+from .symmetry import in_space
+from .targets import Domain, Fit, Norm, Side, Target, UserFunction
 from .traced import Problem
 from .witness import Lifted, Missing, Unsaved
 
@@ -30,7 +31,7 @@ class BestPolynomial(Module):
     """A polynomial, its error, and a bound that no polynomial of its degree can beat.
 
     Attributes:
-        polynomial: The polynomial.
+        polynomial: The polynomial; a `RadialPolynomial` for a centred ball, if it has very many terms.
         error: Its error under the whole marginal, tails included.
         lower_bound: No polynomial of the degree has a smaller error.
         estimate: The error with its interval.
@@ -50,7 +51,7 @@ class BestPolynomial(Module):
         (True, 0.5, 'numerical')
     """
 
-    polynomial: Polynomial
+    polynomial: Polynomial | RadialPolynomial
     error: float
     lower_bound: float
     estimate: Estimate
@@ -111,9 +112,9 @@ def best_polynomial(
         norm: ``"l1"`` for E|fn(x) - p(x)|, ``"l2"`` for the root mean square, or ``"sup"`` for the
             maximum on an interval.
         breaks: On the line, points at which the function jumps, peaks or is infinite.
-        effort: For a density in two to four dimensions, a factor on the number of cells and of test
-            points. It narrows the gap between the error and the bound.
-        seed: Chooses those test points.
+        effort: For a density in two to four dimensions, it narrows the gap between the error and the
+            bound, by a finer quadrature or a larger sample.
+        seed: Chooses the sample, where the function's boundary is not known.
         certify: Whether to prove the interval of the error and the lower bound, in ball arithmetic. It needs
             an interval, the norm "l1" or "sup", a degree of at most 200, and a function that `prove` reads.
         side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
@@ -139,7 +140,7 @@ def best_polynomial(
     )
     if problem.is_traced:
         polynomial, error, lower, resolution = problem.outcome(with_polynomial=True)
-        polynomial = _lifted(polynomial, target.frame)
+        polynomial = _lifted(polynomial, target)
         return BestPolynomial(polynomial, error.value, lower, error, error.evidence, norm, resolution)
     with as_host():
         certifier = Certifier(fn, degree, marginal, norm) if certify else None
@@ -148,9 +149,10 @@ def best_polynomial(
 
 
 def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
-    target, error = fitter.target, jax.tree.map(float, fit.error)
-    frame = None if target.frame is None else np.asarray(target.frame, np.float64)
-    polynomial = _lifted(fit.polynomial, frame)
+    frame = fitter.target.frame
+    target = fitter.target._replace(frame=None if frame is None else np.asarray(frame, np.float64))
+    whole, target = in_space(fit, target, fitter.norm)
+    polynomial, error = _lifted(whole.polynomial, target), jax.tree.map(float, whole.error)
     return BestPolynomial(
         polynomial,
         error.value,
@@ -159,13 +161,16 @@ def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
         error.evidence,
         fitter.norm,
         float(fit.resolution),
-        Lifted(fit.witness or _TRACED, polynomial.dim, frame),
-        Unsaved(functools.partial(draw, fitter.fn, target.law, fit)),
+        Lifted(whole.witness or _TRACED, polynomial.dim, target.frame),
+        Unsaved(functools.partial(draw, fitter.fn, fitter.law, fit)),
     )
 
 
-def _lifted(p: Polynomial, frame: AnyArray | None) -> Polynomial:
-    """x -> p(frame @ x)."""
+def _lifted(p: Polynomial, target: Target) -> Polynomial | RadialPolynomial:
+    """The polynomial of the target's coordinates, as one of the caller's points."""
+    frame = target.frame
+    if target.space is not None:
+        return RadialPolynomial(p, target.space.dim if frame is None else frame.shape[1], frame)
     if frame is None:
         return p
     own = p.basis.frame

@@ -14,9 +14,10 @@ from scipy.linalg import qr, solve_triangular
 
 from ...core import Estimate, PrecisionError, require
 from ...measures import Density
-from ...measures.cells import CONFIDENCE, Cells, sum_with_margin, unit_grid
+from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
 from ...polynomials import Polynomial, term_count
 from ...quadrature.panels import EPS
+from ...quadrature.tiles import unit_grid
 from ...solver import solve_l1
 from .host import OnHost
 from .targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate, values_of

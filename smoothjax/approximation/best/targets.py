@@ -34,13 +34,15 @@ SIGNS = {"above": 1.0, "below": -1.0}  # of the polynomial less the function
 class Target(NamedTuple):
     """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``.
 
-    On the line, the user says that ``fn`` changes at ``breaks``.
+    On the line, the user says that ``fn`` changes at ``breaks``. If ``space`` is given, it is the law of
+    those coordinates, and ``fn`` and ``law`` are in their length, with a random sign.
     """
 
     fn: UserFunction
     law: Law
     frame: np.ndarray | None
     breaks: np.ndarray
+    space: Density | None = None
 
 
 class Fit(NamedTuple):

@@ -7,7 +7,7 @@ the slope of its results in every traced number. On finitely many points JAX doe
 import contextlib
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, cast
 
 import equinox as eqx
 import jax
@@ -19,7 +19,8 @@ from jax.typing import ArrayLike
 from ...concepts.custom import with_closures_as_leaves
 from ...core import Estimate, is_traced, require
 from ...core.workarounds import as_host, floats_from_host
-from ...measures import Empirical, Gaussian, Marginal, UniformBall
+from ...measures import Density, Empirical, Gaussian, Marginal, UniformBall
+from ...measures.radial import signed_length_law
 from ...polynomials import Basis, Family, Polynomial
 from .atoms import traced_on_atoms
 from .bases import expressed
@@ -27,6 +28,7 @@ from .envelope import Moving, slopes
 from .fitter import Fitter
 from .held import Parameter
 from .host import OnHost, as_array_tree, values_at
+from .symmetry import on_radius
 from .targets import Domain, Norm, Side, Target, UserFunction, as_breaks, basis_for, law_of, reduced
 
 _SIZES = 5  # the error, the ends of its interval, the lower bound and the resolution
@@ -65,6 +67,7 @@ class Problem:
         stand_in = _stand_in(marginal, norm)
         with contextlib.nullcontext() if is_traced(fn) else as_host():
             self.target = reduced(fn, stand_in, known_breaks)
+            self.target = self.target if side else on_radius(self.target, norm)
         with as_host():
             self.fitter = Fitter(self.target, norm, effort, seed)
             self.degree, self.side, self.marginal = self.fitter.check(degree, side), side, marginal
@@ -154,7 +157,10 @@ class Problem:
         """The target with these values in the traced places; ``like`` has the right law already."""
         fn, marginal, breaks = eqx.combine(jax.tree.unflatten(self._structure, leaves), self._rest)
         target = (like or self.target)._replace(fn=fn, breaks=as_breaks(breaks))
-        return target if like or not self._counts[1] else target._replace(law=law_of(marginal, target.frame))
+        if like or not self._counts[1]:
+            return target
+        law = law_of(marginal, target.frame)
+        return target._replace(law=law if target.space is None else signed_length_law(cast(Density, law)))
 
     def _moving(self, leaves: list[np.ndarray], moving: Sequence[int], target: Target) -> Moving:
         def rebuilt(k: int, values: np.ndarray) -> OnHost:

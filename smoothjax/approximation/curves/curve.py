@@ -252,13 +252,15 @@ class _Plan:
 
     def __init__(self, comparison: Comparison, methods: list[str] | None, degrees: np.ndarray | None) -> None:
         self.comparison = comparison
-        self.methods = methods or (list(ALL_METHODS) if comparison.noise else ["best"])
+        self.methods = methods or (
+            list(ALL_METHODS) if comparison.noise and comparison.has_gauge else ["best"]
+        )
         for method in self.methods:
             comparison.check_method(method)
         self.degrees = _default_degrees(comparison, self.methods) if degrees is None else degrees
         comparison.require_moments(int(self.degrees[-1]))
         self.size = len(self.methods) * len(self.degrees)
-        quick = degrees is None and comparison.law.dim > 1
+        quick = degrees is None and comparison.fitter.law.dim > 1
         self.top = comparison.top_degree(_QUICK_TERMS if quick else np.inf)
         if "best" in self.methods and degrees is not None and degrees[-1] > self.top:
             message = f"best polynomials are limited to degree {self.top} for this marginal and dimension"
@@ -294,7 +296,7 @@ def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
 
 def _default_degrees(comparison: Comparison, methods: list[str]) -> np.ndarray:
     """Far enough for the slowest method to converge, within reason; even ones if there are many."""
-    on_line = comparison.law.dim == 1
+    on_line = (comparison.fitter.law if methods == ["best"] else comparison.law).dim == 1
     floor = 1e-3 if comparison.sampled else 1e-12
     slowest = [comparison.proved_degree("chebyshev" if name == "best" else name, floor) for name in methods]
     top = int(min(max(slowest), 60 if comparison.alpha == math.inf else 640 if on_line else 160))

@@ -148,7 +148,7 @@ class _Search:
                     f"the error is still up to {errors[last]:.3g} at degree {last}, where "
                     f"{cause if reliable else 'rounding or sampling'} ends the search"
                 )
-            growth = _GROWTH_ON_LINE if self.comparison.law.dim == 1 else _GROWTH_IN_SPACE
+            growth = _GROWTH_ON_LINE if self.comparison.fitter.law.dim == 1 else _GROWTH_IN_SPACE
             return min(top, max(int(guess), int(growth * last) + 2))
         short = max((degree for degree in errors if degree < enough), default=-1)
         if enough - short == 1:

@@ -13,8 +13,10 @@ from ...concepts.real import Subject, as_function
 from ...core import Estimate, as_count, require
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
-from ..best.fitter import Fitter, check_effort, highest_degree
+from ..best.fitter import MAX_DIM, Fitter, check_effort, highest_degree
 from ..best.gauges import Gauge, gauge_for
+from ..best.interpolated import host_function
+from ..best.symmetry import on_radius
 from ..best.targets import POWERS, Norm, Target, UserFunction, basis_for, widened
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error
@@ -78,7 +80,8 @@ class Comparison:
             target = target._replace(fn=gaussian_smooth(self.concept, noise, samples=self.lines, seed=seed))
             if self.concept.intrinsic_dim < self.concept.dim:  # Eq. (3) must ignore the other directions
                 self.concept = Embedded(*cast(Concept, self.concept).reduce())
-        self.fitter = Fitter(target, norm, effort, seed, self.sampled)
+        self.target, self.fitter = target, Fitter(on_radius(target, norm), norm, effort, seed, self.sampled)
+        self.has_gauge = self.law.discrete or self.law.dim <= MAX_DIM  # to measure the paper's polynomials
         # The largest |x| / noise in the concept's own coordinates.
         self.alpha = max(self._radius(0) / noise, _LEAST_ALPHA) if noise and self.law.bounded else np.inf
 
@@ -86,17 +89,19 @@ class Comparison:
         require(method in ALL_METHODS, f"method must be one of {', '.join(ALL_METHODS)}, not {method!r}")
         remedy = f"the {method} polynomial approximates a smoothed function: give sigma or rho"
         require(method == "best" or self.noise > 0, remedy)
+        limit = f"the {method} polynomial's error is integrated in at most {MAX_DIM} dimensions: use 'best'"
+        require(method == "best" or self.has_gauge, limit)
 
     @property
     def last_moment(self) -> float:
         """The highest degree whose error the marginal's moments allow; often infinite."""
-        moments = self.law.moments
+        moments = min(self.law.moments, self.fitter.law.moments)
         return moments if moments == np.inf else moments // POWERS[self.norm]
 
     def require_moments(self, degree: int) -> None:
         """Refuse a degree beyond `last_moment`; the law gives the reason."""
-        if not self.law.discrete and degree > self.last_moment:
-            self.law.span(degree * POWERS[self.norm])
+        if not self.fitter.law.discrete and degree > self.last_moment:
+            self.fitter.law.span(degree * POWERS[self.norm])
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree of a best polynomial, within the limits and the marginal's moments."""
@@ -130,7 +135,8 @@ class Comparison:
             top = min(top, highest_degree(rank, _MAX_CHEBYSHEV_TERMS))
             oscillations = int(min(top, self.proved_degree(method, _ROUNDING)))
         known = degrees[degrees <= top]
-        gauge = gauge_for(self.fitter.fn, self.law, self.norm, top, self.seed, oscillations)
+        fn = self.fitter.fn if self.fitter.law is self.law else host_function(self.target)
+        gauge = gauge_for(fn, self.law, self.norm, top, self.seed, oscillations)
         x, origin = gauge.points, np.zeros(self.concept.dim)
         work = gauge.weights.size * top
         require(work <= _MAX_ENTRIES, f"{work:,} values (points x {top} degrees) are over {_MAX_ENTRIES:,}")
@@ -138,7 +144,7 @@ class Comparison:
         if method == "chebyshev":
             options |= {"samples": self.lines, "radius": self._radius(top)}
         values = degree_sweep(method, self.concept, origin, self.noise, x, top, **options)
-        target = self.fitter.fn.estimate(x)
+        target = fn.estimate(x)
         with np.errstate(all="ignore"):
             error = _norms(gauge, values, known, target)
             in_float64 = is_reliable(error)

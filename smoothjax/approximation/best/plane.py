@@ -1,0 +1,159 @@
+"""Best L1 and L2 polynomials of a concept in two or three dimensions, without sampling.
+
+In L1 the absolute value is rounded off within a width of 0, and integrated over pixels. At the minimum its
+slope h, the residual over that width clipped to [-1, 1], is orthogonal to the polynomials: a witness. It
+loses only near the residual's zeros, so width and pixels shrink until it proves enough.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
+
+from ...core import Estimate
+from ...core.blocks import block_size, map_blocks
+from ...measures import Density
+from ...polynomials import Polynomial
+from ...quadrature.tiles import Table, Tables, Tiles
+from ...quadrature.walls import Walls
+from .boundary import matrix_of
+from .host import OnHost
+from .targets import Fit, Norm, dual_bound
+from .tiling import Tiling
+
+_FIRST_PIXELS = 6
+_FIRST_WIDTH = 0.5  # of the rounding, in units of a tile's mean residual
+_EVEN_SHARE = 0.03  # of that unit is spread like a typical polynomial, for tiles where the residual vanishes
+_LEVELS = 10
+_ROUGH_STEPS, _FINE_STEPS = 7, 60  # of L-BFGS, on a level that is too coarse to be the last, and on another
+_DEFECT_SHARE = 0.08  # of the gap, which may go to the witness's moments
+_PIXEL_SHARE = 0.3  # and which may go to pixels in which the residual changes sign
+_HESSIAN_PIXELS = 1000  # in a tile, among which the rows of the Hessian are chosen
+
+
+class _Level(NamedTuple):
+    """A polynomial, and its witness: the means of ``table`` over pixels, clipped."""
+
+    coef: np.ndarray
+    table: Table
+    weights: Table  # on the nodes, for the integral of a table times the witness
+    moments: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class PixelWitness:
+    """``height`` times the clipped mean of ``table`` over a point's pixel, at x = center + matrix @ t."""
+
+    tiles: Tiles
+    tables: Tables
+    table: Table
+    pixels: int
+    height: float
+    center: np.ndarray
+    matrix: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        def block(t: np.ndarray) -> np.ndarray:
+            index, places = self.tiles.locate(t)
+            return self.tables.mean_at(self.table[index], self.pixels, places)
+
+        t = np.linalg.solve(self.matrix, (np.asarray(x) - self.center).reshape(-1, len(self.center)).T).T
+        means = map_blocks(block, block_size(self.table.shape[1]), t)
+        return self.height * means.clip(-1, 1).reshape(x.shape[:-1])
+
+
+def best_on_tiles(fn: OnHost, law: Density, walls: Walls, degree: int, norm: Norm, effort: float) -> Fit:
+    """The best polynomial in L1 or L2, for a function and a density that are smooth between ``walls``."""
+    return (_best_l1 if norm == "l1" else _best_l2)(Tiling(fn, law, walls, degree, norm, effort))
+
+
+def _best_l1(tiling: Tiling) -> Fit:
+    tables, nodes, coef = tiling.tables, tiling.nodes, tiling.coef
+    gap, pixels, steps = tiling.grain.gap / tiling.effort, _FIRST_PIXELS, _ROUGH_STEPS
+    for step in range(_LEVELS):
+        level = _minimised(tiling, coef, _FIRST_WIDTH / 2**step, pixels, steps, _DEFECT_SHARE * gap)
+        coef, residual = level.coef, tiling.residual(level.coef) * nodes.mass
+        error, low, high = tables.absolute_integral(residual, pixels)
+        value = float(np.sum(level.weights * residual))
+        # The best polynomial's residual is no larger, and is resolved as this one is, or as a typical one.
+        missed = max(tables.unresolved(residual).sum(), tiling.unresolved * error) + tiling.rounding(coef)
+        lower = dual_bound(value - missed, _defect(tiling, level.moments), high)
+        wanted = max(gap * error, 1.5 * missed)
+        if error - lower <= wanted or step == _LEVELS - 1:
+            break
+        if (error - value) / 4 <= wanted - missed or step == _LEVELS - 2:  # a level leaves a quarter of it
+            steps = _FINE_STEPS
+        if error - low > _PIXEL_SHARE * (wanted - missed):
+            pixels = min(2 * pixels, tiling.most_pixels)
+    table = np.zeros((len(tiling.tiles), level.table.shape[1]))
+    table[nodes.index] = level.table
+    height, law = lower and lower / value, tiling.law
+    witness = PixelWitness(tiling.tiles, tables, table, pixels, height, law.center, matrix_of(law))
+    estimate = Estimate(error, max(low - missed, 0.0), high + missed)
+    dual = level.weights * nodes.mass
+    return Fit(Polynomial(coef, tiling.basis), estimate, lower, nodes.x, dual, witness=witness)
+
+
+def _best_l2(tiling: Tiling) -> Fit:
+    """The projection, by conjugate gradients. Its squared error exceeds the least by that of what is left."""
+    weights, shape = tiling.nodes.mass * tiling.tables.weights, tiling.triangle.shape
+    gram = LinearOperator(shape, lambda c: tiling.moments(weights * tiling.polynomial(c)), dtype=float)
+    inverse = LinearOperator(shape, lambda m: cho_solve((tiling.triangle, False), m), dtype=float)
+    moments = tiling.moments(weights * tiling.residual(tiling.coef))
+    coef = tiling.coef + cg(gram, moments, rtol=1e-12, maxiter=_FINE_STEPS, M=inverse)[0]
+    residual = tiling.residual(coef)
+    square, left = float(np.sum(weights * residual**2)), tiling.moments(weights * residual)
+    missed = max(tiling.tables.unresolved(tiling.nodes.mass * residual**2).sum(), tiling.unresolved * square)
+    squares = [square - missed - 2 * left @ inverse(left), square - missed, square + missed]
+    lower, low, high = np.maximum(
+        np.sqrt(np.maximum(squares, 0)) + tiling.rounding(coef) * np.r_[-1, -1, 1], 0
+    )
+    estimate, dual = Estimate(square**0.5, low, high), weights * residual / (square**0.5 or 1.0)
+    return Fit(Polynomial(coef, tiling.basis), estimate, lower, tiling.nodes.x, dual)
+
+
+def _minimised(
+    tiling: Tiling, start: np.ndarray, width: float, pixels: int, steps: int, defect: float
+) -> _Level:
+    """Minimise the rounded error by L-BFGS, until the witness's defect is this small."""
+    tables, mass = tiling.tables, tiling.nodes.mass
+    residual = mass * tiling.residual(start)
+    sizes = tables.integrals(abs(residual))
+    total = sizes.sum() or 1.0
+    widths = width * (sizes / total + _EVEN_SHARE * tiling.sizes)[:, None]
+    first = residual / total / widths
+    # The variables make a sample of the Hessian the identity. It lives within the width; a bell of the same
+    # total weight allows for zeros that move.
+    bell = 2 / np.pi / (1 + tables.means(first, min(pixels, round(_HESSIAN_PIXELS ** (1 / tables.dim)))) ** 2)
+    triangle = tiling.sampled_triangle(bell / widths)[:-1, :-1]
+    best, least = _Level(start, 0 * first, 0 * first, 0 * start), np.inf
+
+    def rounded_error(variables: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal best, least
+        change = solve_triangular(triangle, variables)
+        table = first - mass * tiling.polynomial(change) / widths
+        weights, squares = tables.clipped(table, pixels)
+        moments = tiling.moments(weights * mass)
+        if (length := np.linalg.norm(solve_triangular(tiling.triangle, moments, trans="T"))) < least:
+            best, least = _Level(start + total * change, table, weights, moments), length
+        value = widths[:, 0] @ (np.vecdot(weights, table) - squares / 2)
+        return value, -solve_triangular(triangle, moments, trans="T")
+
+    def stop_if_orthogonal(_: np.ndarray) -> None:
+        if least <= defect / 4 and _defect(tiling, best.moments) <= defect:  # the first test costs nothing
+            raise StopIteration
+
+    options = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": steps, "ftol": 0.0, "gtol": 0.0}
+    minimize(
+        rounded_error, 0 * start, jac=True, method="L-BFGS-B", callback=stop_if_orthogonal, options=options
+    )
+    return best
+
+
+def _defect(tiling: Tiling, moments: np.ndarray) -> float:
+    """sup|g| for a function g with these moments: twice what the sampled Gram matrix gives."""
+    coef = cho_solve((tiling.triangle, False), moments)
+    return 2 * float(abs(tiling.nodes.mass * tiling.polynomial(coef) / tiling.sizes[:, None]).max())

@@ -56,4 +56,5 @@ def _compiled_lbfgs(size: int) -> tuple[Callable, tuple]:
 
     optimiser = optax.scale_by_lbfgs(memory_size=_MEMORY)
     shapes = jax.eval_shape(optimiser.init, np.zeros(size))
-    return jax.jit(optimiser.update), jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    update = jax.jit(optimiser.update, donate_argnums=1)  # the memory is updated in place
+    return update, jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)

@@ -26,7 +26,7 @@ class Axis:
         self.fn, self.law, self.power, self.unit = fn, law, power, binary_unit(law.scale)
         self.center, self.scale = law.center[0] / self.unit, law.scale / self.unit
         self.ends = np.divide(fn.ends, self.unit)
-        breaks = np.append(fn.breaks, fn.features.breaks(law)) / self.unit
+        breaks = np.append(fn.breaks, fn.layers) / self.unit
         breaks = breaks[(self.ends[0] < breaks) & (breaks < self.ends[1])]
         with np.errstate(over="ignore", divide="ignore"):
             self.breaks = breaks[self.log_weight(breaks) > FARTHEST] if len(breaks) else breaks

@@ -52,9 +52,13 @@ def best_l1(line: Line, degree: int) -> Fit:
     cuts = np.union1d(np.clip(cuts, *panels.edges[[0, -1]]), panels.edges)
     # Where the function is 0 but for a small set, its own sign is nearly orthogonal already.
     proof = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
-    for _ in range(_ROUNDS):
+    for attempt in range(_ROUNDS):
         if best.error - proof.lower <= _GAP * best.error + 2 * line.allowance(best.residual):
             break
+        if attempt == 0 and not len(line.jumps):  # Newton may converge from the projection, with no program
+            best = min(best, _newton(line, starts[1]), key=lambda trial: trial.error)
+            proof = max(proof, _bound(line, best, _canonical(line, best)), key=lambda proof: proof.lower)
+            continue
         rows = panels.between(line.terms[..., : degree + 1], cuts)
         solution = solve_l1(rows, panels.between(best.residual, cuts) / best.error)
         start = trial_of(line, best.coef + best.error * solution.coef)

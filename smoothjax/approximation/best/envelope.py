@@ -94,7 +94,7 @@ def _is_swamped(fitter: Fitter, fit: Fit, law: Density) -> bool:
     """Whether the fit is too coarse for its dual function to give a slope."""
     features, error = fitter.fn.features, fit.error
     if law.dim == 1:
-        floats = spacing(features.breaks(law)).max(initial=0.0)
+        floats = spacing(fitter.fn.layers).max(initial=0.0)
         unproved = error.low - fit.lower_bound > _GAP * error.value + 2 * error.error
         return bool(unproved or 0 < features.noise < _LAYER_FLOATS * floats)
     if fitter.walls:

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
+from jax.tree_util import Partial, PyTreeDef
 from jaxtyping import Float, PyTree
 
 from ...concepts.base import Function
@@ -48,7 +48,13 @@ class OnHost:
         self.fn, self.law, self.ends, self.breaks = target.fn, target.law, target.law.ends, target.breaks
         self.features = Features(*self.fn.blurred) if isinstance(self.fn, Function) else Features()
         self.reports_error = isinstance(self.fn, Function) and not self.features.is_sign
-        self._compiled = functools.partial(_compiled_values, jax.device_put(self.fn))
+        leaves, structure = jax.tree.flatten(self.fn)  # once: it costs more than a block of a simple function
+        self._compiled = functools.partial(_compiled_values, structure, jax.device_put(leaves))
+
+    @functools.cached_property
+    def layers(self) -> np.ndarray:
+        """On the line, the `Features.breaks` of the function."""
+        return self.features.breaks(self.law)
 
     def __call__(self, x: HostPoints) -> HostValues:
         return self.estimate(x).value
@@ -91,7 +97,9 @@ def values_at(fn: UserFunction, points: Float[jax.Array, "n dim"]) -> Estimate:
     return Estimate.around(values.reshape(-1).astype(points.dtype), 0.0)
 
 
-_compiled_values = jax.jit(values_at)
+@functools.partial(jax.jit, static_argnums=0)
+def _compiled_values(structure: PyTreeDef, leaves: list[jax.Array], points: jax.Array) -> Estimate:
+    return values_at(jax.tree.unflatten(structure, leaves), points)
 
 
 @jax.jit

@@ -58,7 +58,7 @@ class _Program:
         self.line, self.degree, self.sign = line, degree, sign
         axis, nodes = line.axis, line.points.ravel()
         low, high = edges = axis.unit * line.panels.edges[[0, -1]]
-        sharp = np.concatenate([axis.unit * line.jumps, axis.fn.breaks, axis.fn.features.breaks(axis.law)])
+        sharp = np.concatenate([axis.unit * line.jumps, axis.fn.breaks, axis.fn.layers])
         beside = np.ravel(sharp + np.outer([-2 * INSET, -1, 0, 1, 2 * INSET], spacing(sharp)))
         tails = edges + np.outer(_TAIL, [low - high, high - low])
         self.first = np.clip([*nodes[::3], *edges, *beside, *tails[::-40].ravel()], *axis.fn.ends)

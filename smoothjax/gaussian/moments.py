@@ -65,6 +65,9 @@ def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
     panels = max(_BLIND_PANELS if f.hides_levels else 24, math.ceil(4 * count**0.5))
     variance, searched = (1.0, 10) if count == 1 else (2.0, 15)
     plan = Plan(16, panels, 256, 1e-12, variance, searched, cells=1024, breaks=512)
+    if not f.may_repeat:  # empty slots cost time
+        signposts = jax.eval_shape(lambda: f.signposts(center, _SIGNPOSTS)).size
+        plan = plan._replace(splits=96, breaks=min(48 + 4 * signposts, plan.breaks))
     g, base, shift, ratio = _anchored(f, center, scale)
     origin, step = jnp.zeros(1), jnp.ones(1)
     _, spread, mesh = _mesh_along(g, base, origin, step, plan)

@@ -1,6 +1,6 @@
 """Any JAX function as a shape: the comparisons in its traced program are its levels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Self
 
 import equinox as eqx
@@ -63,6 +63,8 @@ KINKS: Table = {
     "reduce_min": lambda params, a: _gaps_to_best(-a, params["axes"]),
     "sort": lambda params, a, *others: _gaps_of_pairs(a, params["dimension"]),
 }
+# With these a short program can have any number of waves or jumps.
+_REPEATING = ("sin", "cos", "tan", "floor", "ceil", "round", "rem", "convert_element_type")
 _CUSTOM_RULE = "custom_jvp_call"  # jax.nn.relu is one; its levels are those of the function that it wraps
 
 
@@ -125,6 +127,11 @@ class Program(Shape):
         return _has_slope(self.jaxpr)
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether it may have many more breaks or waves than it has levels."""
+        return _uses(_REPEATING, self.jaxpr) or self.hides_levels
+
+    @property
     def hides_levels(self) -> bool:
         """Whether it may jump where no search can follow: in a callback, a loop or a branch."""
         return not self.breaks and _hides(LEVELS, self.jaxpr)
@@ -162,7 +169,7 @@ def _levels(jaxpr: Jaxpr, constants: Sequence[AnyArray], inputs: list[Array], ta
     return levels
 
 
-def _is_in(table: Table, equation: JaxprEqn) -> bool:
+def _is_in(table: Container[str], equation: JaxprEqn) -> bool:
     """Whether this is one of the table's primitives, on real numbers. A cast counts only if it rounds."""
     real = (jnp.issubdtype(each.aval.dtype, jnp.floating) for each in equation.invars)  # type: ignore[attr-defined]
     stays_real = jnp.issubdtype(equation.params.get("new_dtype", int), jnp.floating)
@@ -174,7 +181,7 @@ def _parts_of(equation: JaxprEqn) -> list[Jaxpr]:
     return [] if equation.primitive.name in ("jit", "pjit") else list(jaxprs_in_params(equation.params))
 
 
-def _uses(table: Table, jaxpr: Jaxpr) -> bool:
+def _uses(table: Container[str], jaxpr: Jaxpr) -> bool:
     return any(
         _is_in(table, each) or any(_uses(table, part) for part in _parts_of(each)) for each in jaxpr.eqns
     )

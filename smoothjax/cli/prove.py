@@ -57,7 +57,9 @@ def prove(
     """
     check_output(report, *filter(Path.exists, [Path(statement.rpartition(":")[0])]))
     with contextlib.redirect_stdout(sys.stderr):  # what the file prints must not spoil the JSON
-        arguments = _arguments(statement) | ({} if time_limit is None else {"time_limit": time_limit})
+        arguments = _arguments(statement)
+        if time_limit is not None:
+            arguments["time_limit"] = time_limit
 
         from .. import claims
 

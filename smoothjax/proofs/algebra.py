@@ -112,7 +112,7 @@ def _numerator(expansion: Node) -> Node:
         if not below or len(expansion.args) ** 2 > MOST_PRODUCTS:
             break
         base, exponent = min(below, key=lambda factor: factor[1])
-        cleared = ((product([(term, 1), (base, (-exponent).ceil())]), w) for term, w in terms(expansion))
+        cleared = ((product([(term, 1), (base, -int(exponent.floor()))]), w) for term, w in terms(expansion))
         expansion = _multiplied_out(total(cleared))
     return expansion
 

@@ -142,7 +142,9 @@ def _by_taylor(node: Node, patch: Patch, goal: arb) -> Bound | None:
         (start, end), share = patch.box[axis], int(step) / order
         point[axis] = min(max(start * (1 - share) + end * share, start), end)
     bends = [(powers, size.abs_upper()) for powers, size in model.items() if sum(powers) > 1]
-    bend = {axis: sum(powers[i] * size for powers, size in bends).mid() for i, axis in enumerate(axes)}
+    bend = {
+        axis: sum((powers[i] * size for powers, size in bends), NOUGHT).mid() for i, axis in enumerate(axes)
+    }
     wants_order = values[least].rad() > abs(middles[least] - goal)
     return Bound(low, tuple(point), (max(bend, key=bend.__getitem__),), wants_order)
 
@@ -172,7 +174,7 @@ def _sum_of_bounds(groups: list[Node], patch: Patch, nesting: int) -> Bound:
     slack = [intervals.up(patch.at(point).range(g).high - b.low) for g, b in zip(groups, bounds, strict=True)]
     loosest = slack.index(max(slack))
     axes = bounds[loosest].axes or tuple(patch.free_axes(groups[loosest]))
-    low = intervals.down(sum(bound.low for bound in bounds))
+    low = intervals.down(sum((bound.low for bound in bounds), NOUGHT))
     return Bound(low, tuple(point), axes, bounds[loosest].wants_order)
 
 

@@ -15,6 +15,7 @@ from .expressions import (
     Node,
     Operand,
     Span,
+    Weighted,
     as_node,
     factors,
     is_positive,
@@ -37,7 +38,7 @@ SIGNED_UNIT = Span(-1, 1)
 
 PI = Function("pi", lambda: intervals.around(arb.pi()), tuple, (), POSITIVE)()
 # Stands for a derivative that we have no formula for.
-UNKNOWN = Function("unknown", lambda *_: intervals.ANYTHING, lambda x: [UNKNOWN(x)])
+UNKNOWN: Function = Function("unknown", lambda *_: intervals.ANYTHING, lambda x: [UNKNOWN(x)])
 
 
 def leading_weight(x: Node) -> fmpq:
@@ -148,7 +149,7 @@ def _log_expanded(x: Node) -> Node:
     rest, weight = scaled(x)
     if not weight:
         return LOG(x)
-    parts = [*primes(abs(weight)), *factors(rest)]
+    parts: list[Weighted] = [*primes(abs(weight)), *factors(rest)]
     return total((LOG(ABS(base)), exponent) for base, exponent in parts)
 
 
@@ -225,7 +226,7 @@ def times(a: Node, b: Node) -> Node:
             ratio = base.weights[-1] / x.weights[-1] if base.op == x.op == "sum" else fmpq(1)
             taken = min(exponent, fmpq(1))
             if taken > 0 and x.axes and base is x * ratio and (taken == 1 or ratio > 0):
-                others = {**powers, log: 0, base: exponent - taken}
+                others: dict[Node, fmpq | int] = {**powers, log: 0, base: exponent - taken}
                 return product([*others.items(), (XLOGX(x**taken), 1), (as_node(ratio), taken)]) * (
                     weight / taken
                 )

@@ -9,6 +9,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import jax.numpy as jnp
@@ -64,7 +65,7 @@ def named_call(jaxpr: Any) -> tuple[str, int] | None:
 def approximated(equation: JaxprEqn) -> str:
     """The name of the function whose approximation this equation is a step of, or ""."""
     traceback = equation.source_info.traceback
-    frames = traceback.raw_frames()[0] if traceback else []  # from the inside out
+    frames: list[CodeType] = traceback.raw_frames()[0] if traceback else []  # from the inside out
     traced = itertools.takewhile(lambda code: code is not program_of.__code__, frames)
     names = [code.co_name for code in traced if _approximates(code.co_filename, code.co_name)]
     return names[-1].strip("_") if names else ""

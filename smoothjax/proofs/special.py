@@ -34,7 +34,7 @@ LEAST_GAMMA_AT = "1.461632144968362341262659542325721328468 +/- 1e-39"
 
 
 def _tail_moment(n: arb, x: arb) -> arb:
-    count = int(n.unique_fmpz())
+    count = int(float(n))
     # Each step of the recurrence cancels about the bits of x^2.
     with working_precision(ctx.prec + (count + 1) * (2 * int(min(abs(float(x)), 2**64)).bit_length() + 4)):
         moment = arb.const_sqrt_pi() / 2 * x.erfc() * (x * x).exp()
@@ -178,7 +178,7 @@ LOG_GAMMA: Function = Function(
     (POSITIVE,),
     exact=_log_gamma_exact,
 )
-DIGAMMA = Function("digamma", monotone(arb.digamma, 1), lambda x: [ZETA(2, x)], (POSITIVE,))
+DIGAMMA: Function = Function("digamma", monotone(arb.digamma, 1), lambda x: [ZETA(2, x)], (POSITIVE,))
 # Hurwitz's zeta function, the sum of (x + k)^-s.
 ZETA: Function = Function(
     "zeta",

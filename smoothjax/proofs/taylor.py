@@ -149,10 +149,10 @@ def _whole_power(series: arb_series, exponent: int) -> arb_series:
 def bernstein(model: Model) -> list[arb]:
     """Balls whose hull holds the polynomial on [-1, 1]^d. They lie on a grid, with the last axis fastest."""
     dim, size = len(next(iter(model))), max(map(sum, model)) + 1
-    values = [model.get(powers, 0) for powers in itertools.product(range(size), repeat=dim)]
+    values = [model.get(powers, intervals.NOUGHT) for powers in itertools.product(range(size), repeat=dim)]
     for _ in range(dim):
-        values = (_to_bernstein(size - 1, ctx.prec) * arb_mat(size, len(values) // size, values)).transpose()
-        values = values.entries()
+        grid = _to_bernstein(size - 1, ctx.prec) * arb_mat(size, len(values) // size, values)
+        values = grid.transpose().entries()
     return values
 
 

@@ -1,13 +1,14 @@
 """From a JAX function to its meaning: the jaxpr is run on arrays of terms."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Literal
 
 from ..core.marks import confidence_of
 from . import recognition
@@ -17,6 +18,7 @@ from .symbols import proving
 from .terms import Meaning, Term, number
 
 Terms = np.ndarray  # of Term objects
+Equation = Any  # of a jaxpr; the type that JAX declares does not show the shapes of its operands
 
 MOST_TERMS = 200_000  # entries of one array, or steps of one loop
 
@@ -30,11 +32,11 @@ _FOLDS = {"sum": ("add", 0), "prod": ("mul", 1), "and": ("and", 1), "or": ("or",
 }
 # Primitives that only move entries about: the common ones, since JAX would compile each,
 _REARRANGED: dict[str, Callable[..., Terms]] = {
-    "concatenate": lambda p, *xs: np.concatenate(xs, p["dimension"]),
-    "stack": lambda p, *xs: np.stack(xs, p["axis"]),
-    "transpose": lambda p, x: x.transpose(p["permutation"]),
-    "slice": lambda p, x: x[
-        (*map(slice, p["start_indices"], p["limit_indices"], p["strides"] or [1] * x.ndim), ...)
+    "concatenate": lambda p, xs: np.concatenate(xs, p["dimension"]),
+    "stack": lambda p, xs: np.stack(xs, p["axis"]),
+    "transpose": lambda p, xs: xs[0].transpose(p["permutation"]),
+    "slice": lambda p, xs: xs[0][
+        (*map(slice, p["start_indices"], p["limit_indices"], p["strides"] or itertools.repeat(1)), ...)
     ],
 }
 # and the others, with the positions of the operands that are indices.
@@ -144,7 +146,7 @@ class _Interpreter:
     def apply(self, op: str, *arrays: Terms) -> Terms:
         return _each(functools.partial(self.term, op), *arrays)
 
-    def step(self, equation: JaxprEqn, args: list[Terms]) -> list[Terms] | str:
+    def step(self, equation: Equation, args: list[Terms]) -> list[Terms] | str:
         """The results of one equation, or the name of what has no rule."""
         name, params = equation.primitive.name, equation.params
         if name in _BODIES:
@@ -165,7 +167,7 @@ class _Interpreter:
         result = self.single(name, equation, args)
         return result if isinstance(result, str) else [result]
 
-    def single(self, name: str, equation: JaxprEqn, args: list[Terms]) -> Terms | str:
+    def single(self, name: str, equation: Equation, args: list[Terms]) -> Terms | str:
         params, out = equation.params, equation.outvars[0].aval
         kind = name.removeprefix("reduce_").removeprefix("cum")
         if name == "convert_element_type":
@@ -178,11 +180,11 @@ class _Interpreter:
         if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
             return args[0].reshape(out.shape)
         if name in _REARRANGED:
-            return _REARRANGED[name](params, *args)
+            return _REARRANGED[name](params, args)
         if name == "iota":
             return _constants(np.indices(out.shape)[params["dimension"]])
         if name == "dot_general":
-            return self.dot(*args, params["dimension_numbers"]).reshape(out.shape)
+            return self.dot(args[0], args[1], params["dimension_numbers"]).reshape(out.shape)
         if (
             name.startswith("reduce_")
             and kind in _FOLDS
@@ -211,7 +213,7 @@ class _Interpreter:
             return name
         return np.broadcast_to(self.apply(params["name"] if name == "symbol" else name, *args), out.shape)
 
-    def call(self, equation: JaxprEqn, body: Any, args: list[Terms]) -> list[Terms] | str:
+    def call(self, equation: Equation, body: Any, args: list[Terms]) -> list[Terms] | str:
         """The body of a custom derivative is what runs, so only that is read."""
         named = recognition.named_call(getattr(body, "jaxpr", body))
         if named is None:
@@ -248,9 +250,9 @@ class _Interpreter:
 
     def fold(self, kind: str, x: Terms, axes: Sequence[int]) -> Terms:
         op, empty = _FOLDS[kind]
-        rows = np.moveaxis(x, axes, range(len(axes)))
-        shape = rows.shape[len(axes) :]
-        rows = list(rows.reshape(math.prod(rows.shape[: len(axes)]), math.prod(shape)))
+        x = np.moveaxis(x, axes, range(len(axes)))
+        shape = x.shape[len(axes) :]
+        rows = list(x.reshape(math.prod(x.shape[: len(axes)]), math.prod(shape)))
         while len(rows) > 1:  # in pairs, since collecting a long sum term by term takes quadratic time
             pairs = zip(rows[::2], rows[1::2], strict=False)
             rows = [self.apply(op, *pair) for pair in pairs] + rows[len(rows) // 2 * 2 :]
@@ -265,7 +267,7 @@ class _Interpreter:
         left, right = map(grouped, (a, b), *dimensions)
         return self.fold("sum", self.apply("mul", left[:, :, None], right[:, None]), [3])
 
-    def scan(self, equation: JaxprEqn, args: list[Terms]) -> list[Terms] | str:
+    def scan(self, equation: Equation, args: list[Terms]) -> list[Terms] | str:
         params = equation.params
         body, length, way = params["jaxpr"], params["length"], -1 if params["reverse"] else 1
         if length > MOST_TERMS:
@@ -276,7 +278,7 @@ class _Interpreter:
         carried = sum(out.ndim == inner.ndim for out, inner in zip(outs, body.out_avals, strict=True))
         end = len(args) - scanned
         fixed, carry, rows = args[: end - carried], args[end - carried : end], args[end:]
-        stacks = [np.empty(out.shape, object) for out in outs[carried:]]
+        stacks: list[Terms] = [np.empty(out.shape, object) for out in outs[carried:]]
         for i in range(length)[::way]:
             results = self.run(body, [*fixed, *carry, *(row[i, ...] for row in rows)])
             carry = results[:carried]
@@ -289,7 +291,7 @@ def _spreads_to(shape: Sequence[int], target: Sequence[int]) -> bool:
     return len(shape) == len(target) and all(a in (1, b) for a, b in zip(shape, target, strict=True))
 
 
-def _moved(equation: JaxprEqn, args: list[Terms]) -> list[Terms] | str:
+def _moved(equation: Equation, args: list[Terms]) -> list[Terms] | str:
     """Let JAX run the primitive on the entries' serial numbers, and see where each one lands."""
     name = equation.primitive.name
     indices = range(len(args))[_MOVES[name]]

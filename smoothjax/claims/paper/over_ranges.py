@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import gammaincc, ndtr
 from jax.scipy.stats import norm
@@ -40,10 +41,10 @@ def _at_least_constant(finding: Callable[[float], Finding], constant: float) -> 
 
 def _lemma12() -> Findings:
     def change(b: Array, rho: Array) -> Array:
-        return noise_sensitivity(Halfspace([1.0], b), rho)
+        return noise_sensitivity(Halfspace(np.ones(1), b), rho)
 
     def area(b: Array) -> Array:
-        return surface_area(Halfspace([1.0], b))
+        return surface_area(Halfspace(np.ones(1), b))
 
     tested = "Halfspaces in any dimension, at the distance b from the origin."
     untested = "Other concepts."
@@ -75,13 +76,14 @@ def mean_remainder(alpha: Array, m: int) -> Array:
 
     By parts, the terms I_j = E sign(X)^m X^j / j! obey j I_j = alpha^2 (I_(j-2) - I_(j-1) / 2).
     """
-    whole, term, following = 1.0, 1.0, -(alpha**2) / 2
+    whole = term = jnp.ones(())
+    following = -(alpha**2) / 2
     if m % 2:
         whole = 1 - 2 * ndtr(-alpha / 2)
         term, following = -whole, whole * alpha**2 / 2 + 2 * alpha * norm.pdf(alpha / 2)
     for j in range(2, m + 2):
         whole, term, following = whole - term, following, alpha**2 * (term - following / 2) / j
-    return jnp.asarray(whole)
+    return whole
 
 
 def _lemma14() -> Findings:

@@ -39,6 +39,10 @@ class Domain(NamedTuple):
         require(callable(fn), f"{label} must be a function of the parameters, not {fn!r}")
         try:
             return meaning(lambda *values: fn(**self.named(values, case)), len(self.names), label)
+        except OverflowError as error:
+            raise ValueError(
+                f"{label} has a number too large for JAX at {case}; use jnp on floats"
+            ) from error
         except (TypeError, jax.errors.TracerIntegerConversionError) as error:
             cause = str(error).partition("\n")[0]
             names = ", ".join([*self.names, *case])

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,7 +21,8 @@ from .terms import Meaning, Term, number
 Terms = np.ndarray  # of Term objects
 Equation = Any  # of a jaxpr; the type that JAX declares does not show the shapes of its operands
 
-MOST_TERMS = 200_000  # entries of one array, or steps of one loop
+MOST_TERMS = 20_000  # entries of one array, or steps of one loop
+MOST_SECONDS = 20  # of CPU time to read one function; its expression would be too large to search
 
 _BODIES = {"jit": "jaxpr", "remat2": "jaxpr", "checkpoint": "jaxpr"} | dict.fromkeys(
     ("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"
@@ -109,7 +111,7 @@ def _numbers(array: Terms) -> list[Any] | None:
 
 class _Interpreter:
     def __init__(self, patterns: dict[str, Term]) -> None:
-        self.patterns = patterns
+        self.patterns, self.deadline = patterns, time.thread_time() + MOST_SECONDS
         self.approximating = ""  # the special function whose approximation is being run, if any
 
     def run(self, program: Any, inputs: Sequence[Terms]) -> list[Terms]:
@@ -135,6 +137,10 @@ class _Interpreter:
 
     def term(self, op: str, *args: Term) -> Term:
         """The result of one scalar operation."""
+        if time.thread_time() > self.deadline:
+            raise Unsupported(
+                f"the function is too long to prove: reading it takes over {MOST_SECONDS} seconds"
+            )
         term = Term(op, args, Meaning(refusal=self.approximating))
         for name, pattern in self.patterns.items():
             if pattern.op == op and (found := recognition.operands(pattern, term)) is not None:

@@ -60,9 +60,8 @@ def _points(decision: Decision, domain: Domain) -> Iterator[Point]:
     )
     if not place or proof.verdict == "inconclusive":
         return
-    for x in sorted(
-        set(np.linspace(*domain.box[0], SHOWN_POINTS).clip(*domain.box[0]).tolist()) - {place[0]}
-    ):
+    (low, high), shares = domain.box[0], np.linspace(0, 1, SHOWN_POINTS)
+    for x in sorted({*np.clip(low * (1 - shares) + high * shares, low, high).tolist()} - {place[0]}):
         point = (x, *place[1:])
         sides = statement.sides(point, is_proved)
         if sides[0].is_finite():

@@ -115,10 +115,41 @@ class Residual:
         total = sum(abs(weight) for _, weight in measure)
         pairing = sum(value * weight for value, (_, weight) in zip(values, measure, strict=True))
         moments = self._moments(measure, self.degree + 1)
-        return Certificate(seen, high, _floor(pairing / arb(total), [m / total for m in moments], high))
+        return Certificate(seen, high, _floor(abs(pairing) / arb(total), [m / total for m in moments], high))
+
+    def overshoot(self, sign: float) -> arb:
+        """A number that ``sign`` times the residual never exceeds. It is at most about twice the least."""
+
+        def top(piece: _Piece) -> arb:
+            return piece.high if sign > 0 else up(-piece.low)
+
+        def is_enough(_: list[_Piece], worst: _Piece) -> bool:
+            seen = max(down(sign * self._value(x)) for x in (worst.start, worst.cut, worst.end))
+            return top(worst) <= max(2 * seen, NOUGHT) + self.negligible
+
+        return max(map(top, self._pieces(self.canonical, top, is_enough)))
+
+    def sided_l1(self, sign: float, points: Iterable[float], masses: Iterable[float]) -> Certificate:
+        """As ``l1``, among the q with sign (q - f) >= 0.
+
+        The error of such a q is sign E(q - f), which can only fall if masses at any points are taken from E.
+        """
+        pieces, low, high = self._mean_size()
+        measure = [(x, arb(max(mass, 0.0))) for x, mass in zip(self._inside(points), masses, strict=True)]
+        mean = sum(piece.integral for piece in pieces) / self.width
+        pairing = sign * (sum(self._value(x) * mass for x, mass in measure) - mean)
+        total, *others = self._moments(measure, self.degree + 1)
+        return Certificate(low, high, _floor(pairing, [total - 1, *others], high))
 
     def l1(self) -> Certificate:
         """In the mean absolute error. The dual functions are the residual's sign, and the canonical one."""
+        pieces, low, high = self._mean_size()
+        own = [1 if piece.integral.mid() > 0 else -1 for piece in pieces]
+        canonical = [(-1) ** sum(x <= piece.start for x in self.canonical) for piece in pieces]
+        return Certificate(low, high, max(self._l1_floor(pieces, signs, high) for signs in (own, canonical)))
+
+    def _mean_size(self) -> tuple[list[_Piece], arb, arb]:
+        """Pieces in order, and the bounds on E|r| that they give."""
 
         def doubt(piece: _Piece) -> arb:
             low, high = piece.mass()
@@ -130,11 +161,7 @@ class Residual:
 
         pieces = sorted(self._pieces(self.canonical, doubt, is_enough), key=lambda piece: piece.start)
         low, high = (sum(ends) / self.width for ends in zip(*map(_Piece.mass, pieces), strict=True))
-        own = [1 if piece.integral.mid() > 0 else -1 for piece in pieces]
-        canonical = [(-1) ** sum(x <= piece.start for x in self.canonical) for piece in pieces]
-        return Certificate(
-            down(low), up(high), max(self._l1_floor(pieces, signs, up(high)) for signs in (own, canonical))
-        )
+        return pieces, down(low), up(high)
 
     def _l1_floor(self, pieces: list[_Piece], signs: list[int], error: arb) -> arb:
         pairing = sum(sign * piece.integral for sign, piece in zip(signs, pieces, strict=True)) / self.width
@@ -142,7 +169,9 @@ class Residual:
         drops = [(x, arb(a - b)) for x, a, b in zip(edges, [0, *signs], [*signs, 0], strict=True) if a != b]
         # By parts, with (P_(k+1) - P_(k-1)) / (2k + 1) as the integral of P_k.
         sums = [NOUGHT, *self._moments(drops, self.degree + 2)]
-        return _floor(pairing, [(sums[k + 2] - sums[k]) / (4 * k + 2) for k in range(self.degree + 1)], error)
+        return _floor(
+            abs(pairing), [(sums[k + 2] - sums[k]) / (4 * k + 2) for k in range(self.degree + 1)], error
+        )
 
     def _moments(self, measure: Sequence[tuple[float, arb]], count: int) -> list[arb]:
         """The weighted sums of the first Legendre polynomials of the interval."""
@@ -229,4 +258,4 @@ def _root(polynomial: arb_poly) -> float:
 
 def _floor(pairing: arb, moments: list[arb], error: arb) -> arb:
     defect = sum((2 * k + 1) * abs(moment) for k, moment in enumerate(moments))
-    return max(down((abs(pairing) - defect * error) / (1 + defect)), NOUGHT)
+    return max(down((pairing - defect * error) / (1 + defect)), NOUGHT)

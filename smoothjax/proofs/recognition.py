@@ -20,7 +20,7 @@ from jax.scipy.stats import norm
 from .terms import Term
 
 _JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
-_SPECIAL_FILES = (f"scipy{os.sep}special.py", f"scipy{os.sep}betaln.py")
+_SPECIAL_FOLDER = f"{os.sep}scipy"  # but not its subfolders, such as stats
 _NORMAL_FILE = f"stats{os.sep}norm.py"  # its logpdf has pi as a float
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OUR_NUMERICS = tuple(
@@ -32,6 +32,7 @@ CALLS = {
     "log_ndtr": ("log_ndtr", 1),
     "_erfcx": ("erfcx", 1),
     "_owens_t_impl": ("owens_t", 2),
+    "gamma_real": ("gamma", 1),
     "gammasgn": ("gammasgn", 1),
     "sinc": ("sinc", 1),
     "hypot": ("hypot", 2),
@@ -73,7 +74,7 @@ def approximated(equation: JaxprEqn) -> str:
 
 @functools.cache
 def _approximates(file: str, name: str) -> bool:
-    if file.startswith(_JAX_FOLDER) and not file.endswith(_SPECIAL_FILES):
+    if file.startswith(_JAX_FOLDER) and not os.path.dirname(file).endswith(_SPECIAL_FOLDER):
         return file.endswith(_NORMAL_FILE) and name == "logpdf"
     return file.startswith((_JAX_FOLDER, *_OUR_NUMERICS)) and name not in _EXACT_FORMULAS
 

@@ -1,5 +1,6 @@
 """What each JAX primitive, and each special function that we catch whole, means over the real numbers."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from . import special
 from .expressions import (
     HALF,
     ONE,
+    ZERO,
     Function,
     Node,
     as_node,
@@ -133,6 +135,10 @@ _EVERYWHERE: dict[str, Callable[..., Node]] = {
     "sub": lambda a, b: a - b,
     "neg": lambda x: -x,
     "mul": times,
+    "fma": lambda a, b, c: times(a, b) + c,
+    "fmuladd": lambda a, b, c: times(a, b) + c,
+    "polynomial": lambda x, *coef: functools.reduce(lambda higher, c: higher * x + c, reversed(coef), ZERO),
+    "one_minus_square": lambda x: 1 - x**2,
     "square": lambda x: x**2,
     "cbrt": lambda x: SELECT(x, 1, -1) * ABS(x) ** fmpq(1, 3),
     "abs": ABS,
@@ -187,6 +193,7 @@ RULES: dict[str, Rule] = {
     "rsqrt": lambda rec, x: _rational_power(rec, x, -HALF),
     "log": _partial(LOG),
     "log1p": lambda rec, x: rec.call(LOG, 1 + x),
+    "log2": lambda rec, x: rec.call(LOG, x) / LOG(2),
     "log10": lambda rec, x: rec.call(LOG, x) / LOG(10),
     "tan": lambda rec, x: _divide(rec, SIN(x), COS(x)),
     "asin": _partial(ASIN),
@@ -198,6 +205,7 @@ RULES: dict[str, Rule] = {
     "ndtri": lambda rec, p: as_node(2) ** HALF * rec.call(special.ERFINV, 2 * p - 1),
     "norm.logpdf": _normal_log_density,
     "lgamma": _partial(LOG_GAMMA),
+    "gamma": lambda rec, x: EXP(rec.call(LOG_GAMMA, x)),
     "gammasgn": _gamma_sign,
     "betaln": _log_beta,
     "digamma": _partial(special.DIGAMMA),

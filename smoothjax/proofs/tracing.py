@@ -27,7 +27,7 @@ MOST_SECONDS = 20  # of CPU time to read one function; its expression would be t
 _BODIES = {"jit": "jaxpr", "remat2": "jaxpr", "checkpoint": "jaxpr"} | dict.fromkeys(
     ("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"
 )
-_UNCHANGED = ("copy", "copy_p", "stop_gradient", "device_put", "optimization_barrier")
+_UNCHANGED = ("copy", "copy_p", "stage", "stop_gradient", "device_put", "optimization_barrier")
 _FOLDS = {"sum": ("add", 0), "prod": ("mul", 1), "and": ("and", 1), "or": ("or", 0)} | {
     "max": ("max", -math.inf),
     "min": ("min", math.inf),

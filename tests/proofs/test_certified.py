@@ -25,6 +25,25 @@ def test_the_certificate_brackets_the_known_least_error(fn, degree, marginal, no
     assert least * (1 - 1e-9) < best.lower_bound <= least <= best.estimate.high < least * (1 + 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("fn", "degree", "norm", "side", "least"),
+    [
+        (jnp.abs, 2, "sup", "above", 1 / 4),
+        (jnp.abs, 2, "l1", "above", 3**-0.5 - 1 / 2),  # by the Gauss rule with two nodes
+        (lambda x: x**4, 3, "l1", "below", 4 / 45),
+    ],
+)
+def test_a_side_is_certified_too(fn, degree, norm, side, least):
+    best = sj.best_polynomial(fn, degree, (-1, 1), norm, side=side, certify=True)
+    assert least * (1 - 1e-6) < best.lower_bound <= least <= best.estimate.high < least * (1 + 1e-6)
+
+
+def test_a_polynomial_is_moved_off_a_needle_that_crosses_it():
+    blind = Fitter(reduced(jnp.abs, (-1, 1)), "l1", 1.0, 0)(2, side="above")
+    fit = Certifier(lambda x: abs(x) + jnp.exp(-((x * 1e9 - 1) ** 2)), 2, (-1, 1), "l1")(blind, "above")
+    assert float(blind.polynomial([1e-9])) < 1 < float(fit.polynomial([1e-9]))
+
+
 @mp.workdps(30)
 def test_the_interval_holds_the_error_at_a_jump():
     best = sj.best_polynomial(sj.Halfspace([1.0], 0.25), 3, (-1, 1), certify=True)

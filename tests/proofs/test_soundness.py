@@ -6,6 +6,7 @@ import math
 import os
 import random
 import time
+import warnings
 
 import jax.numpy as jnp
 import mpmath as mp
@@ -43,6 +44,8 @@ def owens_t(h, a):
 
 
 def power(x, y):
+    if x < 0 and y == mp.nint(y):  # the prover takes this as defined only if y is a constant
+        raise Unreliable
     return only_if(x > 0 or (x == 0 and y >= 0)) and x**y
 
 
@@ -305,3 +308,21 @@ def test_each_function_has_a_tight_value_and_a_true_taylor_model(name):
             assert holds(ball.lower(), value, ball.upper()) and ball.rad() < 1e-6
             modelled += 1
     assert modelled or name in ("gammainc", "gammaincc")  # which have no derivative in their first argument
+
+
+# JAX writes these as exact formulas in functions that are compared with mpmath above.
+FORMULAS = """beta factorial gammasgn i0e i1e kl_div log_softmax logit logsumexp polygamma rel_entr softmax
+    xlog1py xlogy zeta"""
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_every_other_special_function_of_jax_is_refused(count):
+    """A new release of JAX may bring approximations that the prover would take for formulas."""
+    accepted = set()
+    for name in set(dir(special)) - {*OPERATIONS, *FORMULAS.split()}:
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            meaning(
+                lambda *xs, name=name: jnp.ravel(jnp.asarray(getattr(special, name)(*xs)))[0], count, name
+            )
+            accepted.add(name)
+    assert accepted == set()

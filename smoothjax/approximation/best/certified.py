@@ -3,6 +3,7 @@
 import math
 import warnings
 
+import numpy as np
 from flint import arb, arb_poly, fmpq_poly, fmpz_poly
 
 from ...core import Estimate, as_count, require
@@ -11,9 +12,10 @@ from ...measures import UniformBall
 from ...polynomials import Polynomial
 from ...polynomials.families import CHEBYSHEV, LEGENDRE
 from ...proofs.domain import deadline_after
-from ...proofs.intervals import float_above, float_below
-from ...proofs.norms import Residual, defined_on
-from .targets import Domain, Fit, Norm, UserFunction
+from ...proofs.intervals import down, float_above, float_below, up
+from ...proofs.norms import Certificate, Residual, defined_on
+from .targets import SIGNS, Domain, Fit, Norm, Side, UserFunction
+from .witness import Masses
 
 MAX_DEGREE = 200  # the working precision grows with the degree, and so does the number of pieces
 SECONDS = 60.0  # after which the bounds are left as wide as they are
@@ -40,18 +42,40 @@ class Certifier:
         self.ends = float(low), float(high)
         self.function = defined_on(fn, self.ends, deadline_after(SECONDS))
 
-    def __call__(self, fit: Fit) -> Fit:
+    def __call__(self, fit: Fit, side: Side | None = None) -> Fit:
         basis = fit.polynomial.basis
         offset = math.log2(1 + abs(basis.center.item()) / basis.scale.item())
         with working_precision(BITS + math.ceil(self.degree * (3 + 2 * offset))):
-            polynomial = _exactly(fit.polynomial)
-            residual = Residual(self.function, polynomial, self.degree, self.ends, deadline_after(SECONDS))
-            proof = residual.l1() if self.norm == "l1" else residual.sup(fit.points.ravel(), fit.dual.ravel())
+            if side:
+                fit = fit._replace(polynomial=self._kept_on_side(fit.polynomial, SIGNS[side]))
+            residual = self._residual(fit.polynomial)
+            proof = self._certificate(residual, fit, side)
             low, high, floor = float_below(proof.low), float_above(proof.high), float_below(proof.floor)
         if residual.was_cut_short:
             warnings.warn(f"the error is certified only to lie in [{low:.6g}, {high:.6g}]", stacklevel=4)
         error = Estimate(min(max(float(fit.error.value), low), high), low, high, "certified")
         return fit._replace(error=error, lower_bound=floor, resolution=0.0)
+
+    def _residual(self, p: Polynomial) -> Residual:
+        return Residual(self.function, _exactly(p), self.degree, self.ends, deadline_after(SECONDS))
+
+    def _kept_on_side(self, p: Polynomial, sign: float) -> Polynomial:
+        """The polynomial, moved by as much as it may cross the function. Its first term is 1."""
+        crossing, coef = self._residual(p).overshoot(sign), np.array(p.coef)
+        require(crossing.is_finite(), "fn is not proved to be bounded, so no side can be certified")
+        if crossing > 0:
+            coef[0] = sign * float_above(up(float(sign * coef[0]) + crossing))
+        return p.replace(coef=coef)
+
+    def _certificate(self, residual: Residual, fit: Fit, side: Side | None) -> Certificate:
+        if self.norm == "sup":
+            proof = residual.sup(fit.points.ravel(), fit.dual.ravel())
+            # Moved by half its error, a polynomial on one side becomes one with half the error.
+            return proof._replace(floor=down(2 * proof.floor)) if side else proof
+        if not side:
+            return residual.l1()
+        assert isinstance(fit.witness, Masses)
+        return residual.sided_l1(SIGNS[side], fit.witness.points.ravel(), fit.witness.weights.tolist())
 
 
 def _exactly(p: Polynomial) -> arb_poly:

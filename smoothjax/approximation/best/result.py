@@ -135,9 +135,7 @@ def best_polynomial(
     """
     problem = Problem(fn, degree, marginal, norm, breaks, effort, seed, side)
     target, certify = problem.target, as_flag(certify, "certify")
-    require(
-        not certify or not (side or problem.is_traced), "certify=True needs concrete values, and no side="
-    )
+    require(not (certify and problem.is_traced), "certify=True needs concrete values")
     if problem.is_traced:
         polynomial, error, lower, resolution = problem.outcome(with_polynomial=True)
         polynomial = _lifted(polynomial, target)
@@ -145,7 +143,7 @@ def best_polynomial(
     with as_host():
         certifier = Certifier(fn, degree, marginal, norm) if certify else None
         fit = problem.fitter(degree, side=side)
-        return _from_fit(certifier(fit) if certifier else fit, problem.fitter)
+        return _from_fit(certifier(fit, side) if certifier else fit, problem.fitter)
 
 
 def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:

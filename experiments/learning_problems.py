@@ -5,11 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 FILES = ("banana", "skin", "banknote", "phoneme", "htru2", "magic", "eeg_eye_state")
 BUNDLED = {"digits": datasets.load_digits, "breast_cancer": datasets.load_breast_cancer}
+GROUPS = {
+    "numeric": (*FILES, *BUNDLED),
+    "mixed": ("credit_data", "attrition", "HouseVotes84", "PimaIndiansDiabetes2", "adult"),
+    "small": ("Sonar", "Ionosphere", "Vehicle", "Glass", "Vowel"),
+    "further": ("mlc_churn", "lending_club", "wa_churn", "hpc_data", "stackoverflow", "scat"),
+}
 TRAINING_CAP = 5_000
 DIM, HIDDEN_ROWS, HIDDEN_TEST_ROWS, HIDDEN_FLIPS = 100, 4_000, 5_000, 0.1
 
@@ -40,18 +47,25 @@ INPUTS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
 
 
 class Split(NamedTuple):
-    X: np.ndarray
+    X: pd.DataFrame
     y: np.ndarray
-    X_test: np.ndarray
+    X_test: pd.DataFrame
     y_test: np.ndarray
 
 
-def read_set(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_frame(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     """Features and class numbers. A file is CSV with a header, and has its label in the last column."""
     if name in BUNDLED:
-        return BUNDLED[name](return_X_y=True)
-    table = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1, dtype=str)
-    return table[:, :-1].astype(float), np.unique(table[:, -1], return_inverse=True)[1]
+        X, y = BUNDLED[name](return_X_y=True, as_frame=True)
+        return X, y.to_numpy()
+    table = pd.read_csv(folder / f"{name}.csv")
+    return table.iloc[:, :-1], np.unique(table.iloc[:, -1].to_numpy(str), return_inverse=True)[1]
+
+
+def read_set(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a numeric set, as an array."""
+    X, y = read_frame(name, folder)
+    return X.to_numpy(float), y
 
 
 def flipped(y: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -62,7 +76,7 @@ def flipped(y: np.ndarray, share: float, seed: int) -> np.ndarray:
     return y
 
 
-def split_set(X: np.ndarray, y: np.ndarray, flips: float, seed: int) -> Split:
+def split_set(X: pd.DataFrame, y: np.ndarray, flips: float, seed: int) -> Split:
     """A stratified 70/30 split with capped training rows. Test labels stay clean."""
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
     return Split(X[:TRAINING_CAP], flipped(y[:TRAINING_CAP], flips, seed), X_test, y_test)
@@ -74,6 +88,5 @@ def hidden_plane(concept: str, inputs: str, seed: int) -> Split:
     X = INPUTS[inputs](rng, HIDDEN_ROWS + HIDDEN_TEST_ROWS)
     z = X @ np.linalg.qr(rng.normal(size=(DIM, 2)))[0]
     y = CONCEPTS[concept](z / z.std(axis=0)).astype(int)
-    return Split(
-        X[:HIDDEN_ROWS], flipped(y[:HIDDEN_ROWS], HIDDEN_FLIPS, seed), X[HIDDEN_ROWS:], y[HIDDEN_ROWS:]
-    )
+    frame, labels = pd.DataFrame(X).add_prefix("x"), flipped(y[:HIDDEN_ROWS], HIDDEN_FLIPS, seed)
+    return Split(frame[:HIDDEN_ROWS], labels, frame[HIDDEN_ROWS:], y[HIDDEN_ROWS:])

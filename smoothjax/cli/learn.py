@@ -1,10 +1,12 @@
 """``smoothjax learn`` and ``smoothjax predict``."""
 
+import dataclasses
 import re
 import unicodedata
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -35,36 +37,57 @@ def learn(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Read as categories in which 'Aa' is not 'aa'; repeatable."),
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Use what looks like an identifier; repeatable."),
+    ] = None,
+    class_weight: Annotated[
+        list[str] | None, typer.Option(metavar="WEIGHTS", help="'balanced', or LABEL=WEIGHT; repeatable.")
+    ] = None,
 ) -> None:
     """Learn a classifier from a table, report its held-out error, and save it."""
-    from ..learning.tables.encoder import Encoder
+    from ..learning.model import encoder_of
+    from ..learning.summary import summarise
     from ..learning.tables.labels import read_labels
+    from ..learning.tables.spelling import folded
     from .tables import read_table
 
     check_output(out, file)
-    options = [list(map(typed_text, names or [])) for names in ([target], ignore, categorical, verbatim)]
+    options = [
+        list(map(typed_text, names or [])) for names in ([target], ignore, categorical, verbatim, keep)
+    ]
     table = read_table(file, [name for names in options for name in names], encoding)
-    (target,), ignore, categorical, verbatim = map(table.find, options)
-    categorical += verbatim
+    (target,), ignore, categorical, verbatim, keep = map(table.find, options)
     for name in ignore:
         if name == target:
             warnings.warn(f"--ignore has no effect on the target {name!r}", stacklevel=1)
-        elif name in categorical:
+        elif name in categorical + verbatim:
             warnings.warn(f"column {name!r} is ignored, so it is not read as categories", stacklevel=1)
     names = [name for name in table.names if name != target and name not in ignore]
     for name in table.unnamed:
         if name in names:
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")
-    encoder = Encoder.of(table, names, categorical, verbatim)
-    if not encoder.columns:
+    if not names:
         raise ValueError(f"{file} has no column to learn from besides {target!r}")
-    X = encoder.encode(table, decimal)
-    y = read_labels(table, target, as_text=target in categorical)
+    X = dataclasses.replace(table, names=names, columns=list(map(table.column, names)), decimal=decimal)
+    y = read_labels(table, target, as_text=target in categorical + verbatim)
+    choices = {"categorical": categorical, "verbatim": verbatim, "keep": keep}
+    chosen: dict[str, Any] = {
+        key: [name for name in given if name in names] for key, given in choices.items()
+    }
+    weights = _class_weights(list(map(typed_text, class_weight or [])), dict.fromkeys(y.tolist()))
     with progress_bar() as progress:
-        model = smoothjax.learn(X, y, seed=seed, progress=progress, feature_names=encoder.feature_names)
-    model.replace(metadata={key: value for key, value in encoder._asdict().items() if value != []}).save(out)
-    print(f"Read {len(y):,} rows and {len(encoder.columns)} feature column(s) from {file}.")
-    print(model.summary())
+        model = smoothjax.learn(X, y, class_weight=weights, seed=seed, progress=progress, **chosen)  # type: ignore[arg-type]
+    columns = encoder_of(model).columns
+    used = [column.name for column in columns]
+    categories = {c.name: [c.categories[part] for part in c.parts] for c in columns if c.kind == "category"}
+    lookalikes = [name for name in table.names if name not in used and folded(name) in map(folded, used)]
+    metadata = {"columns": used, "categories": categories} | (
+        {"lookalikes": lookalikes} if lookalikes else {}
+    )
+    model.replace(metadata=metadata).save(out)
+    print(f"Read {len(y):,} rows and {len(used)} feature column(s) from {file}.")
+    print(summarise(model, table.row_numbers))
     print(f"Saved {out}.")
 
 
@@ -74,24 +97,51 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    proba: Annotated[
+        bool, typer.Option("--proba", help="Add a column of probabilities for each class.")
+    ] = False,
 ) -> None:
     """Write one predicted label for each row, as CSV. Columns are matched by name; extra ones are ignored."""
-    from ..learning.tables.encoder import Encoder
+    from ..learning.model import encoder_of
     from .tables import read_table
 
     check_output(out, model_file, file)
     model = smoothjax.load(model_file)
-    encoder = Encoder.from_metadata(model.metadata, model.feature_names)
-    if not encoder.columns:
+    if not (model.feature_names or model.metadata.get("columns")) or not (names := encoder_of(model).names):
         raise ValueError(f"{model_file} has no column names; fit it on a DataFrame, or with feature_names")
-    X = encoder.encode(read_table(file, encoder.columns, encoding, every_row=True), decimal)
+    table = dataclasses.replace(read_table(file, names, encoding, every_row=True), decimal=decimal)
+    X = model.encode(table)  # type: ignore[arg-type]
     cells = {label: _csv_cell(str(label)) for label in model.classes}
-    lines = ["prediction"]
+    headers = [_csv_cell(f"probability_{label}") for label in model.classes] if proba else []
+    lines = [",".join(["prediction", *headers])]
     with progress_bar() as progress:
         for start in range(0, len(X), _BLOCK_ROWS):
             progress(start, len(X), "predicting")
-            lines += [cells[label] for label in model.predict(X[start : start + _BLOCK_ROWS])]
+            block = X[start : start + _BLOCK_ROWS]
+            numbers = model.predict_proba(block).T.tolist() if proba else []
+            rows = zip(map(cells.get, model.predict(block)), *numbers, strict=True)
+            lines += [",".join(map(str, row)) for row in rows]
     write_output(out, "\n".join(lines) + "\n")
+
+
+def _class_weights(
+    options: list[str], labels: Iterable[object]
+) -> Literal["balanced"] | dict[Any, float] | None:
+    """The meaning of --class-weight. One option may hold several pairs, as in no=1,yes=5."""
+    if options in ([], ["balanced"]):
+        return "balanced" if options else None
+    by_name, weights = {str(label): label for label in labels}, {}
+    for option in options:
+        pair = r"\s*(.+?)\s*[=:]\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
+        if not option or re.sub(pair, "", option):
+            raise ValueError(f"--class-weight must be 'balanced' alone, or like yes=5, not {option!r}")
+        for name, weight in re.findall(pair, option):
+            if name not in by_name:
+                raise ValueError(
+                    f"--class-weight names {name!r}, but the labels are {', '.join(sorted(by_name))}"
+                )
+            weights[by_name[name]] = float(weight)
+    return weights
 
 
 def _csv_cell(text: str) -> str:

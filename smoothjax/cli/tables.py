@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow
 from pyarrow import compute, parquet, types
 
@@ -18,6 +19,7 @@ from ..learning.tables.table import Table
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows; those above the header are taken for a title
+_FRACTIONAL_TYPES = (types.is_floating, types.is_decimal, types.is_duration)
 _LONGEST_CELL = 2**31 - 1  # the most that csv takes on every platform
 
 
@@ -29,11 +31,11 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every
     """
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
         raise ValueError(f"{path}: cannot read {path.suffix} files; save the table as CSV, TSV or Parquet")
-    delimiter, numeric = None, frozenset[str]()
+    delimiter, schema = None, pyarrow.schema([])
     if path.suffix.lower() in (".parquet", ".pq"):
         if encoding != "utf-8":
             warnings.warn("--encoding has no effect on a Parquet file", stacklevel=2)
-        header, rows, numeric = _parquet_rows(path)
+        header, rows, schema = _parquet_rows(path)
         header = _with_saved_names(header, set(wanted))
     else:
         header, rows, delimiter = _text_rows(path, wanted, encoding)
@@ -52,7 +54,9 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every
     used = [i for i, cells in enumerate(columns) if header[i] or any(cells)]
     unnamed = [names[i] for i in used if not header[i]]
     names, columns = [names[i] for i in used], [columns[i] for i in used]
-    return Table(str(path), names, columns, list(rows), delimiter == ";", numeric, unnamed)
+    numeric = frozenset(f.name.strip() for f in schema if any(test(f.type) for test in _FRACTIONAL_TYPES))
+    categories = [f.name.strip() for f in schema if types.is_dictionary(f.type)]
+    return Table(str(path), names, columns, list(rows), delimiter == ";", numeric, unnamed, categories)
 
 
 def _without_empty_rows(path: Path, rows: dict[int, list[str]], width: int) -> dict[int, list[str]]:
@@ -100,6 +104,13 @@ def _text_rows(
     for number in range(1, header_number):
         if "number" in shape and _shape(rows[number]) == shape:
             raise ValueError(f"{path}, row {number} looks like data, but the header is row {header_number}")
+    openings = {number: next(filter(None, row)).lower() for number, row in below.items() if any(row)}
+    last = max(openings, default=0)
+    if (
+        re.fullmatch(r"(grand )?totals?:?|sum:?", openings.get(last, ""))
+        and Counter(openings.values())[openings[last]] == 1
+    ):
+        raise ValueError(f"{path}, row {last} looks like a row of totals; remove it")
     return rows[header_number], below, delimiter
 
 
@@ -150,8 +161,8 @@ def _holds_other_rows(row: list[str], delimiter: str) -> bool:
     return False
 
 
-def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], frozenset[str]]:
-    """The header, the rows by their number from 1, and the columns that are stored as numbers."""
+def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], pyarrow.Schema]:
+    """The header, the rows by their number from 1, and the columns' types."""
     content = pyarrow.BufferReader(path.read_bytes())
     try:
         table = parquet.ParquetFile(content).read()
@@ -161,8 +172,7 @@ def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], frozense
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
     header = [table.field(i).name.strip() for i in used]
-    numeric = (f.name.strip() for f in table.schema if types.is_floating(f.type) or types.is_decimal(f.type))
-    return header, dict(enumerate(map(list, zip(*columns, strict=True)), 1)), frozenset(numeric)
+    return header, dict(enumerate(map(list, zip(*columns, strict=True)), 1)), table.schema
 
 
 def _with_saved_names(header: list[str], wanted: set[str]) -> list[str]:
@@ -179,6 +189,8 @@ def _parquet_cells(column: pyarrow.ChunkedArray) -> list[str]:
     """An Arrow column as text that does not depend on the machine, or on the unit or zone of a time."""
     if types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if types.is_duration(column.type):
+        column = pyarrow.array(column.to_numpy() / np.timedelta64(1, "s"))
     zoned = types.is_timestamp(column.type) and column.type.tz is not None
     if zoned:
         column = column.cast(pyarrow.timestamp(column.type.unit))  # the same instant, in UTC

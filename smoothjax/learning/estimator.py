@@ -1,16 +1,18 @@
 """``learn`` as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..core.types import AnyArray
+from .frames import Rows, is_frame
 from .inputs import ClassWeight
 from .learner import learn
 from .model import Model
@@ -31,10 +33,14 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         held_out: the share of the rows that measures ``model_.held_out_error``.
         refit: whether the last fit uses those rows too.
         random_state: the seed of ``learn``, or a source of one.
+        categorical: the names of columns to read as categories, whatever they hold.
+        verbatim: the same, for columns in which "Aa" and "aa" are different values.
+        keep: the names of columns to use although they look like identifiers.
 
     Attributes:
         model_: the fitted ``Model``.
         classes_: its sorted labels.
+        feature_importances_: each column's share of the importance.
 
     Examples:
         >>> X = np.random.default_rng(0).normal(size=(120, 2))
@@ -48,16 +54,19 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
     held_out: float = 0.2
     refit: bool = True
     random_state: int | np.random.RandomState | None = 0
+    categorical: Sequence[str] = ()
+    verbatim: Sequence[str] = ()
+    keep: Sequence[str] = ()
     model_: Model = field(init=False)
     classes_: np.ndarray = field(init=False)
     n_features_in_: int = field(init=False)
     feature_names_in_: np.ndarray = field(init=False)
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose and fit a model.
 
         Args:
-            X: the rows.
+            X: the rows, as for ``learn``: a table may have gaps, text and dates.
             y: their labels.
             sample_weight: multiplies each row's loss.
 
@@ -65,7 +74,11 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
             This estimator.
         """
         names = column_names(X)
-        X, y = validate_data(self, X, y)
+        if _is_table(X):
+            validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_all_finite="allow-nan")
         if type_of_target(y) == "continuous":
             raise ValueError("Unknown label type: continuous; for a real-valued target use solve_l1")
         check_classification_targets(y)
@@ -77,7 +90,7 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = self.model_.classes
         return self
 
-    def decision_function(self, X: ArrayLike) -> AnyArray:
+    def decision_function(self, X: Rows) -> AnyArray:
         """The scores of ``Model.decision_function``.
 
         Args:
@@ -89,7 +102,7 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         return self.model_.decision_function(rows)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """The label of each row.
 
         Args:
@@ -101,8 +114,41 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         return self.model_.predict(rows)
 
-    def _rows(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: Rows) -> AnyArray:
+        """The calibrated probabilities of ``Model.predict_proba``.
+
+        Args:
+            X: the rows.
+
+        Returns:
+            Shape (rows, classes), in the order of ``classes_``.
+        """
+        rows = self._rows(X)
+        return self.model_.predict_proba(rows)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the importance."""
+        check_is_fitted(self, "model_")
+        return self.model_.feature_importances_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _rows(self, X: Rows) -> Rows:
         check_is_fitted(self, "model_")
         if not hasattr(self, "feature_names_in_") or not has_text_labels(X):
             X = select_columns(X, self.model_.feature_names)
-        return validate_data(self, X, reset=False)
+        if _is_table(X):
+            return validate_data(self, X, reset=False, skip_check_array=True)
+        return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+
+
+def _is_table(X: Rows) -> bool:
+    """Whether X is a data frame or holds text, which scikit-learn's checks would refuse."""
+    if is_frame(X) or not isinstance(X, np.ndarray | list | tuple):
+        return is_frame(X)
+    cells = np.asarray(X)
+    return cells.ndim == 2 and cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat)

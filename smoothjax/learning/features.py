@@ -14,9 +14,10 @@ from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
 from .inputs import Pool, only_own, row_blocks
 from .kernel import draw_landmarks, lift, orthonormal_span, power
+from .ramps import Penalties, Ramps
 from .scaling import Scaling, Warp
 
-Loss = Literal["l1", "hinge"]
+Loss = Literal["l1", "hinge", "logistic", "squares"]
 
 MAX_DEGREE = 10_000
 MAX_LANDMARKS = 8_000
@@ -37,6 +38,9 @@ class Form(NamedTuple):
     width: float = 1.0
     landmarks: int | None = None
     scaling: Scaling | None = None
+    bend: float = 0.0
+    boxes: int = 0
+    flip_rate: float = 0.0
 
     @property
     def penalised(self) -> bool:
@@ -48,7 +52,7 @@ class Features(Module):
     """Rows (..., dim) to terms (..., terms), on NumPy or JAX arrays. The first term is the intercept.
 
     The terms are those of ``basis``, or else the kernel between its coordinates t and each of the
-    ``landmarks``, combined by ``mixing`` if there is one.
+    ``landmarks``, combined by ``mixing`` if there is one. Any ``ramps`` of the warped features come last.
     """
 
     warp: Warp | None
@@ -56,12 +60,14 @@ class Features(Module):
     degree: int = eqx.field(static=True)
     landmarks: Float[AnyArray, "landmarks rank"] | None = None
     mixing: Float[AnyArray, "landmarks terms"] | None = None
+    ramps: Ramps | None = None
 
     @property
     def terms(self) -> int:
+        ramps = 0 if self.ramps is None else len(self.ramps.products)
         if self.landmarks is None:
-            return term_count(self.basis.rank, self.degree)
-        return 1 + (len(self.landmarks) if self.mixing is None else self.mixing.shape[1])
+            return term_count(self.basis.rank, self.degree) + ramps
+        return 1 + ramps + (len(self.landmarks) if self.mixing is None else self.mixing.shape[1])
 
     def resolved_by(self, dtype: np.dtype) -> bool | Scalar:
         """Whether numbers of this type tell the training rows apart, however far those lie from 0."""
@@ -74,20 +80,24 @@ class Features(Module):
 
     def __call__(self, x: Float[AnyArray, "*batch dim"]) -> Float[AnyArray, "*batch terms"]:
         warped = project(x, self.warp, None)
+        ramps = [] if self.ramps is None else [self.ramps(warped)]
         if self.landmarks is None:
-            return self.basis.features(warped, self.degree)
+            listed = self.basis.features(warped, self.degree)
+            return namespace(listed).concatenate([listed, *ramps], axis=-1) if ramps else listed
         lifted = lift(self.basis.coordinates(warped))
         kernel = power(lifted @ lift(self.landmarks).T, self.degree)
         # At an odd degree, u_0 takes the place of 1, which is no polynomial over the kernel's divisor.
         intercept = power(lifted[..., :1], self.degree % 2)
-        parts = [intercept, kernel if self.mixing is None else kernel @ self.mixing]
+        parts = [intercept, kernel if self.mixing is None else kernel @ self.mixing, *ramps]
         return namespace(kernel).concatenate(parts, axis=-1)
 
     def unmixed(self, coef: np.ndarray) -> tuple["Features", np.ndarray]:
         """The same function with ``mixing`` folded into the coefficients."""
         if self.mixing is None:
             return self, coef
-        return self.replace(mixing=None), namespace(coef).concatenate([coef[:1], self.mixing @ coef[1:]])
+        end = 1 + self.mixing.shape[1]
+        parts = [coef[:1], self.mixing @ coef[1:end], coef[end:]]
+        return self.replace(mixing=None), namespace(coef).concatenate(parts)
 
     def combine(self, X: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """``self(X) @ coef``; on the host, block by block."""
@@ -125,6 +135,8 @@ def build_features(
     points = project(summary * 1.0 if is_traced(X) else pool(np.asarray(summary, np.float64)), warp, frame)
     center, spread = center_and_spread(points)
     if form.landmarks is None:
+        if form.scaling == "mixed" and frame is None:  # standardising again would blow up rare categories
+            spread = np.sign(spread)
         basis = Basis(HERMITE, center, namespace(spread).where(spread > 0, spread, _IGNORED), frame)
         degrees = term_degrees(len(center), form.degree)
         growth = np.exp(np.minimum(degrees * np.log1p(form.width**2), _MAX_LOG_GROWTH))
@@ -139,6 +151,13 @@ def build_features(
         interpolant = mixing.T @ power(lift(drawn[kept])[:, :1], form.degree % 2)
         mixing = mixing @ np.linalg.qr(interpolant, mode="complete")[0][:, 1:]
     return Features(warp, basis, form.degree, drawn[kept], mixing), np.append(0.0, np.ones(mixing.shape[1]))
+
+
+def with_ramps(
+    features: Features, growth: np.ndarray, ramps: Penalties, bend: float
+) -> tuple[Features, np.ndarray]:
+    """The terms and penalties of ``build_features``, with these after them."""
+    return features.replace(ramps=Ramps.of(ramps)), np.append(growth, np.array(list(ramps.values())) / bend)
 
 
 def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool: Pool) -> Basis:

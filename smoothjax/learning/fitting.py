@@ -7,7 +7,7 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 from jax.sharding import Mesh
@@ -24,6 +24,7 @@ from .inputs import ClassWeight, Sample, as_between, as_progress, read_rows
 from .model import Model
 from .scaling import SCALINGS, Scaling, fit_warp
 from .shards import read_shards
+from .smooth_losses import SMOOTH_LOSSES
 from .subspace import MAX_DIRECTIONS, growing_frames
 from .training import train, warn_of_faults
 
@@ -58,6 +59,9 @@ def fit(
     width: float = 1.0,
     landmarks: int | None = None,
     scaling: Scaling | None = None,
+    bend: float = 0.0,
+    boxes: int = 0,
+    flip_rate: float = 0.0,
     projection: ArrayLike | None = None,
     subspace: int | None = None,
     threshold: float | None = None,
@@ -87,13 +91,17 @@ def fit(
         y: labels of any sortable type, in at most 100 classes.
         degree: the total degree, at most 10,000.
         loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
+            ``"logistic"`` and ``"squares"``, the smooth losses of ``learn``, need a penalty.
         penalty: adds ``penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2`` over the non-constant
             Hermite terms of the standardised features; with ``landmarks``, the kernel's squared norm.
         width: how fast the penalty grows with degree, as a Gaussian blur's width over the data's spread.
         landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean
             square 1, at up to this many rows, in place of a list of terms.
         scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
-            flat outside the training range.
+            flat outside the training range. ``"mixed"`` is robust, but gives any 0/1 feature the same step.
+        bend: if positive, add a broken line in each feature. A larger value lightens their penalty.
+        boxes: with ``bend``, also add up to this many axis-parallel boxes, chosen from the labels.
+        flip_rate: the share of wrong labels that the logistic loss allows for, below 0.5.
         projection: a number m for the paper's m x dim matrix of N(0, 1/m) entries (skipped if m >= dim), or
             a matrix of your own.
         subspace: learn a projection to this many directions. This is a heuristic, outside the theorem.
@@ -126,7 +134,7 @@ def fit(
     """
     if sum(value is not None for value in (degree, sigma, margin)) != 1:
         raise ValueError("give exactly one of degree, sigma and margin, or call learn to have them chosen")
-    require(loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
+    require(loss in get_args(Loss), f"loss must be one of {get_args(Loss)}, not {loss!r}")
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
     eps = _DEFAULT_EPS if eps is None else as_between(eps, "eps", 0, 1)
@@ -160,7 +168,18 @@ def fit(
         as_between(width, "width", 1e-6, 1e6),
         None if landmarks is None else as_count(landmarks, "landmarks", 1),
         scaling,
+        as_number(bend, "bend", 0, _MAX_PENALTY),
+        as_count(boxes, "boxes", most=MAX_LANDMARKS),
+        as_between(flip_rate, "flip_rate", 0, 0.5) if flip_rate else 0.0,
     )
+    if form.bend or loss in SMOOTH_LOSSES:
+        these = "bend and the smooth losses"
+        require(not is_traced(data), f"{these} need concrete data: under jit, vmap or grad, leave them out")
+        require(form.penalised and degree is not None, f"{these} need a degree and a penalty")
+        plain_solve = exact and all(option is None for option in (mesh, time_limit, optimizer))
+        require(plain_solve, f"{these} take no mesh, time_limit, optimizer or exact=False")
+    require(form.bend > 0 or not form.boxes, "boxes needs a positive bend, such as 8")
+    require(loss == "logistic" or not form.flip_rate, "flip_rate needs loss='logistic'")
     origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
     _check_size(form, rank, len(sample.codes))
     if degree is not None and eps != _DEFAULT_EPS:

@@ -94,27 +94,43 @@ class Rows(NamedTuple):
 
 def read_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, names: Sequence[str] | None) -> Rows:
     """Check the arguments X, y, sample_weight and feature_names."""
-    rows = as_numbers(X)
-    rows = rows[:, None] if rows.ndim == 1 else rows
+    rows = as_matrix(as_numbers(X))
+    names = read_feature_names(X, names, rows.shape[1])
+    if not is_traced(rows):
+        check_finite(rows, names)
+    return label_rows(rows, names, y, weights)
+
+
+def label_rows(X: np.ndarray, names: tuple[str, ...] | None, y: ArrayLike, weights: ArrayLike | None) -> Rows:
+    """Check the arguments y and sample_weight, for an X that is checked already."""
+    labels = _read_labels(y, len(X))
+    return Rows(X, names, labels, None if weights is None else _as_weights(weights, "sample_weight", len(X)))
+
+
+def as_matrix(X: np.ndarray) -> np.ndarray:
+    """X with at least one row and one column. A vector is one column."""
+    rows = X[:, None] if X.ndim == 1 else X
     require(rows.ndim == 2, f"X must have shape (rows, features), but has shape {rows.shape}")
     require(len(rows) > 0, "X has no rows")
     require(rows.shape[1] > 0, "X has no columns")
-    names = read_feature_names(X, names, rows.shape[1])
-    labels = _read_labels(y, len(rows))
-    if not is_traced(rows):
-        check_finite(rows, names)
-    weights = None if weights is None else _as_weights(weights, "sample_weight", len(rows))
-    return Rows(rows, names, labels, weights)
+    return rows
 
 
-def as_numbers(X: ArrayLike) -> np.ndarray:
-    """X as a real array. One that is already numeric is not copied."""
+def as_cells(X: ArrayLike) -> np.ndarray:
+    """X as an array of real numbers, text, dates or objects."""
     require(not hasattr(X, "toarray"), "X is a sparse matrix; pass X.toarray()")
     require(not _is_masked(X), "X has masked entries; fill them, or leave out their rows")
     try:
         array = _as_array(X)
     except ValueError:
         raise ValueError("the rows of X have different lengths") from None
+    require(array.dtype.kind not in "cV", f"X must hold real numbers, not {array.dtype}")
+    return array
+
+
+def as_numbers(X: ArrayLike) -> np.ndarray:
+    """X as a real array. One that is already numeric is not copied."""
+    array = as_cells(X)
     if array.dtype.kind in "biuf":
         return array
     require(array.dtype.kind in "OUS", f"X must hold real numbers, not {array.dtype}")
@@ -145,11 +161,12 @@ def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:
     return (np.asarray(X[span], np.float64) for span in spans(len(X), block_size(max(width, X.shape[1]))))
 
 
-def check_finite(X: np.ndarray, names: tuple[str, ...] | None) -> None:
-    """Refuse the first entry that is NaN or infinite, by its place."""
+def check_finite(X: np.ndarray, names: tuple[str, ...] | None, *, gaps: bool = False) -> None:
+    """Refuse the first entry that is infinite, or NaN unless ``gaps`` are allowed, by its place."""
     for span in spans(len(X), block_size(X.shape[1])):
-        if not np.isfinite(X[span]).all():
-            row, column = np.argwhere(~np.isfinite(X[span]))[0] + (span.start, 0)
+        bad = np.isinf(X[span]) if gaps else ~np.isfinite(X[span])
+        if bad.any():
+            row, column = np.argwhere(bad)[0] + (span.start, 0)
             kind = "NaN" if np.isnan(X[row, column]) else "infinity"
             raise ValueError(f"X has {kind} at {_place((row, column), names)}")
 
@@ -176,7 +193,8 @@ def _place(index: tuple[int, ...], names: tuple[str, ...] | None) -> str:
     return f"row {row}, column {repr(names[column]) if names else column}"
 
 
-def _is_missing(label: object) -> bool:
+def is_missing(label: object) -> bool:
+    """Whether this is None, NaN, NaT or pandas' NA."""
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA has no truth value
@@ -186,13 +204,13 @@ def _is_missing(label: object) -> bool:
 def _read_labels(y: ArrayLike, rows: int) -> np.ndarray:
     require(not _is_masked(y), "y has masked labels; leave out their rows")
     labels = _as_array(y)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(_is_missing, y)):
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(is_missing, y)):
         labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     require(labels.ndim == 1, f"y must hold one label for each row, but has shape {labels.shape}")
     require(len(labels) == rows, f"the lengths differ: X has {rows:,} rows, but y has {len(labels):,} labels")
     if labels.dtype.kind in "OfcmM" and not is_traced(labels):
-        bad = [_is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
+        bad = [is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
         row = np.argmax(bad)
         require(not bad[row], f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}")
     return labels

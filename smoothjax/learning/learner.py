@@ -7,23 +7,29 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import Estimate, as_count, as_flag, as_number, binomial_estimate, warn_unused
+from ..core import as_count, as_flag, as_number, warn_unused
 from ..core.types import Progress
-from .inputs import ClassWeight, Sample, as_between, as_progress, read_rows
+from .calibration import calibrate, class_scores
+from .frames import Rows, read_training_rows
+from .inputs import ClassWeight, Sample, as_between, as_progress, label_rows
 from .model import Model
+from .review import held_out_figures, review, scores_of
 from .selection.geometry import Frames
 from .selection.search import STAGES, Search
 from .selection.trials import Trial
-from .training import error_rate, train, warn_of_faults
+from .tables.encoder import Encoder
+from .tables.kinds import Choices
+from .training import train, warn_of_faults
 
 _SEARCH_ROWS = 5_000  # more rows seldom change the choice, and the last fit sees them all
 _FEWEST_ROWS_TO_SPLIT = 40  # a fifth of fewer measures nothing
+_CALIBRATION_ROWS = 20_000  # five numbers need no more
 _DEFAULT_HELD_OUT = 0.2
 _MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
 
 
 def learn(
-    X: ArrayLike,
+    X: Rows,
     y: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
@@ -34,14 +40,18 @@ def learn(
     seed: int = 0,
     feature_names: Sequence[str] | None = None,
     progress: Progress | None = None,
+    categorical: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> Model:
     """A classifier with no settings: ``fit`` with its scaling, projection, degree, loss and penalty chosen.
 
-    Candidates are ranked by cross-validation, and the winner is solved exactly. Its errors on rows that were
-    set aside give ``model.held_out_error``, with a 95% Clopper-Pearson interval.
+    Candidates are ranked by leave-one-out validation, and must beat a linear model. The winner's errors on
+    rows that were set aside give ``model.held_out_error``, with a 95% Clopper-Pearson interval.
 
     Args:
-        X: finite numbers (rows, features), as for ``fit``.
+        X: an array (rows, features), or a pandas, polars or Arrow table. It may hold numbers, text,
+            categories, Booleans, dates and missing values. An identifier is left out, with a warning.
         y: labels of any sortable type, in at most 100 classes.
         sample_weight: multiplies each row's loss.
         class_weight: multiplies each class's loss; ``"balanced"`` gives each class the same total.
@@ -52,6 +62,9 @@ def learn(
         seed: fixes the splits and the search.
         feature_names: names for the columns of X, in place of a data frame's own.
         progress: called with (done, total, label) at each stage.
+        categorical: the names of columns to read as categories, whatever they hold.
+        verbatim: the same, for columns in which "Aa" and "aa" are different values.
+        keep: the names of columns to use although they look like identifiers.
 
     Returns:
         The classifier. Its ``summary()`` says what was chosen.
@@ -67,14 +80,16 @@ def learn(
     refit = as_flag(refit, "refit")
     progress = as_progress(progress)
     rng = np.random.default_rng(as_count(seed, "seed"))
-    sample = read_rows(X, y, sample_weight, feature_names).classified(class_weight)
+    encoder, values, names = read_training_rows(X, feature_names, Choices(categorical, verbatim, keep))
+    sample = label_rows(values, names, y, sample_weight).classified(class_weight)
+    places = np.arange(len(values))
     if sample.weights is not None:
-        sample = sample if sample.weights.all() else sample.take(sample.weights > 0)
+        places = np.flatnonzero(sample.weights)
+        sample = sample if sample.weights.all() else sample.take(places)
         sample = sample._replace(weights=sample.unit_weights())  # so that their units change no penalty
     aside = _set_aside(sample.codes, held_out, rng)
     if held_out not in (0, _DEFAULT_HELD_OUT) and len(aside) < _FEWEST_ROWS_TO_SPLIT:
         warn_unused(f"under {_FEWEST_ROWS_TO_SPLIT} rows", held_out=held_out)
-    kept = sample.take(~aside) if aside.any() else sample
     refit = bool(refit and aside.any())
     steps, total = itertools.count(), STAGES + 1 + refit
 
@@ -82,20 +97,43 @@ def learn(
         if progress:
             progress(next(steps), total, label)
 
+    encoder, encoded = _encoded(encoder, sample, np.flatnonzero(~aside))
+    kept = encoded.take(~aside) if aside.any() else encoded
     search_rows = max(1000, int(_SEARCH_ROWS * budget))
-    search = Search(_at_most(kept, search_rows, rng), len(sample.X), budget, seed)
+    drawn, searched = _at_most(kept, search_rows, rng)
+    search = Search(searched, len(sample.X), budget, seed)
     winner = search.run(announce)
+    record = {"candidates": len(search.trials.done), "held_out_rows": int(aside.sum()), "refit": refit}
+    del search  # and its matrices
     announce("fitting")
     model = _fit_winner(winner, kept, 4 * search_rows, seed)
-    error = _held_out_error(model, sample.take(aside)) if aside.any() else None
+
+    # The search's rows have leave-one-out scores. Rows that it did not take are many, so each counts little.
+    scores, left_out = scores_of(model, encoded.X), np.flatnonzero(~aside)[drawn]
+    scores[left_out] = class_scores(np.squeeze(winner.scores), len(sample.classes))
+    unseen = np.flatnonzero(aside)[:_CALIBRATION_ROWS]
+    weights = np.append(searched.unit_weights(), sample.unit_weights()[unseen])
+    unseen = np.append(left_out, unseen)
+    calibration = calibrate(scores[unseen], sample.codes[unseen], weights)
+    error, figures = held_out_figures(scores[aside], sample.take(aside)) if aside.any() else (None, {})
     if refit:
         announce("fitting all rows")
-        model = _fit_winner(winner, sample, 4 * search_rows, seed)
+        encoder, encoded = _encoded(encoder, sample, np.arange(len(aside)))
+        model = _fit_winner(winner, encoded, 4 * search_rows, seed)
+    settings = model.settings | record | figures
+    model = dataclasses.replace(
+        model, held_out_error=error, settings=settings, _encoder=encoder, _calibration=calibration
+    )
+    model = dataclasses.replace(model, _review=review(model, encoded, scores, places, rng))
     announce("done")
-    record = {"candidates": len(search.trials.done), "held_out_rows": int(aside.sum()), "refit": refit}
-    model = dataclasses.replace(model, held_out_error=error, settings=model.settings | record)
     warn_of_faults(model, "the features may say too little; for a rare class, try class_weight='balanced'")
     return model
+
+
+def _encoded(encoder: Encoder, sample: Sample, training_rows: np.ndarray) -> tuple[Encoder, Sample]:
+    """The encoder as it is learned from these rows, and the whole sample's features."""
+    encoder = encoder.fitted(sample.X, training_rows)
+    return encoder, sample._replace(X=encoder.expand(sample.X))
 
 
 def _set_aside(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -109,27 +147,21 @@ def _set_aside(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.
     return aside
 
 
-def _at_most(sample: Sample, rows: int, rng: np.random.Generator) -> Sample:
-    """About that many rows. A rare class keeps more than its share, at a weight that makes up for it."""
+def _at_most(sample: Sample, rows: int, rng: np.random.Generator) -> tuple[np.ndarray | slice, Sample]:
+    """About that many rows, and their places. A rare class keeps more than its share, at a lower weight."""
     if len(sample.X) <= rows:
-        return sample
+        return slice(None), sample
     counts = np.bincount(sample.codes)
     floor = np.minimum(counts, rows // (10 * len(counts)) + 1)
     wanted = np.maximum(counts * rows // len(sample.X), floor)
     by_class = np.split(sample.stratified_order(rng), np.cumsum(counts)[:-1])
-    drawn = sample.take(np.sort(np.concatenate([some[:n] for some, n in zip(by_class, wanted, strict=True)])))
-    return drawn._replace(weights=drawn.unit_weights() * counts[drawn.codes] / wanted[drawn.codes])
+    places = np.sort(np.concatenate([some[:n] for some, n in zip(by_class, wanted, strict=True)]))
+    drawn = sample.take(places)
+    return places, drawn._replace(weights=drawn.unit_weights() * counts[drawn.codes] / wanted[drawn.codes])
 
 
 def _fit_winner(winner: Trial, sample: Sample, frame_rows: int, seed: int) -> Model:
     rng, geometry = np.random.default_rng(seed), winner.candidate.geometry
-    frames = Frames(_at_most(sample, frame_rows, rng), seed)
+    frames = Frames(_at_most(sample, frame_rows, rng)[1], seed)
     warp, frame = frames.warp(geometry.scaling), frames.frame(geometry)
     return train(sample, winner.candidate.form(winner.penalty), warp, frame, geometry.origin, rng, 0.0)
-
-
-def _held_out_error(model: Model, sample: Sample) -> Estimate:
-    """Clopper and Pearson's interval. Unequal weights enter by their effective count, an approximation."""
-    weights = sample.unit_weights()
-    count = weights.sum() ** 2 / (weights**2).sum()
-    return binomial_estimate(error_rate(model, sample) * count, count)

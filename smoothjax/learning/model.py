@@ -8,16 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import PrecisionError, as_points, is_traced, require
+from ..core import PrecisionError, as_count, as_points, is_traced, require
 from ..core.types import AnyArray
-from .inputs import as_numbers, check_finite
+from .calibration import class_scores
+from .frames import Rows, is_frame, table_of
+from .inputs import as_cells, as_numbers, check_finite
 from .model_file import read_model, write_model
-from .names import select_columns
+from .names import column_names, select_columns
 from .record import Record
 from .summary import summarise
+from .tables.encoder import Encoder
+from .tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Encoded(np.ndarray):
+    """Features from ``Model.encode``, which must not be encoded again."""
 
 
 class Model(Record):
@@ -45,14 +53,14 @@ class Model(Record):
         True
     """
 
-    def decision_function(self, X: ArrayLike) -> AnyArray:
+    def decision_function(self, X: Rows) -> AnyArray:
         """The scores p(x) - threshold.
 
         Concrete input is evaluated in float64. Under jit, vmap and grad it follows the caller's precision,
         and is NaN if that cannot resolve the features, as with timestamps in 32 bits.
 
         Args:
-            X: points (..., dim), or a data frame.
+            X: rows as for ``predict``. Under a transform, features (..., dim) as ``encode`` gives them.
 
         Returns:
             Shape (...) for two classes, positive for the second; else (..., classes).
@@ -62,11 +70,12 @@ class Model(Record):
         scores = self._host_decision(X)
         return jnp.asarray(scores) if isinstance(X, jax.Array) else scores
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """The label of each row. Labels cannot be traced.
 
         Args:
-            X: points (..., dim), or a data frame, whose columns are matched by name; others are ignored.
+            X: rows (..., columns), or a data frame, whose columns are matched by name; others are ignored.
+                A model from ``learn`` takes gaps, and treats an unseen category as one, with a warning.
 
         Returns:
             Entries of ``classes``, in the shape (...).
@@ -74,11 +83,40 @@ class Model(Record):
         require(not is_traced(X), "labels cannot be traced; use decision_function under jit, vmap and grad")
         return self.classes[winners(self._host_decision(X), len(self.classes))]
 
+    def predict_proba(self, X: Rows) -> AnyArray:
+        """The probability of each class, calibrated on rows that the fit did not see.
+
+        The likeliest class is the one that ``predict`` gives. Sample and class weights count as frequencies.
+
+        Args:
+            X: rows as for ``decision_function``.
+
+        Returns:
+            Shape (..., classes), in the order of ``classes``.
+
+        Raises:
+            ValueError: for a model from ``fit`` or a format 1 file, which set no rows aside for this.
+        """
+        if self._calibration is None:
+            raise ValueError("only learn calibrates probabilities; this model is from fit or a format 1 file")
+        return self._calibration(class_scores(self.decision_function(X), len(self.classes)))
+
+    def encode(self, X: Rows) -> np.ndarray:
+        """The features that the model makes of rows, for use under jit, vmap and grad.
+
+        Args:
+            X: rows as for ``predict``.
+
+        Returns:
+            Numbers (..., dim), in the order of ``encoded_names``.
+        """
+        return self._points(X).astype(np.float64).view(Encoded)
+
     def summary(self) -> str:
         """A few lines on what was chosen, its certificate and its errors."""
         return summarise(self)
 
-    def plot(self, X: ArrayLike, y: ArrayLike | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, X: Rows, y: ArrayLike | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the decision boundary, in the model's plane if it has one.
 
         Args:
@@ -92,6 +130,20 @@ class Model(Record):
         from .picture import draw_model
 
         return draw_model(self, self._points(X).astype(np.float64), y, ax)
+
+    def plot_importances(self, ax: "Axes | None" = None, count: int = 20) -> "Axes":
+        """Draw ``feature_importances_`` as bars, the largest on top.
+
+        Args:
+            ax: where to draw; by default a new figure.
+            count: the most columns to show.
+
+        Returns:
+            The axes.
+        """
+        from .picture import draw_importances
+
+        return draw_importances(self, as_count(count, "count", 1), ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for ``load``.
@@ -116,19 +168,49 @@ class Model(Record):
     def __repr__(self) -> str:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
-    def _points(self, X: ArrayLike) -> np.ndarray:
-        points = as_numbers(select_columns(X, self.feature_names))
+    def _points(self, X: Rows | Table) -> np.ndarray:
+        """Finite features (..., dim)."""
+        encoder = encoder_of(self)
+        if isinstance(X, Table):
+            # Columns that differed from a used one only in case never stand for it.
+            reserved = [name for name in self.metadata.get("lookalikes") or () if name in X.names]
+            names = X.find([*encoder.names, *reserved])[: len(encoder.names)]
+            return encoder.expand(encoder.read(X, names))
+        has_categories = not encoder.is_numeric and set(encoder.names) <= set(column_names(X) or ())
+        encodes = has_categories or (self._encoder is not None and not isinstance(X, Encoded))
+        rows = select_columns(
+            X, (encoder.names if encodes else self.feature_names) if self.feature_names else None
+        )
+        if encodes and is_frame(rows):
+            return self._encoded(rows, rows.shape[1])
+        points = as_cells(rows) if encodes else as_numbers(rows)
         is_one_point = isinstance(X, jax.Array) and X.shape == (1,)
-        if self.dim == 1 and points.ndim < 2 and not is_one_point:
+        if (len(encoder.names) if encodes else self.dim) == 1 and points.ndim < 2 and not is_one_point:
             points = points[..., None]
+        if encodes and points.ndim and not (isinstance(X, jax.Array) and X.shape[-1:] == (self.dim,)):
+            width = points.shape[-1]
+            points = self._encoded(points.reshape(-1, width), width).reshape(*points.shape[:-1], self.dim)
         if points.shape[-1:] != (self.dim,):
             raise ValueError(f"the model takes {self.dim} feature(s) a row, but X has shape {points.shape}")
         if isinstance(X, jax.Array) and not self._features.resolved_by(X.dtype):
             raise PrecisionError(f"{X.dtype} cannot resolve features this far from 0; use NumPy's float64")
-        check_finite(points.reshape(-1, self.dim), self.feature_names)
+        check_finite(points.reshape(-1, self.dim), self.encoded_names)
         return points
 
-    def _host_decision(self, X: ArrayLike) -> np.ndarray:
+    def _encoded(self, rows: Any, width: int) -> np.ndarray:
+        """The features of a frame or a matrix that has every column, or the used ones, or is encoded."""
+        whole = self._encoder or encoder_of(self)
+        encoder = whole if width == len(whole.columns) else whole.used
+        is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
+        if width != len(encoder.columns):
+            fault = f"the model takes {len(whole.columns)} feature(s) a row, but X has shape {rows.shape}"
+            require(is_numeric and width == self.dim, fault)
+            return rows
+        if is_numeric and encoder.is_numeric:
+            return encoder.expand(rows)
+        return encoder.expand(encoder.read(table_of(rows, encoder.names), encoder.names))
+
+    def _host_decision(self, X: Rows) -> np.ndarray:
         points = self._points(X)
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._features.combine(points.reshape(-1, self.dim), self._coef) - self.threshold
@@ -166,6 +248,11 @@ def load(path: str | os.PathLike[str]) -> Model:
         array([False,  True])
     """
     return read_model(path, Model)
+
+
+def encoder_of(model: Model) -> Encoder:
+    """How the model reads the columns that it needs."""
+    return (model._encoder or Encoder.from_metadata(model.metadata, model.feature_names)).used
 
 
 def winners(scores: AnyArray, classes: int) -> AnyArray:

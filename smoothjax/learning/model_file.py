@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -13,18 +13,22 @@ from ..core import Estimate, as_count, require
 from ..core.files import write_atomically
 from ..polynomials import HERMITE, LEGENDRE, Basis
 from ..solver import Solution
+from .calibration import Calibration
 from .features import MAX_DEGREE, Features
-from .record import Record
+from .ramps import Ramps
+from .record import Record, Review
 from .scaling import Warp
 from .summary import summarise
+from .tables.encoder import Column, Encoder, Kind
 
 Loaded = TypeVar("Loaded", bound=Record)
 Json = dict[str, Any]
 
 FORMAT = "smoothjax-model"
-VERSION = 1
+VERSION = 2
 _FAMILIES = {family.name: family for family in (LEGENDRE, HERMITE)}
 _LABEL_TYPES = re.compile("str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64)")
+_SINCE_VERSION_2 = ("ramps", "columns", "calibration", "review")
 _CERTIFICATE_NUMBERS = ("objective", "lower_bound", "gap")
 _ESTIMATE_NUMBERS = ("value", "low", "high", "confidence")
 
@@ -56,11 +60,12 @@ def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
     require(version <= VERSION, f"{path} is a newer model file (version {version}); upgrade smoothjax")
     try:
         require(document["sha256"] == _checksum(document["model"]), "its checksum does not match")
-        model = _decode(document["model"], kind)
+        absent = dict.fromkeys(_SINCE_VERSION_2 if version == 1 else ())
+        model = _decode(document["model"] | absent, kind)
         summarise(model)  # reads every setting
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing or unknown") from None
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     return model
 
@@ -83,6 +88,7 @@ def _encode(model: Record) -> Json:
         "terms": basis.family.name if features.landmarks is None else "kernel",
         "degree": features.degree,
         "landmarks": None if features.landmarks is None else features.landmarks.tolist(),
+        "ramps": features.ramps and _as_lists(features.ramps),
         "coef": model._coef.reshape(features.terms, -1).T.tolist(),
         "threshold": float(model.threshold),
         "settings": model.settings,
@@ -90,6 +96,15 @@ def _encode(model: Record) -> Json:
         "training_error": float(model.training_error),
         "held_out_error": error and {name: getattr(error, name) for name in _ESTIMATE_NUMBERS},
         "metadata": model.metadata,
+        "columns": model._encoder and [column._asdict() for column in model._encoder.columns],
+        "calibration": model._calibration and _as_lists(model._calibration),
+        "review": model._review and model._review._asdict(),
+    }
+
+
+def _as_lists(module: Ramps | Calibration) -> Json:
+    return {
+        name: value if isinstance(value, tuple) else value.tolist() for name, value in vars(module).items()
     }
 
 
@@ -119,7 +134,10 @@ def _decode(body: Json, kind: type[Loaded]) -> Loaded:
     features = _decode_features(body)
     coef = _array(body, "coef", outputs, features.terms)
     names, error = body["feature_names"], body["held_out_error"]
-    require(names is None or len(names) == body["dim"], "feature_names has the wrong length")
+    encoder = None if body["columns"] is None else Encoder(tuple(map(_decode_column, body["columns"])))
+    require(encoder is None or len(encoder.feature_names) == body["dim"], "its columns give other features")
+    width = body["dim"] if encoder is None else len(encoder.columns)
+    require(names is None or len(names) == width, "feature_names has the wrong length")
     require(len(body["certificates"]) == outputs, "certificates has the wrong length")
     require(isinstance(body["metadata"], dict), "metadata is not an object")
     solutions = tuple(map(_decode_certificate, body["certificates"]))
@@ -136,7 +154,42 @@ def _decode(body: Json, kind: type[Loaded]) -> Loaded:
         metadata=body["metadata"],
         _features=features,
         _coef=coef[0] if outputs == 1 else np.ascontiguousarray(coef.T),
+        _encoder=encoder,
+        _calibration=None if body["calibration"] is None else _decode_calibration(body["calibration"]),
+        _review=None if body["review"] is None else _decode_review(body["review"], width),
     )
+
+
+def _decode_column(record: Json) -> Column:
+    require(record["kind"] in get_args(Kind), "the kind of a column is unknown")
+    parts = tuple(as_count(part, "a column's part") for part in record["parts"])
+    fills = _array(record, "fills", len(parts) if record["kind"] in ("number", "date") else 0)
+    name, form, categories = str(record["name"]), str(record["form"]), tuple(map(str, record["categories"]))
+    return Column(
+        name, record["kind"], form, categories, parts, tuple(fills.tolist()), bool(record["marks_gaps"])
+    )
+
+
+def _decode_calibration(record: Json) -> Calibration:
+    knot, slopes, floor = _array(record, "knot"), _array(record, "slopes", 4), _array(record, "floor")
+    require(knot > 0 and slopes.min() > 0 and 0 <= floor < 1, "its calibration does not increase")
+    return Calibration(knot, slopes, floor)
+
+
+def _decode_review(record: Json, width: int) -> Review:
+    rows = tuple(as_count(row, "a doubted row") for row in record["doubted_rows"])
+    importances, doubts = _array(record, "importances", width), _array(record, "doubts", len(rows))
+    return Review(tuple(importances.tolist()), rows, tuple(doubts.tolist()))
+
+
+def _decode_ramps(record: Json, dim: int) -> Ramps:
+    features = tuple(as_count(feature, "a ramp's feature", most=dim - 1) for feature in record["features"])
+    start, end = (_array(record, name, len(features)) for name in ("start", "end"))
+    require(start != end, "a ramp has no width")
+    places = (
+        tuple(as_count(n, "a ramp's place", most=len(start) - 1) for n in own) for own in record["products"]
+    )
+    return Ramps(features, start, end, tuple(places))
 
 
 def _decode_certificate(record: Json) -> Solution:
@@ -157,7 +210,10 @@ def _decode_features(body: Json) -> Features:
     kernel = body["terms"] == "kernel"
     family = HERMITE if kernel else _FAMILIES[body["terms"]]
     basis = Basis(family, _array(body, "center", rank), _array(body, "scale", rank), frame)
-    return Features(warp, basis, degree, _array(body, "landmarks", None, rank) if kernel else None)
+    ramps = None if body["ramps"] is None else _decode_ramps(body["ramps"], dim)
+    return Features(
+        warp, basis, degree, _array(body, "landmarks", None, rank) if kernel else None, ramps=ramps
+    )
 
 
 def _array(record: Json, name: str, *shape: int | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The plane in which a model is drawn."""
+"""Pictures of a model: its boundary in a plane, and the importance of its columns."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..core import require
 from ..plots.boundary import plot_boundary
+from ..plots.style import COLOURS, axes_or_new, plain
 from .features import project
 from .record import Record
 from .scaling import fit_warp
@@ -21,9 +22,11 @@ def draw_model(model: Record, X: np.ndarray, y: ArrayLike | None, ax: Axes | Non
     require(ax is None or isinstance(ax, Axes), f"ax must be matplotlib axes, not {type(ax).__name__}")
     require(X.ndim == 2 and len(X) > 0, "X must hold at least one row")
     features = model._features
-    names = list(model.feature_names or (f"x{j}" for j in range(model.dim)))
+    names = list(model.encoded_names or (f"x{j}" for j in range(model.dim)))
     points = X
-    if model.dim > 2:
+    if model.dim > 2 and features.ramps is not None:  # these read the features themselves
+        points, features = project(X, features.warp, None), features.replace(warp=None)
+    elif model.dim > 2:
         points = project(X, features.warp, model.projection)
         features = features.replace(warp=None, basis=features.basis.replace(frame=None))
         kind = "learned" if model.settings["projection"] == "subspace" else "projected"
@@ -45,6 +48,19 @@ def draw_model(model: Record, X: np.ndarray, y: ArrayLike | None, ax: Axes | Non
     return plot_boundary(
         axes_values, scores.reshape(*grid.shape[:-1], -1), flat, codes, class_names, names, ax
     )
+
+
+def draw_importances(model: Record, count: int, ax: Axes | None) -> Axes:
+    """A bar for each of the ``count`` most important columns."""
+    require(ax is None or isinstance(ax, Axes), f"ax must be matplotlib axes, not {type(ax).__name__}")
+    shares = model.feature_importances_
+    names = model.feature_names or [f"x{j}" for j in range(len(shares))]
+    shown = np.argsort(-shares, kind="stable")[:count][::-1]
+    ax = axes_or_new(ax)
+    ax.barh(range(len(shown)), shares[shown], color=COLOURS[0])
+    ax.set_yticks(range(len(shown)), [plain(names[j][:40]) for j in shown], fontsize="small")
+    ax.set_xlabel("share of importance")
+    return ax
 
 
 def _codes(y: ArrayLike, classes: np.ndarray, rows: int) -> np.ndarray:

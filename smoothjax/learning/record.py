@@ -1,7 +1,7 @@
 """What a fitted classifier holds. ``Model`` adds what it does."""
 
 from dataclasses import KW_ONLY, InitVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -11,7 +11,17 @@ from ..core import Estimate, Module, require
 from ..core.types import AnyArray
 from ..polynomials import Polynomial
 from ..solver import Solution
+from .calibration import Calibration
 from .features import Features
+from .tables.encoder import Encoder
+
+
+class Review(NamedTuple):
+    """What ``learn`` found out about its columns and rows. ``Record`` describes each."""
+
+    importances: tuple[float, ...]
+    doubted_rows: tuple[int, ...]
+    doubts: tuple[float, ...]
 
 
 class _Argument(property):
@@ -35,6 +45,10 @@ class Record(Module):
     metadata: dict[str, Any] = eqx.field(static=True, default_factory=dict)
     _features: Features
     _coef: Float[AnyArray, " terms *classes"]  # a vector for two classes
+    # Only ``learn`` gives these three.
+    _encoder: Encoder | None = eqx.field(static=True, default=None)
+    _calibration: Calibration | None = None
+    _review: Review | None = eqx.field(static=True, default=None)
     # Text can be no leaf of a pytree, and an array no static field, so the classes are kept as a tuple.
     _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, default=((), np.dtype(object)))
 
@@ -49,7 +63,7 @@ class Record(Module):
 
     @property
     def dim(self) -> int:
-        """The number of features."""
+        """The number of features, after any encoding."""
         return self._features.basis.dim
 
     @property
@@ -69,16 +83,45 @@ class Record(Module):
         None without such a projection. Under ``scaling="rank"`` they follow each feature's average slope.
         """
         frame, warp = self.projection, self._features.warp
-        if frame is None or len(frame) >= self.dim:
+        if frame is None or len(frame) >= self.dim or self._features.ramps is not None:
             return None
         return np.linalg.qr((frame if warp is None else frame * warp.slopes).T)[0].T
 
     @property
     def polynomial(self) -> Polynomial:
-        """p itself, for two classes and a fit without ``scaling`` or ``landmarks``."""
-        listed = self._coef.ndim == 1 and self._features.warp is None and self._features.landmarks is None
+        """p itself, for two classes and a fit without ``scaling``, ``landmarks`` or ``bend``."""
+        extras = self._features.warp, self._features.landmarks, self._features.ramps
+        listed = self._coef.ndim == 1 and all(extra is None for extra in extras)
         require(listed, "only a plain two-class fit lists its terms; use decision_function")
         return Polynomial(self._coef, self._features.basis)
+
+    @property
+    def encoded_names(self) -> tuple[str, ...] | None:
+        """The names of the ``dim`` features, such as ``colour=red``."""
+        return self.feature_names if self._encoder is None else self._encoder.feature_names
+
+    @property
+    def feature_importances_(self) -> Float[np.ndarray, " columns"]:
+        """For each column of X, its share of the change in the probabilities when columns are shuffled."""
+        return np.array(self._reviewed.importances)
+
+    @property
+    def doubted_rows(self) -> np.ndarray:
+        """The places in X of up to 1,000 training rows whose labels the model disputes, the worst first."""
+        return np.array(self._reviewed.doubted_rows, int)
+
+    @property
+    def doubts(self) -> np.ndarray:
+        """For each of ``doubted_rows``, the probability that the model gives to the other labels."""
+        return np.array(self._reviewed.doubts)
+
+    @property
+    def _reviewed(self) -> Review:
+        if self._review is None:
+            raise AttributeError(
+                "importances and doubted rows come from learn, not from fit or a format 1 file"
+            )
+        return self._review
 
     @property
     def _solutions(self) -> tuple[Solution, ...]:

@@ -11,10 +11,11 @@ from ..core import Module
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 
-Scaling = Literal["range", "robust", "rank"]
+Scaling = Literal["range", "robust", "rank", "mixed"]
 SCALINGS: tuple[Scaling, ...] = get_args(Scaling)
 
 _FENCE = 1.5  # in widths of the middle 80%: about 5 standard deviations for a normal feature
+_BINARY_STEP = 1.4  # between the two values of a feature under "mixed", in standard deviations of the others
 _RANK_LEVELS = np.linspace(-3.0, 3.0, 19)  # normal scores a third apart, out to the last 0.1% of the rows
 
 
@@ -43,7 +44,10 @@ class Warp(Module):
 
 
 def fit_warp(rows: np.ndarray, scaling: Scaling) -> Warp:
-    """The warp of float64 rows: onto [-1, 1] for "range", else to mean 0 and variance 1."""
+    """The warp of float64 rows: onto [-1, 1] for "range", else to mean 0 and variance 1.
+
+    Under "mixed" a feature with two values keeps a fixed step, however rare one of them is.
+    """
     if scaling == "range":
         knots = np.stack([rows.min(axis=0), rows.max(axis=0)])
         return Warp(knots, np.outer([-1.0, 1.0], knots[0] < knots[1]))
@@ -56,7 +60,15 @@ def fit_warp(rows: np.ndarray, scaling: Scaling) -> Warp:
         levels = np.einsum("j,ijd->id", _RANK_LEVELS, tied) / tied.sum(axis=1)
     warped = Warp(knots, levels)(rows)
     spread = np.where(knots[0] < knots[-1], warped.std(axis=0), 1)
+    if scaling == "mixed":
+        spread = np.where(two_valued(rows), 2 / _BINARY_STEP, spread)
     return Warp(knots, (levels - warped.mean(axis=0)) / spread)
+
+
+def two_valued(rows: np.ndarray) -> np.ndarray:
+    """Which features take exactly two values."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    return (low < high) & ((rows == low) | (rows == high)).all(axis=0)
 
 
 def _fences(column: np.ndarray) -> np.ndarray:

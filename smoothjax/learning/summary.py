@@ -1,11 +1,16 @@
 """A model in words."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from .record import Record
 
 _SCALINGS = {
     None: "as given",
     "range": "scaled to their range",
     "robust": "standardised with extremes clipped",
+    "mixed": "standardised with extremes clipped, but for those with two values",
     "rank": "mapped to normal scores",
 }
 _PROJECTIONS = {
@@ -16,16 +21,22 @@ _PROJECTIONS = {
     "metric": ", then stretched by a learned metric (a heuristic, outside the theorem)",
     "subspace": ", then projected to {k} learned direction(s) (a heuristic, outside the theorem)",
 }
+_MOST_NAMED = 5
 
 
-def summarise(model: Record) -> str:
-    """The text of ``Model.summary``."""
+def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
+    """The text of ``Model.summary``. Rows count from 0, unless they have ``row_numbers`` in a file."""
     settings, solutions = model.settings, model._solutions
     labels = ", ".join(repr(str(label))[1:-1] for label in model.classes[:10])
     if len(model.classes) > 10:
         labels += f" and {len(model.classes) - 10} more"
     features = model._features
-    size = f"{features.terms:,} terms" if features.landmarks is None else f"{features.terms - 1:,} landmarks"
+    listed = features.replace(ramps=None).terms
+    size = f"{listed:,} terms" if features.landmarks is None else f"{listed - 1:,} landmarks"
+    if features.ramps is not None:
+        boxes = sum(len(product) > 1 for product in features.ramps.products)
+        size += f", plus {features.terms - listed - boxes:,} ramps in single features"
+        size += f" and {boxes:,} learned boxes (a heuristic, outside the theorem)" if boxes else ""
     penalty = f"penalty {settings['penalty']:.3g}" if settings["penalty"] else "no penalty"
     if settings["penalty"] is None:
         penalty = "a traced penalty"
@@ -42,12 +53,36 @@ def summarise(model: Record) -> str:
         "Certificate": f"{statuses}; objective {objective:.10g}, relative gap {gap:.1e}",
         "Training error": f"{model.training_error:.2%} on {settings['rows']:,} {weighted}rows",
     }
+    if settings.get("flip_rate"):
+        lines["Polynomial"] += f", allowing for {settings['flip_rate']:.0%} of flipped labels"
+        lines["Certificate"] += ", with each row weighted by the trust in its label"
     if "repeats" in settings:
         lines["Chosen from"] = f"{settings['repeats']} fits on separate rows, by validation"
     if "candidates" in settings:
         lines["Chosen from"] = f"{settings['candidates']} candidates, by cross-validation"
         lines["Held-out error"] = _held_out(model, weighted)
+    if "auc" in settings:
+        auc = "no AUC" if settings["auc"] is None else f"AUC {settings['auc']:.3f}"
+        majority = (
+            f"majority rate {settings['majority_rate']:.2%} (error {1 - settings['majority_rate']:.2%})"
+        )
+        lines["On those rows"] = f"balanced error {settings['balanced_error']:.2%}, {auc}, {majority}"
+    if model._encoder is not None:
+        lines |= _findings(model, row_numbers)
     return "\n".join(f"{name + ':':16}{text}" for name, text in lines.items())
+
+
+def _findings(model: Record, row_numbers: Sequence[int] | None) -> dict[str, str]:
+    assert model._encoder is not None
+    columns, shares, rows = model._encoder.columns, model.feature_importances_, model.doubted_rows
+    leading = [j for j in np.argsort(-shares, kind="stable")[:_MOST_NAMED] if shares[j] >= 0.005]
+    shown = ", ".join(str(row if row_numbers is None else row_numbers[row]) for row in rows[:_MOST_NAMED])
+    lines = {
+        "Left out": ", ".join(repr(column.name) for column in columns if column.kind == "unused"),
+        "Top columns": ", ".join(f"{columns[j].name!r} {shares[j]:.0%}" for j in leading),
+        "Doubted rows": shown and shown + (" (counted from 0)" if row_numbers is None else ""),
+    }
+    return {name: text for name, text in lines.items() if text}
 
 
 def _held_out(model: Record, weighted: str) -> str:

@@ -1,22 +1,29 @@
 """One exact fit of checked data in a settled form: the step that ``fit`` and ``learn`` share."""
 
+import functools
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core import is_traced, refuse_unless
+from ..core import as_count, is_traced, refuse_unless
+from ..core.blocks import block_size, spans
 from ..polynomials.algebra import namespace
-from ..solver import FeatureRows, solve_l1
-from .features import Form, build_features
+from ..solver import FeatureRows, Solution, solve_l1
+from .features import Features, Form, build_features, project, summary_indices, with_ramps
 from .inputs import Sample
 from .model import Model, winners
+from .ramps import boxes, broken_lines
 from .scaling import Warp
+from .smooth_losses import SMOOTH_LOSSES, SmoothLoss, Terms, solve_smooth
 from .threshold import best_threshold
 
 _UNRESOLVED = "32 bits cannot resolve features this far from 0; centre them, or use 64 bits"
+_KEPT_ENTRIES = 2**27  # a gigabyte; a larger matrix of terms is built again for each pass
+_MOST_STEPS = 1000  # as in solve_l1
 _REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
 
 
@@ -32,22 +39,17 @@ def train(
 ) -> Model:
     """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one."""
     features, growth = build_features(sample.X, form, warp, frame, rng, sample.pool)
+    if form.bend:
+        some = sample.take(summary_indices(sample.X))
+        rows = project(np.asarray(some.X, np.float64), warp, None)
+        learned = boxes(rows, some.targets(), some.unit_weights(), form.boxes) if form.boxes else {}
+        features, growth = with_ramps(features, growth, broken_lines(rows) | learned, form.bend)
     traced = is_traced(sample.X, sample.codes, sample.weights, form.penalty, frame)
     signs = [sample.signs(positive)[sample.own] for positive in sample.positives]
     if traced:
         resolved = features.resolved_by(jnp.result_type(float))
         signs = [refuse_unless(resolved, column, _UNRESOLVED) for column in signs]
-    solutions = tuple(
-        solve_l1(
-            FeatureRows(sample.X, features),
-            column,
-            weights=None if sample.weights is None else sample.weights[sample.own],
-            loss=form.loss,
-            penalty=form.penalty * growth if form.penalised else None,
-            **solver_options,
-        )
-        for column in signs
-    )
+    solutions = tuple(map(_solver(sample, form, features, growth, solver_options), signs))
     binary = len(solutions) == 1
     xp = namespace(solutions[0].coef)
     coef = xp.stack([solution.coef for solution in solutions], axis=1)
@@ -76,6 +78,32 @@ def train(
 def _plain(value: Any) -> Any:
     """A Python number in place of a concrete array of one."""
     return value.item() if isinstance(value, np.generic | jax.Array) and not is_traced(value) else value
+
+
+def _solver(
+    sample: Sample, form: Form, features: Features, growth: np.ndarray, options: dict[str, Any]
+) -> Callable[[np.ndarray], Solution]:
+    """A function from the signs of one class to its fit."""
+    weights = None if sample.weights is None else sample.weights[sample.own]
+    penalties = form.penalty * growth if form.penalised else None
+    if form.loss not in SMOOTH_LOSSES:
+        rows = FeatureRows(sample.X, features)
+        return functools.partial(
+            solve_l1, rows, weights=weights, loss=form.loss, penalty=penalties, **options
+        )
+
+    def blocks() -> Iterator[tuple[slice, np.ndarray]]:
+        for span in spans(len(sample.X), block_size(max(features.terms, sample.X.shape[1]))):
+            yield span, features(np.asarray(sample.X[span], np.float64))
+
+    def solve(signs: np.ndarray) -> Solution:
+        each = np.ones(len(signs)) if weights is None else weights
+        loss = SmoothLoss(form.loss, signs, each, form.flip_rate, len(sample.classes))
+        steps = as_count(options.get("max_iterations", _MOST_STEPS), "max_iterations")
+        return solve_smooth(Terms(lambda: kept or blocks()), loss, form.penalty * growth, steps)
+
+    kept = list(blocks()) if len(sample.X) * features.terms <= _KEPT_ENTRIES else []
+    return solve
 
 
 def error_rate(model: Model, sample: Sample) -> float:

@@ -26,10 +26,10 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
     fresh = survey(200, 1)
     fresh[["kind", "colour", "id", "size"]].to_csv("new.tsv", sep="\t")
     command = ["learn", "train.csv", "--target", "kind", "--out", "model"]
-    assert main(command) == 2
-    assert "--ignore 'id'" in capsys.readouterr().err
-    assert main([*command, "--ignore", "id", "--categorical", "colour"]) == 0
-    assert "held-out error" in capsys.readouterr().out.lower()
+    assert main(command) == 0
+    printed = capsys.readouterr()
+    assert "'id' looks like an identifier" in printed.err
+    assert all(words in printed.out for words in ("Held-out error", "balanced error", "AUC", "majority rate"))
 
     assert main(["predict", "model", "new.tsv", "--out", "labels.csv"]) == 0
     predicted = pd.read_csv("labels.csv")["prediction"]
@@ -37,8 +37,39 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
 
     fresh.loc[4, "colour"] = "green"
     fresh.to_csv("new.csv", index=False)
-    assert main(["predict", "model", "new.csv"]) == 2
-    assert "row 6, column 'colour': 'green'" in capsys.readouterr().err
+    assert main(["predict", "model", "new.csv"]) == 0
+    assert "1 cell(s) hold 1 unseen category value(s), treated as missing: 'green'" in capsys.readouterr().err
+
+
+def test_class_weights_move_the_probabilities(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    y = np.arange(200) < 40
+    pd.DataFrame({"x": rng.normal(size=200) + y, "y": y * 1}).to_csv("t.csv", index=False)
+    means = []
+    for weights in ("", "--class-weight balanced", "--class-weight 0=1,1=4"):
+        assert main(f"learn t.csv --target y --out m {weights}".split()) == 0
+        assert main(["predict", "m", "t.csv", "--proba", "--out", "p.csv"]) == 0
+        means.append(pd.read_csv("p.csv")["probability_1"].mean())
+    assert means == pytest.approx([0.2, 0.43, 0.43], abs=0.06)
+
+
+def test_a_format_1_model_of_categories_reads_its_table(folder, capsys):
+    names, metadata = ["x", "c=", "c=NA"], {"columns": ["x", "c"], "categories": {"c": ["", "NA"]}}
+    model = sj.fit([[1, 1, 0], [2, 0, 1]], ["p", "q"], 1, feature_names=names).replace(metadata=metadata)
+    model.save("model")
+    (folder / "t.csv").write_text("c,x\nNA,2\n,1\n")
+    assert main(["predict", "model", "t.csv"]) == 0
+    assert capsys.readouterr().out == "prediction\nq\np\n"
+    assert model.predict(pd.DataFrame({"c": ["NA", None], "x": [2, 1]})).tolist() == ["q", "p"]
+
+
+def test_a_column_never_stands_in_for_one_that_differed_in_case(folder, capsys):
+    (folder / "t.csv").write_text("x,X,y\n1,5,a\n2,5,b\n")
+    assert main(["learn", "t.csv", "--target", "y", "--ignore", "X", "--out", "m"]) == 0
+    (folder / "t.csv").write_text("X\n5\n")
+    assert main(["predict", "m", "t.csv"]) == 2
+    assert "no column 'x'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -54,6 +85,8 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
         ("learn t.csv --target label --out m --decimal x", "--decimal"),
         ("learn t.csv --target label --out m --ignor a", "--ignore"),
         ("learn t.csv --target label --out m --categorical b", "no column 'b'"),
+        ("learn t.csv --target label --out m --ignore column1 --class-weight 2=3", "labels are 0, 1"),
+        ("learn t.csv --target label --out m --ignore column1 --class-weight heavy", "like yes=5"),
         ("predict t.csv t.csv", "model"),
         ("frobnicate", "frobnicate"),
     ],

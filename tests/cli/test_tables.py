@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -8,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from smoothjax.cli.tables import read_table
-from smoothjax.learning.tables.encoder import Encoder
+from smoothjax.learning.tables.encoder import Column, Encoder
 from smoothjax.learning.tables.labels import read_labels
 
 CLEAN = "a,b,y\n1.5,2,no\n-0.25,4e1,yes\n3,5,no\n"
@@ -16,9 +17,15 @@ CLEAN = "a,b,y\n1.5,2,no\n-0.25,4e1,yes\n3,5,no\n"
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*empty row")
 
 
+def numbers(table, names, decimal=None):
+    return Encoder(tuple(map(Column, names))).read(
+        dataclasses.replace(table, decimal=decimal), table.find(names)
+    )
+
+
 def parsed(path, encoding="utf-8", decimal=None, as_text=False):
     table = read_table(path, ["y"], encoding)
-    X = Encoder(["a", "b"], {}).encode(table, decimal)
+    X = numbers(table, ["a", "b"], decimal)
     return X.tolist(), read_labels(table, *table.find(["y"]), as_text=as_text).tolist()
 
 
@@ -61,11 +68,12 @@ def test_files_as_people_save_them_read_as_the_clean_one(read, form):
     ("text", "cause"),
     [
         (CLEAN.replace("1.5", "1.5x"), "row 2, column 'a': '1.5x' is not a finite number"),
-        ("Title\n\n" + CLEAN.replace("4e1", ""), "row 5, column 'b': the cell is empty"),
+        ("Title\n\n" + CLEAN.replace("4e1", ""), "row 5, column 'b': the value is missing"),
         (CLEAN.replace("4e1", "1e999"), "row 3, column 'b'"),
         (CLEAN.replace("4e1", "nan"), "row 3, column 'b'"),
         (CLEAN.replace("1.5,2", "1.5,2,7"), r"row 2: 4 cell\(s\), but the header has 3"),
         (CLEAN + "Source: us\n", r"row 5: 1 cell"),
+        (CLEAN + "Total,47,\n", "row 5 looks like a row of totals"),
         (CLEAN + "4.25,47,\n", "row 5, column 'y': the label is empty"),
         (CLEAN.replace("yes", '"yes'), "row 3.*quotation mark"),
         (CLEAN.replace("yes", "No"), "only in case"),
@@ -141,7 +149,7 @@ def test_a_long_line(tmp_path):
     X, limit = np.random.default_rng(0).normal(size=(2, 10_000)), csv.field_size_limit()
     names = [f"x{j}" for j in range(10_000)]
     np.savetxt(tmp_path / "wide.csv", X, delimiter=",", header=",".join(names), comments="")
-    assert np.array_equal(Encoder(names, {}).encode(read_table(tmp_path / "wide.csv", names)), X)
+    assert np.array_equal(numbers(read_table(tmp_path / "wide.csv", names), names), X)
     assert csv.field_size_limit() == limit
 
 
@@ -177,7 +185,7 @@ def test_a_parquet_file_is_found_by_its_own_name_and_keeps_every_digit(tmp_path,
 
 def test_parquet_names_are_read_as_in_a_text_file(stored):
     table = stored([[1], [2], [3], [4], [5]], ["X", "x", "", "z", "z"])
-    assert Encoder(["x", "X"], {}).encode(table).tolist() == [[2, 1]]
+    assert numbers(table, ["x", "X"]).tolist() == [[2, 1]]
     assert table.unnamed == ["column3"]
     with pytest.raises(ValueError, match="more than one column named 'z'"):
         table.column("z")
@@ -186,12 +194,12 @@ def test_parquet_names_are_read_as_in_a_text_file(stored):
 def test_a_saved_model_finds_the_parquet_column_that_it_knows_by_a_suffix(tmp_path):
     parquet.write_table(pa.table({"X": [1], "x": [2]}), tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet", ["X", "x_1"])
-    assert Encoder(["X", "x_1"], {}).encode(table).tolist() == [[1, 2]]
+    assert numbers(table, ["X", "x_1"]).tolist() == [[1, 2]]
 
 
 def test_a_parquet_row_of_nulls_is_a_record(stored):
-    with pytest.raises(ValueError, match="row 2, column 'a': the cell is empty"):
-        Encoder(["a"], {}).encode(stored([[1.0, None, 3.0]], ["a"]))
+    with pytest.raises(ValueError, match="row 2, column 'a': the value is missing"):
+        numbers(stored([[1.0, None, 3.0]], ["a"]), ["a"])
 
 
 MOMENT = datetime(2024, 1, 2, 3, 4, 5, 120_000, UTC)

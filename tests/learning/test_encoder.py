@@ -1,57 +1,154 @@
+import numpy as np
 import pytest
 
-from smoothjax.learning.tables.encoder import Encoder
+from smoothjax.learning.tables.encoder import Column, Encoder
+from smoothjax.learning.tables.kinds import Choices, recognise
 from smoothjax.learning.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def table(**columns):
-    return Table("t", list(columns), list(columns.values()), range(1, 100))
+    return Table("t", list(columns), list(columns.values()), range(1, 1 + len(next(iter(columns.values())))))
+
+
+def learned(rows, **choices):
+    encoder = recognise(rows, Choices(**choices))
+    return encoder.fitted(encoder.read(rows, rows.names), np.arange(len(rows.row_numbers)))
+
+
+def encoded(encoder, rows):
+    return encoder.expand(encoder.read(rows, rows.names)).tolist()
 
 
 @pytest.mark.parametrize("other", ["OSLO", "Oslo.", "\N{FULLWIDTH LATIN CAPITAL LETTER O}slo", "Oslo\0"])
 def test_spellings_of_one_category_are_joined_aloud(other):
     cities = table(city=[other, "Oslo", "Bergen", "Oslo"])
-    encoder = Encoder.of(cities, ["city"], ["city"], [])
-    assert encoder.feature_names == ("city=Bergen", "city=Oslo")
     with pytest.warns(UserWarning, match="as 'Oslo'.*--verbatim"):
-        assert encoder.encode(cities)[:, 1].tolist() == [1, 1, 0, 1]
+        assert encoded(learned(cities), cities) == [[0, 1], [0, 1], [1, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(
-    ("known", "cell"),
+    ("known", "cells"),
     [
-        ("K\xf6ln", "Ko\u0308ln"),
-        ("true", "TRUE"),
-        ("2024-01-01 22:04:05-05", "2024-01-02 03:04:05+00"),
-        ("2024-01-02 00:00:00", "2024-01-02"),
+        ("K\xf6ln", ["Ko\u0308ln"]),
+        ("true", ["TRUE"]),
+        ("2024-01-01 22:04:05-05", ["2024-01-02 03:04:05+00"]),
+        ("2024-01-02 00:00:00", ["2024-01-02"]),
+        ("01", np.array([1.0])),
+        ("True", np.array([1.0])),
+        ("1", ["True"]),
     ],
 )
-def test_what_a_writer_chooses_does_not_change_the_category(known, cell):
-    assert Encoder(["c"], {"c": ["other", known]}).encode(table(c=[cell])).tolist() == [[0, 1]]
+def test_what_a_writer_chooses_does_not_change_the_category(known, cells):
+    encoder = Encoder((Column("c", "category", "", ("other", known), (0, 1)),))
+    assert encoded(encoder, table(c=cells)) == [[0, 1]]
 
 
 def test_verbatim_categories_stay_apart():
     genes = table(gene=["aa", "Aa", "AA"])
-    encoder = Encoder.of(genes, ["gene"], ["gene"], ["gene"])
-    assert encoder.encode(genes).argmax(axis=1).tolist() == [2, 1, 0]
-    with pytest.raises(ValueError, match="row 1, column 'gene': 'aA' is not a value"):
-        encoder.encode(table(gene=["aA"]))
+    encoder = learned(genes, verbatim=["gene"])
+    assert encoded(encoder, genes) == [[0, 0, 1], [0, 1, 0], [1, 0, 0]]
+    with pytest.warns(UserWarning, match="unseen.*'aA'"):
+        assert encoded(encoder, table(gene=["aA"])) == [[0, 0, 0]]
 
 
-def test_an_empty_category_column_is_named_and_left_out():
-    with pytest.warns(UserWarning, match="'city' is empty"):
-        assert Encoder.of(table(city=["", ""], x=["1", "2"]), ["city", "x"], ["city"], []).columns == ["x"]
+@pytest.mark.parametrize("gap", ["", "NA", "null", "NaN", "n/a", "?"])
+def test_every_spelling_of_a_gap_is_one_value(gap):
+    encoder = learned(table(x=["1", "", "2", "9"], c=["red", "NULL", "blue", "red"]))
+    assert encoder.feature_names == ("x", "x is missing", "c=blue", "c=red", "c is missing")
+    assert encoded(encoder, table(x=[gap], c=[gap])) == [[2, 1, 0, 0, 1]]
 
 
-@pytest.mark.parametrize("used", [["x", "X"], ["x"]])
-def test_a_column_never_stands_in_for_one_that_differed_in_case(used):
-    encoder = Encoder.of(table(x=["1"], X=["2"]), used, [], [])
-    with pytest.raises(ValueError, match="no column 'x'"):
-        encoder.encode(table(X=["2"]))
+@pytest.mark.parametrize(
+    ("cells", "is_category"),
+    [("EU AS NA", True), ("Cl K Na", True), ("Y N NA", False), ("YES NO NA", False), ("low high NA", False)],
+)
+def test_na_is_a_category_only_among_its_like(cells, is_category):
+    assert len(learned(table(c=cells.split())).columns[0].categories) == 2 + is_category
+
+
+def test_nothing_is_learned_from_other_rows():
+    rows = table(x=["1", "2", "3", "", "1000", "1000"], c=["a", "b", "a", "a", "z", "z"])
+    encoder = recognise(rows, Choices())
+    encoder = encoder.fitted(encoder.read(rows, rows.names), np.arange(3))
+    assert encoded(encoder, rows)[3:5] == [[2, 1, 0], [1000, 0, 0]]
+
+
+SCATTERED = [str(n) for n in np.random.default_rng(0).permutation(10_000)[:30]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_used"),
+    [
+        ("note", [f"said {n}" for n in SCATTERED], False),
+        ("n", [str(n) for n in range(30)], False),
+        ("customer_id", SCATTERED, False),
+        ("EmployeeNumber", np.array(SCATTERED, float), False),
+        ("city", [""] * 30, False),
+        ("paid", SCATTERED, True),
+        ("store_id", ["1", "2", "3"] * 10, True),
+    ],
+)
+def test_identifiers_and_empty_columns_are_named_and_left_out(name, cells, is_used):
+    rows = table(**{name: cells}, x=np.linspace(0, 1, 30))
+    if is_used or any(cells):
+        assert learned(rows, keep=[] if is_used else [name]).used.names == (name, "x")
+    if not is_used:
+        with pytest.warns(UserWarning, match=f"'{name}' .* left out"):
+            assert learned(rows).used.names == ("x",)
+
+
+def test_only_common_categories_get_a_feature():
+    with pytest.warns(UserWarning, match="150 categories"):
+        encoder = learned(table(c=[f"v{n}" for n in [*range(150), *range(30), *range(30)]]))
+    assert set(encoder.feature_names) == {"c is missing", *(f"c=v{n}" for n in range(30))}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-02-01", "2024-03-31 18:00"],
+        ["2024-02-01T01:00:00+01:00", "2024-03-31T18:00Z"],
+        ["01/02/2024", "31/03/2024 18:00"],
+        ["2/1/24", "3/31/24 6:00 PM"],
+        ["1.2.2024", "31.03.2024 18:00"],
+        ["1 Feb 2024", "March 31, 2024 18:00"],
+    ],
+)
+def test_dates_however_they_are_written(cells):
+    encoder = learned(table(d=cells))
+    assert encoder.feature_names == ("d", "d month", "d weekday", "d hour")
+    assert encoded(encoder, table(d=cells)) == [[19754, 2, 3, 0], [19813.75, 3, 6, 18]]
+    assert encoded(encoder, table(d=cells[:1])) == [[19754, 2, 3, 0]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["01/02/2024", "03/04/2024"], "row 1.*day or its month first"),
+        (["31/01/2024", "01/31/2024"], "row 2.*not a date"),
+        (["2024-02-01", "2024-02-02", "2024-02-30"], "row 3.*not a date"),
+        (["1", "2", "3O", "4"], "row 3.*'3O' is not a finite number.*--categorical 'c'"),
+        ([f"({n})" if n % 2 else f"{n}" for n in range(30)], "row 2"),
+        ([f"{n} kg" for n in range(30)] + ["3 lb"], "row 31"),
+    ],
+)
+def test_doubtful_cells_are_refused(cells, cause):
+    with pytest.raises(ValueError, match=cause):
+        learned(table(c=cells))
+
+
+@pytest.mark.parametrize("form", ["${:,.2f}", "{}%", "{} kg"])
+def test_numbers_with_one_unit(form):
+    rows = table(c=[form.format(100.5 * n) for n in range(20)])
+    assert encoded(learned(rows), rows) == [[100.5 * n] for n in range(20)]
+
+
+def test_a_repeated_word_among_a_few_numbers_makes_categories():
+    assert learned(table(c=["1", "2", "3"] * 20 + ["4+"] * 2)).columns[0].categories == ("1", "2", "3", "4+")
 
 
 @pytest.mark.parametrize("metadata", [{"columns": ["b", "a"]}, {"columns": 3}, {"categories": 3}])
 def test_the_callers_own_metadata_swaps_no_feature(metadata):
-    assert Encoder.from_metadata(metadata, ("a", "b")) == Encoder(["a", "b"], {})
+    assert Encoder.from_metadata(metadata, ("a", "b")) == Encoder((Column("a"), Column("b")))

@@ -181,9 +181,8 @@ def spoiled(array, place, value):
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        (spoiled(np.c_[BAND, BAND], (7, 1), np.nan), IN_BAND, "NaN at row 7, column 1"),
         (spoiled(BAND, (20, 0), -np.inf), IN_BAND, "infinity at row 20, column 0"),
-        (spoiled(BAND, (3, 0), "n/a"), IN_BAND, "'n/a', not a number, at row 3, column 0"),
+        (spoiled(BAND, (3, 0), "3x"), IN_BAND, "'3x', not a number, at row 3|row 3.*'3x' is not a finite"),
         (BAND, spoiled(IN_BAND, 5, np.nan), "NaN.* at row 5"),
         (BAND, spoiled(IN_BAND, 6, None), "missing.* at row 6"),
         (BAND[:3], ["a", "b", np.nan], "missing.* at row 2"),
@@ -205,6 +204,14 @@ def spoiled(array, place, value):
 def test_bad_values_are_named(method, X, y, message):
     with pytest.raises(ValueError, match=message):
         method(X, y)
+
+
+@pytest.mark.parametrize(("gap", "message"), [(np.nan, "NaN"), ("n/a", "'n/a', not a number,")])
+def test_fit_refuses_a_gap_that_learn_takes(gap, message):
+    X = spoiled(np.c_[BAND, BAND] / 2, (7, 1), gap)
+    with pytest.raises(ValueError, match=f"{message} at row 7, column 1"):
+        sj.fit(X, IN_BAND, 2)
+    assert sj.learn(X, IN_BAND).encoded_names == ("x0", "x1", "x1 is missing")
 
 
 def test_numbers_that_may_be_classes_are_fitted():

@@ -3,7 +3,8 @@ import pytest
 from scipy.linalg import subspace_angles
 from scipy.optimize import approx_fprime
 from scipy.stats import binomtest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 
 import smoothjax as sj
 from smoothjax.learning import kernel, learner
@@ -53,9 +54,8 @@ def test_nothing_is_held_out_on_request():
 def test_settings_reproduce_the_model_in_fit():
     X, y = waves(150, flips=0.1)
     model = sj.learn(X, y)
-    options = {
-        name: model.settings[name] for name in ("degree", "loss", "penalty", "width", "landmarks", "scaling")
-    }
+    names = "degree loss penalty width landmarks scaling bend boxes flip_rate"
+    options = {name: model.settings[name] for name in names.split()}
     again = sj.fit(X, y, projection=model.projection, threshold=0, **options)
     assert np.allclose(again.decision_function(X), model.decision_function(X))
 
@@ -75,6 +75,32 @@ def test_random_labels_do_not_fool_it_into_a_subspace():
     model = sj.learn(rng.normal(size=(400, 40)), rng.random(400) < 0.5)
     assert model.held_out_error.low < 0.5 < model.held_out_error.high
     assert model.subspace is None
+
+
+def applicants(rows, seed, shift, flips=0.0):
+    """Two strong 0/1 columns and six weak ones: a hinge fit piles its scores up on the first two."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.random((rows, 2)) < 0.2, rng.normal(size=(rows, 6))]
+    y = X @ [1.8, 1.5, 0.6, 0.5, 0.4, 0.4, 0.3, 0.3] + shift > rng.logistic(size=rows)
+    return X, y ^ (rng.random(rows) < flips)
+
+
+@pytest.mark.filterwarnings("ignore:the fit is constant")
+@pytest.mark.parametrize(("shift", "flips"), [(-1.8, 0.2), (-4.5, 0.0)], ids=["noisy", "rare class"])
+def test_it_does_not_lose_to_logistic_regression(shift, flips):
+    (X, y), (fresh, truth) = applicants(900, 0, shift, flips), applicants(20_000, 1, shift)
+    ours, peer = sj.learn(X, y), LogisticRegression().fit(X, y)
+    assert error(ours, fresh, truth) < error(peer, fresh, truth) + 0.015
+    areas = [roc_auc_score(truth, model.decision_function(fresh)) for model in (ours, peer)]
+    assert areas[0] > areas[1] - 0.02
+
+
+def test_boxes_find_a_rule_among_many_columns():
+    X, fresh = np.random.default_rng(0).uniform(size=(2, 1300, 12))
+    y, truth = ((x[:, 0] > 0.6) & (x[:, 1] < 0.5) | (x[:, 2] > 0.7) & (x[:, 3] > 0.4) for x in (X, fresh))
+    model = sj.learn(X, y)
+    assert "learned boxes" in model.summary()
+    assert error(model, fresh, truth) < 0.015
 
 
 def test_many_classes_one_of_them_a_single_row():
@@ -163,22 +189,12 @@ def small_design():
 
 def test_leave_one_out_matches_refitting(small_design):
     terms, signs, weights, design = small_design
-    predictions = validation.leave_one_out(design, signs)
-    for row, place in [(0, 0), (17, 6), (59, 10)]:
+    penalties = np.array([1e-3, 1, 100])
+    predictions = validation.leave_one_out(design, signs, penalties)
+    for row, place in [(0, 0), (17, 1), (59, 2)]:
         rest = np.arange(60) != row
-        peer = Ridge(validation.PENALTIES[place]).fit(terms[rest], signs[rest, 0], weights[rest])
+        peer = Ridge(penalties[place]).fit(terms[rest], signs[rest, 0], weights[rest])
         assert predictions[row, place, 0] == pytest.approx(peer.predict(terms[[row]])[0], abs=1e-4)
-
-
-@pytest.mark.parametrize("loss", ["hinge", "l1"])
-def test_cross_validation_approaches_the_exact_fits(small_design, loss):
-    terms, signs, weights, design = small_design
-    folds, A = np.arange(60) % 3, np.c_[np.ones(60), terms]
-    predictions = validation.cross_validate(design, signs, folds, loss, np.array([0.1, 1.0]))
-    for fold, place, penalty in [(0, 0, 0.1), (2, 1, 1.0)]:
-        penalties = penalty * (np.arange(7) > 0)
-        exact = sj.solve_l1(A, signs[:, 0], weights=weights * (folds != fold), loss=loss, penalty=penalties)
-        assert np.abs(predictions[:, place, 0] - A @ exact.coef)[folds == fold].mean() < 0.05
 
 
 def test_kernel_slopes_match_finite_differences():

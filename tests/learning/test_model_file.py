@@ -3,12 +3,13 @@ import itertools
 import json
 import os
 import pickle
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import eval_hermitenorm, eval_legendre, factorial
+from scipy.special import eval_hermitenorm, eval_legendre, expit, factorial
 
 import smoothjax as sj
 
@@ -25,6 +26,9 @@ def scores_by_the_manual(model, x):
             x, np.transpose(model["warp"]["knots"]), np.transpose(model["warp"]["levels"]), strict=True
         )
         x = [np.interp(*line) for line in lines]
+    ramps = model.get("ramps") or {"features": [], "start": [], "end": [], "products": []}
+    ends = zip(ramps["features"], ramps["start"], ramps["end"], strict=True)
+    sides = [min(max((x[j] - start) / (end - start), 0), 1) for j, start, end in ends]
     z = np.array(x) if model["projection"] is None else np.array(model["projection"]) @ x
     t, degree = (z - model["center"]) / model["scale"], model["degree"]
     if model["terms"] == "kernel":
@@ -37,6 +41,7 @@ def scores_by_the_manual(model, x):
         }[model["terms"]]
         powers = [n for n in itertools.product(range(degree, -1, -1), repeat=len(t)) if sum(n) <= degree]
         terms = [factor(np.array(n)).prod() for n in sorted(powers, key=sum)]
+    terms += [np.prod([sides[place] for place in product]) for product in ramps["products"]]
     return np.squeeze(np.array(model["coef"]) @ terms - model["threshold"])
 
 
@@ -52,12 +57,54 @@ def test_version_1_files_mean_what_the_manual_says(path):
     assert model.predict(model.metadata["points"]).tolist() == model.metadata["labels"]
 
 
+@pytest.mark.parametrize("path", VERSION_1, ids=lambda path: path.stem)
+def test_version_1_files_lose_nothing_when_saved_again(path, tmp_path):
+    sj.load(path).save(tmp_path / "model")
+    old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "model"))
+    assert new["version"] == 2
+    assert old["model"].items() <= new["model"].items()
+    with pytest.raises(ValueError, match="format 1"):
+        sj.load(path).predict_proba(X)
+
+
+def test_a_version_2_file_means_what_the_manual_says():
+    path = Path(__file__).parent / "version_2" / "table.json"
+    model, body = sj.load(path), json.loads(path.read_text())["model"]
+    rows, link = body["metadata"]["rows"], body["calibration"]
+    knots = np.array([-1e3, -link["knot"], 0, link["knot"], 1e3])
+    heights = np.append(0, np.cumsum(np.diff(knots) * link["slopes"]))
+    for row, chances in zip(rows, model.predict_proba(np.array(rows, object)), strict=True):
+        x = [
+            value
+            for column, cell in zip(body["columns"], row, strict=True)
+            for value in features(column, cell)
+        ]
+        logit = np.interp(scores_by_the_manual(body, x), knots, heights - heights[2])
+        assert chances[1] == pytest.approx(link["floor"] / 2 + (1 - link["floor"]) * expit(logit))
+    assert body["ramps"] is not None
+    assert {column["kind"] for column in body["columns"]} == {"number", "date", "category", "unused"}
+
+
+def features(column, cell):
+    if column["kind"] in ("category", "unused"):
+        values = [column["categories"][part] == cell for part in column["parts"]]
+        return values + [not any(values)] * column["marks_gaps"]
+    if column["kind"] == "date" and cell is not None:
+        day = date.fromisoformat(cell)
+        parts = [(day - date(1970, 1, 1)).days, day.month, day.weekday(), 0]
+    else:
+        parts = [cell]
+    values = column["fills"] if cell is None else [parts[part] for part in column["parts"]]
+    return values + [cell is None] * column["marks_gaps"]
+
+
 @pytest.mark.parametrize(
     "make",
     [
         lambda: sj.fit(X, INSIDE, 3, projection=2),
         lambda: sj.fit(X, np.digitize(X[:, 0], [-0.3, 0.3]), 3, landmarks=15, scaling="rank", penalty=1),
         lambda: sj.fit(X, INSIDE, sigma=np.float32(1), delta=0.6, feature_names=["\u00e9", "b", "c"]),
+        lambda: sj.fit(X, INSIDE, 2, landmarks=9, loss="logistic", penalty=1, bend=2, boxes=5, flip_rate=0.1),
         lambda: sj.learn(X, INSIDE, budget=np.float32(0.5), seed=np.int64(1)),
     ],
 )
@@ -126,12 +173,17 @@ def resealed(text, **changes):
         (lambda text: pickle.dumps([1], 0).decode(), "not a smoothjax model"),
         (lambda text: '{"a": 1}', "not a smoothjax model"),
         (lambda text: text[: len(text) // 2], "damaged or cut short"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*version 2.*upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer.*version 3.*upgrade"),
         (lambda text: text.replace('"degree": 2', '"degree": 3'), "damaged: its checksum"),
         (lambda text: resealed(text, degree=3), "damaged: coef has the wrong shape"),
         (lambda text: resealed(text, degree=10**12), "damaged: degree must be at most"),
         (lambda text: resealed(text, threshold=np.nan), "damaged: threshold is not finite"),
         (lambda text: resealed(text, terms="fourier"), "damaged: 'fourier'"),
+        (lambda text: resealed(text, columns=[]), "damaged: its columns"),
+        (
+            lambda text: resealed(text, calibration={"knot": 1, "slopes": [-1] * 4, "floor": 0}),
+            "not increase",
+        ),
         (lambda text: resealed(text, classes=None), "damaged"),
         (lambda text: resealed(text, settings={}), "damaged"),
     ],

@@ -1,17 +1,19 @@
 """Recipes for the coordinates in which a polynomial is fitted, and the frames that they give on a sample."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Form, build_features
+from ..features import Features, Form, build_features, with_ramps
 from ..inputs import Sample
 from ..kernel import lift, power, slopes
+from ..ramps import Penalties, boxes, broken_lines
 from ..scaling import Scaling, fit_warp
 from ..subspace import growing_frames, matrix_power, whitener
-from .validation import PENALTIES, orthogonal_design, ridge_coef
+from .validation import Design, orthogonal_design, ridge_coef
 
 
 class Stretch(NamedTuple):
@@ -41,47 +43,94 @@ class Geometry(NamedTuple):
         return "whitened" if self.whiten else None
 
 
+def design_of(
+    points: np.ndarray, form: Form, frame: np.ndarray | None, ramps: Penalties, weights: np.ndarray, seed: int
+) -> tuple[Features, Design]:
+    """The terms of a form at scaled rows, each with a penalty of 1, in single precision."""
+    features, growth = build_features(points, form, None, frame, np.random.default_rng(seed))
+    if ramps:
+        features, growth = with_ramps(features, growth, ramps, form.bend)
+    terms = features.replace(mixing=None)(points)[:, 1:].astype(np.float32)
+    if features.mixing is not None:
+        kernel = slice(len(features.mixing))
+        terms[:, kernel] = terms[:, kernel] @ features.mixing.astype(np.float32)
+    terms *= (growth[1:] ** -0.5).astype(np.float32)
+    return features, orthogonal_design(terms, weights)
+
+
 class Frames:
     """Carries out recipes on one sample, remembering the steps that they share."""
 
     def __init__(self, sample: Sample, seed: int) -> None:
+        X = np.asarray(sample.X, np.float64)
+        self.warp = warp = functools.cache(functools.partial(fit_warp, X))
+        self._scaled = scaled = functools.cache(lambda scaling: warp(scaling)(X))
+        self._lines = functools.cache(lambda scaling: broken_lines(scaled(scaling)))
         self._sample, self._seed = sample, seed
-        self._X = np.asarray(sample.X, np.float64)
-        self.warp = functools.cache(functools.partial(fit_warp, self._X))
-        self.frame = functools.cache(self._frame)
-        self._subspaces: dict[Scaling, tuple[list[np.ndarray], Iterator[np.ndarray]]] = {}
+        self._boxes: dict[Scaling | None, Penalties] = {}
+        self._rows: np.ndarray | slice = slice(None)
+        self._frames: dict[Geometry, np.ndarray | None] = {}
+        self._products: dict[tuple[Geometry, Form], np.ndarray] = {}
+        self._subspaces: dict[Scaling, Iterator[np.ndarray]] = {}
 
-    def _frame(self, geometry: Geometry) -> np.ndarray | None:
-        points = self.warp(geometry.scaling)(self._X)
-        if geometry.subspace:
-            return self._subspace(points, geometry)
-        if geometry.stretches:
-            return self._stretch(points, geometry)
-        return whitener(points - points.mean(axis=0)) if geometry.whiten else None
+    def among(self, rows: np.ndarray) -> "Frames":
+        """The same scalings, with frames that read the labels of these rows only."""
+        part = copy.copy(self)
+        part._sample, part._rows = self._sample.take(rows), rows
+        part._frames, part._products, part._subspaces, part._boxes = {}, {}, {}, {}
+        return part
+
+    def points(self, scaling: Scaling | None, *, every_row: bool = False) -> np.ndarray:
+        return self._scaled(scaling)[slice(None) if every_row else self._rows]
+
+    def ramps(self, form: Form) -> Penalties:
+        if form.boxes and form.scaling not in self._boxes:
+            targets, weights = self._sample.targets(), self._sample.unit_weights()
+            self._boxes[form.scaling] = boxes(self.points(form.scaling), targets, weights, form.boxes)
+        learned = self._boxes[form.scaling] if form.boxes else {}
+        return self._lines(form.scaling) | learned if form.bend else {}
+
+    def frame(self, geometry: Geometry) -> np.ndarray | None:
+        if geometry not in self._frames:
+            points = self.points(geometry.scaling)
+            if geometry.subspace:
+                self._frames[geometry] = self._subspace(points, geometry)
+            elif geometry.stretches:
+                self._frames[geometry] = self._stretch(points, geometry)
+            else:
+                self._frames[geometry] = whitener(points - points.mean(axis=0)) if geometry.whiten else None
+        return self._frames[geometry]
 
     def _subspace(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
-        sample, rng = self._sample, np.random.default_rng(self._seed)
-        fresh = growing_frames(points, sample.targets(), sample.unit_weights(), rng)
-        found, growing = self._subspaces.setdefault(geometry.scaling, ([], fresh))
-        while len(found) < geometry.subspace:
-            found.append(next(growing))
-        return found[geometry.subspace - 1]
+        if geometry.subspace > 1:
+            self.frame(geometry._replace(subspace=geometry.subspace - 1))
+        else:
+            targets, weights = self._sample.targets(), self._sample.unit_weights()
+            rng = np.random.default_rng(self._seed)
+            self._subspaces[geometry.scaling] = growing_frames(points, targets, weights, rng)
+        return next(self._subspaces[geometry.scaling])
 
     def _stretch(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
-        earlier = self.frame(geometry._replace(stretches=geometry.stretches[:-1]))
-        earlier = np.eye(self._sample.X.shape[1]) if earlier is None else earlier
-        form, diagonal = geometry.stretches[-1]
-        outer = self._gradient_products(points @ earlier.T, form)
+        before, (form, diagonal) = (
+            geometry._replace(stretches=geometry.stretches[:-1]),
+            geometry.stretches[-1],
+        )
+        earlier = self.frame(before)
+        earlier = np.eye(points.shape[1]) if earlier is None else earlier
+        if (before, form) not in self._products:
+            self._products[before, form] = self._gradient_products(points @ earlier.T, form)
+        outer = self._products[before, form]
         stretch = matrix_power(np.diag(outer.diagonal()), 1 / 2) if diagonal else matrix_power(outer, 1 / 3)
         return stretch @ earlier
 
     def _gradient_products(self, points: np.ndarray, form: Form) -> np.ndarray:
         """The sum over the rows of grad p grad p^T, for the least-squares kernel polynomial p."""
-        features, _ = build_features(points, form, None, None, np.random.default_rng(self._seed))
         weights = self._sample.unit_weights()
-        design = orthogonal_design(features(points)[:, 1:], weights)
-        coef = ridge_coef(design, self._sample.targets())[1:, np.abs(PENALTIES - form.penalty).argmin()]
+        features, design = design_of(points, form, None, {}, weights, self._seed)
+        coef = ridge_coef(design, self._sample.targets(), np.array([form.penalty]))[1:, 0]
         lifted, landmarks = lift(features.basis.coordinates(points)), lift(features.landmarks)
         lower = power(lifted @ landmarks.T, form.degree - 1)
-        gradients = (slopes(lifted, landmarks, lower * c) for c in (features.mixing @ (design.axes @ coef)).T)
+        gradients = (
+            slopes(lifted, landmarks * c[:, None], lower) for c in (features.mixing @ design.axes @ coef).T
+        )
         return np.asarray(sum((gradient.T * weights) @ gradient for gradient in gradients))

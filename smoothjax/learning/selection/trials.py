@@ -1,45 +1,68 @@
 """Scoring one candidate on rows that its fit did not see, and counting the work that this takes."""
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Form, build_features, project
+from ..features import Form, Loss
 from ..inputs import Sample
-from .geometry import Frames, Geometry
-from .validation import PENALTIES, Design, cross_validate, leave_one_out, orthogonal_design, row_losses
+from ..smooth_losses import Descent, SmoothLoss, Terms
+from .geometry import Frames, Geometry, design_of
+from .validation import Design, leave_one_out, row_losses
 
 _PARTS = 3  # a geometry that reads labels is learned without each of these in turn, and judged there
-_LISTED_PENALTIES = 10.0 ** np.arange(-2, 3)  # listed terms have variance 1, far above the kernel's
+_KERNEL_PENALTIES = 10.0 ** np.arange(-3.0, 2.1, 0.5)
+_LISTED_PENALTIES = 30 * _KERNEL_PENALTIES  # listed terms have variance 1, far above the kernel's
+_LEAST_PENALTY = 1e-4  # below it, single precision no longer guides the descent
+_STRIDE = 10**0.5  # between the penalties that the logistic loss tries
+_LOGISTIC_SCALE = 4  # its scores are about this many times those of least squares
+_MOST_STEPS = 60  # of descent, for each penalty
+_TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
+_NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
 
 
 class Candidate(NamedTuple):
-    """A form in a geometry, less its penalty. The loss "squares" is the stand-in that is quickest to rank."""
+    """A form in a geometry, less its penalty."""
 
     geometry: Geometry = Geometry()
     degree: int = 4
     spread: float = 0.5  # the mean of |t|^2 in the kernel (1 + t.t')^degree
-    landmarks: int | None = 400
-    loss: str = "squares"
+    landmarks: int | None = None
+    bend: float = 0.0
+    boxes: int = 0
+    loss: Loss = "squares"
+    flip_rate: float = 0.0
 
     def form(self, penalty: float) -> Form:
         width = 1.0 if self.landmarks is None else 1 / math.sqrt(self.degree * self.spread)
-        return Form(self.degree, self.loss, penalty, width, self.landmarks, self.geometry.scaling)
+        scaling = self.geometry.scaling
+        return Form(
+            self.degree,
+            self.loss,
+            penalty,
+            width,
+            self.landmarks,
+            scaling,
+            self.bend,
+            self.boxes,
+            self.flip_rate,
+        )
 
 
 class Trial(NamedTuple):
-    """A candidate at its best penalty, with the out-of-sample loss of each row."""
+    """A candidate at its best penalty, with each row's out-of-sample scores and loss."""
 
     candidate: Candidate
     penalty: float
-    terms: int
-    losses: np.ndarray
+    freedom: float  # the effective number of terms
+    scores: np.ndarray  # (rows, outputs)
+    losses: np.ndarray  # NaN at rows that it was given up before reaching
 
     def beats(self, other: "Trial", standard_errors: float) -> bool:
         gains = other.losses - self.losses
-        return bool(gains.mean() > 1e-6 + standard_errors * gains.std() / math.sqrt(len(gains)))
+        gains = gains[~np.isnan(gains)]
+        return bool(gains.mean() > _NEGLIGIBLE + standard_errors * gains.std() / math.sqrt(len(gains)))
 
 
 class Trials:
@@ -48,55 +71,95 @@ class Trials:
     def __init__(self, sample: Sample, seed: int) -> None:
         self.work = 0.0
         self.done: dict[Candidate, Trial] = {}
-        self._X, self._seed = np.asarray(sample.X, np.float64), seed
-        self._targets, self._weights = sample.targets(), sample.unit_weights()
-        self._place = np.argsort(sample.stratified_order(np.random.default_rng(seed)))
+        self.targets, self._weights = sample.targets(), sample.unit_weights()
+        self._classes, self._seed = len(sample.classes), seed
+        self._part = np.argsort(sample.stratified_order(np.random.default_rng(seed))) % _PARTS
         self._whole = Frames(sample, seed)
-        self._without = [Frames(sample.take(self._place % _PARTS != part), seed) for part in range(_PARTS)]
-        self._design = functools.lru_cache(1)(self._new_design)  # the losses of one form share it
+        self._without = [self._whole.among(self._part != part) for part in range(_PARTS)]
+        self._designs: dict[Candidate, list[Design]] = {}
 
-    def run(self, candidate: Candidate, near: float = 1.0) -> Trial:
-        """``near`` is a good penalty for least squares; the other losses try those around it."""
-        if candidate not in self.done:
-            if candidate.loss == "squares":
-                penalties, (terms, predictions) = PENALTIES, self._leave_one_out(candidate)
-            else:
-                penalties = _LISTED_PENALTIES if candidate.landmarks is None else _around(near)
-                terms, predictions = self._cross_validate(candidate, penalties)
-            losses = row_losses(predictions, self._targets, self._weights)
-            # Ties go to the larger penalty, but none may be so large that it outweighs every row.
-            usable = penalties <= len(self._X) / (1 if candidate.landmarks is None else 20)
-            best = int(np.argmin((losses.mean(axis=0) - 1e-6 * np.log(penalties))[usable]))
-            self.done[candidate] = Trial(candidate, float(penalties[best]), terms, losses[:, best].copy())
-        return self.done[candidate]
+    def run(self, candidate: Candidate, rival: Trial | None = None) -> Trial:
+        """Least squares. A geometry that reads labels is given up as soon as it is behind its ``rival``."""
+        if candidate in self.done:
+            return self.done[candidate]
+        listed = candidate.landmarks is None
+        penalties = _LISTED_PENALTIES if listed else _KERNEL_PENALTIES
+        penalties = penalties[
+            penalties <= len(self.targets) / (0.5 if listed else 20)
+        ]  # rows must still count
+        scores = np.zeros((len(self.targets), len(penalties), self.targets.shape[1]), np.float32)
+        judged, self._designs[candidate] = np.zeros(len(scores), bool), []
+        for frames, rows in self._judges(candidate):
+            points = frames.points(candidate.geometry.scaling, every_row=True)
+            form, frame = candidate.form(1.0), frames.frame(candidate.geometry)
+            design = design_of(points, form, frame, frames.ramps(form), self._weights, self._seed)[1]
+            self._designs[candidate].append(design)
+            self.work += design.columns.size * (design.columns.shape[1] + points.shape[1] / 3)
+            scores[rows], judged = leave_one_out(design, self.targets, penalties)[rows], judged | rows
+            tried = row_losses(scores[judged], self.targets[judged], self._weights[judged])
+            best = int(np.argmin((tried.mean(axis=0) + _NEGLIGIBLE) * (1 - _TILT * np.log(penalties))))
+            losses = np.full(len(scores), np.nan)
+            losses[judged] = tried[:, best]
+            freedom = float(design.squares @ design.inverse_diagonals(penalties)[:, best])
+            trial = Trial(candidate, float(penalties[best]), freedom, scores[:, best].copy(), losses)
+            if rival and not trial.beats(rival, 0):
+                break
+        self.done[candidate] = trial
+        return trial
 
-    def _leave_one_out(self, candidate: Candidate) -> tuple[int, np.ndarray]:
-        judges = self._without if candidate.geometry.uses_labels else [self._whole]
-        predictions = np.empty((len(self._X), len(PENALTIES), self._targets.shape[1]), np.float32)
-        for part, frames in enumerate(judges):
-            design = self._design(candidate, frames)
-            unseen = self._place % len(judges) == part
-            predictions[unseen] = leave_one_out(design, self._targets)[unseen]
-        return len(design.squares), predictions
+    def keep_only(self, *trials: Trial) -> None:
+        """Free the matrices of every candidate but these, which ``logistic`` may yet be given."""
+        wanted = {trial.candidate for trial in trials}
+        self._designs = {key: designs for key, designs in self._designs.items() if key in wanted}
 
-    def _cross_validate(self, candidate: Candidate, penalties: np.ndarray) -> tuple[int, np.ndarray]:
-        """One frame serves all folds, so these trials are comparable only within a geometry."""
-        design = self._design(candidate._replace(loss="squares"), self._whole)
-        folds = min(5 if len(self._X) * self._targets.shape[1] > 1500 else 10, len(self._X))
-        self.work += 10 * design.columns.size * folds * len(penalties) * self._targets.shape[1]
-        fold_of = self._place % folds
-        return len(design.squares), cross_validate(design, self._targets, fold_of, candidate.loss, penalties)
+    def logistic(self, squares: Trial, flip_rate: float, work_limit: float) -> Trial:
+        """The same terms under the logistic loss, with the penalty moved for as long as that helps.
 
-    def _new_design(self, candidate: Candidate, frames: Frames) -> Design:
-        geometry, rng = candidate.geometry, np.random.default_rng(self._seed)
-        points = project(self._X, frames.warp(geometry.scaling), frames.frame(geometry))
-        features, growth = build_features(points, candidate.form(1.0), None, None, rng)
-        terms = features(points)[:, 1:] / np.sqrt(growth[1:])
-        self.work += terms.size * (terms.shape[1] + points.shape[1] / 3)
-        return orthogonal_design(terms, self._weights)
+        With flips the penalty stays where it starts: that loss is not convex, so one Newton step can badly
+        flatter a fit that has written off the rows that it gets wrong.
+        """
+        candidate = squares.candidate._replace(loss="logistic", flip_rate=flip_rate)
+        losses = [SmoothLoss("logistic", y, self._weights, flip_rate, self._classes) for y in self.targets.T]
+        designs = self._designs[squares.candidate]
+        descents = [[_descent(design.columns) for _ in losses] for design in designs]
+
+        def at(penalty: float) -> Trial:
+            scores = np.empty(self.targets.shape)
+            for (_, rows), own in zip(self._judges(candidate), descents, strict=True):
+                for output, (descent, loss) in enumerate(zip(own, losses, strict=True)):
+                    penalties = penalty * (np.arange(len(descent.coef)) > 0)
+                    descent.run(loss, penalties, descent.steps + _MOST_STEPS)
+                    scores[rows, output] = descent.left_out_scores(loss, penalties)[rows]
+                    self.work += len(scores) * len(penalties) ** 2
+            tried = row_losses(scores[:, None] / _LOGISTIC_SCALE, self.targets, self._weights)
+            return Trial(candidate, float(penalty), squares.freedom, scores, tried[:, 0])
+
+        # A row's curvature is about a quarter of the loss, so the same penalty would leave fewer effective
+        # terms. Flips flatten the scores that least squares saw, and the true ones are larger.
+        scale = max(squares.losses.mean(), 0.05) / 4 * (1 - 2 * flip_rate) ** 1.5
+        best = at(max(squares.penalty * scale, 10 * _LEAST_PENALTY))
+        for stride in () if flip_rate else (1 / _STRIDE, _STRIDE):
+            first = best
+            while self.work < work_limit and _LEAST_PENALTY <= best.penalty * stride <= len(self.targets):
+                trial = at(best.penalty * stride)
+                if not trial.beats(best, 0.5 if stride < 1 else 0):
+                    break
+                best = trial
+            if best is not first:
+                break
+        self.done[candidate] = best
+        return best
+
+    def versions(self, candidate: Candidate) -> int:
+        """How many fits it takes to judge the candidate."""
+        return len(self._judges(candidate))
+
+    def _judges(self, candidate: Candidate) -> list[tuple[Frames, np.ndarray]]:
+        """Where a geometry is learned, and the rows at which that version of it may be judged."""
+        if not (candidate.geometry.uses_labels or candidate.boxes):
+            return [(self._whole, self._part >= 0)]
+        return [(frames, self._part == part) for part, frames in enumerate(self._without)]
 
 
-def _around(penalty: float) -> np.ndarray:
-    """Six of ``PENALTIES``, mostly below this one: the hinge needs less than least squares does."""
-    start = np.clip(np.abs(PENALTIES - penalty).argmin() - 4, 0, len(PENALTIES) - 6)
-    return PENALTIES[start : start + 6]
+def _descent(columns: np.ndarray) -> Descent:
+    return Descent(Terms(lambda: [(slice(None), columns)]), *columns.shape)

@@ -1,20 +1,19 @@
-"""Cheap out-of-sample predictions for ranking candidates, and the score that ranks them.
+"""Leave-one-out predictions of least squares, in closed form, and the score that ranks candidates.
 
-Both kinds work in the eigenvectors of one Gram matrix, where every penalty has a diagonal system:
-least squares has its leave-one-out predictions in closed form, and ADMM runs all folds and penalties of the
-hinge or L1 loss as the columns of two matrix products. Single precision is ample for a ranking.
+In the eigenvectors of one Gram matrix, every penalty has a diagonal system. Single precision is ample for a
+ranking.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.special import softmax
 
-PENALTIES = 10.0 ** np.arange(-3.0, 2.1, 0.5)
-_ADMM_STEPS = 40  # enough to rank; only the winner is solved exactly
-_RELAXATION = 1.7  # over-relaxed ADMM takes fewer steps
-_SHARPNESS = (0.5, 1.0, 2.0, 4.0, 8.0)
+_SHARPNESS = (0.5, 1.0, 2.0, 4.0, 10.0, 30.0)
+_SUREST_SHARE = 0.25  # of the rows: those whose mistakes are put down to flips
+_CAUTION = 0.9  # some of those mistakes are the model's own
+_MOST_FLIPS = 0.3  # nearer to a half, the loss is too flat to descend
+_FEWEST_FLIPS = 0.07  # overlapping classes alone can show nearly as many
 
 
 class Design(NamedTuple):
@@ -36,72 +35,59 @@ def orthogonal_design(terms: np.ndarray, weights: np.ndarray) -> Design:
     weights = weights.astype(np.float32)
     centred = terms.astype(np.float32)
     centred -= weights @ centred / weights.sum()
-    scaled = centred * np.sqrt(weights)[:, None]
-    squares, axes = eigh(scaled.T @ scaled, driver="evd", overwrite_a=True, check_finite=False)
+    scaled = centred if (weights == 1).all() else centred * np.sqrt(weights)[:, None]
+    axes = eigh(scaled.T @ scaled, driver="evd", overwrite_a=True, check_finite=False)[1]
     columns = np.ones((len(terms), terms.shape[1] + 1), np.float32)
-    columns[:, 1:] = centred @ axes
-    squares = np.append(weights.sum(), np.einsum("i,ij,ij->j", weights, columns[:, 1:], columns[:, 1:]))
-    return Design(columns, squares, weights, axes)
+    np.matmul(centred, axes, out=columns[:, 1:])
+    return Design(columns, weights @ columns**2, weights, axes)
 
 
-def ridge_coef(design: Design, targets: np.ndarray) -> np.ndarray:
-    """Penalised least squares for each of ``PENALTIES``, (terms, penalties, outputs)."""
+def ridge_coef(design: Design, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Penalised least squares, (terms, penalties, outputs)."""
     moments = design.columns.T @ (design.weights[:, None] * targets).astype(np.float32)
-    return design.inverse_diagonals(PENALTIES)[:, :, None] * moments[:, None, :]
+    return design.inverse_diagonals(penalties)[:, :, None] * moments[:, None, :]
 
 
-def leave_one_out(design: Design, targets: np.ndarray) -> np.ndarray:
+def leave_one_out(design: Design, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """What least squares without a row predicts there, (rows, penalties, outputs)."""
-    fitted = np.tensordot(design.columns, ridge_coef(design, targets), 1)
-    leverage = design.weights[:, None] * (design.columns**2 @ design.inverse_diagonals(PENALTIES))
+    fitted = np.tensordot(design.columns, ridge_coef(design, targets, penalties), 1)
+    leverage = design.weights[:, None] * (design.columns**2 @ design.inverse_diagonals(penalties))
     leverage = np.minimum(leverage, 1 - 1e-4)[:, :, None]
     return (fitted - leverage * targets[:, None, :].astype(np.float32)) / (1 - leverage)
 
 
-def cross_validate(
-    design: Design, targets: np.ndarray, fold_of: np.ndarray, loss: str, penalties: np.ndarray
-) -> np.ndarray:
-    """What the hinge or L1 fit without a row's fold predicts there, (rows, penalties, outputs)."""
-    rows, folds = len(targets), int(fold_of.max()) + 1
-    shape = (rows, folds, len(penalties), targets.shape[1])
-    stiffness = 2 * np.sqrt(penalties)  # ADMM's own parameter
-
-    def flat(array: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(array, array.shape[:1] + shape[1:]).astype(np.float32).reshape(len(array), -1)
-
-    # A left-out row has no loss: its dual variable is held at 0, so its label has no effect.
-    bound = flat((fold_of[:, None] != np.arange(folds))[:, :, None, None] / stiffness[:, None])
-    signs = flat(targets[:, None, None, :])
-    high, low = (bound, -bound) if loss == "l1" else (bound * (signs > 0), -bound * (signs < 0))
-    inverse = flat(design.inverse_diagonals(penalties / stiffness)[:, None, :, None])
-    weighted = design.columns * design.weights[:, None]
-    state = np.zeros_like(signs)
-    for _ in range(_ADMM_STEPS):
-        dual = np.minimum(np.maximum(signs - state, low), high)
-        state += dual
-        fitted = design.columns @ (inverse * (weighted.T @ (state + dual)))
-        state += _RELAXATION * (fitted - state) - dual
-    return fitted.reshape(shape)[np.arange(rows), fold_of]
-
-
 def row_losses(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row's weighted mistake, plus its squared error after the best rescaling into probabilities.
+    """Each row's weighted squared error, after the best rescaling of predictions into probabilities.
 
-    The second ranks as the error rate does, with far less noise. Two numbers are fitted for each column of
-    ``predictions`` (rows, columns, outputs): a sharpness, and a ceiling that allows for flipped labels.
-    A mean of 1 is no better than a coin. The result is (rows, columns).
+    It ranks as the error rate does, with far less noise, and it sees the order of the scores within a class.
+    Two numbers are fitted for each column of ``predictions`` (rows, columns, outputs): a sharpness, and a
+    ceiling that allows for flipped labels. A mean of 1 is no better than a coin.
+    The result is (rows, columns).
     """
-    outputs = targets.shape[1]
+    outputs, weights = targets.shape[1], weights.astype(np.float32)
     truth = targets if outputs == 1 else (targets + 1) / 2 - 1 / outputs
-    truth = (truth / np.linalg.norm(truth[0])).astype(np.float32)
-    best = np.repeat(weights[:, None], predictions.shape[1], axis=1)
+    truth = (truth / np.linalg.norm(truth[0])).astype(np.float32).T[:, None, :]
+    scores = np.ascontiguousarray(predictions.T, np.float32)  # sums over a short last axis are slow
+    scores = scores if outputs == 1 else scores - scores.max(axis=0)
+    best = np.repeat(weights[None], scores.shape[1], axis=0)
     for sharpness in _SHARPNESS:
-        sharp = sharpness * predictions
-        belief = np.tanh(sharp) if outputs == 1 else softmax(2 * sharp, axis=2) - 1 / outputs
-        agreement, size = np.einsum("ico,io->ic", belief, truth), np.einsum("ico,ico->ic", belief, belief)
-        ceiling = np.maximum(weights @ agreement, 0) / np.maximum(weights @ size, 1e-30)
-        losses = weights[:, None] * (1 - 2 * ceiling * agreement + ceiling**2 * size)
-        best = np.where(losses.sum(axis=0) < best.sum(axis=0), losses, best)
-    if outputs == 1:
-        return best + weights[:, None] * ((predictions[:, :, 0] > 0) != (targets > 0))
-    return best + weights[:, None] * (predictions.argmax(axis=2) != targets.argmax(axis=1)[:, None])
+        if outputs == 1:
+            belief = np.tanh(sharpness * scores)
+        else:
+            odds = np.exp(np.maximum(2 * sharpness * scores, -30))
+            belief = odds / odds.sum(axis=0) - 1 / outputs
+        agreement, size = (belief * truth).sum(axis=0), (belief * belief).sum(axis=0)
+        ceiling = (np.maximum(agreement @ weights, 0) / np.maximum(size @ weights, 1e-12))[:, None]
+        losses = weights * (1 - 2 * ceiling * agreement + ceiling**2 * size)
+        best = np.where((losses.sum(axis=1) < best.sum(axis=1))[:, None], losses, best)
+    return best.T
+
+
+def flip_rate(scores: np.ndarray, targets: np.ndarray) -> float:
+    """The share of flipped labels, judged by the mistakes on the rows with the clearest scores."""
+    if targets.shape[1] == 1:
+        scores, targets = np.hstack([-scores, scores]), np.hstack([-targets, targets])
+    surest = np.argsort(-scores.max(axis=1))[: int(_SUREST_SHARE * len(scores)) + 1]
+    wrong = np.sum(targets[surest, scores[surest].argmax(axis=1)] < 0)
+    rate = min(_CAUTION * (wrong - 1) / len(surest), _MOST_FLIPS)
+    return round(float(rate), 3) if rate >= _FEWEST_FLIPS else 0.0

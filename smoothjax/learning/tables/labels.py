@@ -11,7 +11,7 @@ from .table import Table
 
 def read_labels(table: Table, name: str, *, as_text: bool) -> np.ndarray:
     """Numbers if the column holds numbers, else text. ``as_text`` takes each label exactly as written."""
-    cells = table.column(name)
+    cells = table.texts(name)
     if "" in cells:
         raise table.fault(name, cells.index(""), "the label is empty")
     if as_text:

@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from .spelling import BOOLEANS
 from .table import Table
 
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -15,6 +14,10 @@ _UNGROUPED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Groups of three digits, or the Indian 12,34,567.
 _GROUPED = re.compile(rf"[-+]?[1-9](\d{{0,2}}([,{_SPACERS}]\d{{3}})+|\d?(,\d\d)+,\d{{3}})(\.\d*)?")
 _AMBIGUOUS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_UNIT = re.compile(
+    r"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?)\s?(?P<number>[^a-z]*?\d)\s?(?P<after>[%$€£¥₹]|[a-z°µ][a-z/]{0,7})?",
+    re.I,
+)
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _DROP_SEPARATORS = str.maketrans("", "", "," + _SPACERS)
 
@@ -56,38 +59,35 @@ def is_ambiguous(table: Table, cell: str) -> bool:
     return bool(_AMBIGUOUS.fullmatch(cell)) and ("," in cell or table.may_group_with_points)
 
 
-def proved_notation(table: Table, names: Sequence[str]) -> Notation:
-    """The notation of these columns: 0.25 or 0,25 proves the mark, and 1,250.5 or 1.250.000 proves both."""
-    names = [name for name in names if name not in table.stored_as_numbers]
-    proofs = {cell for name in names for cell in table.column(name) if not _AMBIGUOUS.fullmatch(cell)}
+def split_unit(cell: str) -> tuple[str, str]:
+    """The number and the unit of a cell such as $12, 3.5% or 70 kg; else the cell, and no unit."""
+    match = _WITH_UNIT.fullmatch(cell)
+    if not match or not is_number(match["number"]):
+        return cell, ""
+    return match["sign"] + match["number"], match["before"] + (match["after"] or "")
+
+
+def proved_notation(table: Table, units: Mapping[str, str]) -> Notation:
+    """The notation of the columns that have these units, if the user named none.
+
+    0.25 or 0,25 proves the mark, and 1,250.5 or 1.250.000 proves both.
+    """
+    if table.decimal:
+        return Notation(table.decimal, True)
+    numbers = {
+        name: [split_unit(cell)[0] for cell in table.texts(name)] if unit else table.texts(name)
+        for name, unit in units.items()
+        if name not in table.stored_as_numbers and not isinstance(table.column(name), np.ndarray)
+    }
+    proofs = {cell for cells in numbers.values() for cell in cells if not _AMBIGUOUS.fullmatch(cell)}
     for mark, other in (".,", ",."):
         if any(other in cell and Notation(mark, True).reads(cell) for cell in proofs):
             return Notation(mark, True)
         if any(mark in cell and Notation(mark).reads(cell) for cell in proofs):
             return Notation(mark)
-    for name in names:
-        for index, cell in enumerate(table.column(name)):
+    remedy = "name the decimal mark with --decimal" if table.is_file else "convert the column to numbers"
+    for name, cells in numbers.items():
+        for index, cell in enumerate(cells):
             if is_ambiguous(table, cell):
-                raise table.fault(name, index, f"{cell!r} is ambiguous; name the decimal mark with --decimal")
+                raise table.fault(name, index, f"{cell!r} is ambiguous; {remedy}")
     return Notation()
-
-
-def read_numbers(table: Table, name: str, notation: Notation) -> np.ndarray:
-    """A column of finite numbers, in which true is 1 and false is 0."""
-    cells = table.column(name)
-    notation = Notation() if name in table.stored_as_numbers else notation
-    values = np.array([BOOLEANS[c.lower()] if c.lower() in BOOLEANS else notation.value(c) for c in cells])
-    bad = np.flatnonzero(~np.isfinite(values))
-    if not len(bad):
-        return values
-    cell = cells[bad[0]]
-    cause = f"{cell!r} is not a finite number" if cell else "the cell is empty"
-    if is_number(cell) and not notation.reads(cell):
-        cause += " with a decimal comma" if notation.mark == "," else " with a decimal point"
-        if _AMBIGUOUS.fullmatch(cell):
-            cause += f"; if its mark separates thousands, pass --decimal {notation.mark!r}"
-    elif len(bad) == len(cells):
-        cause += f"; the column holds no numbers (learn takes --categorical {name!r} or --ignore {name!r})"
-    elif len(bad) > 1:
-        cause += f" ({len(bad):,} such cells in this column)"
-    raise table.fault(name, bad[0], cause)

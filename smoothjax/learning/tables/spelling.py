@@ -11,6 +11,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}  # in lower case
+NO_NUMBER = MISSING | {"none", "<na>", "nat", "-", "--", ".", "\\n"}  # among text, these are values
 BOOLEANS = {"false": 0.0, "true": 1.0}
 _NAMES_SHOWN = 12
 _INVISIBLE = re.compile("[\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")

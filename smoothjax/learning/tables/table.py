@@ -1,12 +1,16 @@
-"""Named columns of text, and the way from a wanted name to its column."""
+"""Named columns of text or numbers, and the way from a wanted name to its column."""
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from .spelling import folded, grouped, listed
+
+Cells = Sequence[str] | np.ndarray  # text, or floats with NaN for a gap
 
 
 @dataclass(frozen=True)
@@ -15,19 +19,29 @@ class Table:
 
     source: str
     names: list[str]
-    columns: list[Sequence[str]]
+    columns: Sequence[Cells]
     row_numbers: Sequence[int]
     # Where decimal commas are the custom, 1.250 may be a whole number.
     may_group_with_points: bool = False
     stored_as_numbers: frozenset[str] = frozenset()  # the notation of text does not apply to these
     unnamed: Sequence[str] = ()  # the names made up for columns that have content but no header
+    stored_as_categories: Collection[str] = ()
+    decimal: str | None = None  # the mark that the user named
+    is_file: bool = True  # or else it was passed in Python
 
-    def column(self, name: str) -> Sequence[str]:
+    def column(self, name: str) -> Cells:
         """The cells under a name that ``find`` gave."""
         first, *others = self._places[name]
         if others:
             raise ValueError(f"{self.source} has more than one column named {name!r}; rename one")
         return self.columns[first]
+
+    def texts(self, name: str) -> Sequence[str]:
+        """The same cells as text, which is empty at a gap."""
+        cells = self.column(name)
+        if isinstance(cells, np.ndarray):
+            return ["" if cell != cell else repr(cell).removesuffix(".0") for cell in cells.tolist()]
+        return cells
 
     def find(self, wanted: Sequence[str]) -> list[str]:
         """The table's own name for each wanted one.
@@ -55,6 +69,10 @@ class Table:
     def fault(self, name: str, index: int, cause: str) -> ValueError:
         """An error that points at one cell."""
         return ValueError(f"{self.source}, row {self.row_numbers[index]}, column {name!r}: {cause}")
+
+    def option(self, option: str, name: str) -> str:
+        """How this table's user gives a column to an option."""
+        return f"--{option} {name!r}" if self.is_file else f"{option}=[{name!r}]"
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:

@@ -26,7 +26,7 @@ from wedge import print_table
 import smoothjax as sj
 
 RUNS = 3
-COQ_SECONDS = 5  # for one hint
+COQ_SECONDS = 1  # for one hint
 COQ_HEAD = """Require Import Reals Interval.Tactic. Open Scope R_scope.
 Goal forall x, 0 <= x <= 1 -> 0 <= exp x - x. intros. interval with (i_bisect x, i_taylor x). Qed.
 """
@@ -57,7 +57,7 @@ def coq_goals(row: Row) -> list[str]:
     premises = "".join(
         f"{Fraction(low)} <= {x} <= {Fraction(high)} -> " for x, (low, high) in row.box.items()
     )
-    bound, found, rest = row.coq.partition(" - Rabs ")
+    bound, found, rest = row.coq.rpartition(" - Rabs ")
     claims = [f"0 <= {row.coq}", *([f"Rabs {rest} <= {bound}"] if found and "x" not in bound else [])]
     return [f"Goal forall {' '.join(row.box)}, {premises}{claim}." for claim in claims]
 

@@ -1,5 +1,6 @@
 """How close a measured quantity comes to its bound, over a sweep of parameters."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
@@ -36,7 +37,10 @@ def plot_tightness(sweep: Sequence[Any], axis: str | None = None, ax: Axes | Non
         ax.plot(places, heights, "o", color=COLOURS[0], ms=4)
         ax.set(xlim=(-0.5, len(sweep) - 0.5), xlabel="point of the sweep")
         if len(sweep) <= _MOST_NAMED:
-            names = [textwrap.fill(label, 22) for label in _labels(parameters)]
+            names = [
+                textwrap.shorten(re.sub(r"\w+=", "", label), 30, placeholder="...")
+                for label in _labels(parameters)
+            ]
             ax.set_xticks(places, names, fontsize="x-small", rotation=35, ha="right", rotation_mode="anchor")
 
     ax.vlines(places, low, high, colors=colours, lw=4, alpha=0.35, label="_intervals")
@@ -65,6 +69,8 @@ def _vertical(ax: Axes, sweep: Sequence[Any]) -> tuple[np.ndarray, float, tuple[
             return excess, 0.0, (finite.min() - margin, finite.max() + margin)
         ratios = np.maximum(measured, 0) / np.maximum(bound, 0)
         ratios[0] = 10 ** np.array([sample.log10_ratio for sample in sweep])  # the sides may overflow
+    is_beyond_floats = (bound[0] < np.finfo(float).tiny) | np.isinf(bound[0]) | np.isinf(measured[0])
+    ratios[1:, is_beyond_floats] = np.nan  # so are the ends of its interval
     ends = np.clip(np.append(ratios[ratios > 0], 1.0), *_SHOWN_RATIOS)
     margin = max(ends.max() / ends.min(), 1.5) ** 0.06
     limits = ends.min() / margin, ends.max() * margin

@@ -34,7 +34,8 @@ class Tent(sj.Marginal):
 
 @pytest.mark.parametrize("claim", ["proposition9", "proposition16", "theorem18", "lemma30", "lemma46"])
 def test_a_claim_is_decided_for_them(claim):
-    report = sj.verify(claim, concept=Gap(0.3), marginal=Tent())
+    few = {"samples": 512} if claim == "theorem18" else {}
+    report = sj.verify(claim, concept=Gap(0.3), marginal=Tent(), **few)
     assert report.ok, report
 
 

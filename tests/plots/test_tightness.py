@@ -24,7 +24,7 @@ def test_lines_follow_the_free_parameters_and_failures_are_marked():
 def test_ratios_beyond_floats_are_drawn_at_the_edge():
     ax, lines = draw([{"case": name} for name in "abc"], [arb("1e-500"), arb("1e442"), arb(0.5)])
     assert (ax.get_ylabel(), ax.get_yscale()) == ("measured / bound", "log")
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["case=a", "case=b", "case=c"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["a", "b", "c"]
     (_, low), (_, high) = lines["off scale"]
     assert ax.get_ylim()[0] < low < 1e-8 and 1e8 < high < ax.get_ylim()[1] and lines["fails"] == [[1, high]]
 
@@ -32,6 +32,12 @@ def test_ratios_beyond_floats_are_drawn_at_the_edge():
 def test_each_point_has_its_interval():
     ax, _ = draw([{"n": 1}, {"n": 2}], [Estimate(0.5, 0.4, 0.7), Estimate(0.9, 0.8, 1.1)], axis="n")
     np.testing.assert_allclose(ax.collections[0].get_segments(), [[[1, 0.4], [1, 0.7]], [[2, 0.8], [2, 1.1]]])
+
+
+def test_sides_that_underflow_get_no_interval_across_the_bound():
+    point = Point({"n": 1}, arb("1e-500"), arb("1e-499"))
+    ax = judge("claim", Finding("user", "", "", [point], "", axis="n")).plot(Figure().subplots())
+    assert ax.get_ylim()[1] < 2 and not any(len(bar) for bar in ax.collections[0].get_segments())
 
 
 def test_a_negative_side_is_drawn_as_a_difference():

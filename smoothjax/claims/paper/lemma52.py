@@ -85,7 +85,7 @@ def findings(
     yield Finding(
         "printed",
         "coefficients",
-        "Every coefficient is at most k^O(...), which at k = 1 is 1",
+        "Every coefficient is at most k^(O(degree)), which is 1 at k = 1",
         sizes,
         tested,
         **facts,

@@ -8,113 +8,114 @@ from claim_checks import checks
 import smoothjax as sj
 from smoothjax.claims.registry import CLAIMS
 
-LEARNING = {("printed", "held-out error"): 0.5, ("printed", "regression chain"): 0.85}
-TOO_TIGHT = {
-    "proposition9": {
-        ("printed", "error"): 0.02,
-        ("printed", "degree"): 0.98,
-        ("corrected", "error"): 0.3,
-        ("corrected", "degree"): 0.96,
-        ("printed", "coefficients"): 3e-4,
-        ("printed", "least degree"): 0.35,
-        ("corrected", "coefficients"): 0.45,
-    },
-    "lemma13": {("printed", "Eq. (3)"): 1, ("printed", "any polynomial"): 1, ("corrected", "Eq. (3)"): 0.006},
-    "equation4": {("printed", "inequality"): 0.89, ("printed", "alpha"): 1, ("corrected", "alpha"): 0.999999},
-    "lemma14": {("printed", "error"): 1, ("corrected", "error"): 0.007},
-    "proposition16": {
-        ("printed", "polynomial"): 0.35,
-        ("printed", "error"): 0.2,
-        ("printed", "degree"): 0.03,
-    },
-    "lemma52": {
-        ("printed", "degree"): 0.52,
-        ("corrected", "degree"): 0.84,
-        ("printed", "any polynomial"): 1,
-        ("corrected", "moment"): 0.4,
-        ("printed", "coefficients"): 0.99,
-    },
-    "lemma60": {
-        ("printed", "degree"): 0.52,
-        ("corrected", "degree"): 0.84,
-        ("printed", "coefficients"): 0.999999,
-    },
-    "lemma21": {("printed", "functions of halfspaces"): 0.999999},
-    "theorem29": {("printed", "sigma"): 1, ("corrected", "sigma"): 9e-4},
-    "lemma32": {("printed", "sensitivity"): 0.14},
-    "theorem33": {
-        ("printed", "sigma in Lemma 32"): 1,
-        ("printed", "sensitivity"): 1,
-        ("corrected", "sigma in Lemma 32"): 0.74,
-    },
-    "lemma34": {("printed", "smoothed marginal"): 0.7},
-    "lemma35": {("printed", "tail"): 0.29},
-    "theorem36": {("printed", "sigma"): 1, ("corrected", "sigma"): 0.79},
-    "lemma39": {("printed", "partial sums"): 0.999999},
-    "lemma40": {("printed", "second moment"): 0.999999},
-    "lemma41": {("printed", "coefficients"): 1, ("corrected", "coefficients"): 0.49},
-    "lemma42": {("printed", "coefficients"): 0.49},
-    "lemma44": {("printed", "failure probability"): 0.25},
-    "lemma47": {("printed", "rows"): 0.56},
-    **{
-        name: {("printed", "mean square"): 1, ("corrected", "mean square"): 0.11}
-        for name in ("lemma48", "lemma49")
-    },
-    "lemma50": {("printed", "coefficients"): 0.12},
-    "lemma51": {
-        ("printed", "any polynomial"): 1,
-        ("corrected", "degree"): 0.03,
-        ("corrected", "coefficients"): 0.07,
-    },
-    **{name: {("printed", "moment"): 1, ("corrected", "moment"): 0.029} for name in ("lemma54", "lemma59")},
-    "lemma55": {("printed", "tail"): 0.49},
-    "lemma57": {("printed", "tail"): 0.5},
-    "lemma58": {("printed", "tail"): 0.999999},
-    "lemma53": {
-        ("printed", "exponential Q"): 0.91,
-        ("corrected", "exponential Q"): 0.999999,
-        ("corrected", "Gaussian Q diverges"): 0.97,
-        ("corrected", "Gaussian Q converges"): 0.999999,
-        ("printed", "fourth moment"): 0.48,
-        ("corrected", "fourth moment"): 0.999999,
-    },
-    "lemma20": {
-        ("printed", "halfspaces"): 0.999999,
-        ("printed", "intersections"): 0.24,
-        ("printed", "convex sets"): 0.19,
-        ("printed", "polynomial thresholds"): 0.999999,
-        ("corrected", "translates"): 0.999999,
-    },
-    "lemma25": {("printed", "each concept"): 0.95},
-    "lemma26": {
-        ("printed", "constant 1 (Section 4)"): 1,
-        ("printed", "open constant (Section 1.1.2)"): 0.3,
-        ("corrected", "chi-square quantile"): 0.999999,
-        ("printed", "tail bound"): 0.002,
-        ("printed", "equivalent sigma"): 1,
-    },
-    "lemma27": {
-        ("printed", "read as ln(k/eps), constant 1"): 1,
-        ("printed", "read as (ln k)/eps"): 0.4,
-        ("printed", "open constant (Section 1.1.2)"): 0.07,
-        ("corrected", "normal quantile"): 0.999999,
-        ("printed", "tail bound"): 0.17,
-    },
-    "lemma30": {("printed", "each concept"): 0.95, ("printed", "smoothed marginal"): 0.7},
-    "lemma46": {
-        ("printed", "halfspaces"): 0.249,
-        ("printed", "other concepts"): 0.17,
-        ("corrected", "halfspaces"): 0.999999,
-        ("corrected", "other concepts"): 0.4,
-    },
-    "projection": {("printed", "sigma = 1"): 0.5, ("corrected", "any sigma"): 0.45},
-    "theorem68": {
-        ("printed", "parity is in the class"): 0.999999,
-        ("printed", "low degree cannot fit it"): 0.999999,
-        ("corrected", "parity survives smoothing"): 0.3,
-    },
-    **dict.fromkeys(["theorem17", "theorem18", "corollary6", "corollary7", "corollary8"], LEARNING),
-}
+# Claim, form, factor and part. A factor of 1 marks a form that fails as it stands.
+TABLE = """\
+proposition9  printed   0.02     error
+proposition9  printed   0.98     degree
+proposition9  corrected 0.3      error
+proposition9  corrected 0.96     degree
+proposition9  printed   0.0003   coefficients
+proposition9  printed   0.35     least degree
+proposition9  corrected 0.45     coefficients
+lemma13       printed   1        Eq. (3)
+lemma13       printed   1        any polynomial
+lemma13       corrected 0.006    Eq. (3)
+equation4     printed   0.89     inequality
+equation4     printed   1        alpha
+equation4     corrected 0.999999 alpha
+lemma14       printed   1        error
+lemma14       corrected 0.007    error
+proposition16 printed   0.35     polynomial
+proposition16 printed   0.2      error
+proposition16 printed   0.03     degree
+lemma52       printed   0.52     degree
+lemma52       corrected 0.84     degree
+lemma52       printed   1        any polynomial
+lemma52       corrected 0.4      moment
+lemma52       printed   0.99     coefficients
+lemma60       printed   0.52     degree
+lemma60       corrected 0.84     degree
+lemma60       printed   0.999999 coefficients
+lemma21       printed   0.999999 functions of halfspaces
+theorem29     printed   1        sigma
+theorem29     corrected 0.0009   sigma
+lemma32       printed   0.14     sensitivity
+theorem33     printed   1        sigma in Lemma 32
+theorem33     printed   1        sensitivity
+theorem33     corrected 0.74     sigma in Lemma 32
+lemma34       printed   0.7      smoothed marginal
+lemma35       printed   0.29     tail
+theorem36     printed   1        sigma
+theorem36     corrected 0.79     sigma
+lemma39       printed   0.999999 partial sums
+lemma40       printed   0.999999 second moment
+lemma41       printed   1        coefficients
+lemma41       corrected 0.49     coefficients
+lemma42       printed   0.49     coefficients
+lemma44       printed   0.25     failure probability
+lemma47       printed   0.56     rows
+lemma48       printed   1        mean square
+lemma48       corrected 0.11     mean square
+lemma49       printed   1        mean square
+lemma49       corrected 0.11     mean square
+lemma50       printed   0.12     coefficients
+lemma51       printed   1        any polynomial
+lemma51       corrected 0.03     degree
+lemma51       corrected 0.07     coefficients
+lemma54       printed   1        moment
+lemma54       corrected 0.029    moment
+lemma59       printed   1        moment
+lemma59       corrected 0.029    moment
+lemma55       printed   0.49     tail
+lemma57       printed   0.5      tail
+lemma58       printed   0.999999 tail
+lemma53       printed   0.91     exponential Q
+lemma53       corrected 0.999999 exponential Q
+lemma53       corrected 0.97     Gaussian Q diverges
+lemma53       corrected 0.999999 Gaussian Q converges
+lemma53       printed   0.48     fourth moment
+lemma53       corrected 0.999999 fourth moment
+lemma20       printed   0.999999 halfspaces
+lemma20       printed   0.24     intersections
+lemma20       printed   0.19     convex sets
+lemma20       printed   0.999999 polynomial thresholds
+lemma20       corrected 0.999999 translates
+lemma25       printed   0.95     each concept
+lemma26       printed   1        constant 1 (Section 4)
+lemma26       printed   0.3      open constant (Section 1.1.2)
+lemma26       corrected 0.999999 chi-square quantile
+lemma26       printed   0.002    tail bound
+lemma26       printed   1        equivalent sigma
+lemma27       printed   1        read as ln(k/eps), constant 1
+lemma27       printed   0.4      read as (ln k)/eps
+lemma27       printed   0.07     open constant (Section 1.1.2)
+lemma27       corrected 0.999999 normal quantile
+lemma27       printed   0.17     tail bound
+lemma30       printed   0.95     each concept
+lemma30       printed   0.7      smoothed marginal
+lemma46       printed   0.249    halfspaces
+lemma46       printed   0.17     other concepts
+lemma46       corrected 0.999999 halfspaces
+lemma46       corrected 0.4      other concepts
+projection    printed   0.5      sigma = 1
+projection    corrected 0.45     any sigma
+theorem68     printed   0.999999 parity is in the class
+theorem68     printed   0.999999 low degree cannot fit it
+theorem68     corrected 0.3      parity survives smoothing
+theorem17     printed   0.5      held-out error
+theorem17     printed   0.85     regression chain
+theorem18     printed   0.5      held-out error
+theorem18     printed   0.85     regression chain
+corollary6    printed   0.5      held-out error
+corollary6    printed   0.85     regression chain
+corollary7    printed   0.5      held-out error
+corollary7    printed   0.85     regression chain
+corollary8    printed   0.5      held-out error
+corollary8    printed   0.85     regression chain
+"""
+TOO_TIGHT = {}
+for claim, form, factor, part in (row.split(maxsplit=3) for row in TABLE.splitlines()):
+    TOO_TIGHT.setdefault(claim, {})[form, part] = float(factor)
 
 
 def test_no_claim_is_left_out():

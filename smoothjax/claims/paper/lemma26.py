@@ -2,7 +2,6 @@
 
 from flint import arb
 
-from ...smoothing import sigma_for_margin
 from ..engine import Counts, Findings, Floats, beside, single, sweep
 from ..support.margins import MarginOwn, ball_centre
 
@@ -31,12 +30,10 @@ def findings(
     )
     note = "Page 5 leaves the constant open."
     yield worst.choice("printed", "open constant (Section 1.1.2)", *printed, constant=1.5, note=note)
-    yield worst.choice(
-        "corrected",
+    yield worst.largest_sigma(
         "chi-square quantile",
         "gamma / sqrt(the upper eps-quantile of chi^2_k)",
-        lambda k, eps: 1 / float(sigma_for_margin(1.0, float(eps), dim=k)),
-        equal=lambda k: "sigma is defined by the flip at the centre of a ball",
+        "sigma is defined by the flip at the centre of a ball",
     )
     yield worst.choice(
         "printed",

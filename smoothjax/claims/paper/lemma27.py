@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from flint import arb
 
-from ...smoothing import sigma_for_margin
 from ..engine import Counts, Findings, Floats, beside, sweep
 from ..support.cases import count_facets
 from ..support.margins import MarginOwn, WorstPoint
@@ -55,13 +54,8 @@ def findings(
             constant=2.5,
             note="C = 2.5 is enough for every eps <= 1/2, since then 2 ln(k/eps) <= (4/ln 2) ln k ln(1/eps).",
         )
-    yield worst.choice(
-        "corrected",
-        "normal quantile",
-        "gamma / Phi^-1(1 - eps/k)",
-        lambda k, eps: 1 / float(sigma_for_margin(1.0, float(eps), facets=k)),
-        equal=lambda k: "the union bound loses at most eps^2/2, and nothing for one or two facets",
-    )
+    equal = "the union bound loses at most eps^2/2, and nothing for one or two facets"
+    yield worst.largest_sigma("normal quantile", "gamma / Phi^-1(1 - eps/k)", equal)
     yield worst.choice(
         "printed",
         "tail bound",

@@ -18,12 +18,6 @@ def findings(
     x: Floats = sweep(-8, -3, -1, 0, 1, 3, 8, within="[-1000, 1000]"),
     degree: Counts = sweep(1, 4, 9, 20, within="[0, 100]", whole=True),
 ) -> Findings:
-    yield Finding(
-        "printed",
-        "partial sums",
-        "|1 + x + ... + x^m / m!| <= e^|x|",
-        [_point(*at) for at in product(degree, x)],
-        tested="Both sides, with m the degree.",
-        untested="Other m and x.",
-        axis="x",
-    )
+    points = [_point(*at) for at in product(degree, x)]
+    statement, tested = "|1 + x + ... + x^m / m!| <= e^|x|", "Both sides, with m the degree."
+    yield Finding("printed", "partial sums", statement, points, tested, "Other m and x.", axis="x")

@@ -7,9 +7,8 @@ from flint import arb
 
 from ..engine import Finding, Findings, Floats, Point, Settings, sweep
 from ..support.least_squares import ABOUT, OFFSETS, least_coefficients
-from ..support.tails import TAIL
+from ..support.tails import TAIL, only_constants
 
-CONSTANT = 100
 NARROW_SCALE, SMALL_EPS = 3e-4, 1e-12  # here the base of the printed degree is 0.83
 LEFT = "E_u E_z (p_z(u) - T_rho f_u(z))^2 <= eps"
 BASE = "B = max(1, lambda/rho) k log(1/eps)"
@@ -18,17 +17,9 @@ BASE = "B = max(1, lambda/rho) k log(1/eps)"
 def _narrow_marginal() -> Finding:
     """u = +-lambda/2 meets Definition 15, and there the smoothed halfspace is +-erf(lambda / sqrt(8))."""
     least_error = (arb(NARROW_SCALE) / arb(8).sqrt()).erf() ** 2
-    return Finding(
-        "printed",
-        "any polynomial",
-        f"{LEFT} at a degree of at most (C lambda k log(1/eps) / rho)^(64 (1 + 1/alpha)^3); checked at "
-        f"C = {CONSTANT}",
-        [Point({"scale": NARROW_SCALE, "eps": SMALL_EPS, "degree": 0}, least_error, arb(SMALL_EPS))],
-        tested="The error of the best constant, for a halfspace, rho = 1 and u = +-lambda/2.",
-        expected="fails",
-        note="This is Lemma 14's gap: at lambda/rho just below 1/(C log(1/eps)) only constants are left. "
-        "The theorems are unaffected, since a marginal keeps its tail bound if lambda is raised.",
-    )
+    statement = f"{LEFT} at a degree of at most (C lambda k log(1/eps) / rho)^(64 (1 + 1/alpha)^3)"
+    tested = "a halfspace, rho = 1 and u = +-lambda/2"
+    return only_constants(statement, NARROW_SCALE, SMALL_EPS, least_error, tested)
 
 
 def findings(

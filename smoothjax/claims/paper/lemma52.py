@@ -9,9 +9,9 @@ from itertools import product
 from flint import arb
 
 from ..engine import Counts, Finding, Findings, Floats, Idle, Point, Settings, sweep
+from ..support.tails import only_constants
 from . import lemma60
 
-CONSTANT = 100
 NARROW_SCALE, SMALL_EPS = 1.5e-3, 1e-20  # here the printed degree is 0.58, for b = 2 and alpha = 1
 EPSILONS = (0.1, 0.01)
 LEAST_EPS, MOST_LENGTH = 1e-9, 2**14  # beyond these the search takes seconds
@@ -36,16 +36,9 @@ def proof_polynomial(order: int, alpha: float, eps: float) -> tuple[int, int] | 
 
 def _narrow_marginal() -> Finding:
     least_error = ((-((arb(NARROW_SCALE) / 2) ** 2)).expm1() / 2) ** 2
-    return Finding(
-        "printed",
-        "any polynomial",
-        f"{LEFT} at a degree of at most C (b^2 lambda k log(1/eps))^(2 + 2/alpha); checked at C = {CONSTANT}",
-        [Point({"scale": NARROW_SCALE, "eps": SMALL_EPS, "degree": 0}, least_error, arb(SMALL_EPS))],
-        tested="The error of the best constant, for b = 2, alpha = 1 and x equally likely 0 and lambda/2.",
-        expected="fails",
-        note="This is Lemma 14's gap: for lambda small beside 1/log(1/eps) only constants are left. "
-        "The theorems are unaffected, since a marginal keeps its tail bound if lambda is raised.",
-    )
+    statement = f"{LEFT} at a degree of at most C (b^2 lambda k log(1/eps))^(2 + 2/alpha)"
+    tested = "b = 2, alpha = 1 and x equally likely 0 and lambda/2"
+    return only_constants(statement, NARROW_SCALE, SMALL_EPS, least_error, tested)
 
 
 def findings(

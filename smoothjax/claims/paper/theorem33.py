@@ -33,32 +33,26 @@ def findings(
         grid = product(halfspaces, eps)
         return [Point.certified({"halfspaces": k, "eps": e}, partial(sides, k, arb(e))) for k, e in grid]
 
-    yield Finding(
+    finding = partial(Finding, axis="eps")
+    yield finding(
         "printed",
         "sigma in Lemma 32",
         f"{BOUND} for {PRINTED}",
         points(_printed_sigma, True),
         tested="The bound itself, which does not depend on M.",
-        axis="eps",
         expected="fails",
         note="The logarithm multiplies where it should divide. The theorem is unaffected.",
     )
-    yield Finding(
-        "printed",
-        "sensitivity",
-        f"P[f(x + sigma z) != f(x)] <= eps/2 for {PRINTED}",
-        points(_printed_sigma, False),
-        tested=ABOUT,
-        axis="eps",
-        expected="fails",
-        note="Lemma 32 is so loose that this conclusion holds down to eps = 8 exp(-16 pi), about 1.2e-21.",
-    )
-    yield Finding(
+    conclusion = f"P[f(x + sigma z) != f(x)] <= eps/2 for {PRINTED}"
+    note = "Lemma 32 is so loose that this conclusion holds down to eps = 8 exp(-16 pi), about 1.2e-21."
+    flips = points(_printed_sigma, False)
+    yield finding("printed", "sensitivity", conclusion, flips, ABOUT, expected="fails", note=note)
+    bounds = points(_corrected_sigma, True)
+    yield finding(
         "corrected",
         "sigma in Lemma 32",
         f"{BOUND} for {CORRECTED}",
-        points(_corrected_sigma, True),
+        bounds,
         tested="The bound itself, which comes to 3 eps/8.",
         untested="The learner that the proof then calls, which corollary8 runs.",
-        axis="eps",
     )

@@ -4,6 +4,7 @@ At any z the smoothed concept is E sign(v + s - offset) in v = u / rho, so an of
 """
 
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...approximation.best.result import BestPolynomial, best_polynomial
 from ...concepts import Halfspace
 from ...core.roots import least_integer
 from ...measures import SubExponential
+from ...polynomials import Polynomial
 from ...smoothing import gaussian_smooth
 from ..engine import applies
 
@@ -33,4 +35,5 @@ def least_coefficients(offset: float, alpha: float, scale: float, mean_square: f
         applies(degree <= MOST_DEGREE, f"this takes a degree above {MOST_DEGREE}: raise eps, or lower scale")
         return best(degree).estimate.high ** 2 <= mean_square
 
-    return np.asarray(best(least_integer(is_enough)).polynomial.monomial_coefficients())
+    polynomial = cast(Polynomial, best(least_integer(is_enough)).polynomial)  # on the line it is never radial
+    return np.asarray(polynomial.monomial_coefficients())

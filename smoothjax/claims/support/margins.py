@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from ...concepts import Concept
 from ...core import Estimate
 from ...measures import Marginal
-from ...smoothing import boundary_distance, gaussian_smooth, smoothed_error
+from ...smoothing import boundary_distance, gaussian_smooth, sigma_for_margin, smoothed_error
 from ..engine import CONCEPT, MARGINAL, Finding, Form, Idle, Point, applies, random_seed, single
 from .cases import Case, Own, noisy_labels
 
@@ -105,6 +105,14 @@ class WorstPoint:
             constant=max(needed) if constant else None,
             **facts,
         )
+
+    def largest_sigma(self, part: str, formula: str, equal: str) -> Finding:
+        """The check of ``sigma_for_margin``, at which the flip is eps for the reason ``equal``."""
+
+        def ratio(k: int, eps: arb) -> float:
+            return 1 / float(sigma_for_margin(1.0, float(eps), **{self.name: k}))
+
+        return self.choice("corrected", part, formula, ratio, equal=lambda k: equal)
 
 
 def _leaves_ball(k: int, ratio: arb) -> arb:

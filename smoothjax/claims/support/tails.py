@@ -8,6 +8,7 @@ import math
 from itertools import product
 
 import numpy as np
+from flint import arb
 from scipy.integrate import quad
 from scipy.optimize import brentq
 
@@ -79,4 +80,18 @@ def moment_findings(
         untested="Values of alpha and b lambda between those of the sweep.",
         axis="rate",
         constant=brentq(excess, 1, PRINTED_CONSTANT),
+    )
+
+
+def only_constants(statement: str, scale: float, eps: float, least_error: arb, tested: str) -> Finding:
+    """Lemmas 51 and 52 fail at a ``scale`` so small that their degree is below 1."""
+    return Finding(
+        "printed",
+        "any polynomial",
+        f"{statement}; checked at C = {PRINTED_CONSTANT}",
+        [Point({"scale": scale, "eps": eps, "degree": 0}, least_error, arb(eps))],
+        tested=f"The error of the best constant, for {tested}.",
+        expected="fails",
+        note="This is Lemma 14's gap: for lambda small beside 1/log(1/eps) only constants are left. The "
+        "theorems are unaffected, since a marginal keeps its tail bound if lambda is raised.",
     )

@@ -39,7 +39,9 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every
         header = _with_saved_names(header, set(wanted))
     else:
         header, rows, delimiter = _text_rows(path, wanted, encoding)
-    if delimiter or not every_row:
+    if every_row and len(header) == 1:  # a lone gap is written as "", which is no blank line
+        rows = {number: row for number, row in rows.items() if row}
+    elif delimiter or not every_row:
         rows = _without_empty_rows(path, rows, len(header))
     names = [name or f"column{i + 1}" for i, name in enumerate(header)]
     # A wrong header explains every other fault, so it is named first.

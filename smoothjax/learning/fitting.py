@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, get_args
 
@@ -214,7 +214,7 @@ def fit(
     return model
 
 
-def _check_traced(data: dict[str, object], **options: object) -> None:
+def _check_traced(data: Mapping[str, object], **options: object) -> None:
     """Refuse an option that makes a discrete choice from data that is traced."""
     for option, names in _READ_BY_OPTION.items():
         for name in names:

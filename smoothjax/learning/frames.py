@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
+import jax
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.stable.v2.typing import IntoDataFrame
@@ -32,11 +33,15 @@ def read_training_rows(
     X: Rows | Table, given_names: Sequence[str] | None, choices: Choices
 ) -> tuple[Encoder, np.ndarray, tuple[str, ...] | None]:
     """An encoder for X, a number for each of its cells, and the names of its columns if it has any."""
+    require(
+        not isinstance(X, jax.core.Tracer), "learn makes discrete choices, so X cannot be traced; fit can be"
+    )
+    names: tuple[str, ...] | None
     if isinstance(X, Table):
         table, names = X, tuple(X.names)
     else:
-        rows = X if is_frame(X) else as_matrix(as_cells(X))
-        height, width = rows.shape  # type: ignore[union-attr]
+        rows: Any = X if is_frame(X) else as_matrix(as_cells(X))  # type: ignore[arg-type]
+        height, width = rows.shape
         require(height > 0, "X has no rows")
         require(width > 0, "X has no columns")
         names = read_feature_names(X, given_names, width)

@@ -109,12 +109,14 @@ def boxes(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
         starts = np.cumsum(sizes) - sizes
         slots, owner = bins[np.ix_(seen, offered)] + starts, np.repeat(np.arange(len(offered)), sizes)
         amounts = np.column_stack([weights, weights[:, None] * residuals])[seen]
-        node, paths = np.zeros(len(rows), int), [()]
+        node = np.zeros(len(rows), int)
+        paths: list[tuple[Side, ...]] = [()]
         for _ in range(_DEPTH):
             slot, gain, upper_moves_more, steps = _best_cuts(
                 slots, node[seen], len(paths), amounts, starts, owner
             )
-            features, cuts, children = offered[owner[slot]], slot - starts[owner[slot]], []
+            features, cuts = offered[owner[slot]], slot - starts[owner[slot]]
+            children: list[tuple[Side, ...]] = []
             for place, (path, feature, cut) in enumerate(zip(paths, features.tolist(), cuts, strict=True)):
                 low, values = knots[feature][cut], after[feature]
                 high = values[min(np.searchsorted(values, low) + 1, len(values) - 1)]
@@ -143,8 +145,8 @@ def _best_cuts(
     result holds the step of every child, the lower before the upper.
     """
     index, size = (slots + len(owner) * node[:, None]).ravel(), nodes * len(owner)
-    sums = [np.bincount(index, np.repeat(amount, slots.shape[1]), size) for amount in amounts.T]
-    sums = np.reshape(sums, (-1, nodes, len(owner)))
+    totals = [np.bincount(index, np.repeat(amount, slots.shape[1]), size) for amount in amounts.T]
+    sums = np.reshape(totals, (-1, nodes, len(owner)))
     running = np.cumsum(sums, axis=2)
     lower = running - (running - sums)[:, :, starts[owner]]
     whole = running[:, :, -1:] / len(starts)

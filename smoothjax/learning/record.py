@@ -1,7 +1,7 @@
 """What a fitted classifier holds. ``Model`` adds what it does."""
 
 from dataclasses import KW_ONLY, InitVar
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -14,6 +14,12 @@ from ..solver import Solution
 from .calibration import Calibration
 from .features import Features
 from .tables.encoder import Encoder
+
+# The classes are an argument of the constructor, and then a property; type checkers see a plain field.
+if TYPE_CHECKING:
+    _Classes = np.ndarray
+else:
+    _Classes = InitVar[np.ndarray]
 
 
 class Review(NamedTuple):
@@ -35,7 +41,7 @@ class Record(Module):
     """The fields of a ``Model``, from which its summary, its picture and its file are made."""
 
     _: KW_ONLY
-    classes: InitVar[np.ndarray]
+    classes: _Classes
     feature_names: tuple[str, ...] | None = eqx.field(static=True)
     threshold: float
     solution: Any  # a Solution; for three or more classes, a tuple of them
@@ -52,7 +58,7 @@ class Record(Module):
     # Text can be no leaf of a pytree, and an array no static field, so the classes are kept as a tuple.
     _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, default=((), np.dtype(object)))
 
-    def __post_init__(self, classes: np.ndarray) -> None:
+    def __post_init__(self, classes: np.ndarray) -> None:  # type: ignore[override]
         labels = (label.item() if isinstance(label, np.generic) else label for label in classes)
         self._labels = tuple(labels), classes.dtype
 

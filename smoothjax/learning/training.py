@@ -45,7 +45,7 @@ def train(
         learned = boxes(rows, some.targets(), some.unit_weights(), form.boxes) if form.boxes else {}
         features, growth = with_ramps(features, growth, broken_lines(rows) | learned, form.bend)
     traced = is_traced(sample.X, sample.codes, sample.weights, form.penalty, frame)
-    signs = [sample.signs(positive)[sample.own] for positive in sample.positives]
+    signs: list[Any] = [sample.signs(positive)[sample.own] for positive in sample.positives]
     if traced:
         resolved = features.resolved_by(jnp.result_type(float))
         signs = [refuse_unless(resolved, column, _UNRESOLVED) for column in signs]
@@ -87,10 +87,8 @@ def _solver(
     weights = None if sample.weights is None else sample.weights[sample.own]
     penalties = form.penalty * growth if form.penalised else None
     if form.loss not in SMOOTH_LOSSES:
-        rows = FeatureRows(sample.X, features)
-        return functools.partial(
-            solve_l1, rows, weights=weights, loss=form.loss, penalty=penalties, **options
-        )
+        rows, options = FeatureRows(sample.X, features), options | {"loss": form.loss}
+        return functools.partial(solve_l1, rows, weights=weights, penalty=penalties, **options)
 
     def blocks() -> Iterator[tuple[slice, np.ndarray]]:
         for span in spans(len(sample.X), block_size(max(features.terms, sample.X.shape[1]))):

@@ -158,6 +158,11 @@ def test_an_empty_record_between_others_is_named(read):
         assert read(CLEAN.replace("no\n", "no\n,,\n")) == EXPECTED
 
 
+def test_a_gap_in_a_lone_column_is_a_record(tmp_path):
+    (tmp_path / "t.csv").write_text('a\n1\n""\n\n3\n')
+    assert read_table(tmp_path / "t.csv", ["a"], every_row=True).column("a") == ("1", "", "3")
+
+
 @pytest.fixture
 def stored(tmp_path):
     """A table that went through a Parquet file."""

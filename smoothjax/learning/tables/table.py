@@ -66,9 +66,9 @@ class Table:
             raise ValueError(f"{self.source} has no column {listed(missing)}; {hint}")
         return found
 
-    def fault(self, name: str, index: int, cause: str) -> ValueError:
+    def fault(self, name: str, index: int | np.integer, cause: str) -> ValueError:
         """An error that points at one cell."""
-        return ValueError(f"{self.source}, row {self.row_numbers[index]}, column {name!r}: {cause}")
+        return ValueError(f"{self.source}, row {self.row_numbers[int(index)]}, column {name!r}: {cause}")
 
     def option(self, option: str, name: str) -> str:
         """How this table's user gives a column to an option."""

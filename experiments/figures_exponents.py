@@ -5,6 +5,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from matplotlib import pyplot
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import smoothjax as sj
@@ -60,38 +61,37 @@ def stated_digits(sigma: np.ndarray, eps: np.ndarray) -> np.ndarray:
 def gaussian_degrees() -> Figure:
     """Least degrees under the Gaussian against 1 / sigma and log(1 / eps), between the known bounds."""
     figure, axes = pyplot.subplots(2, 2, figsize=(7.0, 4.4), sharex="col", height_ratios=(1, 4))
-    for (above, ax), name in zip(axes.T, ("sigma", "eps"), strict=True):
-        for index, (title, f, sigmas, errors) in enumerate(
-            [
-                ("halfspace", HALFSPACE, 1 / np.geomspace(1, 8, 10), np.exp(-np.geomspace(3, 24, 10))),
-                ("wedge", WEDGE, 1 / np.geomspace(1, 2**1.5, 6), np.exp(-np.geomspace(3, 12, 6))),
-            ]
-        ):
-            sigma, eps = (sigmas, 0.01) if name == "sigma" else (1.0, errors)
-            sweep = sj.least_degree(f, eps, sj.Gaussian(f.dim), sigma=sigma)
-            sweep = sweep if name == "sigma" else sweep.against_logarithm()
-            exponent = sweep.exponent(FITTED)
-            print(f"{title}: {sweep}, from {sweep.low}; exponent {exponent}", flush=True)
-            label = rf"{title}: slope ${brief(exponent)}$"
-            sweep.plot(ax, label=label, slopes=False, color=COLOURS[index], marker=MARKERS[index])
-        x = np.geomspace(*((1, 8) if name == "sigma" else (3, 24)), 40)
-        sigma, eps = (1 / x, np.full_like(x, 0.01)) if name == "sigma" else (np.ones_like(x), np.exp(-x))
-        ax.plot(
-            x, sigma**-2 - np.log(eps), ":", color="black", label=r"lower: $1/\sigma^2 + \ln(1/\epsilon)$"
-        )
-        built = {}
-        for one, noise, error in list(zip(x, sigma, eps, strict=True))[:: 3 if name == "sigma" else 6]:
-            if noise > 0.45:  # beyond this the construction is over its limits
-                f, law = sj.Halfspace([1.0], 0.3 / noise), sj.Gaussian(1, 1 / noise)
-                built[one] = sj.subexponential_polynomial(f, [0.0], 1.0, law, error).degree
-        ax.plot(built.keys(), built.values(), "--", color=COLOURS[2], label="Section 3.2, halfspace")
-        ax.legend(loc="lower right", labelspacing=0.2)
-        above.plot(x, stated_digits(sigma, eps), "--", color="black", label="upper: Lemma 50, $C = 1$")
-        above.set(
-            ylabel=r"$\log_{10}$ degree", title=r"$\epsilon = 0.01$" if name == "sigma" else r"$\sigma = 1$"
-        )
-        above.legend(loc="upper left")
+    sharpness, logs = np.geomspace(1, 8, 10), np.geomspace(3, 24, 10)
+    sweep_panels(*axes[:, 0], sharpness, {"sigma": 1 / sharpness, "eps": 0.01}, wedges=6, constructions=4)
+    sweep_panels(*axes[:, 1], logs, {"sigma": 1.0, "eps": np.exp(-logs)}, wedges=8, constructions=10)
+    axes[0, 0].set_title(r"$\epsilon = 0.01$")
+    axes[0, 1].set_title(r"$\sigma = 1$")
     return figure
+
+
+def sweep_panels(above: Axes, ax: Axes, x: np.ndarray, given: dict, wedges: int, constructions: int) -> None:
+    """One sweep over ``x``. The wedge and the paper's polynomial take only that many of its first values."""
+    for index, (name, f, count) in enumerate([("halfspace", HALFSPACE, len(x)), ("wedge", WEDGE, wedges)]):
+        own = {key: value[:count] if np.ndim(value) else value for key, value in given.items()}
+        sweep = sj.least_degree(f, marginal=sj.Gaussian(f.dim), **own)
+        sweep = sweep.against_logarithm() if sweep.parameter == "eps" else sweep
+        exponent = sweep.exponent(FITTED)
+        print(f"{name}: {sweep}, from {sweep.low}; exponent {exponent}", flush=True)
+        label = rf"{name}: slope ${brief(exponent)}$"
+        sweep.plot(ax, label=label, slopes=False, color=COLOURS[index], marker=MARKERS[index])
+    sigma, eps = np.broadcast_arrays(given["sigma"], given["eps"])
+    ax.plot(x, sigma**-2 - np.log(eps), ":", color="black", label=r"lower: $1/\sigma^2 + \ln(1/\epsilon)$")
+    built = [  # in units of sigma, the target is T_1 of a translate
+        sj.subexponential_polynomial(sj.Halfspace([1.0], 0.3 / s), [0.0], 1.0, sj.Gaussian(1, 1 / s), e)
+        for s, e in zip(sigma[:constructions], eps, strict=False)
+    ]
+    print("Section 3.2:", [(one.degree, one.status) for one in built])
+    ax.plot(x[:constructions], [one.degree for one in built], "--", color=COLOURS[2], label="Section 3.2")
+    ax.set_ylim(bottom=2.2)
+    ax.legend(loc="lower right", labelspacing=0.2)
+    above.plot(x, stated_digits(sigma, eps), "--", color="black", label="upper: Lemma 50, $C = 1$")
+    above.set_ylabel(r"$\log_{10}$ degree")
+    above.legend(loc="upper left")
 
 
 def appendix() -> Figure:

@@ -7,12 +7,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 from scipy.special import betaln, xlog1py
 
 from ..core import as_positive
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..polynomials.families import Gegenbauer
 from .law import WHOLE_LINE, Density, log_sphere_area
 from .marginal import Marginal, as_dim, directions

@@ -9,11 +9,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import Seed, as_parameter, is_traced, require
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import ByIdentity, host_call, scalar_function_as_pytree
 from .inversion import Tabulated
 from .law import Density

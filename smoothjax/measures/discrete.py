@@ -7,11 +7,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import as_parameter, require
-from ..core.types import AnyArray, Scalar
+from ..core.types import AnyArray, ArrayLike, Scalar
 from .law import USE_A_SAMPLE, Atoms
 from .marginal import Marginal, as_dim
 

@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import multivariate_normal, norm
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import as_parameter, as_positive, is_traced, require
-from ..core.types import AnyArray, Scalar, Vector
+from ..core.types import AnyArray, ArrayLike, Scalar, Vector
 from ..core.workarounds import project
 from ..polynomials import HERMITE
 from .law import Density

@@ -10,10 +10,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
 from ..core import Module, Seed, as_count, as_key, in_float64, is_traced, require
 from ..core.blocks import map_blocks
+from ..core.types import ArrayLike
 from .inversion import Tabulated
 from .law import USE_A_SAMPLE, Law, LogDensity
 from .probed import check_sample, line_law, round_law, space_law

@@ -10,12 +10,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 from scipy.linalg import block_diag
 
 from ..core import as_positive, require
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..polynomials import HERMITE, LEGENDRE, Family
 from .law import USE_A_SAMPLE, Atoms, Density, Interval, Law
 from .marginal import Marginal, as_dim, check_density_dim

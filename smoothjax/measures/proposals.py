@@ -7,11 +7,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtr
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import Module, Seed, as_key, as_points
-from ..core.types import Values
+from ..core.types import ArrayLike, Values
 from .marginal import as_dim, as_sample_size
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2

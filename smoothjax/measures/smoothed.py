@@ -7,14 +7,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from ..core import as_positive, require
 from ..core.blocks import block_size, map_blocks
-from ..core.types import Scalar
+from ..core.types import ArrayLike, Scalar
 from ..polynomials import HERMITE
 from ..quadrature.panels import ORDER, Panels
 from ..quadrature.survey import resolve

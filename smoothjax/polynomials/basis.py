@@ -2,24 +2,22 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import Module, as_count, as_parameter, is_traced, refuse_unless, require
 from ..core.blocks import block_size, spans
-from ..core.types import AnyArray
+from ..core.types import AnyArray, ArrayLike
 from ..core.workarounds import quotient
 from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
 from .indices import checked_term_count, term_factors
 
-Numbers = ArrayLike | Sequence[float]
 _CACHE_ENTRIES = 2**16  # host features are built this many at a time, so that they stay in cache
 _FEWEST_ROWS = 32  # in such a block, so that NumPy's overhead stays small
 MAX_HOST_ENTRIES = 2**32  # points x terms: 32 GiB
@@ -50,7 +48,7 @@ class Basis(Module):
     frame: Float[AnyArray, "rank dim"] | None
 
     def __init__(
-        self, family: Family, center: Numbers, scale: Numbers, frame: ArrayLike | None = None
+        self, family: Family, center: ArrayLike, scale: ArrayLike, frame: ArrayLike | None = None
     ) -> None:
         require(isinstance(family, Family), f"family must be a Family, not {family!r}; see Basis.legendre")
         self.family = family
@@ -62,7 +60,7 @@ class Basis(Module):
         require(self.frame is None or len(self.frame) == self.rank, f"frame must have {self.rank} rows")
 
     @classmethod
-    def legendre(cls, low: Numbers, high: Numbers) -> Self:
+    def legendre(cls, low: ArrayLike, high: ArrayLike) -> Self:
         """Orthonormal for the uniform law on the box from ``low`` to ``high``.
 
         Args:
@@ -76,7 +74,7 @@ class Basis(Module):
         return cls(LEGENDRE, *_center_and_half_width(low, high))
 
     @classmethod
-    def chebyshev(cls, low: Numbers, high: Numbers) -> Self:
+    def chebyshev(cls, low: ArrayLike, high: ArrayLike) -> Self:
         """Products of 1 and sqrt(2) T_n on the box from ``low`` to ``high``.
 
         Args:
@@ -89,7 +87,7 @@ class Basis(Module):
         return cls(CHEBYSHEV, *_center_and_half_width(low, high))
 
     @classmethod
-    def hermite(cls, center: Numbers, scale: Numbers) -> Self:
+    def hermite(cls, center: ArrayLike, scale: ArrayLike) -> Self:
         """Orthonormal for independent normals with these means and standard deviations.
 
         Args:
@@ -191,7 +189,7 @@ def _slots(t: AnyArray, degree: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     return zip(powers.T, variables.T, strict=True)
 
 
-def _vectors(**named: Numbers) -> tuple[AnyArray, AnyArray]:
+def _vectors(**named: ArrayLike) -> tuple[AnyArray, AnyArray]:
     first, second = (as_parameter(value, name) for name, value in named.items())
     lengths = {first.size, second.size}
     if max(first.ndim, second.ndim) > 1 or len(lengths - {1}) > 1 or 0 in lengths:
@@ -203,7 +201,7 @@ def _vectors(**named: Numbers) -> tuple[AnyArray, AnyArray]:
     return first * ones, second * ones
 
 
-def _center_and_half_width(low: Numbers, high: Numbers) -> tuple[AnyArray, AnyArray]:
+def _center_and_half_width(low: ArrayLike, high: ArrayLike) -> tuple[AnyArray, AnyArray]:
     low, high = _vectors(low=low, high=high)
     require(low < high, "low must be below high in every coordinate")
     return low / 2 + high / 2, high / 2 - low / 2

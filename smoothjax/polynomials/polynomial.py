@@ -6,14 +6,13 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.blocks import map_points
-from ..core.types import AnyArray, Values
+from ..core.types import AnyArray, ArrayLike, Values
 from . import algebra
-from .basis import LARGEST_BLUR, Basis, Numbers, term_values
+from .basis import LARGEST_BLUR, Basis, term_values
 from .indices import MAX_TERMS, degree_of, multi_indices, term_count, term_degrees, term_factors
 from .numpy_series import from_series, to_series
 
@@ -46,7 +45,7 @@ class Polynomial(Module):
 
     __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
 
-    def __init__(self, coef: Numbers, basis: Basis) -> None:
+    def __init__(self, coef: ArrayLike, basis: Basis) -> None:
         _check_basis(basis)
         self.coef = as_parameter(coef, "coef", 1)
         self.basis = basis

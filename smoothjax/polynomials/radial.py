@@ -4,11 +4,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ..core import Module, is_traced, require
-from ..core.types import AnyArray, Values
+from ..core.types import AnyArray, ArrayLike, Values
 from ..core.workarounds import project
 from .polynomial import Polynomial
 

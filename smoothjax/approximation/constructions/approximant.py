@@ -7,7 +7,6 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from ...concepts import Embedded
@@ -15,12 +14,11 @@ from ...concepts.parameters import as_finite
 from ...concepts.real import Subject
 from ...core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ...core.marks import marked
-from ...core.types import AnyArray, Points, Scalar, Values, Vector
+from ...core.types import AnyArray, ArrayLike, Points, Scalar, Values, Vector
 from ...core.workarounds import project
 from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured
 from ...polynomials import CHEBYSHEV, Basis, Polynomial
-from ...polynomials.basis import Numbers
 from ...smoothing.common import as_noise, at_rho, check_concept, in_working_precision
 from ...smoothing.operators import GaussianSmooth
 
@@ -126,7 +124,7 @@ def _evaluate(p: Guarded, x: Points) -> tuple[Estimate, jax.Array]:
     return estimate, p._trusts(x, estimate)
 
 
-def as_translate(f: Subject, z: Numbers, rho: ArrayLike) -> tuple[Vector, Scalar]:
+def as_translate(f: Subject, z: ArrayLike, rho: ArrayLike) -> tuple[Vector, Scalar]:
     """``z`` and ``rho``, checked."""
     check_concept(f)
     z = as_finite(z, "z", 1)

@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.fft import dct
-from jax.typing import ArrayLike
 
 from ...concepts.real import Subject
 from ...core import Estimate, Seed, is_traced, refuse_unless, require
 from ...core.blocks import map_points
-from ...core.types import Points, Scalar, Vector
+from ...core.types import ArrayLike, Points, Scalar, Vector
 from ...core.workarounds import differentiable_if
 from ...gaussian.normal import Measured, rounding_unit
 from ...polynomials import CHEBYSHEV, Basis, Polynomial, multi_indices, term_degrees

@@ -5,18 +5,16 @@ import math
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 from scipy.special import ndtri
 
 from ...concepts import Concept
 from ...core import Estimate, Seed, as_count, as_key, as_points, as_positive, require
 from ...core.blocks import map_points
-from ...core.types import Points, Scalar, Values, Vector
+from ...core.types import ArrayLike, Points, Scalar, Values, Vector
 from ...core.workarounds import quotient
 from ...gaussian.lines import CONFIDENCE
 from ...gaussian.normal import Measured, rounding_unit
 from ...measures.proposals import GaussianProposal, Proposal
-from ...polynomials.basis import Numbers
 from ...smoothing import gaussian_smooth
 from .approximant import Guarded, as_translate, check_dim, seen_through, smoothed_translate
 
@@ -82,7 +80,7 @@ class Reweighted(Guarded):
 
 def reweighted_ornstein_uhlenbeck(
     f: Concept,
-    z: Numbers,
+    z: ArrayLike,
     rho: ArrayLike,
     proposal: Proposal | None = None,
     *,

@@ -8,13 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.typing import ArrayLike
 
 from ...concepts.parameters import as_finite
 from ...concepts.real import Subject, as_function
 from ...core import Estimate, Seed, as_count, as_points, as_positive, require
-from ...core.types import Points
-from ...polynomials.basis import Numbers
+from ...core.types import ArrayLike, Points
 from ...smoothing.common import in_working_precision, lines_for
 from ...smoothing.operators import SAMPLES
 from .approximant import Approximant, as_translate
@@ -27,7 +25,7 @@ MAX_DEGREE = 20_000  # Eq. (3) reaches |x| / rho = 48 with this, far beyond what
 
 def taylor_polynomial(
     f: Callable[..., Any],
-    z: Numbers,
+    z: ArrayLike,
     rho: ArrayLike,
     terms: int,
     *,
@@ -67,7 +65,7 @@ def taylor_polynomial(
 
 def hermite_polynomial(
     f: Callable[..., Any],
-    z: Numbers,
+    z: ArrayLike,
     rho: ArrayLike,
     degree: int,
     *,
@@ -105,7 +103,7 @@ def hermite_polynomial(
 
 def chebyshev_polynomial(
     f: Callable[..., Any],
-    z: Numbers,
+    z: ArrayLike,
     rho: ArrayLike,
     degree: int,
     radius: ArrayLike,
@@ -146,7 +144,7 @@ def chebyshev_polynomial(
 
 
 def degree_sweep(
-    method: Method, f: Subject, z: Numbers, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
+    method: Method, f: Subject, z: ArrayLike, rho: ArrayLike, x: ArrayLike, max_degree: int, **options: Any
 ) -> Estimate:
     """p_z(x) at the degrees 0, ..., ``max_degree``, of shape (..., max_degree + 1), from one compilation.
 
@@ -165,7 +163,7 @@ def _sweep(p: PartSeries | ChebyshevSeries, x: Points) -> Estimate:
     return p._report(p._truncations(x))
 
 
-def _as_subject(f: Callable[..., Any], z: Numbers) -> Subject:
+def _as_subject(f: Callable[..., Any], z: ArrayLike) -> Subject:
     return as_function(f, len(as_finite(z, "z", 1)))
 
 

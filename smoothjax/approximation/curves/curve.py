@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-from jax.typing import ArrayLike
 
 from ...core import Estimate, as_count, in_float64, require
-from ...core.types import Progress
-from ...polynomials.basis import Numbers
+from ...core.types import ArrayLike, Progress
 from ..best.targets import Domain, Norm, UserFunction, reduced
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, as_smoothing, is_reliable
 from .records import finite, save_rows, settings_of, swept
@@ -180,8 +178,8 @@ def error_curve(
     fn: UserFunction,
     marginal: Domain,
     *,
-    sigma: Numbers | None = None,
-    rho: Numbers | None = None,
+    sigma: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
     z: ArrayLike | None = None,
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,

@@ -5,10 +5,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-from jax.typing import ArrayLike
 
 from ...core import Estimate, as_flag, as_number, in_float64, require
-from ...polynomials.basis import Numbers
+from ...core.types import ArrayLike
 from ..best.targets import Domain, Fit, Norm, UserFunction, reduced
 from .methods import MAX_DEGREE, Comparison, as_smoothing, is_reliable
 from .records import settings_of, swept
@@ -26,11 +25,11 @@ class _OutOfReach(ValueError):
 @in_float64
 def least_degree(
     fn: UserFunction,
-    eps: Numbers,
+    eps: ArrayLike,
     marginal: Domain,
     *,
-    sigma: Numbers | None = None,
-    rho: Numbers | None = None,
+    sigma: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
     z: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
-from jax.typing import ArrayLike
 
 from ...concepts import Concept, Embedded
 from ...concepts.real import Subject, as_function
 from ...core import Estimate, as_count, require
+from ...core.types import ArrayLike
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
 from ..best.fitter import MAX_DIM, Fitter, check_effort, highest_degree

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_number, as_positive, in_float64, require
+from ...core.types import ArrayLike
 from ...measures import Marginal
 from ...measures.law import Atoms, Law
-from ...polynomials.basis import Numbers
 from ...smoothing import gaussian_smooth
 from ..constructions.approximant import Approximant, as_translate, check_dim
 from . import appendix
@@ -65,7 +65,7 @@ class Construction:
 @in_float64
 def subexponential_polynomial(
     f: Concept,
-    z: Numbers,
+    z: ArrayLike,
     rho: float,
     marginal: Marginal,
     eps: float = 1e-3,

@@ -5,7 +5,6 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from matplotlib import pyplot
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import smoothjax as sj
@@ -62,15 +61,16 @@ def gaussian_degrees() -> Figure:
     """Least degrees under the Gaussian against 1 / sigma and log(1 / eps), between the known bounds."""
     figure, axes = pyplot.subplots(2, 2, figsize=(7.0, 4.4), sharex="col", height_ratios=(1, 4))
     sharpness, logs = np.geomspace(1, 8, 10), np.geomspace(3, 24, 10)
-    sweep_panels(*axes[:, 0], sharpness, {"sigma": 1 / sharpness, "eps": 0.01}, wedges=6, constructions=4)
-    sweep_panels(*axes[:, 1], logs, {"sigma": 1.0, "eps": np.exp(-logs)}, wedges=8, constructions=10)
+    sweep_panels(axes[:, 0], sharpness, {"sigma": 1 / sharpness, "eps": 0.01}, wedges=6, constructions=4)
+    sweep_panels(axes[:, 1], logs, {"sigma": 1.0, "eps": np.exp(-logs)}, wedges=8, constructions=10)
     axes[0, 0].set_title(r"$\epsilon = 0.01$")
     axes[0, 1].set_title(r"$\sigma = 1$")
     return figure
 
 
-def sweep_panels(above: Axes, ax: Axes, x: np.ndarray, given: dict, wedges: int, constructions: int) -> None:
+def sweep_panels(axes: np.ndarray, x: np.ndarray, given: dict, wedges: int, constructions: int) -> None:
     """One sweep over ``x``. The wedge and the paper's polynomial take only that many of its first values."""
+    above, ax = axes
     for index, (name, f, count) in enumerate([("halfspace", HALFSPACE, len(x)), ("wedge", WEDGE, wedges)]):
         own = {key: value[:count] if np.ndim(value) else value for key, value in given.items()}
         sweep = sj.least_degree(f, marginal=sj.Gaussian(f.dim), **own)

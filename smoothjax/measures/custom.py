@@ -46,7 +46,7 @@ class CustomMarginal(Marginal):
         ValueError: the marginal's moment of degree 9 is infinite...
     """
 
-    fn: Callable[[jax.Array], ArrayLike]
+    fn: Callable[[jax.Array], Any]
     low: Scalar
     high: Scalar
 

@@ -40,7 +40,8 @@ class PolarRule(NamedTuple):
         return logsumexp(self.log_mass, axis=1)
 
 
-class Radial(NamedTuple):
+@dataclass(frozen=True)
+class Radial:
     """A log density of points (..., dim) that depends on their length alone.
 
     A search of its tail should stop at ``farthest``, beyond which the profile is costly.

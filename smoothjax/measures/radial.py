@@ -17,7 +17,7 @@ def signed_length_law(law: Density) -> Density | None:
     """The law on the line of |x| with a random sign, if rotations leave the law as it is."""
     if law._radial is None:
         return None
-    (profile, farthest), dim, scale = law._radial, law.dim, law.scale
+    profile, farthest, dim, scale = law._radial.profile, law._radial.farthest, law.dim, law.scale
     radii = np.geomspace(1e-12, 1.0, _GRID) * law.radius(0)
     for _ in range(2):  # in high dimension the mass lies in a thin shell: zoom in on it
         log_masses = profile(radii) + dim * np.log(radii)

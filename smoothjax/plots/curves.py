@@ -66,9 +66,11 @@ def plot_curves(
         name, index = _METHODS[method]
         name = f"{name} {norm}" if method == "best" else name
         spacing = (0.035 * (method == "chebyshev"), 0.07) if np.isfinite(one.error).sum() > 12 else 1
-        look = {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 3.5, "linewidth": 1.5}
-        look |= {"markevery": spacing, **(_WEIGHTS.get(method, {}) if len(series) > 1 else {}), **style}
-        (line,) = ax.plot(degrees, one.error, **look | {"markevery": []})
+        look: dict[str, Any] = {"color": COLOURS[index], "marker": MARKERS[index], "markevery": spacing}
+        look |= {"markersize": 3.5, "linewidth": 1.5} | (_WEIGHTS.get(method, {}) if len(series) > 1 else {})
+        look |= style
+        (line,) = ax.plot(degrees, one.error, **look)
+        line.set_markevery([])  # the markers are drawn apart, to show how each point was computed
         if label is None:
             name_by_settings(ax, line, name, settings)
         else:
@@ -89,7 +91,8 @@ def plot_curves(
 
 def _draw_marks(ax: Axes, degrees: np.ndarray, one: Series, look: dict[str, Any]) -> set[str]:
     """The band, the markers, and a cross where float64 gives out. Returns the keys that explain them."""
-    shown, keys, bare = np.isfinite(one.error), set(), look | {"linestyle": ""}
+    shown, keys = np.isfinite(one.error), set()
+    bare: dict[str, Any] = look | {"linestyle": ""}
     ax.fill_between(degrees, one.low, one.high, where=shown, color=look["color"], alpha=0.25, lw=0)
     if (carried := shown & one.in_float64).any():
         ax.plot(degrees[carried], one.error[carried], **bare)
@@ -97,7 +100,7 @@ def _draw_marks(ax: Axes, degrees: np.ndarray, one: Series, look: dict[str, Any]
         ax.plot(degrees[end], one.error[end], color="black", zorder=4, **_KEYS["precision gives out"])
         keys.add("precision gives out")
     if (exact := shown & ~one.in_float64).any():
-        ax.plot(degrees[exact], one.error[exact], **bare | {"markerfacecolor": "white"})
+        ax.plot(degrees[exact], one.error[exact], **bare)[0].set_markerfacecolor("white")
         keys.add("ball arithmetic")
     return keys
 

@@ -63,7 +63,7 @@ class Polynomial(Module):
         return tuple(cls(np.eye(1, dim + 1, axis + 1)[0] / np.sqrt(3.0), basis) for axis in range(dim))
 
     @classmethod
-    def interpolate(cls, fn: Callable[[jax.Array], ArrayLike], degree: int, basis: Basis) -> Self:
+    def interpolate(cls, fn: Callable[[jax.Array], Any], degree: int, basis: Basis) -> Self:
         """Expand a JAX function of a (dim,) point from its values at degree + 1 Gauss nodes an axis.
 
         Exact if ``fn`` is a polynomial of that degree. In one dimension it is the interpolant.
@@ -183,7 +183,7 @@ class Polynomial(Module):
         return self.replace(coef=-self.coef)
 
     def __sub__(self, other: "Polynomial | ArrayLike") -> Self:
-        return self + -other
+        return -(-self + other)
 
     def __rsub__(self, other: "Polynomial | ArrayLike") -> Self:
         return -self + other

@@ -148,7 +148,7 @@ def _rounding(values: np.ndarray, middle: np.ndarray, half: np.ndarray) -> np.nd
 def _bisected(fn: OnLine, edges: np.ndarray) -> Survey:
     low, high = edges[:-1], edges[1:]
     count, limit, complete, size = len(low), len(low) + MAX_PANELS, True, 0.0
-    finished = []
+    finished: list[np.ndarray] = []
     while len(low):
         middle, half = (low + high) / 2, (high - low) / 2
         step = spacing(abs(middle) + half)

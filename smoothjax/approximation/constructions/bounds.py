@@ -37,7 +37,7 @@ def proved_degree(method: Method, alpha: float, eps: float, dim: int = 1) -> int
     """The least degree at which the bound is at most ``eps``; for Eq. (3), from the repaired Lemma 14."""
     if method == "taylor":
         return 2 * (int(sufficient_terms(alpha, eps)) - 1)
-    return least_integer(lambda degree: proved_error(method, alpha, float(degree), dim) <= eps)
+    return least_integer(lambda degree: bool(proved_error(method, alpha, float(degree), dim) <= eps))
 
 
 def _log_hermite(alpha: np.ndarray, degree: np.ndarray) -> np.ndarray:

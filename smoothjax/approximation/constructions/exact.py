@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_poly
-from numpy.typing import ArrayLike
 
 from ...concepts import Concept
 from ...core import Estimate, as_count, as_points, in_float64, require
 from ...core.arb_numbers import normal_cdf, normal_pdf, working_precision
+from ...core.types import ArrayLike
 from .approximant import as_translate, unembedded
 
 SPAN = 16.0  # how far ``Concept.jumps`` searches, in steps

@@ -9,6 +9,7 @@ cancels, and one pass gives every m.
 
 import functools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -146,7 +147,7 @@ def _tails(variance: jax.Array, start: _Series, length: int) -> tuple[jax.Array,
     index = jnp.arange(length, dtype=variance.dtype)
     rising = index <= 1.5 * variance
 
-    def up(state: _Series, step: _Arrays) -> tuple[_Series, _Arrays]:
+    def up(state: _Series, step: Any) -> tuple[_Series, Any]:
         term, following, tail = state
         j, is_rising = step
         after = variance * (term - following / 2) / (j + 2)

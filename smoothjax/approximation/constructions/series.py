@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -19,7 +19,7 @@ from ...gaussian.normal import Measured, rounding_unit, shift_error
 from ...smoothing import taylor_parts
 from ...smoothing.common import at_rho
 from ...smoothing.operators import LARGEST_SAMPLED_ALPHA
-from .approximant import Approximant, Frame, own_frame, seen_through, unembedded
+from .approximant import Approximant, own_frame, seen_through, unembedded
 from .exp_taylor import signed_remainders
 
 
@@ -31,7 +31,7 @@ class PartSeries(Approximant):
     rho: Scalar
     samples: int = eqx.field(static=True)
     stride: ClassVar[int]  # the degrees that each further part adds
-    frame_of: ClassVar[Callable[[Subject], Frame]]
+    frame_of: ClassVar[Any]  # from the concept, the frame that the polynomial depends on
     seed: Seed | None  # None where there are no lines, so that every leaf can be differentiated
 
     _remedy = (
@@ -41,7 +41,7 @@ class PartSeries(Approximant):
 
     def __init__(self, f: Subject, z: Vector, rho: Scalar, degree: int, samples: int, seed: Seed) -> None:
         self.concept, self.z, self.rho, self.degree = f, z, rho, degree
-        self.dim, self.frame = f.dim, self.frame_of(f)
+        self.dim, self.frame = f.dim, type(self).frame_of(f)
         self.samples, self.seed = samples, seed if f.sampled_dim("parts") else None
         self._sampled = f.sampled_dim("parts") > 1
 

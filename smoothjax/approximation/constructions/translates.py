@@ -152,9 +152,10 @@ def degree_sweep(
     NaN error. ``options`` are those of the method's own function; Chebyshev's needs ``radius``.
     """
     check_method(method)
-    build = {"taylor": taylor_polynomial, "hermite": hermite_polynomial, "chebyshev": chebyshev_polynomial}
+    build: Any = {"taylor": taylor_polynomial, "hermite": hermite_polynomial}
     size = max_degree // 2 + 1 if method == "taylor" else max_degree
-    return _sweep(build[method](f, z, rho, size, **options).replace(degree=max_degree), as_points(x, f.dim))
+    p = build.get(method, chebyshev_polynomial)(f, z, rho, size, **options)
+    return _sweep(p.replace(degree=max_degree), as_points(x, f.dim))
 
 
 @jax.jit

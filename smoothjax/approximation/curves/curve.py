@@ -184,7 +184,7 @@ def error_curve(
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
     norm: Norm = "l1",
-    breaks: ArrayLike | None = None,
+    breaks: Any = None,
     effort: float = 1.0,
     seed: int = 0,
     progress: Progress | None = None,

@@ -33,7 +33,7 @@ def least_degree(
     z: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",
-    breaks: ArrayLike | None = None,
+    breaks: Any = None,
     effort: float = 1.0,
     seed: int = 0,
     with_error: bool = False,

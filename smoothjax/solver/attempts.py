@@ -4,12 +4,14 @@ A response far from the fit acts only by its sign, so it may be clipped. A row t
 under a larger weight, so a huge weight may be capped. The certificate then shows whether that was so.
 """
 
+import jax
 import numpy as np
 
-from .backends.blas import EPS
+from .backends.blas import EPS, ByTerm
 from .backends.rows import HostRows
 from .certificate import ALLOWED_ERROR, TOLERANCE, Proof, carried_over, certify
 from .interior import balanced, interior_point, polished
+from .optimizer import optimised, stride_for
 from .problem import Budget, Point, Problem, Request, power_of_two
 from .rational import rational_optimum
 from .reductions import merged, narrowed
@@ -18,7 +20,7 @@ from .simplex import Program, search, suits
 from .solution import Solution
 from .vertex import proved
 
-_QUICK_ENTRIES = 8192  # the simplex method in NumPy is the quicker up to here
+_QUICK_ENTRIES = 2**14  # beyond this the simplex method gains little in NumPy, whose BLAS starts threads
 _EXTREME = 1e6  # times the typical size: float64 phases lose sight of the typical rows beyond this
 _OUTWEIGH = 30  # a capped row still outweighs all the typical rows together, by this factor
 _PROBE = 64  # rows that show the typical entry of each column
@@ -26,12 +28,14 @@ _COEF_ERROR = 1e-8  # coefficients that may be further off are worth a finish in
 _TAMED = 1e3  # times the typical size: where an extreme value is put
 
 
-def solution_of(request: Request, budget: Budget) -> Solution:
-    """The solution by the quick route, if that applies and is proved, or else by the general one."""
+def solution_of(request: Request, budget: Budget, start: ByTerm | None = None) -> Solution:
+    """The solution by the quick route, if that applies and is proved, or else by the general one.
+
+    ``start`` is the optimiser's fit, if a compiled program has made it already.
+    """
     small = isinstance(request.rows, HostRows) and suits(*request.rows.shape, budget.options, _QUICK_ENTRIES)
-    solution = (small and not request.penalty.any() and _at_vertex(request, budget)) or _general(
-        request, budget
-    )
+    quick = _at_vertex(request, budget) if small and not request.penalty.any() else None
+    solution = quick or _general(request, budget, start)
     budget.report(solution.status)
     return solution
 
@@ -48,7 +52,7 @@ def _at_vertex(request: Request, budget: Budget) -> Solution | None:
     )
 
 
-def _general(request: Request, budget: Budget) -> Solution:
+def _general(request: Request, budget: Budget, start: ByTerm | None) -> Solution:
     """Scale y and the weights towards 1, solve, and scale back."""
     rows, y, factor, low, penalty, slope = request
     y = np.where(factor != 0, y, 0.0)
@@ -57,6 +61,9 @@ def _general(request: Request, budget: Budget) -> Solution:
     weight_unit = power_of_two(np.abs(factor).max())
     scaled = Request(rows, y / y_unit, factor / weight_unit, low, penalty * y_unit / weight_unit)
     problem = scaled.folded()
+    if budget.options.optimizer is not None:
+        start = _smoothed_fit(request, budget) if start is None else start
+        problem = problem._replace(start=np.where(np.isfinite(start), start / y_unit, 0))
     proof = _optimise(scaled, problem, budget)
     gap, closed = proof.gap(problem)
     status = budget.spent or ("rounding_limit" if closed or not proof.lower_bound else "stalled")
@@ -67,6 +74,15 @@ def _general(request: Request, budget: Budget) -> Solution:
     lower *= 1 if slope == 1 else 1 - 4 * EPS  # the slope has rounded the penalty, and now the bound
     dual = np.clip(proof.dual * float(slope) * factor, *request.box())
     return Solution(proof.coef * y_unit, dual, upper, lower, gap, status, budget.iterations)
+
+
+def _smoothed_fit(request: Request, budget: Budget) -> ByTerm:
+    stride = stride_for(*request.rows.shape)
+    seen = np.arange(0, len(request.y), stride)
+    program = Program(request.rows.take(seen).T, request.y[seen], *(end[seen] for end in request.box()))
+    penalty = request.penalty * float(request.slope) / stride
+    with jax.core.eval_context():  # the data are concrete, even if a caller further out is traced
+        return np.asarray(optimised(program, penalty, budget.options.optimizer, budget))
 
 
 def _optimise(request: Request, problem: Problem, budget: Budget) -> Proof:
@@ -123,7 +139,7 @@ def _attempt(request: Request, problem: Problem, taming: tuple, budget: Budget) 
     (count, terms), (limit, relief) = request.rows.shape, taming
     posed = request if relief is None else request._replace(factor=request.factor * relief)
     target = posed.factor * np.clip(request.y, -limit, limit)
-    stand_in, widen = narrowed(problem if relief is None else posed.folded())
+    stand_in, widen = narrowed(problem if relief is None else posed.folded()._replace(start=problem.start))
     if terms > count:
         posed = Request(stand_in.rows, stand_in.target, np.ones(count), stand_in.low, stand_in.penalty)
     clipped = stand_in._replace(target=target)
@@ -140,7 +156,9 @@ def _attempt(request: Request, problem: Problem, taming: tuple, budget: Budget) 
 def _search(problem: Problem, budget: Budget) -> Point:
     """The float64 phases, on distinct rows and a target of about 1."""
     unit = power_of_two(np.abs(problem.target).max())
-    reduced, repeat = merged(problem._replace(target=problem.target / unit, penalty=problem.penalty * unit))
+    start = None if problem.start is None else problem.start / unit
+    scaled = problem._replace(target=problem.target / unit, penalty=problem.penalty * unit, start=start)
+    reduced, repeat = merged(scaled)
     count, terms = reduced.rows.shape
     reduced, widen = narrowed(reduced) if count < len(problem.target) else (reduced, np.asarray)
     repays = count >= 7 * terms + 1000 and count * (terms**2 + 3000) >= 10**7  # measured break-even points

@@ -19,8 +19,11 @@ from ..core import in_float64
 from ..core.blocks import BLOCK_ENTRIES, block_size, map_points
 from ..core.types import AnyArray
 from .attempts import solution_of
+from .backends.callback import through_host
+from .backends.rows import HostRows
 from .basis import linearised
 from .inputs import Data, as_request, dual_box
+from .optimizer import STEPS, optimised, stride_for
 from .problem import Budget, Options
 from .simplex import Program, search, suits
 from .solution import STATUSES
@@ -60,7 +63,11 @@ class _Call(NamedTuple):
     def is_quick(self, operands: tuple) -> bool:
         """Whether the simplex method is compiled in. It does not watch the clock."""
         plain = self.tree.unflatten(operands).penalty is None and self.options.time_limit == math.inf
-        return plain and suits(*operands[0].shape[-3:-1], self.options, _QUICK_ENTRIES)
+        return (
+            plain
+            and all(array.size for array in operands)
+            and suits(*operands[0].shape[-3:-1], self.options, _QUICK_ENTRIES)
+        )
 
     def shapes(self, operands: tuple, dtype: np.dtype | type) -> Found:
         batch = np.broadcast_shapes(*(array.shape[: operands[0].ndim - 3] for array in operands))
@@ -95,23 +102,29 @@ def _numbers(operand: AnyArray) -> AnyArray:
 
 
 @in_float64
-def _on_host(call: _Call, found: Found | None, *operands: np.ndarray) -> Found:
-    """Solve each problem that is not ``found`` optimal as a concrete call would, or mark it as refused."""
+def _on_host(call: _Call, found: Found | None, starts: np.ndarray | None, *operands: np.ndarray) -> Found:
+    """Solve each problem that is not ``found`` optimal as a concrete call would, or mark it as refused.
+
+    In a callback this must run no JAX, which could wait for the callback's own thread. So the fits of
+    an optimiser are then given, as ``starts``.
+    """
     blank = jax.tree.map(lambda like: np.full(like.shape, -1, like.dtype), call.shapes(operands, np.float64))
     found = blank if found is None else jax.tree.map(np.array, found)
     batch = found.status.shape
     arrays = [np.broadcast_to(array, batch + array.shape[len(batch) :]) for array in map(_numbers, operands)]
     for index in map(tuple, np.argwhere(found.status != 0)):
         data = call.tree.unflatten([array[index] for array in arrays])
-        for field, value in zip(jax.tree.leaves(found), _one_on_host(call, data), strict=False):
+        values = _one_on_host(call, data, None if starts is None else starts[index])
+        for field, value in zip(jax.tree.leaves(found), values, strict=False):
             field[index] = value
     return found
 
 
-def _one_on_host(call: _Call, data: Data) -> tuple:
+def _one_on_host(call: _Call, data: Data, start: np.ndarray | None) -> tuple:
+    budget = Budget(call.options, iterations=0 if start is None else min(STEPS, call.options.max_iterations))
     try:
-        request = as_request(data, call.options.loss)
-        solution = solution_of(request, Budget(call.options))
+        request = as_request(data._replace(A=HostRows(np.ascontiguousarray(data.A))), call.options.loss)
+        solution = solution_of(request, budget, start)
     except ValueError:
         return Found(*5 * [np.nan], STATUSES.index("bad_input"), 0, np.nan, 0, np.nan)
     residual = request.y - request.rows.times(solution.coef)
@@ -122,7 +135,7 @@ def _one_on_host(call: _Call, data: Data) -> tuple:
     )
 
 
-def _one_on_device(call: _Call, data: Data) -> Found:
+def _quick(call: _Call, data: Data) -> Found:
     """The quick route. Any doubt, of the input too, leaves a status that sends the problem to the host."""
     program = Program(data.A.T, data.y, *dual_box(data, call.options.loss))
     vertex = search(program)
@@ -137,16 +150,25 @@ def _one_on_device(call: _Call, data: Data) -> Found:
     )
 
 
-def _on_device(call: _Call, *operands: jax.Array) -> Found:
-    """The quick route for a batch, in groups that stay in cache and wait only for their own slowest."""
+def _smoothed(call: _Call, data: Data) -> jax.Array:
+    """The fit of the caller's optimiser."""
+    stride = stride_for(*data.A.shape)
+    A, *vectors = (array[::stride] for array in (data.A, data.y, *dual_box(data, call.options.loss)))
+    penalty = jnp.zeros(A.shape[1]) if data.penalty is None else data.penalty / stride
+    return optimised(Program(A.T, *vectors), penalty, call.options.optimizer, call.options.max_iterations)
+
+
+def _on_device(fn: Callable[[_Call, Data], T], call: _Call, operands: tuple) -> T:
+    """``fn`` on a batch, in groups that stay in cache and wait only for their own slowest."""
     batch, entries = call.shapes(operands, np.float64).status.shape, math.prod(operands[0].shape[-3:-1])
+    operands = jax.lax.optimization_barrier(operands)  # or XLA would work through constant ones, slowly
     arrays = [_numbers(array) for array in operands]
 
-    def solve(index: jax.Array) -> Found:
+    def solve(index: jax.Array) -> T:
         def own(array: jax.Array) -> jax.Array:
             return array[tuple(index[axis] if array.shape[axis] > 1 else 0 for axis in range(len(batch)))]
 
-        return _one_on_device(call, call.tree.unflatten(map(own, arrays)))
+        return fn(call, call.tree.unflatten(map(own, arrays)))
 
     if not batch:
         return solve(jnp.zeros(0))
@@ -172,32 +194,17 @@ def _rounded(found: Found, dtype: np.dtype) -> list[AnyArray]:
     return jax.tree.leaves(near)
 
 
-def _through_host(fn: Callable[..., Found], shapes: Found, *arguments: object) -> Found:
-    """``fn`` in a callback, whose thread may lack the 64-bit setting: so numbers travel as words."""
-
-    def words(tree: T) -> T:
-        return jax.tree.map(lambda array: array[..., None].view(np.uint32), tree)
-
-    def numbers(raw: AnyArray, like: jax.ShapeDtypeStruct) -> AnyArray:
-        return raw.view(like.dtype)[..., 0]
-
-    def callback(raw: tuple) -> Found:
-        return words(fn(*jax.tree.map(numbers, jax.tree.map(np.ascontiguousarray, raw), given)))
-
-    given = jax.eval_shape(lambda: arguments)
-    raw = jax.pure_callback(callback, jax.eval_shape(words, shapes), words(arguments))
-    return jax.tree.map(numbers, raw, shapes)
-
-
 def _program(*operands: jax.Array, call: _Call) -> list[AnyArray]:
     shapes = call.shapes(operands, np.float64)
 
+    starts = None if call.options.optimizer is None else _on_device(_smoothed, call, operands)
+
     def finish(found: Found | None) -> Found:
-        return _through_host(functools.partial(_on_host, call), shapes, found, *operands)
+        return through_host(functools.partial(_on_host, call), shapes, found, starts, *operands)
 
     if not call.is_quick(operands):
         return _rounded(finish(None), call.dtype)
-    found = _on_device(call, *operands)
+    found = _on_device(_quick, call, operands)
     return _rounded(jax.lax.cond(found.status.any(), finish, lambda found: found, found), call.dtype)
 
 
@@ -206,7 +213,7 @@ def _evaluate(*operands: AnyArray, call: _Call) -> list[jax.Array]:
     if call.is_quick(operands) and call.shapes(operands, call.dtype).status.size >= _COMPILED_BATCH:
         return _compiled(*operands, call=call)
     with np.errstate(all="ignore"):
-        return jax.device_put(_rounded(_on_host(call, None, *map(np.asarray, operands)), call.dtype))
+        return jax.device_put(_rounded(_on_host(call, None, None, *map(np.asarray, operands)), call.dtype))
 
 
 def _describe(*operands: jax.core.ShapedArray, call: _Call) -> list[jax.core.ShapedArray]:
@@ -225,10 +232,17 @@ def _add_axis(operands: tuple, axes: tuple, call: _Call) -> tuple[list[jax.Array
     return found, [0] * len(found)
 
 
+@in_float64
+def _lower(context: mlir.LoweringRuleContext, *operands: object, call: _Call) -> object:
+    """The operands' types are cut down to shapes, since ``shard_map``'s marks would not survive the loops."""
+    bare = [jax.core.ShapedArray(aval.shape, aval.dtype) for aval in context.avals_in]
+    return mlir.lower_fun(_program)(context.replace(avals_in=bare), *operands, call=call)
+
+
 _solve = Primitive("solve_l1")
 _solve.multiple_results = True
 _compiled = jax.jit(_solve.bind, static_argnames="call")
 _solve.def_impl(_evaluate)
 _solve.def_abstract_eval(_describe)
 batching.primitive_batchers[_solve] = _add_axis
-mlir.register_lowering(_solve, in_float64(mlir.lower_fun(_program)))
+mlir.register_lowering(_solve, _lower)

@@ -24,7 +24,10 @@ _TRUSTED_GAP = 1e-6  # further from the optimum than this, the dual and the basi
 
 def traced_solution(data: Data, options: Options) -> Solution:
     """The solution for arrays of checked shapes, of which some are traced."""
-    constants = jax.tree.map(lambda array: None if is_traced(array) else as_operand(array), data)
+    rounds = jnp.result_type(float) != np.float64
+    constants = jax.tree.map(
+        lambda array: as_operand(array) if rounds and not is_traced(array) else None, data
+    )
     with np.errstate(over="ignore"):  # a constant too large for 32 bits still reaches the solver whole
         data = jax.tree.map(lambda array: jnp.asarray(array, float), data)
     return Solution(*_solved(options, False, data, constants)[: len(Solution._fields)])
@@ -32,7 +35,7 @@ def traced_solution(data: Data, options: Options) -> Solution:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _solved(options: Options, with_basis: bool, data: Data, constants: Data) -> Found:
-    """``constants`` repeats the concrete parts of ``data``, with all their digits."""
+    """``constants`` repeats the concrete parts of ``data``, where 32 bits have rounded them."""
     operands = jax.tree.map(
         lambda array, whole: array[..., None] if whole is None else whole, data, constants
     )

@@ -83,8 +83,10 @@ def as_arrays(data: Data) -> Data:
     return Data(A, y, weights, penalty, quantile)
 
 
-def _as_rows(A: ArrayLike | FeatureRows, mesh: Mesh | None) -> Rows:
+def _as_rows(A: ArrayLike | FeatureRows | Rows, mesh: Mesh | None) -> Rows:
     """This process's rows. A request beyond the limits is refused from its shape alone."""
+    if isinstance(A, Rows):
+        return A
     X, feature_map = A if isinstance(A, FeatureRows) else (A, _UNCHANGED)
     X = _matrix(X)
     source = FeatureRows(X, feature_map)

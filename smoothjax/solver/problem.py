@@ -25,6 +25,7 @@ class Problem(NamedTuple):
     Weights, and the hinge loss's labels, are folded into ``rows`` and ``target``. So ``low`` is -1 for the
     L1 loss, 0 for the hinge and between them for a quantile, and the dual lies in ``[low, 1]``.
     ``column_sums`` bounds the sum of each column's absolute values, and so sets the scale of rounding errors.
+    ``start`` is the fit of the caller's optimiser, if there is one.
     """
 
     rows: Rows
@@ -32,6 +33,7 @@ class Problem(NamedTuple):
     low: float
     penalty: ByTerm
     column_sums: ByTerm
+    start: ByTerm | None = None
 
     def subset(self, index: Index, factor: ByRow) -> "Problem":
         """The problem on a copy of some rows, each multiplied by its factor."""

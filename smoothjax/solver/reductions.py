@@ -68,4 +68,7 @@ def narrowed(problem: Problem) -> tuple[Problem, Callable[[np.ndarray], np.ndarr
         return coef * scale
 
     unit_penalty, sums = 1.0 * (np.arange(narrow.shape[1]) >= rank), np.abs(narrow).sum(axis=0)
-    return problem._replace(rows=HostRows(narrow), penalty=unit_penalty, column_sums=sums), widen
+    if (start := problem.start) is not None:
+        start = start / scale
+        start = np.append(product(free_basis[:, :rank].T, start[free]), product(basis.T, start[penalised]))
+    return Problem(HostRows(narrow), problem.target, problem.low, unit_penalty, sums, start), widen

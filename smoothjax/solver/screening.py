@@ -11,7 +11,6 @@ import numpy as np
 from .backends.blas import ByRow, ByTerm, Index, dot
 from .backends.rows import COPY_ENTRIES, HostRows, copy_rows
 from .interior import Astray, interior_point
-from .optimizer import optimised
 from .problem import Budget, Point, Problem
 from .smooth import Guess, band_width, descend, distances, first_guess, huber_dual, last_band
 
@@ -25,30 +24,33 @@ def tall(count: int, terms: int) -> bool:
 
 def smooth_then_exact(problem: Problem, budget: Budget) -> Point:
     """Solve from a smoothed fit, or stop at it. A very tall problem starts from a sample of its rows."""
-    (count, terms), options = problem.rows.shape, budget.options
+    count, terms = problem.rows.shape
     guess = first_guess(problem, budget)
-    if options.optimizer is not None:
-        size = max(COPY_ENTRIES // terms, 4 * terms)
-        guess = _fit_sample(guess, size, optimised) if count > size else optimised(guess, count // 4)
-    elif (size := min(count // 6, COPY_ENTRIES // terms)) >= max(40 * terms, 2**20 // terms):
-        guess = _fit_sample(guess, size, descend)
-    if options.exact:
+    size = min(count // 6, COPY_ENTRIES // terms)
+    if (
+        start := problem.start
+    ) is not None:  # unless it chased extreme responses that have since been clipped
+        useful = problem.objective(start, problem.residual(start)) <= 2 * np.abs(problem.target).sum()
+        guess = guess._replace(coef=start, band=count // 4) if useful else guess
+    elif size >= max(40 * terms, 2**20 // terms):
+        guess = _fit_sample(guess, size)
+    if budget.options.exact:
         return _solve(guess, None) if tall(count, terms) else _solve_exactly(guess, None)
-    guess = descend(guess, 0) if options.optimizer is None else guess
+    guess = descend(guess, 0) if problem.start is None else guess
     budget.spent = budget.spent or "smoothed"
     residual = problem.residual(guess.coef)
     width = band_width(residual, guess.spread, min(guess.band, count // 4))
     return Point(guess.coef, huber_dual(problem, residual / (width * guess.spread)))
 
 
-def _fit_sample(guess: Guess, size: int, fit: Callable[[Guess, int], Guess]) -> Guess:
+def _fit_sample(guess: Guess, size: int) -> Guess:
     """A smoothed fit of about ``size`` rows, drawn by their spread and weighted to stand for all."""
     problem, (count, terms) = guess.problem, guess.problem.rows.shape
     chance = np.minimum(1, guess.spread * (size / guess.spread.sum()))
     index = np.flatnonzero(guess.rng.random(count) < chance)
     sample = problem.subset(index, 1 / chance[index])
     start = guess._replace(problem=sample, spread=guess.spread[index] / chance[index], band=len(index))
-    fitted = fit(start, int(np.sqrt(terms * size)))
+    fitted = descend(start, int(np.sqrt(terms * size)))
     band = int(count * np.sqrt(terms / size))  # the sample's error, in rows
     return fitted._replace(problem=problem, spread=guess.spread, band=band)
 

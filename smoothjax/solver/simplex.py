@@ -21,7 +21,7 @@ _MOST_TERMS = 32  # beyond this, the steps are too many to beat the interior-poi
 _UNTIE = 1e-10  # of each response: a fixed random change that leaves no ties, so that no steps repeat
 _OUTSIDE = 1e-11  # of its box: a dual that is out by less would only move along a flat edge
 _HALVINGS = 4  # of the logarithm of a step's length; more save too few steps to pay for themselves
-_DESCENTS = 6  # gradient steps from least squares, which save a third of the steps at a tenth of their cost
+_DESCENTS = 8  # gradient steps from least squares, one for each term up to this many; each saves about a step
 _STRIDE = 1.5  # their length, in typical residuals
 
 Rowwise = Float[AnyArray, " rows"]
@@ -80,7 +80,7 @@ def search(program: Program, budget: Budget | None = None) -> Vertex:
     y = y + _UNTIE * (abs(y) + least_size(y)) * np.sin(np.arange(1.0, count + 1) ** 2)
     white = Program(whitening @ columns, y, low, high)
     residual = y - (white.columns @ (widths * y)) @ white.columns
-    for _ in range(_DESCENTS):
+    for _ in range(min(terms, _DESCENTS)):
         stride = _STRIDE * (widths @ xp.sqrt(abs(residual)) / widths.sum()) ** 2  # outliers count for little
         residual = residual - stride * (white.columns @ xp.where(residual > 0, high, low)) @ white.columns
 

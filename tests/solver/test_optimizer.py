@@ -47,7 +47,7 @@ def test_an_optimiser_sees_the_penalty_and_the_quantile():
 
 
 def test_an_optimiser_works_on_a_sample_of_a_matrix_too_large_to_copy(monkeypatch):
-    monkeypatch.setattr("smoothjax.solver.screening.COPY_ENTRIES", 500 * A.shape[1])
+    monkeypatch.setattr("smoothjax.solver.optimizer.COPY_ENTRIES", 500 * A.shape[1])
     assert_proved(sj.solve_l1(A, y, optimizer=ADAM), A, y)
 
 
@@ -55,5 +55,13 @@ def test_an_optimiser_runs_under_jit():
     expected = sj.solve_l1(A, y, optimizer=ADAM, exact=False)
     traced = jax.jit(lambda y: sj.solve_l1(A, y, optimizer=ADAM, exact=False))(y)
     constant = jax.jit(lambda: sj.solve_l1(A, y, optimizer=ADAM, exact=False))()
+    assert traced.iterations == expected.iterations == 200
     assert traced.status == constant.status == "smoothed"
     np.testing.assert_allclose([traced.coef, constant.coef], 2 * [expected.coef], rtol=1e-9)
+
+
+def test_an_extreme_response_does_not_spoil_the_exact_phase():
+    spoilt = np.append(1e20, y[1:])
+    solution = sj.solve_l1(A, spoilt, optimizer=ADAM, rational=False)
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.coef, sj.solve_l1(A, np.append(1e3, y[1:])).coef, rtol=1e-9)

@@ -27,7 +27,7 @@ def test_spoilt_points_are_not_certified():
 def test_an_iteration_limit_still_brackets_the_optimum(loss, smooth):
     A, y, _ = make_problem("labels", 0, rows=2100)
     optimum, (low, high) = highs_optimum(A, y, loss=loss), dual_box(y, loss=loss)
-    full = sj.solve_l1(A, y, loss=loss, smooth=smooth)
+    full = sj.solve_l1(A, y, loss=loss, smooth=smooth, max_iterations=200)  # too few for the simplex method
     gaps = []
     for limit in (0, 1, 3, full.iterations - 3):
         solution = sj.solve_l1(A, y, loss=loss, smooth=smooth, max_iterations=limit)

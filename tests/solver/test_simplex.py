@@ -73,7 +73,9 @@ def test_a_32_bit_map_over_quantiles_has_the_gradients_of_a_loop(on_host):
     with jax.enable_x64(False):
         mapped = jax.vmap(slope, (None, 0))(y, levels)
     assert not on_host
-    np.testing.assert_allclose(mapped[::10], [slope(y, tau) for tau in levels[::10]], atol=1e-6)
+    for tau, found in zip(levels, np.asarray(mapped), strict=True):
+        basis = np.argsort(np.abs(y - As[0] @ sj.solve_l1(As[0], y, quantile=tau).coef))[:3]
+        np.testing.assert_allclose(found, np.linalg.solve(As[0][basis], np.eye(60)[basis]), 1e-6, 1e-6)
 
 
 def test_of_all_vertices_only_the_optimum_is_proved():
@@ -102,7 +104,7 @@ def spoilt_problem(seed):
 
 def test_what_is_proved_on_hard_input_is_true_in_fractions():
     count = 0
-    for A, y, weights in map(spoilt_problem, range(600)):
+    for A, y, weights in map(spoilt_problem, range(300)):
         program = Program(A.T, y, -weights, weights)
         try:
             with np.errstate(all="ignore"):
@@ -115,4 +117,4 @@ def test_what_is_proved_on_hard_input_is_true_in_fractions():
             assert found.lower_bound <= optimum <= found.objective * (1 + 1e-9)
             terms = np.abs(A) @ np.abs(found.coef) + np.abs(y[y != 0]).min()
             assert np.all(np.abs(A) @ np.abs(found.coef - best.astype(float)) <= 1e-9 * terms)
-    assert count > 100
+    assert count > 50

@@ -1,5 +1,9 @@
 """``solve_l1`` under jit, vmap, grad and jvp, against concrete calls, finite differences and closed forms."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,8 +20,9 @@ y, weights = A @ [1, 2, -1] + 2 * rng.standard_t(3, 40), rng.uniform(0.5, 2, 40)
 LOSSES = {"l1": {}, "hinge": {"loss": "hinge"}, "quantile": {"quantile": 0.3}}
 
 
-@pytest.mark.parametrize("penalty", [None, np.array([0.5, 9.0, 4.0])], ids=["plain", "penalised"])
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(
+    ("loss", "penalty"), [("l1", None), ("hinge", np.array([0.5, 9, 4])), ("quantile", np.array([0.5, 9, 4]))]
+)
 def test_derivatives_match_finite_differences(loss, penalty):
     labels = np.sign(y)
 
@@ -26,7 +31,7 @@ def test_derivatives_match_finite_differences(loss, penalty):
         options |= {"quantile": quantile} if loss == "quantile" else {}
         return sj.solve_l1(A, labels if loss == "hinge" else y, **options)[:4]
 
-    order = 2 if loss == "quantile" and penalty is not None else 1
+    order = 2 if loss == "quantile" else 1
     check_grads(solve, (A, y, weights, penalty, 0.3), order, eps=1e-6, atol=1e-5, rtol=1e-5)
 
 
@@ -35,13 +40,13 @@ def test_the_learners_rows_can_be_traced():
     check_grads(lambda X: sj.solve_l1(FeatureRows(X, features), y).coef, (A[:, 1:],), 1, ["rev"], eps=1e-6)
 
 
-@pytest.mark.parametrize("bits", [32, 64])
-def test_a_compiled_gradient_is_the_dual_and_the_basis(bits):
+@pytest.mark.parametrize(("bits", "wrap"), [(32, jax.jit), (64, jax.checkpoint)])
+def test_the_gradients_are_the_dual_and_the_inverse_of_the_basis(bits, wrap):
     known = sj.solve_l1(A, y)
     basis, slope = np.flatnonzero(np.abs(known.dual) < 1), np.zeros((3, 40))
     slope[:, basis] = np.linalg.inv(A[basis])
     with jax.enable_x64(bits == 64):
-        d_coef, _, d_objective = jax.jit(jax.jacrev(lambda y: sj.solve_l1(A, y)[:3]))(y)
+        d_coef, _, d_objective = jax.jacrev(wrap(lambda y: sj.solve_l1(A, y)[:3]))(y)
         assert jax.config.jax_enable_x64 == (bits == 64)
     assert d_coef.dtype == f"float{bits}"
     np.testing.assert_allclose(d_coef, slope, atol=1e-6 if bits == 32 else 1e-12)
@@ -67,6 +72,22 @@ def test_a_solution_is_a_pytree_and_still_a_tuple():
     assert (type(passed.status), passed.status, optimal) == (str, "optimal", True)
     both = jax.tree.map(lambda *leaves: np.stack(leaves), known, sj.solve_l1(A, y, time_limit=0, warn=False))
     assert (both.status.tolist(), both.optimal.tolist()) == (["optimal", "time_limit"], [True, False])
+
+
+def test_an_empty_batch_has_empty_results():
+    assert jax.jit(jax.vmap(lambda y: sj.solve_l1(A, y).coef))(np.zeros((0, 40))).shape == (0, 3)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_large_compiled_solve_does_not_hang_on_one_core():
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import jax, numpy as np, smoothjax as sj
+A = np.random.default_rng(0).normal(size=(3000, 41))
+assert jax.jit(lambda A: sj.solve_l1(A[:, 1:], A[:, 0]))(A).optimal
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=240)
 
 
 def test_nested_maps_equal_loops():

@@ -47,9 +47,9 @@ def _at_vertex(request: Request, budget: Budget) -> Solution | None:
             found = proved(program, search(program, budget))
     except np.linalg.LinAlgError:  # dependent columns
         return None
-    return (
-        Solution(*found[:2], *map(float, found[2:5]), "optimal", budget.iterations) if found.optimal else None
-    )
+    upper, lower, gap = float(found.objective), float(found.lower_bound), float(found.gap)
+    solution = Solution(found.coef, found.dual, upper, lower, gap, "optimal", budget.iterations)
+    return solution if found.optimal else None
 
 
 def _general(request: Request, budget: Budget, start: ByTerm | None) -> Solution:

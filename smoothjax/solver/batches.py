@@ -7,7 +7,7 @@ opened when a program is compiled, after every transform, so switching to 64 bit
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ from .attempts import solution_of
 from .backends.callback import through_host
 from .backends.rows import HostRows
 from .basis import linearised
-from .inputs import Data, as_request, dual_box
+from .inputs import Arrays, Data, as_request
 from .optimizer import STEPS, optimised, stride_for
 from .problem import Budget, Options
 from .simplex import Program, search, suits
@@ -34,7 +34,7 @@ T = TypeVar("T")
 _QUICK_ENTRIES = 2**17  # the compiled simplex method is the quicker up to here
 _GROUP = 32  # problems that step together; more would wait longer for the slowest
 _GROUP_ENTRIES = 2**17  # 1 MiB
-_COMPILED_BATCH = 64
+_COMPILED_BATCH = 64  # fewer problems take under a tenth of a second on the host, and compiling takes seconds
 
 
 class Found(NamedTuple):
@@ -48,8 +48,8 @@ class Found(NamedTuple):
     status: AnyArray
     iterations: AnyArray
     residual: AnyArray
-    basis: AnyArray | None
-    inverse: AnyArray | None
+    basis: AnyArray | None = None
+    inverse: AnyArray | None = None
 
 
 class _Call(NamedTuple):
@@ -62,12 +62,10 @@ class _Call(NamedTuple):
 
     def is_quick(self, operands: tuple) -> bool:
         """Whether the simplex method is compiled in. It does not watch the clock."""
+        count, terms = operands[0].shape[-3:-1]
         plain = self.tree.unflatten(operands).penalty is None and self.options.time_limit == math.inf
-        return (
-            plain
-            and all(array.size for array in operands)
-            and suits(*operands[0].shape[-3:-1], self.options, _QUICK_ENTRIES)
-        )
+        empty = not all(array.size for array in operands)
+        return plain and not empty and suits(count, terms, self.options, _QUICK_ENTRIES)
 
     def shapes(self, operands: tuple, dtype: np.dtype | type) -> Found:
         batch = np.broadcast_shapes(*(array.shape[: operands[0].ndim - 3] for array in operands))
@@ -78,9 +76,7 @@ class _Call(NamedTuple):
             return jax.ShapeDtypeStruct((*batch, *shape), dtype)
 
         number, whole = array(), array(dtype=np.int32)
-        found = Found(
-            array(terms), array(count), number, number, number, whole, whole, array(count), None, None
-        )
+        found = Found(array(terms), array(count), number, number, number, whole, whole, array(count))
         basis, inverse = array(side, dtype=np.int32), array(terms + side, terms + side)
         return found._replace(basis=basis, inverse=inverse) if self.with_basis else found
 
@@ -90,11 +86,10 @@ def as_operand(array: np.ndarray) -> np.ndarray:
     return np.array(array, float, order="C")[..., None].view(np.uint32)
 
 
-def solve_batch(operands: Data, options: Options, with_basis: bool) -> Found:
+def solve_batch(operands: Arrays, options: Options, with_basis: bool) -> Found:
     """Solve one problem, or a batch under ``vmap``. Each number is along a last axis, whole or in words."""
     arrays, tree = jax.tree.flatten(operands)
-    found = _solve.bind(*arrays, call=_Call(options, with_basis, tree, jnp.result_type(float)))
-    return Found(*found) if with_basis else Found(*found, None, None)
+    return Found(*_solve.bind(*arrays, call=_Call(options, with_basis, tree, jnp.result_type(float))))
 
 
 def _numbers(operand: AnyArray) -> AnyArray:
@@ -120,45 +115,41 @@ def _on_host(call: _Call, found: Found | None, starts: np.ndarray | None, *opera
     return found
 
 
-def _one_on_host(call: _Call, data: Data, start: np.ndarray | None) -> tuple:
+def _one_on_host(call: _Call, data: Arrays, start: np.ndarray | None) -> tuple:
     budget = Budget(call.options, iterations=0 if start is None else min(STEPS, call.options.max_iterations))
     try:
-        request = as_request(data._replace(A=HostRows(np.ascontiguousarray(data.A))), call.options.loss)
+        request = as_request(Data(HostRows(np.ascontiguousarray(data.A)), *data[1:]), call.options.loss)
         solution = solution_of(request, budget, start)
     except ValueError:
-        return Found(*5 * [np.nan], STATUSES.index("bad_input"), 0, np.nan, 0, np.nan)
+        return *5 * [np.nan], STATUSES.index("bad_input"), 0, np.nan, 0, np.nan
     residual = request.y - request.rows.times(solution.coef)
-    return (
-        *jax.tree.leaves(solution),
-        residual,
-        *(linearised(request, solution, residual) if call.with_basis else ()),
-    )
+    basis = linearised(request, solution, residual) if call.with_basis else ()
+    return *jax.tree.leaves(solution), residual, *basis
 
 
-def _quick(call: _Call, data: Data) -> Found:
+def _quick(call: _Call, data: Arrays) -> Found:
     """The quick route. Any doubt, of the input too, leaves a status that sends the problem to the host."""
-    program = Program(data.A.T, data.y, *dual_box(data, call.options.loss))
+    program = Program(data.A.T, data.y, *data.box(call.options.loss))
     vertex = search(program)
     found = proved(program, vertex)
     valid = (data.weights >= 0) & (abs(data.y) == 1 if call.options.loss == "hinge" else True)
     valid &= True if data.quantile is None else (data.quantile > 0) & (data.quantile < 1)
-    status = jnp.where(found.optimal & valid.all(), 0, -1).astype(np.int32)
+    status = jnp.where(found.optimal & jnp.all(valid), 0, -1).astype(np.int32)
     zeros = jnp.zeros_like(vertex.edges)
     inverse = jnp.block([[zeros, vertex.edges.T], [-vertex.edges, zeros]])
-    return Found(
-        *found[:5], status, *found[6:], *((vertex.basis, inverse) if call.with_basis else (None, None))
-    )
+    fields = *found[:5], status, found.steps, found.residual
+    return Found(*fields, vertex.basis, inverse) if call.with_basis else Found(*fields)
 
 
-def _smoothed(call: _Call, data: Data) -> jax.Array:
+def _smoothed(call: _Call, data: Arrays) -> jax.Array:
     """The fit of the caller's optimiser."""
     stride = stride_for(*data.A.shape)
-    A, *vectors = (array[::stride] for array in (data.A, data.y, *dual_box(data, call.options.loss)))
+    A, *vectors = (array[::stride] for array in (data.A, data.y, *data.box(call.options.loss)))
     penalty = jnp.zeros(A.shape[1]) if data.penalty is None else data.penalty / stride
     return optimised(Program(A.T, *vectors), penalty, call.options.optimizer, call.options.max_iterations)
 
 
-def _on_device(fn: Callable[[_Call, Data], T], call: _Call, operands: tuple) -> T:
+def _on_device(fn: Callable[[_Call, Arrays], T], call: _Call, operands: tuple) -> T:
     """``fn`` on a batch, in groups that stay in cache and wait only for their own slowest."""
     batch, entries = call.shapes(operands, np.float64).status.shape, math.prod(operands[0].shape[-3:-1])
     operands = jax.lax.optimization_barrier(operands)  # or XLA would work through constant ones, slowly
@@ -181,12 +172,9 @@ def _rounded(found: Found, dtype: np.dtype) -> list[AnyArray]:
     xp = found.coef.__array_namespace__()
     near = jax.tree.map(lambda field: field.astype(dtype) if field.dtype == float else field, found)
     if dtype != np.float64:
-        upper = xp.where(
-            near.objective < found.objective, xp.nextafter(near.objective, np.inf), near.objective
-        )
-        lower = xp.where(
-            near.lower_bound > found.lower_bound, xp.nextafter(near.lower_bound, 0), near.lower_bound
-        )
+        upper, lower = near.objective, near.lower_bound
+        upper = xp.where(upper < found.objective, xp.nextafter(upper, np.inf), upper)
+        lower = xp.where(lower > found.lower_bound, xp.nextafter(lower, 0), lower)
         largest = xp.abs(near.coef).max(axis=-1)
         carried = (largest < np.inf) & ((largest >= np.finfo(dtype).tiny) | ~found.coef.any(axis=-1))
         status = xp.where((near.status == 0) & ~carried, STATUSES.index("rounding_limit"), near.status)
@@ -196,7 +184,6 @@ def _rounded(found: Found, dtype: np.dtype) -> list[AnyArray]:
 
 def _program(*operands: jax.Array, call: _Call) -> list[AnyArray]:
     shapes = call.shapes(operands, np.float64)
-
     starts = None if call.options.optimizer is None else _on_device(_smoothed, call, operands)
 
     def finish(found: Found | None) -> Found:
@@ -217,10 +204,8 @@ def _evaluate(*operands: AnyArray, call: _Call) -> list[jax.Array]:
 
 
 def _describe(*operands: jax.core.ShapedArray, call: _Call) -> list[jax.core.ShapedArray]:
-    return [
-        jax.core.ShapedArray(like.shape, like.dtype)
-        for like in jax.tree.leaves(call.shapes(operands, call.dtype))
-    ]
+    shapes = jax.tree.leaves(call.shapes(operands, call.dtype))
+    return [jax.core.ShapedArray(like.shape, like.dtype) for like in shapes]
 
 
 def _add_axis(operands: tuple, axes: tuple, call: _Call) -> tuple[list[jax.Array], list[int]]:
@@ -233,9 +218,9 @@ def _add_axis(operands: tuple, axes: tuple, call: _Call) -> tuple[list[jax.Array
 
 
 @in_float64
-def _lower(context: mlir.LoweringRuleContext, *operands: object, call: _Call) -> object:
+def _lower(context: mlir.LoweringRuleContext, *operands: Any, call: _Call) -> Any:
     """The operands' types are cut down to shapes, since ``shard_map``'s marks would not survive the loops."""
-    bare = [jax.core.ShapedArray(aval.shape, aval.dtype) for aval in context.avals_in]
+    bare = [jax.core.ShapedArray(aval.shape, aval.dtype) for aval in context.avals_in]  # type: ignore[attr-defined]
     return mlir.lower_fun(_program)(context.replace(avals_in=bare), *operands, call=call)
 
 

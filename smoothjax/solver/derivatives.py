@@ -15,14 +15,14 @@ from jaxtyping import Array
 
 from ..core import is_traced, require
 from .batches import Found, as_operand, solve_batch
-from .inputs import MAX_TERMS, Data, dual_box
+from .inputs import MAX_TERMS, Arrays
 from .problem import Options
 from .solution import STATUSES, Solution
 
 _TRUSTED_GAP = 1e-6  # further from the optimum than this, the dual and the basis say nothing of derivatives
 
 
-def traced_solution(data: Data, options: Options) -> Solution:
+def traced_solution(data: Arrays, options: Options) -> Solution:
     """The solution for arrays of checked shapes, of which some are traced."""
     rounds = jnp.result_type(float) != np.float64
     constants = jax.tree.map(
@@ -34,7 +34,7 @@ def traced_solution(data: Data, options: Options) -> Solution:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _solved(options: Options, with_basis: bool, data: Data, constants: Data) -> Found:
+def _solved(options: Options, with_basis: bool, data: Arrays, constants: Arrays) -> Found:
     """``constants`` repeats the concrete parts of ``data``, where 32 bits have rounded them."""
     operands = jax.tree.map(
         lambda array, whole: array[..., None] if whole is None else whole, data, constants
@@ -57,11 +57,12 @@ def _solved_jvp(options: Options, with_basis: bool, primals: tuple, tangents: tu
 
 
 @functools.partial(jax.jit, static_argnums=3)
-def _slopes(data: Data, change: Data, found: Found, loss: str, trust: Array) -> dict[str, Array]:
+def _slopes(data: Arrays, change: Arrays, found: Found, loss: str, trust: Array) -> dict[str, Array]:
     """The changes of the solution's fields, times ``trust``."""
-    A, coef, dual, basis, terms = data.A, found.coef, found.dual, found.basis, data.A.shape[1]
+    A, coef, dual, basis = jnp.asarray(data.A), found.coef, found.dual, found.basis
+    terms = len(coef)
     penalty, d_penalty = (0.0, 0.0) if data.penalty is None else (data.penalty, change.penalty)
-    (low, high), (d_low, d_high) = jax.jvp(functools.partial(dual_box, loss=loss), (data,), (change,))
+    (low, high), (d_low, d_high) = jax.jvp(lambda data: data.box(loss), (data,), (change,))
     place = jax.lax.stop_gradient(jnp.where(high > low, (dual - low) / (high - low), found.residual > 0))
     carried = (1 - place) * d_low + place * d_high  # a dual keeps its place in a box that moves
     shift = -(change.A @ coef) if loss == "hinge" else change.y - change.A @ coef

@@ -2,35 +2,54 @@
 
 import os
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import ArrayLike
+from jaxtyping import ArrayLike, Float
 from scipy.sparse import issparse
 
 from ..core import as_number, is_traced, require
-from ..core.types import AnyArray
+from ..core.types import AnyArray, Scalar
 from .backends.device import DeviceRows
 from .backends.rows import COPY_ENTRIES, FeatureRows, HostRows, Rows
 from .problem import Request
 
 MAX_TERMS = 8192  # or rows, if they are fewer: the side of the matrices that are factored
 MAX_WIDE_ENTRIES = 2**28  # 2 GiB: a wide matrix is copied
+_ONE_QUANTILE = "quantile must be a single number; for several, use jax.vmap"
 _UNCHANGED = jax.tree_util.Partial(lambda rows: rows)  # the feature map of a plain matrix
 _ACCELERATOR_ENTRIES = 2**24  # a smaller matrix is solved on the host before a device has compiled
 
 
 class Data(NamedTuple):
-    """The arguments of ``solve_l1`` that may be traced. None stands for a default."""
+    """The arguments of ``solve_l1`` that may be traced, as they were given. None stands for a default."""
 
-    A: ArrayLike | FeatureRows
+    A: ArrayLike | FeatureRows | Rows
     y: ArrayLike
     weights: ArrayLike | None = None
     penalty: ArrayLike | None = None
     quantile: ArrayLike | None = None
+
+
+class Arrays(NamedTuple):
+    """The same under a trace, with their shapes checked."""
+
+    A: Float[AnyArray, "rows terms"]
+    y: Float[AnyArray, " rows"]
+    weights: Float[AnyArray, " rows"]
+    penalty: Float[AnyArray, " terms"] | None
+    quantile: Scalar | None
+
+    def box(self, loss: str) -> tuple[AnyArray, AnyArray]:
+        """The slopes of each row's loss below and above a residual of 0, between which its dual lies."""
+        if loss == "hinge":
+            return -self.weights * (self.y < 0), self.weights * (self.y > 0)
+        if self.quantile is None:
+            return -self.weights, self.weights
+        return (self.quantile - 1) * self.weights, self.quantile * self.weights
 
 
 def as_request(data: Data, loss: str, mesh: Mesh | None = None) -> Request:
@@ -54,13 +73,13 @@ def as_request(data: Data, loss: str, mesh: Mesh | None = None) -> Request:
 
 def as_quantile(quantile: ArrayLike) -> float:
     """A concrete number strictly between 0 and 1."""
-    require(np.ndim(quantile) == 0, "quantile must be a single number; for several, use jax.vmap")
+    require(np.ndim(quantile) == 0, _ONE_QUANTILE)
     tau = as_number(quantile, "quantile")
     require(0 < tau < 1, f"quantile must be strictly between 0 and 1, not {tau:g}")
     return tau
 
 
-def as_arrays(data: Data) -> Data:
+def as_arrays(data: Data) -> Arrays:
     """Data of which some are traced, as arrays of checked shapes. Their values are checked when solved."""
     A, y, weights, penalty, quantile = data
     if isinstance(A, FeatureRows):
@@ -79,8 +98,8 @@ def as_arrays(data: Data) -> Data:
         quantile = (
             _real_array(quantile, "quantile") if is_traced(quantile) else np.array(as_quantile(quantile))
         )
-        require(quantile.ndim == 0, "quantile must be a single number; for several, use jax.vmap")
-    return Data(A, y, weights, penalty, quantile)
+        require(quantile.ndim == 0, _ONE_QUANTILE)
+    return Arrays(A, y, weights, penalty, quantile)
 
 
 def _as_rows(A: ArrayLike | FeatureRows | Rows, mesh: Mesh | None) -> Rows:
@@ -123,7 +142,7 @@ def _as_vector(values: ArrayLike, name: str, length: int, each: str, least: floa
     return vector
 
 
-def _matrix(values: ArrayLike) -> np.ndarray:
+def _matrix(values: ArrayLike | Rows) -> np.ndarray:
     A = _real_array(values, "A")
     shaped = A.ndim == 2 and A.size > 0
     require(shaped, f"A must be a matrix with at least one row and one column, but has shape {A.shape}")
@@ -142,23 +161,14 @@ def _require_all(good: np.ndarray, vector: np.ndarray, name: str, wanted: str) -
     require(good[place], f"{name} must be {wanted}, but {name}[{place}] is {vector[place]}")
 
 
-def _real_array(values: ArrayLike, name: str) -> np.ndarray:
+def _real_array(values: Any, name: str) -> np.ndarray:
     """A NumPy view of the values, not yet converted or read; a JAX array if they are traced."""
     spread = isinstance(values, jax.Array) and not is_traced(values) and not values.is_fully_addressable
     require(not spread, f"{name} spans processes; pass each process its own rows, and the mesh")
     require(not issparse(values), f"{name} must be dense; pass {name}.toarray()")
     try:
-        array = jnp.asarray(values) if is_traced(values) else np.asarray(values)
+        array: Any = jnp.asarray(values) if is_traced(values) else np.asarray(values)
         require(array.dtype.kind != "c", "it is complex")
         return array if array.dtype.kind in "biuf" else array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-
-
-def dual_box(data: Data, loss: str) -> tuple[AnyArray, AnyArray]:
-    """The slopes of each row's loss below and above a residual of 0, between which its dual lies."""
-    if loss == "hinge":
-        return -data.weights * (data.y < 0), data.weights * (data.y > 0)
-    if data.quantile is None:
-        return -data.weights, data.weights
-    return (data.quantile - 1) * data.weights, data.quantile * data.weights

@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -21,14 +21,18 @@ def through_host(fn: Callable[..., T], shapes: T, *arguments: object) -> T:
     likes, result = jax.tree.flatten(shapes)
 
     def in_words(*arrays: np.ndarray) -> list[np.ndarray]:  # results, too, would be rounded to 32 bits
-        return [leaf[..., None].view(np.uint32) for leaf in jax.tree.leaves(fn(*tree.unflatten(arrays)))]
+        return [
+            leaf[..., None].view(np.uint32) for leaf in jax.tree.leaves(fn(*jax.tree.unflatten(tree, arrays)))
+        ]
 
     avals = tuple(jax.core.ShapedArray((*like.shape, like.dtype.itemsize // 4), np.uint32) for like in likes)
     words = _callback.bind(*arrays, fn=in_words, avals=avals)
-    return result.unflatten(raw.view(like.dtype)[..., 0] for raw, like in zip(words, likes, strict=True))
+    return jax.tree.map(
+        lambda raw, like: raw.view(like.dtype)[..., 0], jax.tree.unflatten(result, words), shapes
+    )
 
 
-def _lower(context: mlir.LoweringRuleContext, *operands: object, fn: Callable, avals: tuple) -> object:
+def _lower(context: Any, *operands: Any, fn: Callable, avals: tuple) -> Any:
     return mlir.emit_python_callback(
         context, fn, None, list(operands), context.avals_in, avals, has_side_effect=False, returns_token=False
     )[0]

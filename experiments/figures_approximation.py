@@ -1,5 +1,6 @@
 """The pictures about the paper's lemmas and polynomials."""
 
+import jax
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
@@ -167,4 +168,23 @@ def degree_sigma() -> Figure:
     ax.set_xticks([1, 2, 4, 8, 16], ["1", "2", "4", "8", "16"])
     ax.set_xticks([], minor=True)
     ax.legend(loc="upper left", labelspacing=0.2, frameon=True)
+    return figure
+
+
+def error_grid() -> Figure:
+    """The least error at degree 6 over 30 x 30 values of sigma and the offset, from one vmap."""
+
+    def hardness(sigma: jax.Array, offset: jax.Array) -> jax.Array:
+        return sj.optimal_error(sj.gaussian_smooth(sj.Halfspace([1.0], offset), sigma), 6, sj.Gaussian(1))
+
+    sigmas, offsets = np.meshgrid(np.geomspace(0.02, 2, 30), np.linspace(0, 3, 30))
+    errors = jax.vmap(hardness)(sigmas.ravel(), offsets.ravel()).reshape(30, 30)
+    figure, ax = pyplot.subplots(figsize=(4.0, 2.9))
+    ax.set(xscale="log", xlabel=r"$\sigma$", ylabel="offset", title="A smoothed halfspace under the Gaussian")
+    mesh = ax.pcolormesh(sigmas, offsets, errors, norm="log", shading="gouraud", rasterized=True)
+    ax.clabel(
+        ax.contour(sigmas, offsets, errors, [1e-3, 0.01, 0.1, 0.2, 0.3], colors="black", linewidths=0.5),
+        fmt="%g",
+    )
+    figure.colorbar(mesh, label="least $L_1$ error at degree 6")
     return figure

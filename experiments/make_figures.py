@@ -23,6 +23,7 @@ FIGURES = {
     "sign-tails": exponents.sign_tails,
     "gaussian-degrees": exponents.gaussian_degrees,
     "appendix": exponents.appendix,
+    "error-grid": approximation.error_grid,
     "learning-curves": learning.learning_curves,
     "boundaries": learning.boundaries,
     "sample-weights": learning.sample_weights,

@@ -156,3 +156,12 @@ def test_the_l1_bound_meets_the_error_where_the_density_underflows():
     assert best.error == pytest.approx(
         sj.best_polynomial(SIGN, 99, NORMAL).error / 2, rel=0.01
     )  # 1 / sqrt(n)
+
+
+@pytest.mark.parametrize("side", [None, "above"])
+def test_the_bound_meets_the_error_under_a_density_with_a_pole(side):
+    law = stats.chi2(1)
+    best = sj.best_polynomial(
+        sj.Halfspace([1.0], law.ppf(0.4)), 20, sj.CustomMarginal.from_scipy(law), side=side
+    )
+    assert 0.2 < best.lower_bound == pytest.approx(best.error, rel=1e-6)

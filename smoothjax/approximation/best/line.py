@@ -5,6 +5,7 @@ from scipy.linalg import cho_solve, cholesky
 
 from ...core import PrecisionError
 from ...measures import Density
+from ...measures.law import TALLEST_SQUARED
 from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from ...quadrature.survey import INSET, hidden_norm, spacing, survey
@@ -49,7 +50,10 @@ class Line:
         self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.features.is_sign
         self._roughness = found.roughness / self.size
         self.terms = weighted_terms(self.basis, self.points[..., 0], degree, axis.log_weight(nodes))
-        rooted = (self.terms * np.sqrt(self.panels.weights)[..., None]).reshape(-1, degree + 1)
+        # The square of a pole has no integral, so least squares caps one factor of it, as the basis does.
+        excess = law.log_density(axis.t(nodes)[..., None]) - TALLEST_SQUARED
+        self._taper = np.exp(-np.maximum(excess, 0.0) * (self.power == 1))
+        rooted = (self.terms * np.sqrt(self.panels.weights * self._taper)[..., None]).reshape(-1, degree + 1)
         try:
             self.root = cholesky(rooted.T @ rooted)  # of the Gram matrix
         except ValueError:
@@ -72,14 +76,14 @@ class Line:
 
     def defect(self, moments: np.ndarray) -> float:
         """The largest value of a function that has these moments."""
-        values = self.terms[..., : len(moments)] @ self.with_moments(moments)
+        values = self._taper * (self.terms[..., : len(moments)] @ self.with_moments(moments))
         return 1.1 * float(abs(values).max())  # 1.1: between the nodes
 
     def projection(self, degree: int) -> np.ndarray:
         """Least squares on the tables; the second pass removes the first one's rounding."""
-        coef = np.zeros(degree + 1)
+        coef, weights = np.zeros(degree + 1), self.panels.weights * self._taper
         for _ in range(2):
-            coef += self.with_moments(self.moments(self.panels.weights * self.residual(coef), len(coef)))
+            coef += self.with_moments(self.moments(weights * self.residual(coef), len(coef)))
         return coef
 
     def allowance(self, residual: np.ndarray) -> float:

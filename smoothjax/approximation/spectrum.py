@@ -22,7 +22,7 @@ from ..quadrature.panels import EPS
 from ..quadrature.sobol import sobol_points
 from .best.fitter import MAX_DIM, Fitter
 from .best.interpolated import host_function
-from .best.symmetry import on_radius
+from .best.space.symmetry import on_radius
 from .best.targets import Domain, Target, UserFunction, binary_unit, error_estimate, reduced
 
 if TYPE_CHECKING:

@@ -9,11 +9,13 @@ from ...core import Estimate, as_count, as_number, require, warn_unused
 from ...core.roots import least_integer
 from ...polynomials import HERMITE, term_count
 from ...quadrature.walls import Walls
-from . import atoms, canonical, line, remez, space
-from .boundary import walls_for
+from . import atoms
 from .gauges import gauge_for
 from .host import OnHost
 from .interpolated import host_function
+from .line import canonical, remez, tables
+from .space import sampled as on_cells
+from .space.boundary import walls_for
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of, widened
 from .witness import Missing, Unsaved, zero
 
@@ -28,8 +30,8 @@ MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc 
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
-_ON_LINE = {"l1": canonical.best_l1, "l2": line.best_l2}
-_IN_SPACE = {"l1": space.best_l1, "l2": space.best_l2}
+_ON_LINE = {"l1": canonical.best_l1, "l2": tables.best_l2}
+_IN_SPACE = {"l1": on_cells.best_l1, "l2": on_cells.best_l2}
 
 
 def check_effort(effort: float) -> float:
@@ -63,7 +65,7 @@ class Fitter:
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target, self._idle_seed = target, None if sampled else seed or None
-        self.line = functools.lru_cache(1)(lambda top: line.Line(self.fn, law, top, norm))
+        self.line = functools.lru_cache(1)(lambda top: tables.Line(self.fn, law, top, norm))
         self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
@@ -144,17 +146,17 @@ class Fitter:
             fit = remez.best_sup(self._interval(top), degree)
             return remez.shifted(fit, sign) if sign else fit
         if sign:
-            from .sandwich import best_on_side  # loads scipy.optimize
+            from .line.sandwich import best_on_side  # loads scipy.optimize
 
             return best_on_side(self.line(top), degree, sign)
         if self.law.dim == 1:
             return _ON_LINE[self.norm](self.line(top), degree)
         if self.walls:
-            from .plane import best_on_tiles  # loads scipy.optimize
+            from .space.plane import best_on_tiles  # loads scipy.optimize
 
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
             return best_on_tiles(self.fn, self.law, self.walls, degree, self.norm, self.effort)
-        cells = space.Space(self.fn, self.law, degree, self.norm, self.effort)
+        cells = on_cells.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 
     @functools.cached_property

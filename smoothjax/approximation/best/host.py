@@ -14,7 +14,7 @@ from ...concepts.base import Function
 from ...core import Estimate, require
 from ...core.blocks import map_blocks
 from ...core.workarounds import constants_as_traced
-from .features import Features
+from .sharpness import Sharpness
 from .targets import Target, UserFunction
 
 BLOCK = 1024  # every call has this many points, so the function is compiled once
@@ -46,15 +46,15 @@ class OnHost:
 
     def __init__(self, target: Target) -> None:
         self.fn, self.law, self.ends, self.breaks = target.fn, target.law, target.law.ends, target.breaks
-        self.features = Features(*self.fn.blurred) if isinstance(self.fn, Function) else Features()
-        self.reports_error = isinstance(self.fn, Function) and not self.features.is_sign
+        self.sharpness = Sharpness(*self.fn.blurred) if isinstance(self.fn, Function) else Sharpness()
+        self.reports_error = isinstance(self.fn, Function) and not self.sharpness.is_sign
         leaves, structure = jax.tree.flatten(self.fn)  # once: it costs more than a block of a simple function
         self._compiled = functools.partial(_compiled_values, structure, jax.device_put(leaves))
 
     @functools.cached_property
     def layers(self) -> np.ndarray:
-        """On the line, the `Features.breaks` of the function."""
-        return self.features.breaks(self.law)
+        """On the line, the `Sharpness.breaks` of the function."""
+        return self.sharpness.breaks(self.law)
 
     def __call__(self, x: HostPoints) -> HostValues:
         return self.estimate(x).value

@@ -80,7 +80,7 @@ def host_function(target: Target) -> OnHost:
     law = target.law
     target = target._replace(fn=as_array_tree(target.fn, law.dim))
     direct = OnHost(target)
-    concept, noise, _ = direct.features
+    concept, noise, _ = direct.sharpness
     if law.discrete or noise == 0:
         return direct
     lines = concept.sampled_dim("smooth") if concept else law.dim if law.dim > 2 else 1

@@ -14,11 +14,11 @@ from ...core.workarounds import as_host
 from ...polynomials import Polynomial
 from ...polynomials.radial import RadialPolynomial
 from .certified import Certifier
+from .derivatives.traced import Problem
 from .fitter import Fitter
 from .picture import draw
-from .symmetry import in_space
+from .space.symmetry import in_space
 from .targets import Domain, Fit, Norm, Side, Target, UserFunction
-from .traced import Problem
 from .witness import Lifted, Missing, Unsaved
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ...smoothing.common import as_noise
 from ..best.fitter import MAX_DIM, Fitter, check_effort, highest_degree
 from ..best.gauges import Gauge, gauge_for
 from ..best.interpolated import host_function
-from ..best.symmetry import on_radius
+from ..best.space.symmetry import on_radius
 from ..best.targets import POWERS, Norm, Target, UserFunction, basis_for, widened
 from ..constructions.approximant import as_translate
 from ..constructions.bounds import METHODS, proved_degree, proved_error

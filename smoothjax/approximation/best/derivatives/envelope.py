@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import PyTree
 
-from ...core import require
-from ...measures import Density
-from ...polynomials import Family
-from ...quadrature.survey import spacing
+from ....core import require
+from ....measures import Density
+from ....polynomials import Family
+from ....quadrature.survey import spacing
+from ..fitter import Fitter
+from ..space.tiling import GRAINS
+from ..targets import POWERS, Fit, basis_for
 from .bases import basis_in, coefficients_in, packed
-from .fitter import Fitter
 from .held import Held, Parameter
 from .moving_boundary import MovingBoundary
 from .optimality import Response, response_of
-from .targets import POWERS, Fit, basis_for
-from .tiling import GRAINS
 
 MAX_DIFFERENCES = 500  # each costs a search for every jump or peak
 _GAP = 0.01  # on the line, a dual function that proves less than this near the error gives no slope
@@ -69,9 +69,9 @@ def slopes(fitter: Fitter, fit: Fit, moving: Moving, family: Family | None) -> n
 
 
 def _in_function(fitter: Fitter, fit: Fit, response: Response, moving: Moving) -> np.ndarray:
-    law, features, parameters = fitter.law, fitter.fn.features, moving.of_function
+    law, sharpness, parameters = fitter.law, fitter.fn.sharpness, moving.of_function
     rows = np.array([fitter.fn.gradient(response.points, row, moving.mask) for row in response.matrix])
-    if law.discrete or features.noise > 0:
+    if law.discrete or sharpness.noise > 0:
         return rows
     held = (
         MovingBoundary(fitter.fn, fit, law, fitter.norm)
@@ -83,7 +83,7 @@ def _in_function(fitter: Fitter, fit: Fit, response: Response, moving: Moving) -
             len(parameters) <= MAX_DIFFERENCES, f"jumps are followed in at most {MAX_DIFFERENCES} parameters"
         )
     for column, parameter in enumerate(parameters):
-        if features.is_sign and parameter.value == 0 and parameter.nudged(1e-6)[1].features.noise > 0:
+        if sharpness.is_sign and parameter.value == 0 and parameter.nudged(1e-6)[1].sharpness.noise > 0:
             rows[:, column] = np.nan  # one-sided, at a noise of 0
         elif held.is_needed and np.isfinite(parameter.value):
             rows[:, column] = held.slope(parameter, rows[:, column])
@@ -92,15 +92,15 @@ def _in_function(fitter: Fitter, fit: Fit, response: Response, moving: Moving) -
 
 def _is_swamped(fitter: Fitter, fit: Fit, law: Density) -> bool:
     """Whether the fit is too coarse for its dual function to give a slope."""
-    features, error = fitter.fn.features, fit.error
+    sharpness, error = fitter.fn.sharpness, fit.error
     if law.dim == 1:
         floats = spacing(fitter.fn.layers).max(initial=0.0)
         unproved = error.low - fit.lower_bound > _GAP * error.value + 2 * error.error
-        return bool(unproved or 0 < features.noise < _LAYER_FLOATS * floats)
+        return bool(unproved or 0 < sharpness.noise < _LAYER_FLOATS * floats)
     if fitter.walls:
-        return 0 < features.noise < _LAYER_TOLERANCES * GRAINS[law.dim].tolerance / fitter.effort * law.scale
+        return 0 < sharpness.noise < _LAYER_TOLERANCES * GRAINS[law.dim].tolerance / fitter.effort * law.scale
     faint = (
-        features.is_sharper_than(fit.resolution)
+        sharpness.is_sharper_than(fit.resolution)
         and (error.value / 2) ** POWERS[fitter.norm] < _SEEN * fit.unseen
     )
-    return fit.constant or faint or 0 < features.noise < _LAYER_SHARE * fit.resolution
+    return fit.constant or faint or 0 < sharpness.noise < _LAYER_SHARE * fit.resolution

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...measures import Density
-from ...quadrature.fan import Fan
-from ...quadrature.walls import Walls
-from .host import OnHost
+from ....measures import Density
+from ....quadrature.fan import Fan
+from ....quadrature.walls import Walls
+from ..host import OnHost
 
 # By dimension, as each pair of walls cuts the sectors. Fewer are allowed where no part of a wall can be left
 # out: beside a curved one, or under thin smoothing.
@@ -23,7 +23,7 @@ def walls_for(fn: OnHost, law: Density) -> Walls | None:
 
     It is None if that is not known, is too intricate, or if the function's own values are sampled.
     """
-    (concept, noise, shrink), matrix = fn.features, matrix_of(law)
+    (concept, noise, shrink), matrix = fn.sharpness, matrix_of(law)
     if law.dim not in _MOST_WALLS or concept is None or (noise > 0 and concept.sampled_dim("smooth") > 1):
         return None
     if any(factor.dim > 1 and factor.bounded for factor in law.factors):
@@ -47,4 +47,4 @@ def fan_for(fn: OnHost, law: Density, walls: Walls, degree: int) -> Fan:
     def sign(t: np.ndarray) -> np.ndarray:
         return fn(law.at(t)) * (law.log_density(t) > -np.inf if law.factors else 1)
 
-    return Fan(walls, radius, spread, sign if fn.features.is_sign and not walls.ellipses else None)
+    return Fan(walls, radius, spread, sign if fn.sharpness.is_sign and not walls.ellipses else None)

@@ -13,15 +13,15 @@ from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...core import Estimate
-from ...core.blocks import block_size, map_blocks
-from ...measures import Density
-from ...polynomials import Polynomial
-from ...quadrature.tiles import Table, Tables, Tiles
-from ...quadrature.walls import Walls
+from ....core import Estimate
+from ....core.blocks import block_size, map_blocks
+from ....measures import Density
+from ....polynomials import Polynomial
+from ....quadrature.tiles import Table, Tables, Tiles
+from ....quadrature.walls import Walls
+from ..host import OnHost
+from ..targets import Fit, Norm, dual_bound
 from .boundary import matrix_of
-from .host import OnHost
-from .targets import Fit, Norm, dual_bound
 from .tiling import Tiling
 
 _FIRST_PIXELS = 6

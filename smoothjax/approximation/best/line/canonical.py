@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...solver import solve_l1
-from .line import Line
-from .targets import Fit, dual_bound
-from .witness import Steps
+from ....solver import solve_l1
+from ..targets import Fit, dual_bound
+from ..witness import Steps
+from .tables import Line
 
 _GAP = 1e-9  # between the error and the bound, relative: the search ends here
 _ROUNDS = 16  # linear programs; one is usual, and each further one about halves the gap

@@ -8,7 +8,7 @@ from ...measures import Density
 _LAYER = np.arange(-9.0, 10.0, 3.0)  # standard deviations from a jump; beyond them its smoothing is flat
 
 
-class Features(Blurred):
+class Sharpness(Blurred):
     """The function is x -> E concept(shrink x + noise z), or a black box if ``concept`` is None."""
 
     @property

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core import require
-from ...measures import Density
-from ...quadrature.survey import INSET, locate_jumps, resolve, spacing
-from .host import OnHost
-from .line import off_the_edges
+from ....core import require
+from ....measures import Density
+from ....quadrature.survey import INSET, locate_jumps, resolve, spacing
+from ..host import OnHost
+from ..line.remez import summits
+from ..line.tables import off_the_edges
+from ..line.terms import weighted_terms
+from ..targets import POWERS, Fit, Norm, values_of
 from .optimality import Response
-from .remez import summits
-from .targets import POWERS, Fit, Norm, values_of
-from .terms import weighted_terms
 
 _AGREEMENT = 1e-7  # between differences at two steps, which ends the search for a step
 _LEAST_AGREEMENT = 2e-3  # without even this much, the slope is NaN

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...concepts.base import Function
-from ...core.workarounds import as_host
-from ...measures.radial import signed_length_law
-from ...polynomials import Polynomial, term_count
-from ...quadrature.panels import EPS
-from ...quadrature.tiles import unit_grid
-from .targets import Fit, HostFunction, Norm, Target, basis_for, values_of, widened
+from ....concepts.base import Function
+from ....core.workarounds import as_host
+from ....measures.radial import signed_length_law
+from ....polynomials import Polynomial, term_count
+from ....quadrature.panels import EPS
+from ....quadrature.tiles import unit_grid
+from ..targets import Fit, HostFunction, Norm, Target, basis_for, values_of, widened
 
 # Within these limits the result is a `Polynomial`, as that of any other concept is.
 _MOST_EXPANDED_DIM, _MOST_EXPANDED_TERMS = 4, 500

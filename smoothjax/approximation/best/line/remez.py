@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ...measures import Density
-from ...polynomials import Polynomial
-from ...quadrature.panels import EPS
-from ...quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
+from ....measures import Density
+from ....polynomials import Polynomial
+from ....quadrature.panels import EPS
+from ....quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
+from ..host import OnHost
+from ..targets import Fit, basis_for, binary_unit, error_estimate
+from ..witness import Masses
 from .axis import Axis
-from .host import OnHost
-from .targets import Fit, basis_for, binary_unit, error_estimate
-from .witness import Masses
 
 _GAP = 1e-12  # between the error and the bound, relative: the search ends here
 _EXCHANGES = 100  # convergence is quadratic, so only a degenerate problem takes this many

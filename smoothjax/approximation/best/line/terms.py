@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...polynomials import Basis
+from ....polynomials import Basis
 
 _UNDERFLOW = -700.0  # the log of about the smallest float
 _NOTHING = -1e6  # stands for the log of 0

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from ...quadrature.panels import EPS
-from .canonical import curvature, trial_of
-from .fitter import Fitter
-from .line import Line
-from .targets import Fit
+from ....quadrature.panels import EPS
+from ..fitter import Fitter
+from ..line.canonical import curvature, trial_of
+from ..line.tables import Line
+from ..targets import Fit
 
 _FLAT = 1e-8  # a residual below this share of the error, on a whole panel, is taken to vanish there
 _NO_CURVATURE = 1e-10  # a share of the largest: along such a direction the best polynomial is not unique

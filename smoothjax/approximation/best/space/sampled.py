@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from ...core import Estimate, PrecisionError, require
-from ...measures import Density
-from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
-from ...polynomials import Polynomial, term_count
-from ...quadrature.panels import EPS
-from ...quadrature.tiles import unit_grid
-from ...solver import solve_l1
-from .host import OnHost
-from .targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate, values_of
+from ....core import Estimate, PrecisionError, require
+from ....measures import Density
+from ....measures.cells import CONFIDENCE, Cells, sum_with_margin
+from ....polynomials import Polynomial, term_count
+from ....quadrature.panels import EPS
+from ....quadrature.tiles import unit_grid
+from ....solver import solve_l1
+from ..host import OnHost
+from ..targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate, values_of
 
 MAX_CELL_ENTRIES = 10**8
 _CELLS = {2: 4_000, 3: 12_000, 4: 20_000}
@@ -107,7 +107,7 @@ class Space:
         values = self.fn(x)
         residual = values - values_of(Polynomial(self.coef, self.basis), x)
         resolution, unseen = sight_of(weights, self.cells)
-        missed = 2**self.power * unseen * self.fn.features.is_sharper_than(resolution)
+        missed = 2**self.power * unseen * self.fn.sharpness.is_sharper_than(resolution)
         return Sample(x, weights, residual, owners, missed, resolution, unseen, np.ptp(values) == 0)
 
     def rounding(self) -> float:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ...measures import Density
-from ...quadrature.fan import Fan, between
-from ...quadrature.tiles import unit_grid
-from ...quadrature.walls import Walls
-from .boundary import matrix_of
+from ....measures import Density
+from ....quadrature.fan import Fan, between
+from ....quadrature.tiles import unit_grid
+from ....quadrature.walls import Walls
+from ..host import OnHost
+from ..space.boundary import matrix_of
+from ..targets import Fit, Norm, values_of
 from .held import Parameter
-from .host import OnHost
-from .targets import Fit, Norm, values_of
 
 _RAYS = {2: 256, 3: 24}  # on each axis of a sector, for an integral over the boundary
 _STEP = 1e-7  # relative, in a parameter: where a ray meets a wall is known to rounding level
@@ -54,7 +54,7 @@ class MovingBoundary:
 
     def _walls(self, fn: OnHost) -> Walls:
         """The concept's own walls, in standard coordinates from the apex."""
-        concept, _, shrink = fn.features
+        concept, _, shrink = fn.sharpness
         walls = concept and concept.walls()
         walls = walls and walls.pulled_back(shrink * matrix_of(self.law), shrink * self.law.at(self.apex))
         assert walls is not None

@@ -8,17 +8,17 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.linalg import qr, solve_triangular
 
-from ...core import PrecisionError
-from ...core.blocks import block_size, map_blocks, spans
-from ...measures import Density
-from ...polynomials import term_count
-from ...polynomials.indices import multi_indices, positions
-from ...quadrature.panels import EPS
-from ...quadrature.tiles import Table, Tables, Tiles
-from ...quadrature.walls import Walls
+from ....core import PrecisionError
+from ....core.blocks import block_size, map_blocks, spans
+from ....measures import Density
+from ....polynomials import term_count
+from ....polynomials.indices import multi_indices, positions
+from ....quadrature.panels import EPS
+from ....quadrature.tiles import Table, Tables, Tiles
+from ....quadrature.walls import Walls
+from ..host import OnHost
+from ..targets import POWERS, Norm, basis_for
 from .boundary import fan_for
-from .host import OnHost
-from .targets import POWERS, Norm, basis_for
 
 
 class Grain(NamedTuple):

@@ -12,14 +12,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import linprog, nnls
 
-from ...core import PrecisionError, require
-from ...quadrature.panels import EPS
-from ...quadrature.survey import INSET, spacing
-from .line import Line
+from ....core import PrecisionError, require
+from ....quadrature.panels import EPS
+from ....quadrature.survey import INSET, spacing
+from ..targets import Fit, dual_bound
+from ..witness import Masses, Missing
 from .remez import summits
-from .targets import Fit, dual_bound
+from .tables import Line
 from .terms import unit_terms
-from .witness import Masses, Missing
 
 _MARGIN = 1e-9  # as a share of the error: about what it costs the error, too
 _ROUNDING = 64 * EPS  # the least margin, as a share of the polynomial's length

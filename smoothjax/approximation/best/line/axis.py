@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
-from ...core import PrecisionError, require
-from ...measures import Density
-from ...quadrature.panels import EPS, Panels
-from ...quadrature.survey import SCAN_POINTS, OnLine, Survey, spacing, survey
-from .host import OnHost
-from .targets import binary_unit
+from ....core import PrecisionError, require
+from ....measures import Density
+from ....quadrature.panels import EPS, Panels
+from ....quadrature.survey import SCAN_POINTS, OnLine, Survey, spacing, survey
+from ..host import OnHost
+from ..targets import binary_unit
 
 UNDERFLOW = -700.0  # the log of about the smallest float
 FARTHEST = -400.0  # a break where the log of the weight is lower is left out
@@ -81,7 +81,7 @@ class Axis:
 
     def survey(self, fn: OnLine, edges: np.ndarray) -> Survey:
         """The panels for ``fn``, which is this axis's function or a weighted form of it."""
-        found = survey(fn, edges, self.breaks, scan=not self.fn.features.is_known)
+        found = survey(fn, edges, self.breaks, scan=not self.fn.sharpness.is_known)
         if not found.complete:
             warnings.warn(
                 "the function has more detail than the search can follow, so its error is uncertain: see "
@@ -92,7 +92,7 @@ class Axis:
 
     def sight(self, found: Survey, values: np.ndarray) -> dict[str, float]:
         """The fields of a Fit that say what the search could see. ``values`` are those that it saw."""
-        if self.fn.features.is_known:
+        if self.fn.sharpness.is_known:
             return {}
         width = np.ptp(found.panels.edges) / SCAN_POINTS
         density = self.weight(found.panels.nodes).max() ** self.power

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...polynomials import Basis, Family, Polynomial
-from ...polynomials.algebra import converted
-from .targets import Fit, widened
+from ....polynomials import Basis, Family, Polynomial
+from ....polynomials.algebra import converted
+from ..targets import Fit, widened
 
 _LARGEST_LOSS = 0.01  # a polynomial is refused if its new basis may change its error by more than this share
 _HARMLESS = 1e3  # unless that is under this many roundings of its own coefficients

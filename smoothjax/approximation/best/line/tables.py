@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 
-from ...core import PrecisionError
-from ...measures import Density
-from ...measures.law import TALLEST_SQUARED
-from ...polynomials import Polynomial
-from ...quadrature.panels import EPS
-from ...quadrature.survey import INSET, hidden_norm, spacing, survey
+from ....core import PrecisionError
+from ....measures import Density
+from ....measures.law import TALLEST_SQUARED
+from ....polynomials import Polynomial
+from ....quadrature.panels import EPS
+from ....quadrature.survey import INSET, hidden_norm, spacing, survey
+from ..host import OnHost
+from ..targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
 from .axis import FARTHEST, Axis
-from .host import OnHost
-from .targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
 from .terms import weighted_terms
 
 _PANELS = 48  # to start with: enough for the density; the function and the degree add theirs
@@ -33,7 +33,7 @@ class Line:
         edges = np.union1d(edges, zeros[(edges[0] < zeros) & (zeros < edges[-1])][::2])
         edges = survey(axis.weight, edges, np.empty(0), scan=False).panels.edges
         self.base = 0.0
-        if fn.features.is_sign:
+        if fn.sharpness.is_sign:
             self.base = np.copysign(1.0, np.gradient(edges) * axis.weight(edges) @ axis.at(edges))
 
         def weighted(u: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class Line:
         self.sight = axis.sight(found, values)
         self.size = binary_unit(abs(self.density * (values - self.base)).max())
         self.values = self.density * (values - self.base) / self.size
-        self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.features.is_sign
+        self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.sharpness.is_sign
         self._roughness = found.roughness / self.size
         self.terms = weighted_terms(self.basis, self.points[..., 0], degree, axis.log_weight(nodes))
         # The square of a pole has no integral, so least squares caps one factor of it, as the basis does.

@@ -16,20 +16,20 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 
-from ...concepts.custom import with_closures_as_leaves
-from ...core import Estimate, is_traced, require
-from ...core.workarounds import as_host, floats_from_host
-from ...measures import Density, Empirical, Gaussian, Marginal, UniformBall
-from ...measures.radial import signed_length_law
-from ...polynomials import Basis, Family, Polynomial
-from .atoms import traced_on_atoms
+from ....concepts.custom import with_closures_as_leaves
+from ....core import Estimate, is_traced, require
+from ....core.workarounds import as_host, floats_from_host
+from ....measures import Density, Empirical, Gaussian, Marginal, UniformBall
+from ....measures.radial import signed_length_law
+from ....polynomials import Basis, Family, Polynomial
+from ..atoms import traced_on_atoms
+from ..fitter import Fitter
+from ..host import OnHost, as_array_tree, values_at
+from ..space.symmetry import on_radius
+from ..targets import Domain, Norm, Side, Target, UserFunction, as_breaks, basis_for, law_of, reduced
 from .bases import expressed
 from .envelope import Moving, slopes
-from .fitter import Fitter
 from .held import Parameter
-from .host import OnHost, as_array_tree, values_at
-from .symmetry import on_radius
-from .targets import Domain, Norm, Side, Target, UserFunction, as_breaks, basis_for, law_of, reduced
 
 _SIZES = 5  # the error, the ends of its interval, the lower bound and the resolution
 _MOVES_WITH_ERROR = np.array([1, 1, 1, 1, 0], np.int8)

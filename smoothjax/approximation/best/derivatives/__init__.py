@@ -1,0 +1,1 @@
+"""A best polynomial and its error under jit, vmap and grad."""

@@ -1,0 +1,1 @@
+"""Best polynomials under a density on the line."""

@@ -4,6 +4,10 @@ The derivatives are those of the expression itself. JAX's are not used: a ``cust
 ``stop_gradient`` may say anything.
 """
 
+from collections.abc import Iterator
+
+from flint import fmpq_mpoly_ctx
+
 from .expressions import (
     ONE,
     ZERO,
@@ -17,9 +21,10 @@ from .expressions import (
     terms,
     total,
 )
-from .functions import COS, SIN
+from .functions import COS, EXP, SIN
 
 MOST_PRODUCTS = 2000  # that multiplying out one product may take; a larger one is left as it is
+MOST_DEGREE = 64  # of a power that is factored
 MOST_DENOMINATORS = 8  # that are cleared in the test for zero
 
 
@@ -61,7 +66,7 @@ def simplified(node: Node) -> Node:
     """An equal expression in which like terms have met: ZERO, if we can show that it vanishes."""
     if "simplified" not in node.memo:
         expansion = _expanded(node)
-        node.memo["simplified"] = ZERO if _numerator(expansion) is ZERO else _by_monomial(expansion)
+        node.memo["simplified"] = ZERO if _fraction(expansion)[0] is ZERO else _by_monomial(expansion)
     return node.memo["simplified"]
 
 
@@ -104,17 +109,60 @@ def _one_product(node: Node) -> Node:
     return _multiplied_out(result) if sums else node
 
 
-def _numerator(expansion: Node) -> Node:
-    """The expansion times its denominators, which are not zero where it is defined."""
+def _fraction(expansion: Node) -> tuple[Node, Node]:
+    """The expansion as a numerator and a denominator, which is not zero where it is defined."""
+    denominator = ONE
     for _ in range(MOST_DENOMINATORS):
         below = [(b, e) for term, _ in terms(expansion) for b, e in factors(term) if e < 0 and b.op == "sum"]
         below = [(base, exponent) for base, exponent in below if len(base.args) > 1]
         if not below or len(expansion.args) ** 2 > MOST_PRODUCTS:
             break
         base, exponent = min(below, key=lambda factor: factor[1])
-        cleared = ((product([(term, 1), (base, -int(exponent.floor()))]), w) for term, w in terms(expansion))
-        expansion = _multiplied_out(total(cleared))
-    return expansion
+        factor = base ** -int(exponent.floor())
+        expansion = _multiplied_out(total((term * factor, weight) for term, weight in terms(expansion)))
+        denominator *= factor
+    return expansion, denominator
+
+
+def with_squares(node: Node) -> Node:
+    """An equal expression that shows the repeated factors of its numerator, or else the node itself."""
+    if "squares" not in node.memo:
+        numerator, denominator = _fraction(_expanded(node))
+        guess = _factored(numerator)
+        node.memo["squares"] = (
+            guess / denominator if guess and simplified(guess - numerator) is ZERO else node
+        )
+    return node.memo["squares"]
+
+
+def _factored(expansion: Node) -> Node | None:
+    """A guess at its factors, if one repeats, from reading it as a polynomial in whatever it multiplies."""
+    monomials = [(dict(_atoms(term)), weight) for term, weight in terms(expansion)]
+    atoms = list(dict.fromkeys(atom for powers, _ in monomials for atom in powers))
+    if not atoms:
+        return None
+    ring = fmpq_mpoly_ctx.get(("x", len(atoms)))
+    polynomial = ring.from_dict({tuple(powers.get(a, 0) for a in atoms): w for powers, w in monomials})
+    content, parts = polynomial.factor_squarefree()
+    if not any(count > 1 and len(part) > 1 for part, count in parts):
+        return None
+    sums = [
+        (
+            total((product(zip(atoms, map(int, powers), strict=True)), w) for powers, w in part.terms()),
+            int(count),
+        )
+        for part, count in parts
+    ]
+    return product(sums) * content
+
+
+def _atoms(term: Node) -> Iterator[tuple[Node, int]]:
+    """The term as a product of small whole powers, in which exp(2 x + y) is exp(x)^2 exp(y)."""
+    for factor in factors(term):
+        powers = [(EXP(x), w) for x, w in terms(factor[0].args[0])] if factor[0].op is EXP else [factor]
+        for base, exponent in powers:
+            is_small = exponent.q == 1 and 0 < exponent <= MOST_DEGREE
+            yield (base, int(exponent)) if is_small else (base**exponent, 1)
 
 
 def _by_monomial(expansion: Node) -> Node:

@@ -45,9 +45,9 @@ def cases(node: Node, test: Node, patch: Patch) -> Iterator[Case]:
             high = min(high, float_above(turns.high))
         if low > high:
             continue
-        reach, sheared = float_above(patch.range(side).high), None
-        if len(axes) > 1 and 0 <= reach < math.inf:  # the value of the side takes the place of x
-            sheared = substituted(case, {x: turn + x / slope}), patch.along(axis, 0.0, reach)
+        extent, sheared = float_above(patch.range(side).high), None
+        if len(axes) > 1 and 0 <= extent < math.inf:  # the value of the side takes the place of x
+            sheared = substituted(case, {x: turn + x / slope}), patch.along(axis, 0.0, extent)
         yield Case(case, patch.along(axis, low, high), sheared)
 
 

@@ -11,7 +11,7 @@ from fractions import Fraction
 from flint import arb, fmpq
 
 from ..core.arb_numbers import working_precision
-from .algebra import derivative, simplified
+from .algebra import derivative, simplified, with_squares
 from .expressions import (
     HALF,
     ZERO,
@@ -37,12 +37,16 @@ MOST_BLURRED = 4  # derivatives; the higher ones must be lost at the working pre
 MOST_ORDER = 64  # of a contact
 NEAR_POLE = 2.0**-4  # a denominator is cleared if it falls to this share of its largest size
 MOST_GROWTH = 60  # parts that a derivative may have, beyond twice those of the expression
+MOST_FACTORED = 24  # parts of an expression in which a square is looked for
 MOST_DENOMINATOR = 1000  # of a fraction at which a contact is looked for
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def reductions(node: Node, patch: Patch, lowest: Point) -> Iterator[Claims]:
     """Lists of claims, any one of which implies node >= 0. It seems to be least at the point ``lowest``."""
+    is_small = len(parts_of(node)) <= MOST_FACTORED
+    if is_small and patch.range(node).continuous and with_squares(node) is not node:
+        yield [(with_squares(node), patch)]
     yield from _by_clearing(node, patch)
     axes, generic, simplest = patch.free_axes(node), generic_point(patch), simplest_point(patch)
     touched = [point for point in dict.fromkeys([simplest, lowest]) if is_negligible(node, point)]

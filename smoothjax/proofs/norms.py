@@ -115,7 +115,9 @@ class Residual:
         total = sum(abs(weight) for _, weight in measure)
         pairing = sum(value * weight for value, (_, weight) in zip(values, measure, strict=True))
         moments = self._moments(measure, self.degree + 1)
-        return Certificate(seen, high, _floor(abs(pairing) / arb(total), [m / total for m in moments], high))
+        return Certificate(
+            seen, high, _floor(abs(arb(pairing)) / arb(total), [m / total for m in moments], high)
+        )
 
     def overshoot(self, sign: float) -> arb:
         """A number that ``sign`` times the residual never exceeds. It is at most about twice the least."""

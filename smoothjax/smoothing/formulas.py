@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import gammaln, ndtr
 from jax.scipy.stats import norm
+from jax.typing import ArrayLike
 
 from ..concepts import Ball, Box, Concept, Halfspace, Slab
 from ..core import Estimate, require
-from ..core.types import ArrayLike
 from ..proofs.symbols import symbol
 
 
@@ -114,12 +114,12 @@ def surface_area(f: Concept, with_error: bool) -> Any:
     return _result(_set_of(f).area(), with_error)
 
 
-def noise_sensitivity(f: Concept, rho: ArrayLike, with_error: bool) -> Any:
+def noise_sensitivity(f: Concept, rho: Any, with_error: bool) -> Any:
     inside = _set_of(f)
     return _result(4 * (inside.mass() - inside.staying(_at_least_zero(rho))), with_error)
 
 
-def smoothed(f: Concept, x: Array, sigma: ArrayLike, with_error: bool) -> Any:
+def smoothed(f: Concept, x: Array, sigma: Any, with_error: bool) -> Any:
     """E f(x + sigma z) at the points (..., dim), for sigma > 0."""
     masses = jnp.stack([_set_of(f, point, sigma).mass() for point in x.reshape(-1, f.dim)])
     return _result(2 * masses.reshape(x.shape[:-1]) - 1, with_error)

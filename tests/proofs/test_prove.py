@@ -37,6 +37,12 @@ TRUE = {
         lambda p, q: p * jnp.log(p / q) + (1 - p) * jnp.log((1 - p) / (1 - q)),
         {"p": (0.01, 0.99), "q": (0.01, 0.99)},
     ),
+    "Hoeffding": (
+        lambda p, t: jnp.log(1 - p + p * jnp.exp(t)) - p * t,
+        lambda p, t: t * t / 8,
+        {"p": (0, 1), "t": (-4, 4)},
+    ),
+    "a square": (lambda x: 4 * x**2, lambda x: x**4 + 4, {"x": (0, 3)}),
     "entropy": (lambda x: special.entr(x) + special.entr(1 - x), lambda x: 1.4 * jnp.sqrt(x * (1 - x)), UNIT),
     "infinite slopes": (lambda x: jnp.sqrt(2 * (1 - x)), lambda x: jnp.arccos(x), SIGNED),
     "removable pole": (lambda x: jnp.where(x == 0, 1, jnp.sin(x) / x), 1, {"x": (-3, 3)}),

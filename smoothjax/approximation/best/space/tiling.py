@@ -34,7 +34,7 @@ class Grain(NamedTuple):
 GRAINS = {2: Grain(6e-4, 5e-5, 12, 192, 8000), 3: Grain(8e-3, 2.5e-3, 8, 32, 3000)}
 _FIRST_TOLERANCE = 0.02  # enough for a first fit
 _LEFT_OUT = 1e-3  # of the tolerance: the faintest tiles, which together hold this much, are dropped
-_ROWS_PER_TERM = 24  # in a sample that stands for the whole marginal
+_ROWS, _ROWS_PER_TERM = 6000, (8, 24)  # in a sample that stands for the whole marginal: usually, and limits
 _LEAST_ROWS_PER_TILE = 4
 _MOST_ROUNDS = 60  # of halving; a tile is then at rounding level
 _CACHE_ENTRIES = 2**18
@@ -106,7 +106,8 @@ class Tiling:
         Each tile has about the same share of the polynomials' freedom, so each gives as many rows.
         """
         dim, width = self.law.dim, len(self.coef) + 1
-        count = max(_LEAST_ROWS_PER_TILE, _ROWS_PER_TERM * width // len(weights) + 1)
+        rows_wanted = int(np.clip(_ROWS, *np.multiply(_ROWS_PER_TERM, width)))
+        count = max(_LEAST_ROWS_PER_TILE, rows_wanted // len(weights) + 1)
         ranks = (np.arange(count) + self._rng.random((len(weights), count))) / count
         running = np.cumsum(weights, axis=1)
         chosen = np.concatenate(list(map(np.searchsorted, running, running[:, -1:] * ranks)))
@@ -117,7 +118,7 @@ class Tiling:
         scales = (volumes * np.exp(self.law.log_density(t))) ** (1 / self.power)
         scales *= np.repeat(np.sqrt(weights.mean(axis=1) / count), count)
         triangle = np.empty((0, width))
-        for span in spans(len(t), max(block_size(width), 8 * width)):
+        for span in spans(len(t), max(block_size(width), 10 * width)):
             x = self.law.at(t[span])
             terms = self.basis.features(x, self.degree)
             rows = np.column_stack([terms, self.fn(x) - terms @ self.coef]) * scales[span, None]

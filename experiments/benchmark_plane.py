@@ -1,0 +1,56 @@
+"""Time and gap of best L1 polynomials on the radius, in the plane and in space.
+
+python experiments/benchmark_plane.py [radius] [plane] [high] [space]
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from wedge import print_table
+
+import smoothjax as sj
+
+WEDGE = sj.Intersection([[1.0, 0.0], [0.3, 1.0]], [0.2, -0.4])
+CORNER = sj.Intersection([[1.0, 0.0, 0.2], [0.3, 1.0, 0.0], [0.0, 0.2, 1.0]], [0.2, -0.4, -0.5])
+SHELL = sj.Ball(np.zeros(10_000), 100.0)
+CASES = {
+    "radius": [
+        ("centred ball", SHELL, sj.Gaussian(10_000), [20]),
+        ("centred ball, sigma 0.05", sj.gaussian_smooth(SHELL, 0.05), sj.Gaussian(10_000), [20]),
+    ],
+    "plane": [
+        ("wedge", WEDGE, sj.Gaussian(2), range(11, 21)),
+        ("wedge, sigma 0.5", sj.gaussian_smooth(WEDGE, 0.5), sj.UniformBall(2), range(2, 21, 2)),
+        (
+            "disc, sigma 0.1",
+            sj.gaussian_smooth(sj.Ball([0.5, 0.9], 0.7), 0.1),
+            sj.Gaussian(2),
+            range(2, 21, 2),
+        ),
+    ],
+    "high": [("wedge", WEDGE, sj.Gaussian(2), [50])],
+    "space": [
+        ("three halfspaces", CORNER, sj.UniformBall(3), [8]),
+        ("three halfspaces, sigma 0.3", sj.gaussian_smooth(CORNER, 0.3), sj.Gaussian(3), [8]),
+        ("ball off the centre", sj.Ball([0.5, 0.9, 0.3], 1.4), sj.Gaussian(3), [8]),
+    ],
+}
+
+
+def rows(groups: list[str]) -> Iterator[tuple[str, ...]]:
+    for name, f, marginal, degrees in (case for group in groups for case in CASES[group]):
+        if marginal.dim != 3:
+            sj.best_polynomial(f, 0, marginal)  # compiles the function
+        start = time.perf_counter()
+        curve = sj.error_curve(f, marginal, degrees=degrees)
+        seconds, errors = time.perf_counter() - start, curve.errors["best"]
+        gaps = (1 - curve.bounds["best"] / errors)[errors > 1e-9]
+        where, span = f"{type(marginal).__name__}({marginal.dim})", f"{len(degrees)}, up to {degrees[-1]}"
+        yield name, where, span, f"{errors[-1]:.4g}", f"{gaps.max():.1e}", f"{seconds:.1f}"
+
+
+if __name__ == "__main__":
+    header = ["function", "marginal", "degrees", "last error", "largest gap", "seconds"]
+    print_table(header, rows(sys.argv[1:] or list(CASES)))

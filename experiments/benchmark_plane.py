@@ -12,6 +12,12 @@ from wedge import print_table
 
 import smoothjax as sj
 
+
+def polygon(sides: int) -> sj.Intersection:
+    turns = 2 * np.pi * np.arange(sides) / sides
+    return sj.Intersection(np.column_stack([np.cos(turns), np.sin(turns)]), -1 - 0.3 * np.cos(turns))
+
+
 WEDGE = sj.Intersection([[1.0, 0.0], [0.3, 1.0]], [0.2, -0.4])
 CORNER = sj.Intersection([[1.0, 0.0, 0.2], [0.3, 1.0, 0.0], [0.0, 0.2, 1.0]], [0.2, -0.4, -0.5])
 SHELL = sj.Ball(np.zeros(10_000), 100.0)
@@ -29,6 +35,8 @@ CASES = {
             sj.Gaussian(2),
             range(2, 21, 2),
         ),
+        ("triangle, sigma 0.1", sj.gaussian_smooth(polygon(3), 0.1), sj.Gaussian(2), range(11, 21)),
+        ("octagon, sigma 0.1", sj.gaussian_smooth(polygon(8), 0.1), sj.Gaussian(2), range(11, 21)),
     ],
     "high": [("wedge", WEDGE, sj.Gaussian(2), [50])],
     "space": [

@@ -15,7 +15,7 @@ from .host import OnHost
 from .interpolated import host_function
 from .line import canonical, remez, tables
 from .space import sampled as on_cells
-from .space.boundary import walls_for
+from .space.boundary import Patchwork, walls_for
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of, widened
 from .witness import Missing, Unsaved, zero
 
@@ -66,6 +66,9 @@ class Fitter:
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target, self._idle_seed = target, None if sampled else seed or None
         self.line = functools.lru_cache(1)(lambda top: tables.Line(self.fn, law, top, norm))
+        self._patchwork = functools.lru_cache(1)(
+            lambda top: Patchwork(self.fn, law, self.walls, POWERS[norm] * top)
+        )
         self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
@@ -112,8 +115,10 @@ class Fitter:
         degree = self.check(degree, side)
         fit = self._fit(degree, max(degree, share_up_to), SIGNS[side] if side else 0.0)
         if self.fn.reports_error:
-            error = widened(fit.error, self._noise.high, self._noise)
-            fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - self._noise.high, 0.0))
+            is_tabulated = self.law.dim == 1 and not self.law.discrete and self.norm != "sup"
+            noise = self.line(max(degree, share_up_to)).noise if is_tabulated else self._noise
+            error = widened(fit.error, noise.high, noise)
+            fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - noise.high, 0.0))
         fit = fit._replace(witness=self._witness(fit))
         return self._admit_blindness(fit) if fit.constant else fit
 
@@ -155,7 +160,7 @@ class Fitter:
             from .space.plane import best_on_tiles  # loads scipy.optimize
 
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
-            return best_on_tiles(self.fn, self.law, self.walls, degree, self.norm, self.effort)
+            return best_on_tiles(self._patchwork(top), degree, self.norm, self.effort)
         cells = on_cells.Space(self.fn, self.law, degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 

@@ -21,7 +21,7 @@ class Line:
     """Tables of (f - base) w / size and of each term times w, for the weight w of an `Axis`.
 
     ``base`` is a concept's usual value, so that a thin or distant set keeps its digits; otherwise it is 0.
-    ``size`` brings the values near 1.
+    ``size`` brings the values near 1. ``noise`` runs from 0 to the norm of the error that f reports.
     """
 
     def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm) -> None:
@@ -43,7 +43,9 @@ class Line:
         self.panels, self.jumps = found.panels, found.jumps
         nodes = off_the_edges(self.panels.nodes, self.panels.edges)
         self.points, self.density = axis.x(nodes), axis.weight(nodes)
-        values = fn(self.points)
+        own = fn.estimate(self.points)
+        values, doubt = own.value, self.panels.integral((self.density * own.error) ** self.power)
+        self.noise = own.replace(value=0.0, low=0.0, high=float(doubt) ** (1 / self.power))
         self.sight = axis.sight(found, values)
         self.size = binary_unit(abs(self.density * (values - self.base)).max())
         self.values = self.density * (values - self.base) / self.size

@@ -1,9 +1,13 @@
 """A concept's boundary as quadrature follows it."""
 
+from typing import NamedTuple
+
 import numpy as np
+from jaxtyping import Float, Int
 
 from ....measures import Density
 from ....quadrature.fan import Fan
+from ....quadrature.tiles import Table, Tiles
 from ....quadrature.walls import Walls
 from ..host import OnHost
 
@@ -39,12 +43,40 @@ def walls_for(fn: OnHost, law: Density) -> Walls | None:
     return walls if walls and walls.crossings <= most[law.dim] else None
 
 
-def fan_for(fn: OnHost, law: Density, walls: Walls, degree: int) -> Fan:
-    """The patches between the walls, out to where polynomials of this degree have no mass left."""
-    radius = law.radius(degree)
-    spread = None if law.bounded and radius == 1 and not law.factors else np.sqrt(law.radius(0) * radius) / 2
+class Nodes(NamedTuple):
+    """In the tiles ``index``: the points, the mass that each would give its tile, and the function there."""
 
-    def sign(t: np.ndarray) -> np.ndarray:
-        return fn(law.at(t)) * (law.log_density(t) > -np.inf if law.factors else 1)
+    index: Int[np.ndarray, " tiles"]
+    x: Float[np.ndarray, "tiles nodes dim"]
+    mass: Table
+    values: Table
 
-    return Fan(walls, radius, spread, sign if fn.sharpness.is_sign and not walls.ellipses else None)
+
+class Patchwork:
+    """A function on the patches between its walls, out to where polynomials of a degree have no mass left.
+
+    It remembers the values on every tile, since the fits of a curve halve the patches in much the same way.
+    """
+
+    def __init__(self, fn: OnHost, law: Density, walls: Walls, degree: int) -> None:
+        self.fn, self.law, radius = fn, law, law.radius(degree)
+        fills_ball = law.bounded and radius == 1 and not law.factors
+        spread = None if fills_ball else np.sqrt(law.radius(0) * radius) / 2
+        self.fan = Fan(
+            walls, radius, spread, self._sign if fn.sharpness.is_sign and not walls.ellipses else None
+        )
+        self._values: dict[bytes, np.ndarray] = {}
+
+    def nodes(self, tiles: Tiles, index: np.ndarray, places: np.ndarray) -> Nodes:
+        """Those tiles, tabulated at the same ``places`` on each axis as in every other call."""
+        t, volumes = tiles.grid(index, places)
+        x = self.law.at(t)
+        keys = [row.tobytes() for row in np.column_stack([tiles.patches, tiles.low, tiles.width])[index]]
+        if new := [row for row, key in enumerate(keys) if key not in self._values]:
+            self._values.update(zip((keys[row] for row in new), self.fn(x[new]), strict=True))
+        values = np.array([self._values[key] for key in keys])
+        return Nodes(index, x, volumes * np.exp(self.law.log_density(t)), values)
+
+    def _sign(self, t: np.ndarray) -> np.ndarray:
+        """The concept, or 0 outside the support of a product."""
+        return self.fn(self.law.at(t)) * (self.law.log_density(t) > -np.inf if self.law.factors else 1)

@@ -15,13 +15,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ....core import Estimate
 from ....core.blocks import block_size, map_blocks
-from ....measures import Density
 from ....polynomials import Polynomial
 from ....quadrature.tiles import Table, Tables, Tiles
-from ....quadrature.walls import Walls
-from ..host import OnHost
+from .boundary import Patchwork, matrix_of
 from ..targets import Fit, Norm, dual_bound
-from .boundary import matrix_of
 from .tiling import Tiling
 
 _FIRST_PIXELS = 6
@@ -65,9 +62,9 @@ class PixelWitness:
         return self.height * means.clip(-1, 1).reshape(x.shape[:-1])
 
 
-def best_on_tiles(fn: OnHost, law: Density, walls: Walls, degree: int, norm: Norm, effort: float) -> Fit:
-    """The best polynomial in L1 or L2, for a function and a density that are smooth between ``walls``."""
-    return (_best_l1 if norm == "l1" else _best_l2)(Tiling(fn, law, walls, degree, norm, effort))
+def best_on_tiles(patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> Fit:
+    """The best polynomial in L1 or L2."""
+    return (_best_l1 if norm == "l1" else _best_l2)(Tiling(patchwork, degree, norm, effort))
 
 
 def _best_l1(tiling: Tiling) -> Fit:

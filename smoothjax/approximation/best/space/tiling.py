@@ -5,20 +5,17 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.linalg import qr, solve_triangular
 
 from ....core import PrecisionError
 from ....core.blocks import block_size, map_blocks, spans
-from ....measures import Density
 from ....polynomials import term_count
 from ....polynomials.indices import multi_indices, positions
 from ....quadrature.panels import EPS
 from ....quadrature.tiles import Table, Tables, Tiles
-from ....quadrature.walls import Walls
-from ..host import OnHost
+from .boundary import Nodes, Patchwork
 from ..targets import POWERS, Norm, basis_for
-from .boundary import fan_for
 
 
 class Grain(NamedTuple):
@@ -42,15 +39,6 @@ _CACHE_ENTRIES = 2**18
 Factors = tuple[Float[np.ndarray, "first points"], Float[np.ndarray, "others points"]]
 
 
-class Nodes(NamedTuple):
-    """In the tiles ``index``: the points, the mass that each would give its tile, and the function there."""
-
-    index: Int[np.ndarray, " tiles"]
-    x: Float[np.ndarray, "tiles nodes dim"]
-    mass: Table
-    values: Table
-
-
 class Tiling:
     """Tiles on which the function, less a first fit ``coef``, and the polynomials are all resolved.
 
@@ -59,10 +47,9 @@ class Tiling:
     marginal, and in L1 as tables, under the weights 1 / sizes.
     """
 
-    def __init__(
-        self, fn: OnHost, law: Density, walls: Walls, degree: int, norm: Norm, effort: float
-    ) -> None:
-        self.fn, self.law, self.degree, self.power = fn, law, degree, POWERS[norm]
+    def __init__(self, patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> None:
+        self.patchwork, self.fn, self.degree, self.power = patchwork, patchwork.fn, degree, POWERS[norm]
+        self.law = law = patchwork.law
         self.basis, self.grain, self.effort = basis_for(law, norm), GRAINS[law.dim], effort
         self.tables = Tables(law.dim, self.grain.order)
         self.most_pixels = round(self.grain.pixels * np.clip(effort, 1, 16) ** (1 / law.dim))
@@ -71,8 +58,8 @@ class Tiling:
         self._rng = np.random.default_rng(0)  # for typical polynomials and rows: no result rests on chance
         indices = multi_indices(law.dim, degree)
         self._slots = indices[:, 0], positions(indices[:, 1:])
-        self.tiles = Tiles.whole(fan_for(fn, law, walls, self.power * degree))
-        self.nodes = self._nodes(np.arange(len(self.tiles)))
+        self.tiles = Tiles.whole(patchwork.fan)
+        self.nodes = patchwork.nodes(self.tiles, np.arange(len(self.tiles)), self.tables.nodes)
         # A sample gives the first fit, and shows which polynomials are typical. Both then refine the tiles.
         self._refine(_FIRST_TOLERANCE, has_fit=False)
         self._fit_sample()
@@ -149,7 +136,8 @@ class Tiling:
             cut, axes = worst[: enough + 1], np.full(len(self.tiles), -1)
             axes[nodes.index[cut]] = shares[cut].argmax(axis=1)
             self.tiles = self.tiles.halved(axes)
-            halves = self._nodes(np.r_[nodes.index[cut], len(axes) : len(self.tiles)])
+            index = np.r_[nodes.index[cut], len(axes) : len(self.tiles)]
+            halves = self.patchwork.nodes(self.tiles, index, self.tables.nodes)
             nodes, (sizes, errors) = jax.tree.map(
                 lambda old, new, cut=cut: np.concatenate([np.delete(old, cut, axis=0), new]),
                 (nodes, (sizes, errors)),
@@ -173,11 +161,6 @@ class Tiling:
         tables = [mass * part**self.power for part in (first, second, 1.0, values - fit)]
         sizes = np.column_stack([self.tables.integrals(abs(table)) for table in tables])
         return sizes, np.stack([self.tables.unresolved(table) for table in tables], axis=1)
-
-    def _nodes(self, index: np.ndarray) -> Nodes:
-        t, volumes = self.tiles.grid(index, self.tables.nodes)
-        x = self.law.at(t)
-        return Nodes(index, x, volumes * np.exp(self.law.log_density(t)), self.fn(x))
 
     def _factors_at(self, x: np.ndarray) -> Factors:
         """Each term is a polynomial in the first coordinate times one in the others."""

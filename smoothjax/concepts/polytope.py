@@ -113,16 +113,9 @@ class _Arrangement(Geometric):
     def sampled_dim(self, task: Task) -> int:
         if task == "area":
             return self.intrinsic_dim - 1
-        count = len(self.offsets)
-        if task == "smooth" and (
-            count <= 3 or (self.dim == 2 and count <= MOST_PLANAR_LINES[self._is_convex])
-        ):
-            return 0
-        return (
-            0
-            if task == "sensitivity" and count <= 3 and self.intrinsic_dim > 1
-            else super().sampled_dim(task)
-        )
+        most = MOST_PLANAR_LINES[self._is_convex] if task == "smooth" and self.dim == 2 else 3
+        has_rule = task == "smooth" or (task == "sensitivity" and self.intrinsic_dim > 1)
+        return 0 if has_rule and len(self.offsets) <= most else super().sampled_dim(task)
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Measured:
         if self.sampled_dim("smooth"):

@@ -56,6 +56,15 @@ def project(rows: Any, x: Any) -> Any:
     return jnp.matmul(rows, x, precision="highest") if is_traced(rows, x) else rows @ x
 
 
+def rounded_once(values: jax.Array) -> jax.Array:
+    """``values``, the same to the last bit for everything that reads them.
+
+    XLA may compute a cheap value again for each reader, fused and so rounded in another way, and on the CPU
+    it does so through ``optimization_barrier``. What has been through a sort, it must store.
+    """
+    return jax.lax.sort((jnp.arange(values.size), values.ravel()), num_keys=1)[1].reshape(values.shape)
+
+
 @jax.custom_jvp
 def quotient(top: jax.Array, bottom: jax.Array) -> jax.Array:
     """``top / bottom``. JAX's own derivative squares ``bottom``, which leaves 32 bits beyond 1e+-19."""

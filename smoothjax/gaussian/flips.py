@@ -15,7 +15,7 @@ from jax import Array
 from jax.scipy.special import ndtr
 from jaxtyping import Float
 
-from ..core.workarounds import project
+from ..core.workarounds import project, rounded_once
 from .normal import FAR, Measured, as_sign, density, length, rounding_unit, standardise
 from .orthants import both_below, in_products
 
@@ -35,7 +35,7 @@ def flip_sensitivity(table: Array, units: Array, offsets: Array, angle: Array) -
     others = np.array([np.delete(np.arange(count), i) for i in range(count)])
     jumps = jnp.stack([jnp.diff(table, axis=i).squeeze(i) for i in range(count)])
     # Each plane's differences from the others are exact where they are small, so all agree on their order.
-    units, offsets = jax.lax.optimization_barrier((units, offsets))
+    units, offsets = rounded_once(units), rounded_once(offsets)
     sides = as_sign(project(units, units.T) > 0)
     tilts, gaps = units - sides[..., None] * units[:, None], sides * offsets[:, None] - offsets
     blur = 4 * rounding_unit()

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
+from ..core.workarounds import rounded_once
 from .normal import FAR, Measured, as_sign, rounding_unit, standardise
 from .orthants import both_below
 
@@ -30,13 +31,10 @@ def planar_mean(
     gaps = jnp.diff(turns, append=turns[0] + math.pi)
     turn = (turns + gaps / 2)[jnp.argmax(gaps)]
     sides = as_sign(units[:, 1] * jnp.cos(turn) > units[:, 0] * jnp.sin(turn))
-    (x, y), levels = (
-        units.T * sides,
-        levels * sides,
-    )  # now "above line i" is x_i z_0 + y_i z_1 + levels_i >= 0
+    (x, y), levels = units.T * sides, levels * sides  # now each normal points up
     across, up = x * jnp.cos(turn) + y * jnp.sin(turn), y * jnp.cos(turn) - x * jnp.sin(turn)
     # At the abscissa u, line i is above line j if rises[i, j] u + leads[i, j] > 0. Both are antisymmetric.
-    slopes, heights = jax.lax.optimization_barrier((-across / up, -levels / up))
+    slopes, heights = rounded_once(jnp.stack([-across, -levels]) / up)
     rises, leads = slopes[:, None] - slopes, heights[:, None] - heights
     rising = jnp.where(rises == 0, jnp.where(leads == 0, order[:, None] > order, leads > 0), rises > 0)
     meetings = jnp.where(rises == 0, -FAR, standardise(-leads * as_sign(rising), jnp.abs(rises)))
@@ -49,12 +47,8 @@ def planar_mean(
     else:
         ends = jnp.pad(jnp.sort(meetings, axis=1), ((0, 0), (0, 1)), constant_values=FAR)
         above = (meetings[:, None] <= ends[:, :-1, None]) == rising[:, None]  # (line, piece, other line)
-        at_bits = jax.vmap(jax.vmap(decide))
-        jumps = at_bits((above | own[:, None]) == (sides > 0)) - at_bits(
-            (above & ~own[:, None]) == (sides > 0)
-        )
-    starts = jnp.broadcast_arrays(
-        ends, jnp.clip(levels, -FAR, FAR)[:, None], jnp.arctan2(up, -across)[:, None]
-    )
-    strips = jnp.diff(both_below(*starts), axis=1)
+        bits = (jnp.stack([above & ~own[:, None], above | own[:, None]]) == (sides > 0)).reshape(-1, count)
+        jumps = jnp.diff(jax.vmap(decide)(bits).reshape(2, count, count), axis=0)[0]
+    cuts, angles = jnp.clip(levels, -FAR, FAR)[:, None], jnp.arctan2(up, -across)[:, None]
+    strips = jnp.diff(both_below(*jnp.broadcast_arrays(ends, cuts, angles)), axis=1)
     return decide(sides < 0) + jnp.sum(jumps * strips), 32 * rounding_unit() * (count + jnp.abs(jumps).sum())

@@ -152,7 +152,7 @@ def test_an_estimate_counts_on_either_side(shift, verdict):
 
 
 def test_the_sampling_error_of_a_bare_value_is_kept():
-    quadrant = sj.Intersection([[1.0, 0], [0, 1.0]], [0.0, 0.0])
+    quadrant = sj.Intersection(np.tile(np.eye(2), (2, 1)), [0.0, 0.0, -1.0, -1.0])  # four planes are sampled
     check = search(
         lambda rho: sj.noise_sensitivity(quadrant, rho),
         lambda rho: 2 / np.pi * jnp.arcsin(rho),

@@ -34,6 +34,7 @@ def test_the_quadrant(rho):
         ([[1, 0], [-1, 0], [0, 1]], [0.2, -0.5, 0.1], [0.2, 0.1], [0.5, INF]),
         ([[1, 0], [3, 0], [1, 0]], [0.2, 0.6, 0.2], [0.2, -INF], [INF, INF]),  # one plane, three times
         ([[1, 0], [0, 1], [1, 2]], [0.2, 0.1, 0.4], [0.2, 0.1], [INF, INF]),  # three through one point
+        ([[1, 0], [1, 3e-15], [1, -1e-14]], [0.2, 0.2, 0.2], [0.2, -INF], [INF, INF]),  # nearly one plane
     ],
 )
 def test_a_turned_box_has_the_sensitivity_of_its_closed_form(normals, offsets, low, high, rho):
@@ -96,6 +97,11 @@ def test_a_smoothed_square_and_its_slope_are_the_boxs():
     ours = jax.vmap(jax.value_and_grad(lambda y: sj.gaussian_smooth(square, 0.3)(y @ TURN)))(x)
     theirs = jax.vmap(jax.value_and_grad(lambda y: sj.gaussian_smooth(box, 0.3)(y)))(x)
     assert np.column_stack(ours) == pytest.approx(np.column_stack(theirs), abs=1e-13)
+    for tilt in (1e-16, 1e-15, 1e-14):  # or nearly twice
+        near = square.replace(normals=normals + tilt * np.eye(5, 2, -4))
+        assert sj.gaussian_smooth(near, 0.3)(x[:-1] @ TURN) == pytest.approx(
+            np.array(theirs[0][:-1]), abs=1e-12
+        )
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -17,8 +17,8 @@ from ....core import Estimate
 from ....core.blocks import block_size, map_blocks
 from ....polynomials import Polynomial
 from ....quadrature.tiles import Table, Tables, Tiles
-from .boundary import Patchwork, matrix_of
 from ..targets import Fit, Norm, dual_bound
+from .boundary import Patchwork, matrix_of
 from .tiling import Tiling
 
 _FIRST_PIXELS = 6

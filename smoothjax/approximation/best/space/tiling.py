@@ -14,8 +14,8 @@ from ....polynomials import term_count
 from ....polynomials.indices import multi_indices, positions
 from ....quadrature.panels import EPS
 from ....quadrature.tiles import Table, Tables, Tiles
-from .boundary import Nodes, Patchwork
 from ..targets import POWERS, Norm, basis_for
+from .boundary import Nodes, Patchwork
 
 
 class Grain(NamedTuple):

@@ -85,6 +85,7 @@ from .solver import Solution as Solution
 from .solver import solve_l1 as solve_l1
 
 __version__: str
+from .quadrature.walls import Walls as Walls
 from .smoothing import GaussianSmooth as GaussianSmooth
 from .smoothing import OrnsteinUhlenbeck as OrnsteinUhlenbeck
 from .smoothing import SmoothedFunction as SmoothedFunction

@@ -52,7 +52,12 @@ class Ellipse(NamedTuple):
 
 
 class Walls(NamedTuple):
-    """The planes ``normals[i] @ x = offsets[i]``, and ``ellipses``. A concept is constant between them."""
+    """The planes ``normals[i] @ x = offsets[i]``, and ``ellipses``. A concept is constant between them.
+
+    Examples:
+        >>> sj.Walls.flat([[1.0, 0.0], [0.0, 1.0]], [0.0, 0.5]).crossings
+        2
+    """
 
     normals: Float[np.ndarray, "planes dim"]
     offsets: Float[np.ndarray, " planes"]

@@ -14,7 +14,7 @@ from jax import Array
 
 from ..core import Estimate, Module, as_points, in_float64, is_traced, require
 from ..core.types import AnyArray, ArrayLike, Points, Values, Vector
-from ..core.workarounds import project
+from ..core.workarounds import differentiable_if, project
 from ..gaussian import integrals
 from ..gaussian.crossings import Crossings, Shape
 from ..gaussian.lines import Lines
@@ -233,7 +233,14 @@ class Concept(Function):
             The value and a bound on its error.
         """
         f, x = self._local(x)
-        return integrals.smooth(f._shape(), x, sigma, lines)
+        value, error = integrals.smooth(f._shape(), x, sigma, lines)
+        if not f.resolution:
+            return value, error
+        # A search cannot step from one float to the next with a smaller noise, and may then see no jump.
+        blur = 4 * rounding_unit() * jnp.abs(x).max()
+        around = x + blur * np.outer([-1.0, 1.0], np.cos(np.arange(f.dim)))
+        lost = (sigma < blur) & (jnp.ptp(jax.vmap(f.sign)(jax.lax.stop_gradient(around))) > 0)
+        return differentiable_if(~lost, value), error + 2 * lost
 
     def area(self, lines: Lines) -> Measured:
         """The Gaussian surface area, for `surface_area`, which calls it under jit.

@@ -67,6 +67,9 @@ for width in (3e-3, 1e-6):
     }.items():
         add(f"{name} of width {width:g}", partial(smooth, f, 1.0, [0.0]), truth, [32 if width > 1e-3 else 64])
 
+step = sj.CustomConcept(lambda x: jnp.where(x[0] >= 0.25, 1, -1), 1)
+add("on a searched edge, with a noise that rounding hides", partial(smooth, step, 1e-12, [0.25]), 0.0, [32])
+
 for width in (1e-2, 1e-4, 1e-7):
     f, truth = sj.PolynomialThreshold(width**2 - (X - 0.3) ** 2), 2 * mass(0.3 - width, 0.3 + width) - 1
     add(f"double root split by {width:g}", partial(smooth, f, 1.0, [0.0]), truth)
@@ -91,9 +94,9 @@ for width in (1e-5, 1e-12):
         partial(sensitivity, sj.Slab([1.0], 0.3, 0.3 + width), 1.0),
         4 * inside * (1 - inside),
     )
-for rho in (1e-4, 1e-2):  # far above the width, P[both inside] is the joint density times the squared width
+for rho in (1e-4, 1e-2):  # far above the width, P[both inside] is the mean joint density times its square
     sliver = sj.Intersection([[1.0, 0.0], [-1.0, 0.0]], [0.0, -1e-6])
-    truth = 4 * (mass(0, 1e-6) - 1e-12 / (2 * np.pi * rho))
+    truth = 4 * (special.erf(1e-6 / 2**0.5) / 2 - 1e-12 / (2 * np.pi * rho) * (1 - 1e-12 / (12 * rho**2)))
     add(f"sensitivity of a sliver, rho {rho:g}", partial(sensitivity, sliver, rho, samples=1024), truth)
 
 for scale in (1e-20, 1e20):

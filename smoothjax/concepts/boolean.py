@@ -13,7 +13,7 @@ from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured
 from ..gaussian.shapes import Conjunction, Negation
 from ..quadrature.walls import Walls
-from .base import Concept, Derived, Table, Task, complement, intersect
+from .base import Concept, Derived, Function, Table, Task, complement, intersect
 from .chords import Jumps
 from .embedded import Embedded
 from .parameters import array_module, row_frame
@@ -37,7 +37,7 @@ class Complement(Derived):
     def walls(self) -> Walls | None:
         return self.concept.walls()
 
-    def along_diameter(self) -> Self | None:
+    def along_diameter(self) -> Function | None:
         inner = self.concept.along_diameter()
         return inner and self.replace(concept=inner)
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
 
-from ..concepts.base import Blurred, Concept
+from ..concepts.base import Blurred, Concept, Function
 from ..concepts.real import as_function
 from ..core import Estimate, Seed, as_count, as_flag, as_points, refuse_unless, require, warn_unused
 from ..core.blocks import map_points
@@ -48,7 +48,7 @@ class _Operator(Smoothing):
     def _as_general(self) -> "GaussianSmooth":
         return GaussianSmooth(self.concept, self.noise, self.lines, self.with_error)
 
-    def along_diameter(self) -> Self | None:
+    def along_diameter(self) -> Function | None:
         concept = self.concept.along_diameter()
         return concept and self.replace(concept=concept)
 

@@ -1,7 +1,6 @@
-"""Every place where we step around a behaviour of JAX, each with its reason."""
+"""Where we step around a behaviour of JAX, each time with its reason. Callbacks are in ``callbacks``."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -105,55 +104,6 @@ def only_if(needed: Any, fn: Callable[[], T], otherwise: T) -> T:
     This skips the work if no member of the batch needs it. Otherwise every member gets ``fn()``.
     """
     return jax.lax.cond(unvmap_any(needed), fn, lambda: otherwise)
-
-
-def host_call(fn: Callable[[Any], T], words: jax.Array) -> T:
-    """``fn(words)`` on the host, as floats of the caller's precision, even if ``words`` is traced.
-
-    A callback may run in a thread without this one's 64-bit setting, so it returns raw bytes.
-    """
-    dtype = jnp.result_type(float)
-
-    def as_bytes(words: Any) -> T:
-        return jax.tree.map(lambda leaf: leaf.astype(dtype, order="C")[..., None].view(np.uint8), fn(words))
-
-    if not is_traced(words):
-        return fn(words)
-    raw = jax.pure_callback(as_bytes, as_bytes([0]), words, vmap_method="sequential")
-    return jax.tree.map(lambda leaf: jax.lax.bitcast_convert_type(leaf, dtype), raw)
-
-
-@contextlib.contextmanager
-def as_host() -> Iterator[None]:
-    """Float64, and at once: under jit, JAX would otherwise trace even the work on concrete values."""
-    with jax.core.eval_context(), jax.enable_x64(True):
-        yield
-
-
-def floats_from_host(
-    fn: Callable[[list[np.ndarray]], np.ndarray], arrays: Sequence[Any], size: int
-) -> jax.Array:
-    """The vector ``fn(arrays)``, computed `as_host`, in the caller's precision.
-
-    Traced arrays reach it through a callback, as bytes for the reason given in `host_call`. Nothing can be
-    raised there, so a ValueError gives NaN.
-    """
-    dtype, kinds = jnp.result_type(float), [jnp.result_type(array) for array in arrays]
-    if not is_traced(arrays):
-        with as_host():
-            values = fn([np.asarray(array, kind) for array, kind in zip(arrays, kinds, strict=True)])
-        return jnp.asarray(values, dtype)
-
-    def on_bytes(raw: list[jax.Array]) -> np.ndarray:
-        given = [np.array(part).view(kind)[..., 0] for part, kind in zip(raw, kinds, strict=True)]
-        values = np.full(size, np.nan)
-        with as_host(), contextlib.suppress(ValueError):
-            values = fn(given)
-        return values.astype(dtype).view(np.uint8)
-
-    raw = [jnp.asarray(array)[..., None].view(np.uint8) for array in arrays]
-    result = jax.ShapeDtypeStruct((size * dtype.itemsize,), np.uint8)
-    return jax.pure_callback(on_bytes, result, raw, vmap_method="sequential").view(dtype)
 
 
 @jax.tree_util.register_static

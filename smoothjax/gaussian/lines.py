@@ -11,8 +11,8 @@ from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
 from ..core import Module, Seed, as_count, as_key, require
+from ..core.callbacks import host_call
 from ..core.types import AnyArray
-from ..core.workarounds import host_call
 from ..quadrature.sobol import sobol_points
 from .normal import Measured, rounding_unit
 

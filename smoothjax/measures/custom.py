@@ -12,8 +12,9 @@ import numpy as np
 from jaxtyping import Float
 
 from ..core import Seed, as_parameter, is_traced, require
+from ..core.callbacks import host_call
 from ..core.types import ArrayLike, Scalar
-from ..core.workarounds import ByIdentity, host_call, scalar_function_as_pytree
+from ..core.workarounds import ByIdentity, scalar_function_as_pytree
 from .inversion import Tabulated
 from .law import Density
 from .marginal import Marginal, on_host

@@ -17,9 +17,9 @@ from jax.interpreters import batching, mlir
 
 from ..core import in_float64
 from ..core.blocks import BLOCK_ENTRIES, block_size, map_points
+from ..core.callbacks import through_host
 from ..core.types import AnyArray
 from .attempts import solution_of
-from .backends.callback import through_host
 from .backends.rows import HostRows
 from .basis import linearised
 from .inputs import Arrays, Data, as_request

@@ -10,7 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import Estimate, Evidence, Module, as_flag, require
-from ...core.workarounds import as_host
+from ...core.callbacks import as_host
 from ...polynomials import Polynomial
 from ...polynomials.radial import RadialPolynomial
 from .certified import Certifier

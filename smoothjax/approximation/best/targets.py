@@ -12,8 +12,8 @@ from jax.typing import ArrayLike
 from ...concepts.base import Function
 from ...core import Estimate, as_parameter, is_traced, require
 from ...core.blocks import block_size, map_blocks
+from ...core.callbacks import as_host
 from ...core.types import AnyArray
-from ...core.workarounds import as_host
 from ...measures import Density, Marginal
 from ...measures.ball import uniform_on
 from ...measures.law import Law

@@ -10,7 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ...core import require
-from ...core.workarounds import as_host
+from ...core.callbacks import as_host
 from .targets import HostFunction
 
 

@@ -18,7 +18,7 @@ from jax.typing import ArrayLike
 
 from ....concepts.custom import with_closures_as_leaves
 from ....core import Estimate, is_traced, require
-from ....core.workarounds import as_host, floats_from_host
+from ....core.callbacks import as_host, floats_from_host
 from ....measures import Density, Empirical, Gaussian, Marginal, UniformBall
 from ....measures.radial import signed_length_law
 from ....polynomials import Basis, Family, Polynomial

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....concepts.base import Function
-from ....core.workarounds import as_host
+from ....core.callbacks import as_host
 from ....measures.radial import signed_length_law
 from ....polynomials import Polynomial, term_count
 from ....quadrature.panels import EPS

@@ -1,6 +1,7 @@
 """A function, its best polynomial, the residual and the witness."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
@@ -19,9 +20,9 @@ def _split(ax: Axes | None, rows: int, columns: int, **options: object) -> list[
     ax = ax or pyplot.subplots(figsize=(5.4, 5.0), layout="constrained")[1]
     if (place := ax.get_subplotspec()) is None:
         raise ValueError("ax must be a subplot, since it is split into panels")
-    first, *others = place.subgridspec(rows, columns, **options)  # type: ignore[misc]
-    ax.set_subplotspec(first)
-    return [ax, *(ax.figure.add_subplot(spec, sharex=ax) for spec in others)]
+    grid = place.subgridspec(rows, columns, **options)
+    ax.set_subplotspec(grid[0])
+    return [ax, *(ax.figure.add_subplot(grid[k], sharex=ax) for k in range(1, rows * columns))]
 
 
 def plot_on_line(
@@ -55,11 +56,11 @@ def plot_in_plane(x: np.ndarray, values: Mapping[str, np.ndarray], ax: Axes | No
     for panel, (name, y) in zip(panels, values.items(), strict=False):
         reference = values["function"] if name == "polynomial" else y
         size = np.nanquantile(abs(reference), 0.8 if name == "residual" else 1.0) or 1.0
-        style = {"cmap": "RdBu_r", "vmin": -size, "vmax": size}
+        style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -size, "vmax": size}
         if x.ndim == 3:
             drawn = panel.pcolormesh(x[..., 0], x[..., 1], y, rasterized=True, **style)
         else:
-            drawn = panel.scatter(x[:, 0], x[:, 1], 8, y, **style)  # type: ignore[assignment, arg-type]
+            drawn = panel.scatter(x[:, 0], x[:, 1], 8, y, **style)  # type: ignore[assignment]
         panel.figure.colorbar(drawn, ax=panel, shrink=0.8)
         panel.set(title=name, aspect="equal")
     return panels[0]

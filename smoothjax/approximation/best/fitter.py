@@ -2,11 +2,13 @@
 
 import functools
 import warnings
+from typing import cast
 
 import numpy as np
 
 from ...core import Estimate, as_count, as_number, require, warn_unused
 from ...core.roots import least_integer
+from ...measures import Density
 from ...polynomials import HERMITE, term_count
 from ...quadrature.walls import Walls
 from . import atoms
@@ -65,11 +67,12 @@ class Fitter:
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target, self._idle_seed = target, None if sampled else seed or None
-        self.line = functools.lru_cache(1)(lambda top: tables.Line(self.fn, law, top, norm))
+        density = cast(Density, law)  # wherever these tables are asked for
+        self.line = functools.lru_cache(1)(lambda top: tables.Line(self.fn, density, top, norm))
         self._patchwork = functools.lru_cache(1)(
-            lambda top: Patchwork(self.fn, law, self.walls, POWERS[norm] * top)
+            lambda top: Patchwork(self.fn, density, self.walls, POWERS[norm] * top)
         )
-        self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, law, top))
+        self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, density, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
         self.max_terms = MAX_TERMS if law.dim > 1 else on_line
         if law.dim == 2 and not law.bounded:

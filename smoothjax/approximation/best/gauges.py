@@ -36,7 +36,7 @@ class _LineGauge(Gauge):
     def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
         axis = Axis(fn, law)
         span = law.support if norm == "sup" else law.span(degree * POWERS[norm])
-        edges = law.edges(*span, (16 if law.bounded else 48) + oscillations // 3)
+        edges = law.edges(span[0], span[1], (16 if law.bounded else 48) + oscillations // 3)
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
         super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)

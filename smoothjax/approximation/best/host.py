@@ -54,7 +54,7 @@ class OnHost:
     @functools.cached_property
     def layers(self) -> np.ndarray:
         """On the line, the `Sharpness.breaks` of the function."""
-        return self.sharpness.breaks(self.law)
+        return np.empty(0) if self.law.discrete else self.sharpness.breaks(self.law)
 
     def __call__(self, x: HostPoints) -> HostValues:
         return self.estimate(x).value

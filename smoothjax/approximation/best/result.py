@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import equinox as eqx
 import jax
@@ -137,8 +137,8 @@ def best_polynomial(
     target, certify = problem.target, as_flag(certify, "certify")
     require(not (certify and problem.is_traced), "certify=True needs concrete values")
     if problem.is_traced:
-        polynomial, error, lower, resolution = problem.outcome(with_polynomial=True)
-        polynomial = _lifted(polynomial, target)
+        own, error, lower, resolution = problem.outcome(with_polynomial=True)
+        polynomial = _lifted(cast(Polynomial, own), target)
         return BestPolynomial(polynomial, error.value, lower, error, error.evidence, norm, resolution)
     with as_host():
         certifier = Certifier(fn, degree, marginal, norm) if certify else None

@@ -52,7 +52,7 @@ def slopes(fitter: Fitter, fit: Fit, moving: Moving, family: Family | None) -> n
         len(moving.of_marginal) <= MAX_DIFFERENCES, f"a marginal may move in {MAX_DIFFERENCES} parameters"
     )
     for column, parameter in enumerate(moving.of_marginal, first):
-        if np.isfinite(parameter.value):
+        if np.isfinite(parameter.value) and not law.discrete:
             held = Held(fitter.fn, fit, law, fitter.norm, response)
             rows[:, column] = held.slope_in_law(parameter)
             if family:  # the basis follows the law

@@ -3,7 +3,7 @@ function's jumps and peaks, or the law.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -25,26 +25,26 @@ _FLIPPED_MASS = 0.01  # what a difference in several dimensions should sweep acr
 
 
 class Parameter(NamedTuple):
-    """The entry ``values[index]``, and the function as it depends on ``values``."""
+    """The entry ``values[entry]``, and the function as it depends on ``values``."""
 
     values: np.ndarray
-    index: int
+    entry: int
     function: Callable[[np.ndarray], OnHost]
 
     @property
     def value(self) -> float:
-        return float(self.values[self.index])
+        return float(self.values[self.entry])
 
     @property
     def least_change(self) -> float:
-        return 4 * float(np.spacing(abs(self.values[self.index])))
+        return 4 * float(np.spacing(abs(self.values[self.entry])))
 
     def nudged(self, change: float) -> tuple[OnHost, OnHost, float]:
         """The function with the entry lowered, and raised, and the distance between."""
         lower, upper = self.values.copy(), self.values.copy()
-        lower[self.index] -= max(change, self.least_change)
-        upper[self.index] += max(change, self.least_change)
-        return self.function(lower), self.function(upper), float(upper[self.index]) - float(lower[self.index])
+        lower[self.entry] -= max(change, self.least_change)
+        upper[self.entry] += max(change, self.least_change)
+        return self.function(lower), self.function(upper), float(upper[self.entry]) - float(lower[self.entry])
 
 
 class Held:
@@ -70,14 +70,16 @@ class Held:
             return self._peaks(parameter)
 
         def means(fn: OnHost) -> np.ndarray:
+            law = cast(Density, fn.law)
+
             def density(x: np.ndarray) -> np.ndarray:
-                return np.exp(fn.law.log_density_at(x[..., None]))
+                return np.exp(law.log_density_at(x[..., None]))
 
             edges = np.clip([*self.response.edges, *filter(np.isfinite, fn.ends)], *fn.ends)
             panels = resolve(density, np.unique(edges))
             x = off_the_edges(panels.nodes, panels.edges)
             require(abs(panels.integral(density(x)) - 1) < _LOST_MASS, "the law has left the fit's range")
-            return panels.integral(self._integrands(x, fn(x[..., None]), fn.law))
+            return panels.integral(self._integrands(x, fn(x[..., None]), law))
 
         return self.response.pull @ self.rates(means, parameter, 1.0)
 

@@ -63,7 +63,7 @@ class Problem:
         seed: int,
         side: Side | None = None,
     ) -> None:
-        known_breaks = [] if is_traced(breaks) else breaks
+        known_breaks = np.empty(0) if is_traced(breaks) else breaks
         stand_in = _stand_in(marginal, norm)
         with contextlib.nullcontext() if is_traced(fn) else as_host():
             self.target = reduced(fn, stand_in, known_breaks)
@@ -74,7 +74,7 @@ class Problem:
         with jax.enable_x64(True):  # only to trace closures, which the host will run in float64
             tree = as_array_tree(with_closures_as_leaves(self.target.fn), self.target.law.dim)
         # A closure accepts only the types that it was traced with.
-        self._widens = jax.tree.structure(tree) == jax.tree.structure(self.target.fn)
+        self._widens = jax.tree.structure(tree) == jax.tree.structure(self.target.fn)  # type: ignore[operator]
         arrays, self._rest = eqx.partition((tree, marginal, breaks), is_traced)
         self._leaves, self._structure = jax.tree.flatten(arrays)
         self._counts = [len(jax.tree.leaves(part)) for part in arrays]
@@ -83,12 +83,15 @@ class Problem:
     def outcome(self, with_polynomial: bool) -> Outcome:
         """The results as JAX arrays, with first derivatives."""
         law, norm = self.target.law, self.fitter.norm
-        weighted = isinstance(self.marginal, Empirical) and is_traced(self.marginal)
-        if weighted or (law.discrete and with_polynomial and not is_traced(self.marginal)):
+        atoms: tuple[ArrayLike, ArrayLike] | None = None
+        if isinstance(self.marginal, Empirical) and is_traced(self.marginal):
+            atoms = self.marginal._weighted_points()
+        elif law.discrete and with_polynomial and not is_traced(self.marginal):
+            atoms = law.points, law.weights
+        if atoms:
             require(self.side is None, "on finitely many points, side= needs concrete values")
-            points, weights = self.marginal._weighted_points() if weighted else (law.points, law.weights)
-            values = values_at(self.target.fn, jnp.asarray(points))
-            found = traced_on_atoms(values, jnp.asarray(points), jnp.asarray(weights), self.degree, norm)
+            points, weights = map(jnp.asarray, atoms)
+            found = traced_on_atoms(values_at(self.target.fn, points), points, weights, self.degree, norm)
             return Outcome(*found, jnp.zeros(()))
         require(
             not with_polynomial or (law.dim == 1 and not law.discrete),
@@ -159,8 +162,8 @@ class Problem:
         target = (like or self.target)._replace(fn=fn, breaks=as_breaks(breaks))
         if like or not self._counts[1]:
             return target
-        law = law_of(marginal, target.frame)
-        return target._replace(law=law if target.space is None else signed_length_law(cast(Density, law)))
+        law = cast(Density, law_of(marginal, target.frame))
+        return target._replace(law=law if target.space is None else signed_length_law(law))
 
     def _moving(self, leaves: list[np.ndarray], moving: Sequence[int], target: Target) -> Moving:
         def rebuilt(k: int, values: np.ndarray) -> OnHost:

@@ -1,6 +1,7 @@
 """A function and a density on the line, in a variable that loses none of the function's digits."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Axis:
         span, support = np.array(self.law.span(self.power * degree)), self.law.support
         faintest = self.weight(self.breaks).min() if len(self.breaks) else np.inf
         while np.any(span != support):
-            t = Panels(self.law.edges(*span, 512)).middles
+            t = Panels(self.law.edges(span[0], span[1], 512)).middles
             weights, sides = self.weight(self.u(t)), np.r_[:16, -16:0].reshape(2, -1)
             sizes = weights * abs(self.at(self.u(t)))
             outer = np.maximum(abs(span), 1) * sizes[sides].max(axis=1)  # a long tail weighs more
@@ -77,7 +78,7 @@ class Axis:
                 "the function grows too fast in this marginal's tails for its error to be integrated",
             )
             span = np.clip(span + short * np.array([-0.05, 0.05]) * np.ptp(span), *support)
-        return np.unique(self.u(self.law.edges(*span, count)))
+        return np.unique(self.u(self.law.edges(span[0], span[1], count)))
 
     def survey(self, fn: OnLine, edges: np.ndarray) -> Survey:
         """The panels for ``fn``, which is this axis's function or a weighted form of it."""
@@ -90,7 +91,7 @@ class Axis:
             )
         return found
 
-    def sight(self, found: Survey, values: np.ndarray) -> dict[str, float]:
+    def sight(self, found: Survey, values: np.ndarray) -> dict[str, Any]:
         """The fields of a Fit that say what the search could see. ``values`` are those that it saw."""
         if self.fn.sharpness.is_known:
             return {}

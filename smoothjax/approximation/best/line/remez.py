@@ -73,7 +73,8 @@ class Interval:
             before, after = self.grid[np.clip([index - 1, index + 1], 0, len(self.grid) - 1)]
             margin = 1e-3 * (after - before)
             sides = np.searchsorted(self.grid, [places - margin, places + margin], "right") - [[1], [0]]
-            near, higher = summits(signed, *self.grid[np.clip(sides, 0, len(self.grid) - 1)], _ZOOMS)
+            low, high = self.grid[np.clip(sides, 0, len(self.grid) - 1)]
+            near, higher = summits(signed, low, high, _ZOOMS)
             places, heights = np.where(higher > heights, near, places), np.maximum(higher, heights)
         return places, signs[index] * heights
 

@@ -32,6 +32,7 @@ MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc 
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
+_SAMPLED = "an L1 fit that is measured on random points has no witness; fit on Empirical(marginal.sample(n))"
 _ON_LINE = {"l1": canonical.best_l1, "l2": tables.best_l2}
 _IN_SPACE = {"l1": on_cells.best_l1, "l2": on_cells.best_l2}
 
@@ -132,7 +133,7 @@ class Fitter:
             return Unsaved(
                 lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
             )
-        return fit.witness or Missing("this fit has no witness")
+        return fit.witness or Missing(_SAMPLED)
 
     def _admit_blindness(self, fit: Fit) -> Fit:
         """A search that saw one value has not shown an error of 0: allow for a feature that it missed."""

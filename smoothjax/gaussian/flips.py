@@ -15,6 +15,7 @@ from jax import Array
 from jax.scipy.special import ndtr
 from jaxtyping import Float
 
+from ..core.types import AnyArray
 from ..core.workarounds import project, rounded_once
 from .normal import FAR, Measured, as_sign, density, length, rounding_unit, standardise
 from .orthants import both_below, in_products
@@ -44,7 +45,7 @@ def flip_sensitivity(table: Array, units: Array, offsets: Array, angle: Array) -
     after = np.arange(count) > np.arange(count)[:, None]
     heights = jnp.where(same, FAR * sides * as_sign(after), gaps)  # a repeated plane lies beyond the first
 
-    def rate(t: Array, i: Array, j: Array) -> Array:
+    def rate(t: Array, i: AnyArray, j: AnyArray) -> Array:
         def later(vectors: Array) -> Array:
             return jnp.concatenate([jnp.cos(t) * vectors, jnp.sin(t) * vectors], axis=-1)
 
@@ -61,8 +62,8 @@ def flip_sensitivity(table: Array, units: Array, offsets: Array, angle: Array) -
     at_angle = jax.checkpoint(lambda t: jax.vmap(rate, (None, 0, 0))(t, first, second))
     terms = angle * weights[:, None] * jax.lax.map(at_angle, angle * shares)
     value = jnp.maximum(terms.sum(), 0)
-    doubt = 64 * rounding_unit() + _PLACKETT_ERROR * (mean is _mean_of_four)
-    doubt = doubt * angle + 4 * jnp.any(same & after) * jnp.minimum(blur, angle)
+    of_mean = 64 * rounding_unit() + _PLACKETT_ERROR * (mean is _mean_of_four)
+    doubt = of_mean * angle + 4 * jnp.any(same & after) * jnp.minimum(blur, angle)
     error = _ANGLE_ERROR * value + doubt * jnp.sum((1 + offsets**2) * density(offsets))
     return scale * value, scale * error
 
@@ -138,7 +139,7 @@ def _mean_of_four(table: Array, units: Array, scores: Array) -> Array:
         [jnp.diff(jnp.diff(table.transpose(order), axis=0), axis=1)[0, 0] for order in orders]
     )
 
-    def slope(noise: Array, rest: Array, order: Array, change: Array) -> Array:
+    def slope(noise: AnyArray, rest: AnyArray, order: AnyArray, change: Array) -> Array:
         vectors = jnp.hstack([jnp.sqrt(rest) * units[order], jnp.sqrt(noise) * jnp.eye(4)])
         joint, others = _on_two_planes((vectors, scores[order]))
         return project(units[order[0]], units[order[1]]) * joint * _mean_of_two(change, *_standard(others))

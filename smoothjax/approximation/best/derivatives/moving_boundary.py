@@ -55,8 +55,8 @@ class MovingBoundary:
     def _walls(self, fn: OnHost) -> Walls:
         """The concept's own walls, in standard coordinates from the apex."""
         concept, _, shrink = fn.sharpness
-        walls = concept and concept.walls()
-        walls = walls and walls.pulled_back(shrink * matrix_of(self.law), shrink * self.law.at(self.apex))
+        own = None if concept is None else concept.walls()
+        walls = own and own.pulled_back(shrink * matrix_of(self.law), shrink * self.law.at(self.apex))
         assert walls is not None
         return walls
 

@@ -44,9 +44,9 @@ def walls_for(fn: OnHost, law: Density) -> Walls | None:
 
 
 class Nodes(NamedTuple):
-    """In the tiles ``index``: the points, the mass that each would give its tile, and the function there."""
+    """In the tiles ``numbers``: the points, the mass that each would give its tile, and the function there."""
 
-    index: Int[np.ndarray, " tiles"]
+    numbers: Int[np.ndarray, " tiles"]
     x: Float[np.ndarray, "tiles nodes dim"]
     mass: Table
     values: Table

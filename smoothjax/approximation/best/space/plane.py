@@ -86,7 +86,7 @@ def _best_l1(tiling: Tiling) -> Fit:
         if error - low > _PIXEL_SHARE * (wanted - missed):
             pixels = min(2 * pixels, tiling.most_pixels)
     table = np.zeros((len(tiling.tiles), level.table.shape[1]))
-    table[nodes.index] = level.table
+    table[nodes.numbers] = level.table
     height, law = lower and lower / value, tiling.law
     witness = PixelWitness(tiling.tiles, tables, table, pixels, height, law.center, matrix_of(law))
     estimate = Estimate(error, max(low - missed, 0.0), high + missed)
@@ -135,7 +135,7 @@ def _minimised(
         weights, squares = tables.clipped(table, pixels)
         moments = tiling.moments(weights * mass)
         if (length := np.linalg.norm(solve_triangular(tiling.triangle, moments, trans="T"))) < least:
-            best, least = _Level(start + total * change, table, weights, moments), length
+            best, least = _Level(start + total * change, table, weights, moments), float(length)
         value = widths[:, 0] @ (np.vecdot(weights, table) - squares / 2)
         return value, -solve_triangular(triangle, moments, trans="T")
 

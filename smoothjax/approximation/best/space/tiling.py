@@ -101,7 +101,7 @@ class Tiling:
         pixels = round(weights.shape[1] ** (1 / dim))
         corners = np.column_stack(np.unravel_index(chosen, [pixels] * dim))
         places = (corners + self._rng.random(corners.shape)) / pixels
-        t, volumes = self.tiles.at(np.repeat(self.nodes.index, count), places)
+        t, volumes = self.tiles.at(np.repeat(self.nodes.numbers, count), places)
         scales = (volumes * np.exp(self.law.log_density(t))) ** (1 / self.power)
         scales *= np.repeat(np.sqrt(weights.mean(axis=1) / count), count)
         triangle = np.empty((0, width))
@@ -134,9 +134,9 @@ class Tiling:
             worst = np.argsort(-shares.sum(axis=1))[:room]
             enough = np.searchsorted(np.cumsum(shares[worst].sum(axis=1)), 0.9 * excess + 0.3 * tolerance)
             cut, axes = worst[: enough + 1], np.full(len(self.tiles), -1)
-            axes[nodes.index[cut]] = shares[cut].argmax(axis=1)
+            axes[nodes.numbers[cut]] = shares[cut].argmax(axis=1)
             self.tiles = self.tiles.halved(axes)
-            index = np.r_[nodes.index[cut], len(axes) : len(self.tiles)]
+            index = np.r_[nodes.numbers[cut], len(axes) : len(self.tiles)]
             halves = self.patchwork.nodes(self.tiles, index, self.tables.nodes)
             nodes, (sizes, errors) = jax.tree.map(
                 lambda old, new, cut=cut: np.concatenate([np.delete(old, cut, axis=0), new]),

@@ -24,6 +24,10 @@ def assert_holds(best, truth, gap=1e-3):
     assert best.error - best.lower_bound <= gap * best.error
 
 
+def square_mass(*corner):
+    return np.prod(ndtr(np.add(corner, 0.001)) - ndtr(corner))
+
+
 def normal_points(dim, power=18):
     return ndtri(qmc.Sobol(dim, seed=1).random_base2(power))
 
@@ -86,6 +90,8 @@ def test_three_dimensions_agree_with_the_radius():
             sj.gaussian_smooth(sj.Ball([1.0, 0.3], 0.002), 0.003),
             ncx2.cdf(4e-6 / 1.000009, 2, 1.09 / 1.000009),
         ),
+        (sj.gaussian_smooth(sj.Box([0.3, 0.1], [0.301, 0.101]), 1e-4), square_mass(0.3, 0.1)),
+        (sj.gaussian_smooth(sj.Box([0.0, 0.0], [0.001, 0.001]), 1e-4), square_mass(0.0, 0.0)),
         (sj.Box([0.3, -1.0], [0.300001, 1.0]), (ndtr(0.300001) - ndtr(0.3)) * (2 * ndtr(1) - 1)),
     ],
 )

@@ -44,7 +44,7 @@ def walls_for(fn: OnHost, law: Density) -> Walls | None:
 
 
 class Nodes(NamedTuple):
-    """In the tiles ``numbers``: the points, the mass that each would give its tile, and the function there."""
+    """In the tiles ``numbers``: the points, the mass that each would give its tile, and the values."""
 
     numbers: Int[np.ndarray, " tiles"]
     x: Float[np.ndarray, "tiles nodes dim"]

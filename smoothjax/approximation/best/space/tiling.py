@@ -33,6 +33,7 @@ _FIRST_TOLERANCE = 0.02  # enough for a first fit
 _LEFT_OUT = 1e-3  # of the tolerance: the faintest tiles, which together hold this much, are dropped
 _ROWS, _ROWS_PER_TERM = 6000, (8, 24)  # in a sample that stands for the whole marginal: usually, and limits
 _LEAST_ROWS_PER_TILE = 4
+_ROUGH = 1e-3  # with this share of its range in a tile unresolved, the function itself calls for halving
 _MOST_ROUNDS = 60  # of halving; a tile is then at rounding level
 _CACHE_ENTRIES = 2**18
 
@@ -160,7 +161,11 @@ class Tiling:
         first, second, fit = (self._values(factors, coef) for coef in (*typical, self.coef))
         tables = [mass * part**self.power for part in (first, second, 1.0, values - fit)]
         sizes = np.column_stack([self.tables.integrals(abs(table)) for table in tables])
-        return sizes, np.stack([self.tables.unresolved(table) for table in tables], axis=1)
+        errors = np.stack([self.tables.unresolved(table) for table in tables], axis=1)
+        # Where a tile narrows to a point its nodes have no mass, and would hide the smoothing of a corner.
+        bare, spread = self.tables.unresolved(values), np.ptp(values, axis=1, keepdims=True)
+        errors[:, -1] += bare * (bare > _ROUGH * spread) * spread ** (self.power - 1) * sizes[:, 2:3]
+        return sizes, errors
 
     def _factors_at(self, x: np.ndarray) -> Factors:
         """Each term is a polynomial in the first coordinate times one in the others."""

@@ -24,6 +24,7 @@ _FEWEST_ROWS = 100  # for anything that is learned from the labels besides the c
 _FEWEST_ROWS_FOR_BOXES, _MOST_BOXES = 1_000, 300
 # Ratios of losses: what a sum of two models may make up, what more terms may, and what nothing is likely to.
 _NEAR, _BEHIND, _FAR = 1.03, 1.15, 0.75
+_MOST_FITS = 8  # of one logistic trial on clean labels, where least squares is about as good
 _CROWDED = 0.2  # the effective terms for each landmark at which more landmarks may help
 _SOLVED = 0.004  # a mean loss that leaves no geometry anything to gain: about one mistake in 1,000 rows
 _SLIGHT, _CLEAR, _SURE, _DECISIVE = 0.25, 0.5, 1.0, 3.0  # the standard errors by which a challenger must win
@@ -196,7 +197,7 @@ class Search:
     def _loss(self) -> None:
         """Choose among the finalists, of which the linear one wins unless it is beaten; then choose its loss.
 
-        Where labels seem flipped, the winner gets the loss that allows for it without a contest: its
+        Where labels seem flipped, a winner for two classes gets the loss that allows for it outright: its
         approximate leave-one-out scores are not comparable with the others'.
         """
         self._limit += 2 * self._budget * _STAGE_WORK
@@ -217,7 +218,10 @@ class Search:
         if not all(challenger.beats(line, _SLIGHT) for line in (self.linear, baseline)):
             squares, logistic = self.linear, baseline
         if flips:
-            self.best = self._logistic(squares, flips)
+            robust = self._logistic(squares, flips)
+            # A class against many others has few rows of its own, and that loss may write them off.
+            failed = self._outputs > 1 and _mean_loss(robust) > _NEAR * _mean_loss(squares)
+            self.best = squares if failed else robust
         else:
             self.best = squares if squares.beats(logistic, 2 * _SURE) else logistic
 
@@ -226,7 +230,9 @@ class Search:
         fits = self._outputs * self.trials.versions(squares.candidate)
         work = fits * self._rows * min(squares.candidate.landmarks or 0, self._rows) ** 2
         affordable = work < self._budget * _STAGE_WORK * (3 if flips else 0.5)
-        return self.trials.logistic(squares, flips, self._limit) if affordable else squares
+        if not affordable or (fits > _MOST_FITS and not flips):
+            return squares
+        return self.trials.logistic(squares, flips, self._limit if self._outputs == 1 else 0.0)
 
 
 def _mean_loss(trial: Trial) -> float:

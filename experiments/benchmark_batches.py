@@ -51,7 +51,7 @@ def ours(A: jax.Array, y: jax.Array) -> jax.Array:
     return sj.solve_l1(A, y).coef
 
 
-def by_qpax(A: jax.Array, y: jax.Array, **settings: float) -> jax.Array:
+def by_qpax(A: jax.Array, y: jax.Array, /, **settings: float) -> jax.Array:
     """Minimise the sum of t, subject to ``-t <= y - A @ coef <= t``."""
     import qpax
 

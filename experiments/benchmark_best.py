@@ -6,6 +6,7 @@ The gap is that between the error and the lower bound, relative to the error.
 """
 
 import time
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +30,7 @@ FUNCTIONS = {
 }
 
 
-def cell(fn: object, degree: int, marginal: sj.Marginal, **options: str) -> str:
+def cell(fn: Any, degree: int, marginal: sj.Marginal, **options: Any) -> str:
     sj.best_polynomial(fn, 0, marginal)  # compiles the function and the density
     start = time.perf_counter()
     best = sj.best_polynomial(fn, degree, marginal, **options)
@@ -46,7 +47,7 @@ def main() -> None:
     print_table(["degree 20, L1", *FUNCTIONS, "step, from above"], rows)
     cases = [(1000, {"norm": "l2"}), (1000, {"norm": "l1"}), (100, {"side": "above"})]
     rows = (
-        [degree, *options.values(), cell(STEP, degree, sj.Gaussian(1), **options)]
+        [str(degree), *options.values(), cell(STEP, degree, sj.Gaussian(1), **options)]
         for degree, options in cases
     )
     print_table(["degree", "case", "step under the Gaussian"], rows)

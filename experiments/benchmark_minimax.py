@@ -91,6 +91,7 @@ def main() -> None:
                 start = time.perf_counter()
                 best = best_polynomial(fn, degree, (-1, 1), "sup")
                 seconds.append(time.perf_counter() - start)
+            assert isinstance(best.polynomial, sj.Polynomial)
             ours = f"{seconds[1]:.3f}, {excess(best.polynomial.to_numpy(), text, best.lower_bound)}"
             theirs = [cell(peer, text, degree, best.lower_bound) for peer in peers.values()]
             rows.append([f"`{text}`", degree, f"{best.error:.4e}", f"{seconds[0]:.3f}", ours, *theirs])

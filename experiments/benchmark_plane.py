@@ -21,7 +21,7 @@ def polygon(sides: int) -> sj.Intersection:
 WEDGE = sj.Intersection([[1.0, 0.0], [0.3, 1.0]], [0.2, -0.4])
 CORNER = sj.Intersection([[1.0, 0.0, 0.2], [0.3, 1.0, 0.0], [0.0, 0.2, 1.0]], [0.2, -0.4, -0.5])
 SHELL = sj.Ball(np.zeros(10_000), 100.0)
-CASES = {
+CASES: dict[str, list[tuple]] = {
     "radius": [
         ("centred ball", SHELL, sj.Gaussian(10_000), [20]),
         ("centred ball, sigma 0.05", sj.gaussian_smooth(SHELL, 0.05), sj.Gaussian(10_000), [20]),

@@ -174,7 +174,7 @@ def degree_sigma() -> Figure:
 def error_grid() -> Figure:
     """The least error at degree 6 over 30 x 30 values of sigma and the offset, from one vmap."""
 
-    def hardness(sigma: jax.Array, offset: jax.Array) -> jax.Array:
+    def hardness(sigma: jax.typing.ArrayLike, offset: jax.typing.ArrayLike) -> jax.Array:
         return sj.optimal_error(sj.gaussian_smooth(sj.Halfspace([1.0], offset), sigma), 6, sj.Gaussian(1))
 
     sigmas, offsets = np.meshgrid(np.geomspace(0.02, 2, 30), np.linspace(0, 3, 30))

@@ -19,7 +19,7 @@ from .arguments import is_traced
 T = TypeVar("T")
 
 
-def through_host(fn: Callable[..., T], shapes: T, *arguments: object) -> T:
+def through_host(fn: Callable[..., Any], shapes: Any, *arguments: object) -> Any:
     """``fn(*arguments)`` on NumPy arrays, giving a pytree with these shapes and types.
 
     It has no derivative, and ``vmap`` calls it once for each entry.

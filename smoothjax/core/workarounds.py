@@ -142,7 +142,7 @@ def scalar_function_as_pytree(fn: Callable[[jax.Array], Any]) -> Callable[[jax.A
     jaxprs[True], constants[True] = traced(True)
     if not constants[True]:
         return ByIdentity(fn)
-    if not (jax.config.jax_enable_x64 and is_traced(constants)):
+    if not (jnp.result_type(float) == np.float64 and is_traced(constants)):
         jaxprs[False], constants[False] = traced(False)
     types = {wide: [leaf.dtype for leaf in leaves] for wide, leaves in constants.items()}
 

@@ -18,7 +18,10 @@ def plot_spectrum(parts: Estimate, ax: Axes | None, log: bool, style: dict[str, 
     """Draw a stem with its interval for each degree. The last of the parts is the tail, and is hollow."""
     ax = axes_or_new(ax)
     earlier = sum(line.get_gid() == _TAG for line in ax.lines)
-    defaults = {"color": COLOURS[earlier % len(COLOURS)], "marker": MARKERS[earlier % len(MARKERS)]}
+    defaults: dict[str, Any] = {
+        "color": COLOURS[earlier % len(COLOURS)],
+        "marker": MARKERS[earlier % len(MARKERS)],
+    }
     style = defaults | {"linestyle": "none", "markersize": 4.5} | normalize_kwargs(style, Line2D)
     if "label" in style:
         style["label"] = plain(str(style["label"]))

@@ -188,7 +188,7 @@ def test_a_sampled_concept_has_an_interval_and_a_limit():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: sj.taylor_polynomial(np.sign, [0.0], 0.5, 3), "must be a Concept"),
+        (lambda: sj.taylor_polynomial("sign", [0.0], 0.5, 3), "must be a concept or a JAX function"),
         (lambda: sj.taylor_polynomial(HALFSPACE, [0.0, 1.0], 0.5, 3), r"z must have shape \(1,\)"),
         (lambda: sj.taylor_polynomial(HALFSPACE, [0.0], 0.0, 3), "rho must be positive"),
         (lambda: sj.taylor_polynomial(HALFSPACE, [0.0], 1.5, 3), "between 0 and 1"),

@@ -83,7 +83,7 @@ def test_bad_points_are_named(points, message):
 
 
 def test_data_frames_are_matched_by_name():
-    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    frame = pd.DataFrame(X.copy(), columns=["a", "b", "c"])
     model = sj.fit(frame, pd.Series(INSIDE).map({True: "in", False: "out"}), 2)
     assert model.feature_names == ("a", "b", "c")
     assert np.array_equal(model.predict(frame[["c", "a", "b"]].assign(note="text")), model.predict(X))

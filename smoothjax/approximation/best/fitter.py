@@ -71,7 +71,7 @@ class Fitter:
         density = cast(Density, law)  # wherever these tables are asked for
         self.line = functools.lru_cache(1)(lambda top: tables.Line(self.fn, density, top, norm))
         self._patchwork = functools.lru_cache(1)(
-            lambda top: Patchwork(self.fn, density, self.walls, POWERS[norm] * top)
+            lambda top: Patchwork(self.fn, density, cast(Walls, self.walls), POWERS[norm] * top)
         )
         self._interval = functools.lru_cache(1)(lambda top: remez.Interval(self.fn, density, top))
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)

@@ -163,7 +163,7 @@ class Problem:
         if like or not self._counts[1]:
             return target
         law = cast(Density, law_of(marginal, target.frame))
-        return target._replace(law=law if target.space is None else signed_length_law(law))
+        return target._replace(law=law if target.space is None else cast(Density, signed_length_law(law)))
 
     def _moving(self, leaves: list[np.ndarray], moving: Sequence[int], target: Target) -> Moving:
         def rebuilt(k: int, values: np.ndarray) -> OnHost:

@@ -5,3 +5,20 @@ import matplotlib
 
 jax.config.update("jax_enable_x64", True)
 matplotlib.use("Agg")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run what is marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without --all, a slow test runs on its first case alone, or not at all if it has only one."""
+    if config.getoption("--all"):
+        return
+    seen, left_out = set(), []
+    for item in items:
+        if item.get_closest_marker("slow") and (item.function in seen or not hasattr(item, "callspec")):
+            left_out.append(item)
+        seen.add(item.function)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]

@@ -88,6 +88,7 @@ def test_in_several_dimensions_the_bounds_bracket_the_one_dimensional_answer(dim
 
 
 @pytest.mark.parametrize("f", [sj.Ball([0.3, -0.1], 0.8), sj.Ellipsoid([0.3, -0.1, 0.5], [0.9, 0.6, 1.2])])
+@pytest.mark.slow
 def test_a_lopsided_smoothed_concept_has_the_error_that_fresh_points_show(f):
     smoothed, marginal = sj.gaussian_smooth(f, 0.6), sj.UniformBall(f.dim)
     best, x = sj.best_polynomial(smoothed, 1, marginal), marginal.sample(1000)

@@ -24,6 +24,7 @@ def curve():
 
 
 @pytest.mark.parametrize(("alpha", "column"), [(2, 0), (8, 1)])  # every entry is a compilation
+@pytest.mark.slow
 def test_the_table_of_least_degrees(alpha, column):
     marginal, eps = sj.UniformBall(1, alpha), (1e-3, 1e-6)[column]
     for method, expected in LEAST_DEGREES[alpha].items():
@@ -37,12 +38,14 @@ def test_errors_lie_between_the_dual_bound_and_the_proved_ones(curve):
         assert np.all(curve.estimates[method].low <= curve.bounds[method])
 
 
+@pytest.mark.slow
 def test_a_curve_is_the_error_of_the_polynomial_itself(curve):
     x = (np.arange(20_000)[:, None] + 0.5) / 5000 - 2
     p, target = sj.taylor_polynomial(STEP, [0.0], 1.0, 11), sj.gaussian_smooth(STEP, 1.0)
     assert curve.errors["taylor"][10] == pytest.approx(np.abs(p(x) - target(x)).mean(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_sampled_concept_has_the_curve_of_its_closed_form_for_a_32_bit_caller():
     options = {"sigma": 0.6, "methods": ["taylor", "hermite"], "degrees": [2, 5, 8]}
     with jax.enable_x64(False):
@@ -60,6 +63,7 @@ def test_an_error_lost_in_rounding_is_not_reported(curve):
         sj.error_curve(STEP, sj.UniformBall(1, 2.0), sigma=1.0, methods="best", degrees=[60])
 
 
+@pytest.mark.slow
 def test_a_sweep_does_not_compile_for_each_degree():
     compiled = []
     jax.monitoring.register_event_duration_secs_listener(

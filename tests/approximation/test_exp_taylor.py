@@ -38,6 +38,7 @@ def test_reference_least_terms_and_slope():
     assert pytest.approx(REFERENCE["lemma14.slope"][1], rel=1e-14) == exp_taylor.SLOPE
 
 
+@pytest.mark.slow
 def test_grid_matches_ball_arithmetic_on_both_sides_of_the_peak():
     truth = np.vectorize(certified)(ALPHAS, TERMS)
     np.testing.assert_allclose(sj.exp_taylor_error(ALPHAS, TERMS), truth, rtol=1e-12, atol=1e-300)

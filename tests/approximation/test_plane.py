@@ -77,6 +77,7 @@ def test_other_marginals_agree_with_their_first_coordinate(marginal, line):
     assert_holds(best, sj.best_polynomial(sj.Halfspace([1.0], 0.3), 4, line).error)
 
 
+@pytest.mark.slow
 def test_three_dimensions_agree_with_the_radius():
     best = sj.best_polynomial(sj.Ellipsoid(np.zeros(3), np.full(3, 1.5)), 8, sj.Gaussian(3))
     assert_holds(best, sj.best_polynomial(sj.Ball(np.zeros(3), 1.5), 8, sj.Gaussian(3)).error, 1e-2)

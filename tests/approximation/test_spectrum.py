@@ -34,6 +34,7 @@ def test_smoothing_scales_each_weight():
     assert parts.weights.sum() + parts.tail == pytest.approx(2 / np.pi * np.arcsin(0.64))
 
 
+@pytest.mark.slow
 def test_the_weights_of_a_product_in_the_plane_are_a_convolution():
     parts = sj.spectrum(lambda x: 2 * jnp.sign(x[0] * x[1]), 8, sj.Gaussian(2, 3.0))
     truth = 4 * np.convolve(sign_weights(8), sign_weights(8))[:9]

@@ -103,6 +103,7 @@ def test_the_polynomial_and_the_witness_work_on_points(dim):
     assert max(abs(np.mean(h * term)) for term in (1, x[:, 0], x[:, 0] ** 2, (x[:, 0] * x[:, 1]) ** 2)) < 0.03
 
 
+@pytest.mark.slow
 def test_slopes_in_the_radius_and_the_noise():
     def hardness(f, sigma):
         return sj.optimal_error(f if sigma is None else sj.gaussian_smooth(f, sigma), 4, sj.Gaussian(10))

@@ -50,6 +50,7 @@ def summary(best):
         ),
     ],
 )
+@pytest.mark.slow
 def test_slopes_in_the_function_and_the_marginal_match_differences(build, norm, at):
     def solved(*parameters):
         fn, marginal = build(*parameters)
@@ -77,6 +78,7 @@ def test_the_slope_in_a_density_of_ones_own_has_its_closed_form():
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2", "sup"])
+@pytest.mark.slow
 def test_mapped_results_and_slopes_equal_looped_ones(norm):
     def solved(place, high):
         error, values = summary(sj.best_polynomial(Partial(kink, place, 0.7), 4, (-1, high), norm))

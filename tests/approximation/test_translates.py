@@ -44,6 +44,7 @@ def box_by_quadrature(x, z, rho, terms):
 
 
 @pytest.mark.parametrize(("given", "value"), cases("pz."))
+@pytest.mark.slow
 def test_reference_values(given, value):
     f, x = sj.Halfspace([1.0], given["b"]), [given["x"]]
     if "m" in given:
@@ -57,6 +58,7 @@ def test_reference_values(given, value):
     assert exact.value[-1] + smoothed == pytest.approx(value, rel=1e-13)
 
 
+@pytest.mark.slow
 def test_eq3_in_two_dimensions_and_its_expansion():
     z, x = np.array([0.2, -0.4]), np.array([0.4, 0.3])
     p, truth = sj.taylor_polynomial(BOX, z, 0.6, 4), box_by_quadrature(x, z, 0.6, 4)
@@ -75,6 +77,7 @@ def test_eq3_sees_every_coordinate_unless_the_concept_is_embedded():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_sweeps_obey_the_proved_bounds_and_report_their_rounding(method):
     for alpha in (1.0, 2.0, 4.0, 6.0):
         found, x = sweep(method, alpha), alpha * NODES[:, None]
@@ -156,6 +159,7 @@ def test_64_bits_refuse_eq3_where_it_cancels_and_chebyshev_far_outside_its_radiu
         lambda f, z, rho: sj.chebyshev_polynomial(f, z, rho, 24, 1.0),
     ],
 )
+@pytest.mark.slow
 def test_gradients_in_every_argument(build):
     @jax.jit
     def value(v):

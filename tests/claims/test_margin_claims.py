@@ -48,6 +48,7 @@ def test_lemma25_on_two_points_by_hand():
     assert check.measured == pytest.approx(near * stats.norm.sf(0.1) + (1 - near) * stats.norm.sf(1))
 
 
+@pytest.mark.slow
 def test_lemma25_is_decided_where_distances_come_from_a_search():
     step = sj.CustomConcept(lambda x: 2.0 * (x[0] > 0.2) - 1, 1)
     assert sj.verify("lemma25", concept=step, sigma=0.05).checks[0].verdict == "holds"

@@ -33,12 +33,14 @@ class Tent(sj.Marginal):
 
 
 @pytest.mark.parametrize("claim", ["proposition9", "proposition16", "theorem18", "lemma30", "lemma46"])
+@pytest.mark.slow
 def test_a_claim_is_decided_for_them(claim):
     few = {"samples": 512} if claim == "theorem18" else {}
     report = sj.verify(claim, concept=Gap(0.3), marginal=Tent(), **few)
     assert report.ok, report
 
 
+@pytest.mark.slow
 def test_the_numbers_are_those_of_the_subclass():
     printed, _ = sj.verify("lemma12", concept=Gap(0.3), rho=1)
     inside = 2 * stats.norm.cdf(0.3) - 1

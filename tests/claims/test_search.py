@@ -14,6 +14,7 @@ def search(*arguments, samples=64, **options):
     return sj.check_bound(*arguments, samples=samples, **options).checks[0]
 
 
+@pytest.mark.slow
 def test_it_finds_the_failure_of_lemma_14_for_a_32_bit_caller():
     def error(alpha, eps):
         terms = jnp.ceil(100 * alpha**2 * jnp.log(1 / eps)).astype(int)
@@ -27,6 +28,7 @@ def test_it_finds_the_failure_of_lemma_14_for_a_32_bit_caller():
     assert check.measured == pytest.approx(2 * math.erf(alpha / math.sqrt(8)))  # the error of one term
 
 
+@pytest.mark.slow
 def test_ascent_finds_a_counterexample_that_the_sweep_misses():
     def bump(a, b, c):
         return 1.0001 * jnp.exp(-((a - 0.3) ** 2) - (b - 0.6) ** 2 - (c - 0.7) ** 2)
@@ -151,6 +153,7 @@ def test_an_estimate_counts_on_either_side(shift, verdict):
     assert (right.verdict, right.evidence) == (verdict, "numerical")
 
 
+@pytest.mark.slow
 def test_the_sampling_error_of_a_bare_value_is_kept():
     quadrant = sj.Intersection(np.tile(np.eye(2), (2, 1)), [0.0, 0.0, -1.0, -1.0])  # four planes are sampled
     check = search(

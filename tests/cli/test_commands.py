@@ -166,6 +166,7 @@ def test_an_option_without_effect_is_named(folder, capsys, options, warning):
     assert warning in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal(tmp_path):
     (tmp_path / "t.csv").write_bytes("x,qualité\n1,été\n2,été\n3,hiver\n4,hiver\n".encode())
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

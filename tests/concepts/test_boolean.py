@@ -38,6 +38,7 @@ def test_a_thin_distant_shell_on_the_line_is_not_missed():
     assert float(sj.best_polynomial(shell, 0, (-4, 4)).error) == pytest.approx(5e-10, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_half_disc_has_its_smoothing_and_an_area_whose_slope_counts_the_corners():
     def half(radius):
         return sj.Ball(np.zeros(2), radius) & RIGHT

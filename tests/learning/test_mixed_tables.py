@@ -141,6 +141,7 @@ def test_flipped_labels_are_doubted_at_their_places_in_x():
     assert np.all(np.diff(model.doubts) <= 0)
 
 
+@pytest.mark.slow
 def test_a_model_of_a_table_passes_through_jit(model):
     features = model.encode(FRESH[:5])
     assert features.shape == (5, len(model.encoded_names))

@@ -9,6 +9,7 @@ import pytest
 import smoothjax as sj
 
 
+@pytest.mark.slow
 def test_two_processes_get_the_model_of_all_rows(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 2))

@@ -46,6 +46,7 @@ def test_bad_traced_input_gives_nan_in_its_own_fit_alone():
 
 
 @pytest.mark.parametrize(("loss", "penalised"), [("l1", False), ("hinge", True)])
+@pytest.mark.slow
 def test_gradients_match_finite_differences(loss, penalised):
     @jax.jit
     def results(X, weights, frame, penalty):
@@ -56,6 +57,7 @@ def test_gradients_match_finite_differences(loss, penalised):
     check_grads(results, (X, weights, frame, 3.0), order=1, modes=["rev"], eps=1e-6, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_slope_in_a_weight_is_the_loss_of_its_row_in_32_bits_too():
     model = sj.fit(X, y, 2, sample_weight=weights)
     losses = np.abs(y - model.decision_function(X) - model.threshold)

@@ -126,6 +126,7 @@ def test_ends_that_are_not_stated_are_found_but_an_underflow_is_none():
             assert found == pytest.approx(ends, abs=1e-15)
 
 
+@pytest.mark.slow
 def test_samples_are_differentiable_in_a_closure_and_an_end():
     def draws(v):  # v[1] plus an exponential of rate v[0]
         return sj.CustomMarginal(lambda x: -v[0] * x, v[1]).sample(5)[:, 0]
@@ -136,6 +137,7 @@ def test_samples_are_differentiable_in_a_closure_and_an_end():
     np.testing.assert_allclose(pull_back(np.ones(5))[0], [-np.sum(points - 0.3) / 2, 5], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_32_bit_caller_gets_samples_and_a_64_bit_law():
     with jax.enable_x64(False):
         held = np.array([0.1, 0.9])  # an array of the user's, at both precisions

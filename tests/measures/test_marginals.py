@@ -40,6 +40,7 @@ def length_distribution(law):
 
 
 @pytest.mark.parametrize("marginal", RADIAL, ids=repr)
+@pytest.mark.slow
 def test_samples_follow_the_density_which_has_mass_one(marginal):
     distribution = length_distribution(marginal.law())
     assert distribution(np.inf) == pytest.approx(1.0, abs=1e-11)

@@ -14,6 +14,7 @@ POINT = np.array([0.5, 0.3])
 phi, Phi = stats.norm.pdf, stats.norm.cdf
 
 
+@pytest.mark.slow
 def test_a_threshold_on_the_line_is_exact_between_its_roots():
     (x,) = sj.Polynomial.variables(1)
     f, roots = sj.PolynomialThreshold((x + 1) * (x - 0.2) * (x - 1.5)), np.array([-1, 0.2, 1.5])
@@ -22,6 +23,7 @@ def test_a_threshold_on_the_line_is_exact_between_its_roots():
     assert sj.surface_area(f) == pytest.approx(phi(roots).sum(), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_a_parabola_matches_integrals_along_it():
     x, y = sj.Polynomial.variables(2)
     f = sj.PolynomialThreshold(y - x**2)
@@ -66,6 +68,7 @@ PURE = {
 
 
 @pytest.mark.parametrize("name", PURE)
+@pytest.mark.slow
 def test_gradients_match_finite_differences(name):
     check_grads(jax.jit(PURE[name]), (np.array([0.3, -0.2]), POINT, 0.6), order=1, modes=["rev"])
 
@@ -81,6 +84,7 @@ def test_more_effort_narrows_the_interval_of_a_best_error_in_the_plane():
     assert gaps[1] < gaps[0] / 2
 
 
+@pytest.mark.slow
 def test_the_area_of_a_custom_concept_has_a_slope_that_counts_its_corners():
     def area(sides):
         return sj.surface_area(
@@ -94,6 +98,7 @@ def test_the_area_of_a_custom_concept_has_a_slope_that_counts_its_corners():
     check_grads(area, (sides,), order=1, modes=["rev"], eps=0.05, atol=0.02)
 
 
+@pytest.mark.slow
 def test_chebyshev_polynomials_of_a_custom_concept_are_mapped_over_z_and_rho():
     disc, x = sj.Ball([0.2, 0.0], 0.9), np.array([[0.3, -0.2], [-0.6, 0.7]])
     custom = sj.CustomConcept(lambda x: jnp.sign(0.81 - jnp.sum((x - disc.center) ** 2)), 2)

@@ -50,6 +50,7 @@ def test_kinks_jumps_cusps_growth_and_waves_on_the_line(part, sigma):
     assert np.all(found.error < 1e-9 * np.maximum(abs(truth), 1)) and found.evidence == "numerical"
 
 
+@pytest.mark.slow
 def test_slopes_in_the_point_the_noise_and_a_closure_at_every_noise():
     def value(x, rho, cut):
         return sj.ornstein_uhlenbeck(lambda x: jax.nn.relu(x[0] - cut) + (x[0] > cut), rho)(x[None])
@@ -66,6 +67,7 @@ def test_slopes_in_the_point_the_noise_and_a_closure_at_every_noise():
     assert found[3] == pytest.approx([0, 1.3 * phi(0.3), -Phi(-0.3) - phi(0.3)], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_plane_has_six_digits_at_tangents_corners_and_small_pieces():
     def fn(radius, x):
         return (jnp.sum((x - 0.2) ** 2) < radius**2) + jax.nn.relu(x[0]) * (x[1] > 0.5)
@@ -78,6 +80,7 @@ def test_the_plane_has_six_digits_at_tangents_corners_and_small_pieces():
         assert np.all(abs(found.value - truth) <= found.error) and found.error.max() < 1e-6
 
 
+@pytest.mark.slow
 def test_more_dimensions_are_sampled():
     x = np.array([0.3, -0.2, 0.5])
     found = sj.gaussian_smooth(lambda x: jnp.abs(x).sum() + (x[0] > 0), 0.7, with_error=True, samples=1024)(x)
@@ -125,6 +128,7 @@ def test_two_operators_are_one_integral(f):
         assert np.allclose(g(LINE), 2 * Phi((shrink * LINE[:, 0] - 0.3) / noise) - 1, rtol=0, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_the_papers_polynomials_take_a_function():
     x, z, rho = np.array([[0.3], [1.0]]), np.array([-0.4]), 0.5
     truth = smooth_relu(x[:, 0] + np.sqrt(1 - rho**2) * z - 0.3, rho)
@@ -136,6 +140,7 @@ def test_the_papers_polynomials_take_a_function():
         assert np.allclose(p(x), truth, rtol=0, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_curve_takes_a_function_and_claims_no_bound_for_it():
     curve = sj.error_curve(mixture(0), (-1, 1), rho=0.6, z=[0.5], methods=["hermite", "best"], degrees=[0])
     target = smooth_relu((np.arange(20_000) + 0.5) / 10_000 - 0.9, 0.6)

@@ -42,6 +42,7 @@ def test_a_turned_box_has_the_sensitivity_of_its_closed_form(normals, offsets, l
     assert_sensitivity(sj.Intersection(np.array(normals) @ TURN, offsets), rho, truth)
 
 
+@pytest.mark.slow
 def test_three_halfspaces_in_space():
     truth = sj.noise_sensitivity(sj.Box([0.3, -1.0, 0.0], [INF] * 3), 0.001)
     assert_sensitivity(sj.Intersection(np.eye(3), [0.3, -1.0, 0.0]), 0.001, truth)
@@ -65,6 +66,7 @@ def test_an_oblique_wedge_against_its_angles():
     assert_sensitivity(wedge, rho, 4 * leaving[0])
 
 
+@pytest.mark.slow
 def test_slopes_of_the_sensitivity():
     def sensitivity(parameters):
         normals, offsets, rho = parameters[:4].reshape(2, 2), parameters[4:6], parameters[6]
@@ -90,6 +92,7 @@ def test_the_sensitivity_in_32_bits():
     assert abs(found.value - float(truth)) <= found.error <= 1e-3 * found.value
 
 
+@pytest.mark.slow
 def test_a_smoothed_square_and_its_slope_are_the_boxs():
     normals = np.vstack([np.eye(2), -np.eye(2), [[1, 0]]]) @ TURN  # one side is given twice
     square, box = sj.Intersection(normals, [-1, -0.5, -0.7, -1.2, -1]), sj.Box([-1, -0.5], [0.7, 1.2])

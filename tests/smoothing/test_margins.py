@@ -46,6 +46,7 @@ def test_a_smoothed_marginal_matches_the_reference_and_its_sigma_is_nearly_tight
     assert 0.00999 < np.arctan(sigma) / np.pi <= 0.01
 
 
+@pytest.mark.slow
 def test_the_search_for_opt_sigma_does_as_well_as_the_planted_halfspace():
     rng = np.random.default_rng(0)
     X, planted = rng.normal(size=(400, 3)), sj.Halfspace([1.0, -2.0, 0.5], 0.7)

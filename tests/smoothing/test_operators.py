@@ -56,6 +56,7 @@ def test_the_smoothed_error_of_a_parity_matches_the_reference():
     assert error == pytest.approx(value, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_gradients_at_the_centre_and_at_both_ends_of_rho():
     def value(z, rho, radius):
         return sj.ornstein_uhlenbeck(sj.Ball(np.zeros(2), radius), rho)(z)
@@ -69,6 +70,7 @@ def test_gradients_at_the_centre_and_at_both_ends_of_rho():
 
 
 @pytest.mark.parametrize("build", [custom_disc, lambda r: sj.Ellipsoid(DISC.center, r * jnp.ones(2))])
+@pytest.mark.slow
 def test_sampled_gradients_match_the_closed_form(build):
     def slopes(family):
         def value(x, sigma, radius):
@@ -81,6 +83,7 @@ def test_sampled_gradients_match_the_closed_form(build):
     assert np.allclose(slopes(build), exact, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_sampled_gradient_over_more_rows_than_one_batch():
     X = np.random.default_rng(0).normal(size=(40, 2))
 
@@ -93,6 +96,7 @@ def test_a_sampled_gradient_over_more_rows_than_one_batch():
     )
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_the_maxima_and_minima_of_a_custom_concept():
     def custom(scale):
         def inside(x):

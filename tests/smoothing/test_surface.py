@@ -36,6 +36,7 @@ def test_the_area_of_a_halfspace_has_the_slope_of_the_density():
     assert slope == pytest.approx(-0.5 * stats.norm.pdf(0.5))
 
 
+@pytest.mark.slow
 def test_sampled_areas_cover_the_truth():
     square = sj.CustomConcept(lambda x: jnp.where(jnp.abs(x).max() <= 1, 1, -1), 2)
     truth = 4 * stats.norm.pdf(1) * (2 * stats.norm.cdf(1) - 1)
@@ -62,6 +63,7 @@ def test_thin_pieces_get_their_value_in_32_bits():
         assert float(sj.surface_area(band)) == pytest.approx(stats.norm.pdf([0.3, 0.303]).sum(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_hidden_piece_is_admitted_until_its_breaks_are_given():
     def hidden(x):
         return jax.lax.cond(x[0] > 0, lambda: jnp.where(jnp.abs(x[0] - 0.3) < 1e-5, 1, -1), lambda: -1)
@@ -78,6 +80,7 @@ def test_samples_for_a_closed_form_are_reported_as_unused():
 
 
 @pytest.mark.parametrize(("bits", "rho"), [(32, 1e-4), (64, 1e-12)])
+@pytest.mark.slow
 def test_slopes_that_would_cancel_are_right(bits, rho):
     f, edge = sj.Halfspace([1.0], 0.25), np.array([0.25])
     with jax.enable_x64(bits == 64):

@@ -83,6 +83,7 @@ def test_columns_that_a_sample_would_miss():
 
 
 @pytest.mark.parametrize("smoothed", [True, False])
+@pytest.mark.slow
 def test_features_of_a_memory_map_are_never_held_whole(smoothed, tmp_path, monkeypatch):
     for module in (inputs, newton, screening, smooth):
         monkeypatch.setattr(module, "COPY_ENTRIES", 2**19)

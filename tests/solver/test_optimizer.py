@@ -15,6 +15,7 @@ OPTIMIZERS = {"own": None, "adam": ADAM, "lbfgs": optax.lbfgs()}
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.slow
 def test_the_smooth_phase_comes_close_and_the_exact_phase_finishes(name):
     with jax.enable_x64(False):
         rough = sj.solve_l1(A, y, optimizer=OPTIMIZERS[name], exact=False)

@@ -44,6 +44,7 @@ def test_one_device():
 
 
 @pytest.mark.parametrize(("devices", "cuts"), [(4, []), (1, [1001])], ids=["four devices", "two processes"])
+@pytest.mark.slow
 def test_sharded_rows_give_the_host_optimum(devices, cuts, tmp_path):
     rng = np.random.default_rng(0)
     X, weights = rng.uniform(-1, 1, (2503, 2)), rng.uniform(0.5, 2, 2503)

@@ -67,6 +67,7 @@ def test_hard_and_bad_problems_go_to_the_host_alone(on_host):
         assert found.status[k] == alone.status
 
 
+@pytest.mark.slow
 def test_a_32_bit_map_over_quantiles_has_the_gradients_of_a_loop(on_host):
     y, levels = ys[0].astype(np.float32), taus.astype(np.float32)
     slope = jax.jacrev(lambda y, tau: sj.solve_l1(As[0], y, quantile=tau).coef)

@@ -23,6 +23,7 @@ LOSSES = {"l1": {}, "hinge": {"loss": "hinge"}, "quantile": {"quantile": 0.3}}
 @pytest.mark.parametrize(
     ("loss", "penalty"), [("l1", None), ("hinge", np.array([0.5, 9, 4])), ("quantile", np.array([0.5, 9, 4]))]
 )
+@pytest.mark.slow
 def test_derivatives_match_finite_differences(loss, penalty):
     labels = np.sign(y)
 

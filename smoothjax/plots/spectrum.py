@@ -21,14 +21,16 @@ def plot_spectrum(parts: Estimate, ax: Axes | None, log: bool, style: dict[str, 
     defaults: dict[str, Any] = {
         "color": COLOURS[earlier % len(COLOURS)],
         "marker": MARKERS[earlier % len(MARKERS)],
+        "linestyle": "none",
+        "markersize": 4.5,
     }
-    style = defaults | {"linestyle": "none", "markersize": 4.5} | normalize_kwargs(style, Line2D)
+    style = defaults | normalize_kwargs(style, Line2D)
     if "label" in style:
         style["label"] = plain(str(style["label"]))
     degrees, values = np.arange(len(parts.value)), np.where(parts.low > 0, parts.value, np.nan if log else 0)
     ax.set_yscale("log" if log and np.any(parts.low > 0) else "linear")
-    ax.plot(degrees[:-1], values[:-1], **dict(style, gid=_TAG))
-    ax.plot(degrees[-1:], values[-1:], **dict(style, markerfacecolor="white", label="_tail", zorder=3))
+    ax.plot(degrees[:-1], values[:-1], **style)[0].set_gid(_TAG)
+    ax.plot(degrees[-1:], values[-1:], **style)[0].set(markerfacecolor="white", label="_tail", zorder=3)
     ax.annotate("tail", (degrees[-1], values[-1]), (0, 6), textcoords="offset points", ha="center")
     shown = ~np.isnan(values)
     ax.vlines(degrees[shown], parts.low[shown], parts.high[shown], color=style["color"], lw=4, alpha=0.3)

@@ -3,7 +3,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def one_thread():
     """These matrices are small: more BLAS threads would only spin against other test workers."""
     with threadpool_limits(1):

@@ -23,7 +23,7 @@ def test_the_optimum_is_scikit_learns(loss, streamed, monkeypatch):
     if streamed:
         monkeypatch.setattr(training, "_KEPT_ENTRIES", 0)
     model = sj.fit(X, Y, 1, loss=loss, penalty=0.25, sample_weight=WEIGHTS, threshold=0)
-    peer = (LogisticRegression(C=2, tol=1e-10) if loss == "logistic" else Ridge(0.5)).fit(X, Y, WEIGHTS)
+    peer = (LogisticRegression(tol=1e-10) if loss == "logistic" else Ridge(1.0)).fit(X, Y, 2 * WEIGHTS)
     scores = X @ peer.coef_.ravel() + peer.intercept_
     losses = np.logaddexp(0, -Y * scores) if loss == "logistic" else (Y - scores) ** 2 / 2
     optimum = WEIGHTS @ losses + 0.25 * np.sum(peer.coef_**2)

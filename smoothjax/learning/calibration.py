@@ -44,6 +44,7 @@ def calibrate(
     rows, classes = np.arange(len(codes)), scores.shape[1]
     knot = float(np.abs(scores[:, 1:]).mean()) or 1.0
     pieces = _pieces(scores, knot) / knot
+    total = weights.sum()  # the gradient of a sum would throw the first step onto a plateau at the bounds
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         logs, slopes, floor = parameters[:4], np.exp(parameters[:4]), expit(parameters[4])
@@ -55,10 +56,10 @@ def calibrate(
         value = logs @ pull / 2 - weights @ np.log(chances) - _FLOOR_ROWS * np.log(floor * (1 - floor))
         by_logs = pull - (weights * (1 - floor) * own / chances) @ leads * slopes
         by_floor = weights @ ((own - 1 / classes) / chances) * floor * (1 - floor)
-        return value, np.append(by_logs, by_floor + _FLOOR_ROWS * (2 * floor - 1))
+        return value / total, np.append(by_logs, by_floor + _FLOOR_ROWS * (2 * floor - 1)) / total
 
-    start, bounds = [1, 1, 1, 1, -3], [(-8, 8)] * 4 + [(-20, 3)]
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
+    start, bounds = [1, 1, 1, 1, -1], [(-8, 8)] * 4 + [(-20, 3)]
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
     return Calibration(np.array(knot), np.exp(found[:4]) / knot, np.array(expit(found[4])))
 
 

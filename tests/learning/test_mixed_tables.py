@@ -12,6 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 import smoothjax as sj
 from smoothjax.cli import main
 from smoothjax.learning import learner, review
+from smoothjax.learning.calibration import calibrate, class_scores
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:column 'id' looks like")
 
@@ -53,6 +54,16 @@ def test_probabilities_are_near_the_true_ones_and_agree_with_predict(model):
     assert np.abs(chances[:, 1] - CHANCES).mean() < 0.08
     assert np.allclose(chances.sum(axis=1), 1)
     assert np.array_equal(model.classes[chances.argmax(axis=1)], model.predict(FRESH))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_calibration_of_many_flipped_rows_finds_the_true_link(seed):
+    rng = np.random.default_rng(seed)
+    scores = 2 * rng.normal(size=4000) + 1
+    labels = (rng.logistic(size=4000) < 1.3 * scores) ^ (rng.random(4000) < 0.2)
+    both = class_scores(scores, 2)
+    chances = calibrate(both, labels.astype(int), np.ones(4000))(both)[:, 1]
+    assert np.abs(chances - (0.2 + 0.6 / (1 + np.exp(-1.3 * scores)))).mean() < 0.04
 
 
 def test_probabilities_of_three_classes():

@@ -13,11 +13,12 @@ from ..core.types import AnyArray, Scalar
 from ..polynomials import HERMITE, LEGENDRE, Basis, term_count, term_degrees
 from ..polynomials.algebra import namespace
 from .inputs import Pool, only_own, row_blocks
-from .kernel import draw_landmarks, lift, orthonormal_span, power
+from .kernel import cluster_landmarks, draw_landmarks, lift, orthonormal_span, power
 from .ramps import Penalties, Ramps
 from .scaling import Scaling, Warp
+from .smooth_losses import SMOOTH_LOSSES
 
-Loss = Literal["l1", "hinge", "logistic", "squares"]
+Loss = Literal["l1", "hinge", "logistic", "soft_hinge", "squares"]
 
 MAX_DEGREE = 10_000
 MAX_LANDMARKS = 8_000
@@ -143,7 +144,8 @@ def build_features(
         return Features(warp, basis, form.degree), np.where(degrees > 0, growth, 0.0)
     scale = np.hypot.reduce(spread) * form.width * np.sqrt(max(form.degree, 1))
     basis = Basis(HERMITE, center, np.where(spread > 0, scale, _IGNORED), frame)
-    drawn = (draw_landmarks(points, form.landmarks, rng) - center) / basis.scale
+    place = cluster_landmarks if form.loss in SMOOTH_LOSSES else draw_landmarks
+    drawn = place((points - center) / basis.scale, form.landmarks, rng)
     tolerance = _SPAN_TOLERANCE if form.penalised else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
     if not form.penalised:

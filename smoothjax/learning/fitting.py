@@ -91,12 +91,14 @@ def fit(
         y: labels of any sortable type, in at most 100 classes.
         degree: the total degree, at most 10,000.
         loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
-            ``"logistic"`` and ``"squares"``, the smooth losses of ``learn``, need a penalty.
+            The smooth losses of ``learn`` need a penalty: ``"squares"``, ``"logistic"``, and
+            ``"soft_hinge"``, which is log(1 + exp(5 - y p)).
         penalty: adds ``penalty / 2 * sum_j (1 + width^2)^(degree of term j) coef_j^2`` over the non-constant
             Hermite terms of the standardised features; with ``landmarks``, the kernel's squared norm.
         width: how fast the penalty grows with degree, as a Gaussian blur's width over the data's spread.
         landmarks: use the normalised kernel (1 + x.x' / (degree width^2))^degree, for centred x of mean
-            square 1, at up to this many rows, in place of a list of terms.
+            square 1, at up to this many rows, in place of a list of terms. A smooth loss moves them by
+            k-means.
         scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
             flat outside the training range. ``"mixed"`` is robust, but gives any 0/1 feature the same step.
         bend: if positive, add a broken line in each feature. A larger value lightens their penalty.

@@ -6,9 +6,14 @@ divided by (1 + |t|^2)^(degree / 2). The divisor keeps every sign, and bounds th
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
+from ..core.blocks import block_size, spans
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
+
+_CLUSTER_STEPS = 3
+_CLUSTER_ROWS = 12  # for each landmark
 
 
 def lift(t: AnyArray) -> AnyArray:
@@ -33,6 +38,23 @@ def draw_landmarks(rows: np.ndarray, count: int, rng: np.random.Generator) -> np
     drawn = rows[rng.permutation(len(rows))[: 8 * count]]
     first = {row.tobytes(): place for place, row in reversed(list(enumerate(drawn)))}
     return drawn[sorted(first.values())[:count]]
+
+
+def cluster_landmarks(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Drawn landmarks after a few steps of k-means, which serve about as well as twice as many."""
+    centres = draw_landmarks(rows, count, rng)
+    if len(centres) < count:  # every distinct row has its own
+        return centres
+    rows = rows[rng.permutation(len(rows))[: _CLUSTER_ROWS * count]]
+    padded = np.column_stack([rows, np.ones(len(rows))]).astype(np.float32)
+    for _ in range(_CLUSTER_STEPS):
+        closeness = np.vstack([centres.T, -(centres**2).sum(axis=1) / 2]).astype(np.float32)
+        blocks = spans(len(rows), block_size(count))
+        nearest = np.concatenate([(padded[span] @ closeness).argmax(axis=1) for span in blocks])
+        members = csr_array((np.ones(len(rows)), (nearest, np.arange(len(rows)))), (count, len(rows)))
+        sizes = members.sum(axis=1)[:, None]
+        centres = np.where(sizes > 0, members @ rows / np.maximum(sizes, 1), centres)
+    return centres
 
 
 def orthonormal_span(lifted: np.ndarray, degree: int, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

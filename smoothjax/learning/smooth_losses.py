@@ -1,6 +1,6 @@
-"""Penalised fits with a smooth loss: squares, or the logistic loss with an allowance for flipped labels.
+"""Penalised fits with a smooth loss: squares, a soft hinge, or the logistic loss, which may allow for flips.
 
-Both are minimised by conjugate gradients, preconditioned by a single-precision Hessian that is renewed only
+All are minimised by conjugate gradients, preconditioned by a single-precision Hessian that is renewed only
 when the rows' curvatures have moved. The certificate is a duality gap, in double precision.
 """
 
@@ -14,7 +14,8 @@ from scipy.special import entr, expit
 from ..solver import Solution
 from ..solver.certificate import TOLERANCE
 
-SMOOTH_LOSSES = ("logistic", "squares")
+SMOOTH_LOSSES = ("logistic", "soft_hinge", "squares")
+SOFT_MARGIN = 5.0  # the soft hinge is the logistic loss of y p less this: a hinge there, with a round corner
 _STALE = 0.5  # the relative change of the curvatures that calls for a new Hessian
 _TERMS_A_STEP = 150  # a Hessian costs about one step for each so many terms
 _ROUGH = 1e-4  # the predicted decrease, over the objective, at which a fit is good enough to be ranked
@@ -63,7 +64,8 @@ class SmoothLoss(NamedTuple):
     """(y - p)^2 / 2, or minus the logarithm of the chance of y, summed with weights.
 
     That chance is the logistic function of y p, after which a label is changed with probability
-    ``flip_rate`` to one of the other ``classes``. No row can then cost more than a flip does.
+    ``flip_rate`` to one of the other ``classes``. No row can then cost more than a flip does. The soft hinge
+    takes ``SOFT_MARGIN`` from y p first.
     """
 
     name: str
@@ -92,12 +94,16 @@ class SmoothLoss(NamedTuple):
         if self.name == "squares":
             return float(self.weights @ (shares - shares**2 / 2))
         shares = np.clip(shares, 0, 1)
-        return float(self.weights @ (entr(shares) + entr(1 - shares)))
+        return float(self.weights @ (entr(shares) + entr(1 - shares) + self._margin * shares))
+
+    @property
+    def _margin(self) -> float:
+        return SOFT_MARGIN if self.name == "soft_hinge" else 0.0
 
     def _chances(self, scores: np.ndarray) -> tuple[np.ndarray, ...]:
         """Of the row's label and of the other one: by way of the score alone, and then in all."""
         down, up = self.flip_rate + _NEVER, self.flip_rate / (self.classes - 1) + _NEVER
-        margins, by_flip = self.signs * scores, np.where(self.signs > 0, up, down)
+        margins, by_flip = self.signs * scores - self._margin, np.where(self.signs > 0, up, down)
         right, wrong = (1 - down - up) * expit(margins), (1 - down - up) * expit(-margins)
         return right, wrong, right + by_flip, wrong + (down + up - by_flip)
 

@@ -49,7 +49,7 @@ def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
     lines = {
         "Classes": labels,
         "Features": f"{model.dim}, {_SCALINGS[settings['scaling']]}{projection}",
-        "Polynomial": f"degree {model.degree}, {size}; {settings['loss']} loss, {penalty}",
+        "Polynomial": f"degree {model.degree}, {size}; {settings['loss'].replace('_', ' ')} loss, {penalty}",
         "Certificate": f"{statuses}; objective {objective:.10g}, relative gap {gap:.1e}",
         "Training error": f"{model.training_error:.2%} on {settings['rows']:,} {weighted}rows",
     }

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
 from scipy.optimize import approx_fprime
+from scipy.spatial.distance import cdist
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
@@ -93,6 +94,11 @@ def test_it_does_not_lose_to_logistic_regression(shift, flips):
     assert error(ours, fresh, truth) < error(peer, fresh, truth) + 0.015
     areas = [roc_auc_score(truth, model.decision_function(fresh)) for model in (ours, peer)]
     assert areas[0] > areas[1] - 0.02
+
+
+def test_under_flips_a_sharp_boundary_gets_the_soft_hinge():
+    losses = [sj.learn(*waves(700, seed, flips=0.2)).settings["loss"] for seed in range(4)]
+    assert losses.count("soft_hinge") >= 3
 
 
 def test_boxes_find_a_rule_among_many_columns():
@@ -195,6 +201,17 @@ def test_leave_one_out_matches_refitting(small_design):
         rest = np.arange(60) != row
         peer = Ridge(penalties[place]).fit(terms[rest], signs[rest, 0], weights[rest])
         assert predictions[row, place, 0] == pytest.approx(peer.predict(terms[[row]])[0], abs=1e-4)
+
+
+def test_clustered_landmarks_lie_nearer_to_the_rows_than_drawn_ones():
+    rows = np.random.default_rng(0).normal(size=(600, 8))
+    drawn, clustered = (
+        cdist(rows, place(rows, 50, np.random.default_rng(1)), "sqeuclidean").min(axis=1).mean()
+        for place in (kernel.draw_landmarks, kernel.cluster_landmarks)
+    )
+    assert clustered < 0.75 * drawn
+    few = kernel.cluster_landmarks(np.tile(rows[:3], (40, 1)), 50, np.random.default_rng(1))
+    assert sorted(few.tolist()) == sorted(rows[:3].tolist())
 
 
 def test_kernel_slopes_match_finite_differences():

@@ -38,6 +38,21 @@ def test_the_optimum_is_scikit_learns(loss, streamed, monkeypatch):
         assert early.lower_bound < optimum < early.objective
 
 
+def test_the_soft_hinge_is_minimised_and_bounded():
+    def objective(coef):
+        return coef[1:] @ coef[1:] / 4 + WEIGHTS @ np.logaddexp(0, 5 - Y * (coef[0] + X @ coef[1:]))
+
+    best, options = minimize(objective, np.zeros(5)), {"penalty": 0.25, "sample_weight": WEIGHTS}
+    solution = sj.fit(X, Y, 1, loss="soft_hinge", **options).solution
+    assert solution.status == "optimal"
+    assert (solution.lower_bound, solution.objective) == pytest.approx((best.fun, best.fun), rel=1e-8)
+    assert np.allclose(solution.coef, best.x, atol=1e-2)
+    for steps in range(1, 4):
+        with pytest.warns(UserWarning, match="iteration_limit"):
+            early = sj.fit(X, Y, 1, loss="soft_hinge", max_iterations=steps, **options).solution
+        assert early.lower_bound < best.fun < early.objective
+
+
 def test_the_flip_rate_gives_the_most_likely_fit_under_flips():
     y = np.where(np.arange(150) % 6, Y, -Y)
 

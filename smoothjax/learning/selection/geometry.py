@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
-from ..features import Features, Form, build_features, with_ramps
+from ...core.blocks import block_size, spans
+from ..features import Features, Form, build_features
 from ..inputs import Sample
 from ..kernel import lift, power, slopes
-from ..ramps import Penalties, boxes, broken_lines
+from ..ramps import Penalties, Ramps, boxes, broken_lines
 from ..scaling import Scaling, fit_warp
 from ..subspace import growing_frames, matrix_power, whitener
 from .validation import Design, orthogonal_design, ridge_coef
+
+_CACHED_ENTRIES = 2**18  # a block of terms that the processor's cache holds
 
 
 class Stretch(NamedTuple):
@@ -44,16 +48,15 @@ class Geometry(NamedTuple):
 
 
 def design_of(
-    points: np.ndarray, form: Form, frame: np.ndarray | None, ramps: Penalties, weights: np.ndarray, seed: int
+    points: np.ndarray, form: Form, frame: np.ndarray | None, weights: np.ndarray, seed: int
 ) -> tuple[Features, Design]:
-    """The terms of a form at scaled rows, each with a penalty of 1, in single precision."""
+    """The polynomial terms of a form at scaled rows, each with a penalty of 1, in single precision."""
     features, growth = build_features(points, form, None, frame, np.random.default_rng(seed))
-    if ramps:
-        features, growth = with_ramps(features, growth, ramps, form.bend)
-    terms = features.replace(mixing=None)(points)[:, 1:].astype(np.float32)
-    if features.mixing is not None:
-        kernel = slice(len(features.mixing))
-        terms[:, kernel] = terms[:, kernel] @ features.mixing.astype(np.float32)
+    unmixed, terms = features.replace(mixing=None), np.empty((len(points), features.terms - 1), np.float32)
+    for span in spans(len(points), block_size(features.terms, _CACHED_ENTRIES)):
+        terms[span] = unmixed(points[span])[:, 1:]
+    if features.mixing is not None:  # it is triangular
+        terms = blas.strmm(1.0, features.mixing, terms.T, trans_a=True, overwrite_b=True).T
     terms *= (growth[1:] ** -0.5).astype(np.float32)
     return features, orthogonal_design(terms, weights)
 
@@ -83,12 +86,14 @@ class Frames:
     def points(self, scaling: Scaling | None, *, every_row: bool = False) -> np.ndarray:
         return self._scaled(scaling)[slice(None) if every_row else self._rows]
 
-    def ramps(self, form: Form) -> Penalties:
+    def ramps(self, form: Form) -> np.ndarray:
+        """The broken lines and boxes of a form at every row, each with a penalty of 1."""
         if form.boxes and form.scaling not in self._boxes:
             targets, weights = self._sample.targets(), self._sample.unit_weights()
             self._boxes[form.scaling] = boxes(self.points(form.scaling), targets, weights, form.boxes)
-        learned = self._boxes[form.scaling] if form.boxes else {}
-        return self._lines(form.scaling) | learned if form.bend else {}
+        ramps = self._lines(form.scaling) | (self._boxes[form.scaling] if form.boxes else {})
+        values = Ramps.of(ramps)(self.points(form.scaling, every_row=True))
+        return (values * np.sqrt(form.bend / np.array(list(ramps.values())))).astype(np.float32)
 
     def frame(self, geometry: Geometry) -> np.ndarray | None:
         if geometry not in self._frames:
@@ -126,7 +131,7 @@ class Frames:
     def _gradient_products(self, points: np.ndarray, form: Form) -> np.ndarray:
         """The sum over the rows of grad p grad p^T, for the least-squares kernel polynomial p."""
         weights = self._sample.unit_weights()
-        features, design = design_of(points, form, None, {}, weights, self._seed)
+        features, design = design_of(points, form, None, weights, self._seed)
         coef = ridge_coef(design, self._sample.targets(), np.array([form.penalty]))[1:, 0]
         lifted, landmarks = lift(features.basis.coordinates(points)), lift(features.landmarks)
         lower = power(lifted @ landmarks.T, form.degree - 1)

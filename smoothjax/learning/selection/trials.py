@@ -1,24 +1,29 @@
 """Scoring one candidate on rows that its fit did not see, and counting the work that this takes."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..features import Form, Loss
 from ..inputs import Sample
-from ..smooth_losses import Descent, SmoothLoss, Terms
+from ..smooth_losses import SOFT_MARGIN, Descent, SmoothLoss, Terms
 from .geometry import Frames, Geometry, design_of
-from .validation import Design, leave_one_out, row_losses
+from .validation import Design, leave_one_out, orthogonal_design, row_losses
+
+SLIGHT, CLEAR, SURE, DECISIVE = 0.25, 0.5, 1.0, 3.0  # the standard errors by which a challenger must win
+FAR = 0.75  # a ratio of losses that nothing is likely to make up
 
 _PARTS = 3  # a geometry that reads labels is learned without each of these in turn, and judged there
 _KERNEL_PENALTIES = 10.0 ** np.arange(-3.0, 2.1, 0.5)
 _LISTED_PENALTIES = 30 * _KERNEL_PENALTIES  # listed terms have variance 1, far above the kernel's
 _LEAST_PENALTY = 1e-4  # below it, single precision no longer guides the descent
-_STRIDE = 10**0.5  # between the penalties that the logistic loss tries
-_LOGISTIC_SCALE = 4  # its scores are about this many times those of least squares
+_STRIDES = {"logistic": 10**0.5, "soft_hinge": 2.0}  # between the penalties that are tried
+_SCORE_SCALES = {"logistic": 4.0, "soft_hinge": SOFT_MARGIN}  # over the scores of least squares
 _MOST_STEPS = 60  # of descent, for each penalty
 _TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
+_BLEND = 1 / 3  # the share of a second model's scores
 _NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
 
 
@@ -33,6 +38,10 @@ class Candidate(NamedTuple):
     boxes: int = 0
     loss: Loss = "squares"
     flip_rate: float = 0.0
+
+    @property
+    def unbent(self) -> "Candidate":
+        return self._replace(bend=0.0, boxes=0)
 
     def form(self, penalty: float) -> Form:
         width = 1.0 if self.landmarks is None else 1 / math.sqrt(self.degree * self.spread)
@@ -59,6 +68,10 @@ class Trial(NamedTuple):
     scores: np.ndarray  # (rows, outputs)
     losses: np.ndarray  # NaN at rows that it was given up before reaching
 
+    @property
+    def mean_loss(self) -> float:
+        return float(self.losses.mean())
+
     def beats(self, other: "Trial", standard_errors: float) -> bool:
         gains = other.losses - self.losses
         gains = gains[~np.isnan(gains)]
@@ -72,14 +85,14 @@ class Trials:
         self.work = 0.0
         self.done: dict[Candidate, Trial] = {}
         self.targets, self._weights = sample.targets(), sample.unit_weights()
-        self._classes, self._seed = len(sample.classes), seed
+        self._classes, self._dim, self._seed = len(sample.classes), sample.X.shape[1], seed
         self._part = np.argsort(sample.stratified_order(np.random.default_rng(seed))) % _PARTS
         self._whole = Frames(sample, seed)
         self._without = [self._whole.among(self._part != part) for part in range(_PARTS)]
         self._designs: dict[Candidate, list[Design]] = {}
 
-    def run(self, candidate: Candidate, rival: Trial | None = None) -> Trial:
-        """Least squares. A geometry that reads labels is given up as soon as it is behind its ``rival``."""
+    def run(self, candidate: Candidate, promising: Callable[[Trial], bool] = lambda _: True) -> Trial:
+        """Least squares. What reads labels is judged part by part, for as long as it is ``promising``."""
         if candidate in self.done:
             return self.done[candidate]
         listed = candidate.landmarks is None
@@ -89,39 +102,44 @@ class Trials:
         ]  # rows must still count
         scores = np.zeros((len(self.targets), len(penalties), self.targets.shape[1]), np.float32)
         judged, self._designs[candidate] = np.zeros(len(scores), bool), []
-        for frames, rows in self._judges(candidate):
-            points = frames.points(candidate.geometry.scaling, every_row=True)
-            form, frame = candidate.form(1.0), frames.frame(candidate.geometry)
-            design = design_of(points, form, frame, frames.ramps(form), self._weights, self._seed)[1]
+        for version, (frames, rows) in enumerate(self._judges(candidate)):
+            design = self._design(candidate, frames, version)
             self._designs[candidate].append(design)
-            self.work += design.columns.size * (design.columns.shape[1] + points.shape[1] / 3)
+            self.work += design.columns.size * (design.columns.shape[1] + self._dim / 3)
             scores[rows], judged = leave_one_out(design, self.targets, penalties)[rows], judged | rows
             tried = row_losses(scores[judged], self.targets[judged], self._weights[judged])
             best = int(np.argmin((tried.mean(axis=0) + _NEGLIGIBLE) * (1 - _TILT * np.log(penalties))))
             losses = np.full(len(scores), np.nan)
             losses[judged] = tried[:, best]
-            freedom = float(design.squares @ design.inverse_diagonals(penalties)[:, best])
-            trial = Trial(candidate, float(penalties[best]), freedom, scores[:, best].copy(), losses)
-            if rival and not trial.beats(rival, 0):
+            penalty = float(penalties[best])
+            trial = Trial(candidate, penalty, design.freedom(penalty), scores[:, best].copy(), losses)
+            if not promising(trial):
                 break
         self.done[candidate] = trial
         return trial
 
+    def adds_to(self, leader: Trial, trial: Trial) -> bool:
+        """Whether a blend of their scores beats the leader, which foretells a fit with the terms of both."""
+        judged, losses = ~np.isnan(trial.losses), trial.losses.copy()
+        blend = (1 - _BLEND) * leader.scores[judged] + _BLEND * trial.scores[judged]
+        losses[judged] = row_losses(blend[:, None], self.targets[judged], self._weights[judged])[:, 0]
+        return trial._replace(losses=losses).beats(leader, CLEAR)
+
     def keep_only(self, *trials: Trial) -> None:
-        """Free the matrices of every candidate but these, which ``logistic`` may yet be given."""
-        wanted = {trial.candidate for trial in trials}
+        """Free the matrices of every candidate but these, which may yet be bent or refitted."""
+        wanted = {key for trial in trials for key in (trial.candidate, trial.candidate.unbent)}
         self._designs = {key: designs for key, designs in self._designs.items() if key in wanted}
 
-    def logistic(self, squares: Trial, flip_rate: float, work_limit: float) -> Trial:
-        """The same terms under the logistic loss, with the penalty moved for as long as that helps.
+    def refit(self, squares: Trial, name: Loss, flip_rate: float, work_limit: float) -> Trial:
+        """The same terms under another smooth loss, with the penalty moved for as long as that helps.
 
         With flips the penalty stays where it starts: that loss is not convex, so one Newton step can badly
         flatter a fit that has written off the rows that it gets wrong.
         """
-        candidate = squares.candidate._replace(loss="logistic", flip_rate=flip_rate)
-        losses = [SmoothLoss("logistic", y, self._weights, flip_rate, self._classes) for y in self.targets.T]
-        designs = self._designs[squares.candidate]
-        descents = [[_descent(design.columns) for _ in losses] for design in designs]
+        candidate = squares.candidate._replace(loss=name, flip_rate=flip_rate)
+        losses = [SmoothLoss(name, y, self._weights, flip_rate, self._classes) for y in self.targets.T]
+        matrices = (design.leading(squares.penalty) for design in self._designs[squares.candidate])
+        descents = [[_descent(columns) for _ in losses] for columns in matrices]
 
         def at(penalty: float) -> Trial:
             scores = np.empty(self.targets.shape)
@@ -131,18 +149,15 @@ class Trials:
                     descent.run(loss, penalties, descent.steps + _MOST_STEPS)
                     scores[rows, output] = descent.left_out_scores(loss, penalties)[rows]
                     self.work += len(scores) * len(penalties) ** 2
-            tried = row_losses(scores[:, None] / _LOGISTIC_SCALE, self.targets, self._weights)
+            tried = row_losses(scores[:, None] / _SCORE_SCALES[name], self.targets, self._weights)
             return Trial(candidate, float(penalty), squares.freedom, scores, tried[:, 0])
 
-        # A row's curvature is about a quarter of the loss, so the same penalty would leave fewer effective
-        # terms. Flips flatten the scores that least squares saw, and the true ones are larger.
-        scale = max(squares.losses.mean(), 0.05) / 4 * (1 - 2 * flip_rate) ** 1.5
-        best = at(max(squares.penalty * scale, 10 * _LEAST_PENALTY))
-        for stride in () if flip_rate else (1 / _STRIDE, _STRIDE):
+        best = at(_first_penalty(squares, name, flip_rate))
+        for stride in () if flip_rate else (1 / _STRIDES[name], _STRIDES[name]):
             first = best
             while self.work < work_limit and _LEAST_PENALTY <= best.penalty * stride <= len(self.targets):
                 trial = at(best.penalty * stride)
-                if not trial.beats(best, 0.5 if stride < 1 else 0):
+                if not trial.beats(best, CLEAR if stride < 1 and name == "logistic" else 0):
                     break
                 best = trial
             if best is not first:
@@ -150,15 +165,40 @@ class Trials:
         self.done[candidate] = best
         return best
 
-    def versions(self, candidate: Candidate) -> int:
-        """How many fits it takes to judge the candidate."""
-        return len(self._judges(candidate))
+    def growth(self, before: Trial, after: Trial) -> float:
+        """The factor by which the effective terms have grown, at the earlier penalty."""
+        return self._designs[after.candidate][-1].freedom(before.penalty) / before.freedom
+
+    def refit_sizes(self, squares: Trial) -> list[int]:
+        """The number of terms in each of the fits that ``refit`` makes at one penalty."""
+        designs = self._designs[squares.candidate]
+        return [design.leading(squares.penalty).shape[1] for design in designs] * self.targets.shape[1]
+
+    def _design(self, candidate: Candidate, frames: Frames, version: int) -> Design:
+        """A bent candidate extends the matrices of its polynomial, which has been tried before."""
+        form, geometry = candidate.form(1.0), candidate.geometry
+        if not candidate.bend:
+            points = frames.points(geometry.scaling, every_row=True)
+            return design_of(points, form, frames.frame(geometry), self._weights, self._seed)[1]
+        polynomial = self._designs[candidate.unbent][version if geometry.uses_labels else 0]
+        columns = polynomial.leading(self.done[candidate.unbent].penalty)[:, 1:]
+        return orthogonal_design(np.hstack([columns, frames.ramps(form)]), self._weights)
 
     def _judges(self, candidate: Candidate) -> list[tuple[Frames, np.ndarray]]:
         """Where a geometry is learned, and the rows at which that version of it may be judged."""
         if not (candidate.geometry.uses_labels or candidate.boxes):
             return [(self._whole, self._part >= 0)]
         return [(frames, self._part == part) for part, frames in enumerate(self._without)]
+
+
+def _first_penalty(squares: Trial, name: Loss, flip_rate: float) -> float:
+    """One that leaves about as many effective terms as least squares had.
+
+    A row's curvature is about a quarter of the mean loss, or a tenth under the soft hinge. Flips flatten the
+    scores that least squares saw, and the true ones are larger.
+    """
+    curvature = max(squares.mean_loss, 0.05) / (4 if name == "logistic" else 10)
+    return max(squares.penalty * curvature * (1 - 2 * flip_rate) ** 1.5, 10 * _LEAST_PENALTY)
 
 
 def _descent(columns: np.ndarray) -> Descent:

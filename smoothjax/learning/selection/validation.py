@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-_SHARPNESS = (0.5, 1.0, 2.0, 4.0, 10.0, 30.0)
+_SHARPNESS = (0.5, 1.0, 2.0, 4.0, 10.0)
+_SLIGHTEST = 0.03  # a column's sum of squares over the penalty: about the share of it that a fit keeps
 _SUREST_SHARE = 0.25  # of the rows: those whose mistakes are put down to flips
 _CAUTION = 0.9  # some of those mistakes are the model's own
 _MOST_FLIPS = 0.3  # nearer to a half, the loss is too flat to descend
@@ -28,6 +29,14 @@ class Design(NamedTuple):
         """The inverse Gram matrix with each penalty added, (terms, penalties)."""
         penalised = np.arange(len(self.squares)) > 0
         return (1 / (self.squares[:, None] + np.outer(penalised, penalties))).astype(np.float32)
+
+    def freedom(self, penalty: float) -> float:
+        """The effective number of terms."""
+        return float(self.squares @ self.inverse_diagonals(np.array([penalty]))[:, 0])
+
+    def leading(self, penalty: float) -> np.ndarray:
+        """The columns, less those of which a penalty near this one leaves almost nothing."""
+        return self.columns[:, (self.squares > _SLIGHTEST * penalty) | (np.arange(len(self.squares)) == 0)]
 
 
 def orthogonal_design(terms: np.ndarray, weights: np.ndarray) -> Design:

@@ -1,4 +1,4 @@
-"""Test error, log loss and time of ``learn`` beside boosting, CatBoost, logistic regression and an SVC.
+"""Test error, log loss, time and AUC of ``learn`` beside boosting, CatBoost, logistic regression and an SVC.
 
     python experiments/benchmark_learning.py DATA_FOLDER [--sets mixed banana] [--inputs gaussian] [--seeds 1]
 
@@ -20,7 +20,7 @@ import learning_peers
 import numpy as np
 import pandas as pd
 from learning_problems import BUNDLED, CONCEPTS, GROUPS, INPUTS, Split, hidden_plane, read_frame, split_set
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import smoothjax as sj
@@ -34,19 +34,21 @@ METHODS: dict[str, Callable[[pd.DataFrame, np.ndarray, int], Any]] = {
     "mlp": learning_peers.mlp,
 }
 NOISE = {"clean": 0.0, "noisy": 0.2}
-MEASURES = {"error %": "{:.2f}", "log loss": "{:.3f}", "seconds": "{:.2f}"}
+MEASURES = {"error %": "{:.2f}", "log loss": "{:.3f}", "seconds": "{:.2f}", "AUC": "{:.3f}"}
 
 
 def measure(method: str, split: Split, seed: int) -> list[float]:
-    """The ``MEASURES`` of one fit. A method without probabilities has a log loss of NaN."""
+    """The ``MEASURES`` of one fit. A method without probabilities has NaN for their measures."""
     with threadpool_limits(1):
         start = time.process_time()
         model = METHODS[method](split.X, split.y, 1000 + seed)  # not the seed of the split or of the flips
         seconds = time.process_time() - start
         error = 100 * np.mean(np.ravel(model.predict(split.X_test)) != split.y_test)
         if not hasattr(model, "predict_proba"):
-            return [error, np.nan, seconds]
-        return [error, log_loss(split.y_test, model.predict_proba(split.X_test)), seconds]
+            return [error, np.nan, seconds, np.nan]
+        chances = model.predict_proba(split.X_test)
+        area = roc_auc_score(split.y_test, chances[:, 1]) if chances.shape[1] == 2 else np.nan
+        return [error, log_loss(split.y_test, chances), seconds, area]
 
 
 def results(case: str, split: Callable[[int], Split], options: argparse.Namespace) -> np.ndarray:

@@ -15,7 +15,9 @@ GROUPS = {
     "numeric": (*FILES, *BUNDLED),
     "mixed": ("credit_data", "attrition", "HouseVotes84", "PimaIndiansDiabetes2", "adult"),
     "small": ("Sonar", "Ionosphere", "Vehicle", "Glass", "Vowel"),
-    "further": ("mlc_churn", "lending_club", "wa_churn", "hpc_data", "stackoverflow", "scat"),
+    "further": ("mlc_churn", "wa_churn", "hpc_data", "spam"),
+    "fresh": ("BreastCancer", "Soybean", "ad_data", "penguins", "DNA", "Sacramento", "stackoverflow", "scat"),
+    "rare": ("credit_rare", "lending_club", "ticdata"),
 }
 TRAINING_CAP = 5_000
 DIM, HIDDEN_ROWS, HIDDEN_TEST_ROWS, HIDDEN_FLIPS = 100, 4_000, 5_000, 0.1

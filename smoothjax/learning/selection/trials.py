@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.types import AnyArray
 from ..features import Form, Loss
 from ..inputs import Sample
 from ..smooth_losses import SOFT_MARGIN, Descent, SmoothLoss, Terms
@@ -24,6 +25,7 @@ _SCORE_SCALES = {"logistic": 4.0, "soft_hinge": SOFT_MARGIN}  # over the scores 
 _MOST_STEPS = 60  # of descent, for each penalty
 _TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
 _BLEND = 1 / 3  # the share of a second model's scores
+_LUCK, _FEW_ROWS = 0.45, 600  # the charge for effective terms on the fewest rows, and where it is halved
 _NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
 
 
@@ -73,9 +75,10 @@ class Trial(NamedTuple):
         return float(self.losses.mean())
 
     def beats(self, other: "Trial", standard_errors: float) -> bool:
-        gains = other.losses - self.losses
-        gains = gains[~np.isnan(gains)]
-        return bool(gains.mean() > _NEGLIGIBLE + standard_errors * gains.std() / math.sqrt(len(gains)))
+        judged = ~np.isnan(self.losses + other.losses)
+        gains = (other.losses - self.losses)[judged]
+        luck = _luck(other.losses[judged].mean(), self.freedom - other.freedom, len(judged))
+        return bool(gains.mean() > _NEGLIGIBLE + luck + standard_errors * gains.std() / math.sqrt(len(gains)))
 
 
 class Trials:
@@ -108,7 +111,9 @@ class Trials:
             self.work += design.columns.size * (design.columns.shape[1] + self._dim / 3)
             scores[rows], judged = leave_one_out(design, self.targets, penalties)[rows], judged | rows
             tried = row_losses(scores[judged], self.targets[judged], self._weights[judged])
-            best = int(np.argmin((tried.mean(axis=0) + _NEGLIGIBLE) * (1 - _TILT * np.log(penalties))))
+            means, freedoms = tried.mean(axis=0), design.squares @ design.inverse_diagonals(penalties)
+            means += _NEGLIGIBLE + _luck(means.min(), freedoms, len(scores))
+            best = int(np.argmin(means * (1 - _TILT * np.log(penalties))))
             losses = np.full(len(scores), np.nan)
             losses[judged] = tried[:, best]
             penalty = float(penalties[best])
@@ -123,7 +128,7 @@ class Trials:
         judged, losses = ~np.isnan(trial.losses), trial.losses.copy()
         blend = (1 - _BLEND) * leader.scores[judged] + _BLEND * trial.scores[judged]
         losses[judged] = row_losses(blend[:, None], self.targets[judged], self._weights[judged])[:, 0]
-        return trial._replace(losses=losses).beats(leader, CLEAR)
+        return leader._replace(losses=losses).beats(leader, CLEAR)
 
     def keep_only(self, *trials: Trial) -> None:
         """Free the matrices of every candidate but these, which may yet be bent or refitted."""
@@ -138,7 +143,8 @@ class Trials:
         """
         candidate = squares.candidate._replace(loss=name, flip_rate=flip_rate)
         losses = [SmoothLoss(name, y, self._weights, flip_rate, self._classes) for y in self.targets.T]
-        matrices = (design.leading(squares.penalty) for design in self._designs[squares.candidate])
+        designs, start = self._designs[squares.candidate], _first_penalty(squares, name, flip_rate)
+        matrices = (design.leading(squares.penalty) for design in designs)
         descents = [[_descent(columns) for _ in losses] for columns in matrices]
 
         def at(penalty: float) -> Trial:
@@ -150,9 +156,10 @@ class Trials:
                     scores[rows, output] = descent.left_out_scores(loss, penalties)[rows]
                     self.work += len(scores) * len(penalties) ** 2
             tried = row_losses(scores[:, None] / _SCORE_SCALES[name], self.targets, self._weights)
-            return Trial(candidate, float(penalty), squares.freedom, scores, tried[:, 0])
+            freedom = designs[-1].freedom(squares.penalty * penalty / start)
+            return Trial(candidate, float(penalty), freedom, scores, tried[:, 0])
 
-        best = at(_first_penalty(squares, name, flip_rate))
+        best = at(start)
         for stride in () if flip_rate else (1 / _STRIDES[name], _STRIDES[name]):
             first = best
             while self.work < work_limit and _LEAST_PENALTY <= best.penalty * stride <= len(self.targets):
@@ -189,6 +196,11 @@ class Trials:
         if not (candidate.geometry.uses_labels or candidate.boxes):
             return [(self._whole, self._part >= 0)]
         return [(frames, self._part == part) for part, frames in enumerate(self._without)]
+
+
+def _luck(mean_loss: float, terms: AnyArray, rows: int) -> AnyArray:
+    """A charge for effective terms: on few noisy rows, a flexible fit often validates well by chance."""
+    return _LUCK / (1 + rows / _FEW_ROWS) * mean_loss**2 * terms / rows
 
 
 def _first_penalty(squares: Trial, name: Loss, flip_rate: float) -> float:

@@ -15,7 +15,7 @@ from .trials import CLEAR, DECISIVE, FAR, SLIGHT, SURE, Candidate, Trial, Trials
 STAGES = 9
 _STAGE_WORK = 5e9  # a stage starts no new trial after this much, times the budget
 _FIRST_LANDMARKS = 200  # enough to rank degrees and geometries
-_MOST_LANDMARKS = 1600
+_MOST_LANDMARKS, _MOST_DEGREE = 1600, 256
 _FINAL_WORK = 5e10  # rows x landmarks^2 in the last fit, times the budget
 _FINAL_ENTRIES = 1e8  # rows x landmarks, so that its matrix stays in memory
 _MAX_LISTED_FEATURES = 1_000  # with more, a nearly flat kernel stands for the linear model
@@ -84,7 +84,9 @@ class Search:
         while True:
             now = self.best.candidate
             steps = (now._replace(degree=int(now.degree * a), spread=now.spread * b) for a, b in moves)
-            allowed = (step for step in steps if 2 <= step.degree <= 256 and 1 / 32 <= step.spread <= 2)
+            allowed = (
+                step for step in steps if 2 <= step.degree <= _MOST_DEGREE and 1 / 32 <= step.spread <= 2
+            )
             if not any(self._challenge([step], SLIGHT) for step in allowed):
                 return
 
@@ -115,7 +117,11 @@ class Search:
     def _scaling(self) -> None:
         self._challenge((self._in(scaling=scaling) for scaling in ("rank", "range")), CLEAR)
         if 1 < self._dim <= min(_MAX_METRIC_FEATURES, self._rows / 5):
-            self._challenge([self._in(whiten=True)], CLEAR)
+            white = self._in(whiten=True)
+            lost = not self._challenge([white], CLEAR) and white in self.trials.done
+            # Whitening shrinks the widest directions, so it may win only with a finer kernel.
+            if lost and white.degree < _MOST_DEGREE and not self.best.beats(self.trials.done[white], SURE):
+                self._challenge([white._replace(degree=2 * white.degree)], SURE)
         self._climb((2, 0.25), (2, 1), (0.5, 1), (0.5, 4))
 
     def _metric(self) -> None:

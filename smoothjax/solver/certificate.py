@@ -34,9 +34,10 @@ class Proof(NamedTuple):
     def gap(self, problem: Problem) -> tuple[float, bool]:
         """The gap of ``Solution``, and whether it is closed: under the tolerance, or due to rounding."""
         at_zero, above = float(np.abs(problem.target).sum()), max(self.objective - self.lower_bound, 0.0)
-        rounding = 8 * EPS * (at_zero + dot(problem.column_sums, np.abs(self.coef)))
-        scale = at_zero if self.objective <= min(rounding, TOLERANCE * at_zero) else self.objective
-        return float(above / scale) if above else 0.0, above <= rounding or above < TOLERANCE * scale
+        size = at_zero + dot(problem.column_sums, np.abs(self.coef))
+        exact_fit = self.objective <= min(ROW_ROUNDING * size, TOLERANCE * at_zero)
+        scale = at_zero if exact_fit else self.objective
+        return float(above / scale) if above else 0.0, above <= 8 * EPS * size or above < TOLERANCE * scale
 
     def finished(self, problem: Problem, error: float) -> bool:
         """Whether the point is an optimum to within ``error``, with as small a gap as can be asked for."""

@@ -26,6 +26,7 @@ _MOST_STEPS = 60  # of descent, for each penalty
 _TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
 _BLEND = 1 / 3  # the share of a second model's scores
 _LUCK, _FEW_ROWS = 0.45, 600  # the charge for effective terms on the fewest rows, and where it is halved
+_HANDFUL = 20  # on so few rows that charge would leave a constant
 _NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
 
 
@@ -200,7 +201,7 @@ class Trials:
 
 def _luck(mean_loss: float, terms: AnyArray, rows: int) -> AnyArray:
     """A charge for effective terms: on few noisy rows, a flexible fit often validates well by chance."""
-    return _LUCK / (1 + rows / _FEW_ROWS) * mean_loss**2 * terms / rows
+    return (rows > _HANDFUL) * _LUCK / (1 + rows / _FEW_ROWS) * mean_loss**2 * terms / rows
 
 
 def _first_penalty(squares: Trial, name: Loss, flip_rate: float) -> float:

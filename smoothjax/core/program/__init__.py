@@ -1,0 +1,5 @@
+"""The one reader of JAX programs: ``trace`` gives the steps, and an ``Interpreter`` gives them a meaning."""
+
+from .interpreter import Interpreter
+from .primitives import Kind
+from .steps import Program, Step, trace

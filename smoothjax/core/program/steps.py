@@ -1,0 +1,121 @@
+"""A traced JAX function as a list of steps. JAX's own classes for that change, and stay in here."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from types import CodeType
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.extend.core import jaxprs_in_params
+
+from .primitives import classify
+
+T = TypeVar("T")
+
+
+class Program:
+    """The steps from some inputs and ``constants`` to some outputs.
+
+    ``inputs`` and ``outputs`` have the ``shape`` and ``dtype`` of each. Programs are equal if they come from
+    one trace, whatever their constants, so one can be a static field whose constants are leaves beside it.
+    """
+
+    def __init__(self, jaxpr: Any, constants: Sequence[Any] | None = None) -> None:
+        self.jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+        self.constants = list(getattr(jaxpr, "consts", ()) if constants is None else constants)
+        self.inputs = [variable.aval for variable in self.jaxpr.invars]
+        self.outputs = [variable.aval for variable in self.jaxpr.outvars]
+
+    def __call__(self, *inputs: Any, constants: Sequence[Any] | None = None) -> list[jax.Array]:
+        """The outputs as JAX computes them."""
+        return jax.core.eval_jaxpr(self.jaxpr, self.constants if constants is None else constants, *inputs)
+
+    def __hash__(self) -> int:
+        return id(self.jaxpr)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and other.jaxpr is self.jaxpr
+
+    @functools.cached_property
+    def steps(self) -> list["Step"]:
+        return [Step(equation) for equation in self.jaxpr.eqns]
+
+    def all_steps(self) -> Iterator["Step"]:
+        """Its steps, and those of the programs inside them."""
+        for step in self.steps:
+            yield step
+            for body in step.bodies:
+                yield from body.all_steps()
+
+    @property
+    def source(self) -> tuple[str, str]:
+        """The name and the file of the function that was traced. A hint only: wrappers pass them on."""
+        name, _, place = (self.jaxpr.debug_info.func_src_info or "").partition(" at ")
+        return name, place
+
+
+class Step:
+    """One primitive with its ``params``. ``inputs`` and ``outputs`` have the shape and dtype of each.
+
+    Attributes:
+        kind: What the primitive does; see ``primitives``.
+        refusal: For the kind "unknown", what is not known, in words.
+    """
+
+    def __init__(self, equation: Any) -> None:
+        self.equation, self.name, self.params = equation, equation.primitive.name, equation.params
+        self.inputs = [variable.aval for variable in equation.invars]
+        self.outputs = [variable.aval for variable in equation.outvars]
+        self.kind, self.refusal = classify(self.name, self.params, _types(self.inputs), _types(self.outputs))
+
+    @functools.cached_property
+    def bodies(self) -> list[Program]:
+        """The body of a call or a scan, the branches of a cond, or the test and body of a while loop."""
+        if self.kind == "unknown":
+            return [Program(jaxpr) for jaxpr in jaxprs_in_params(self.params)]
+        if self.kind == "cond":
+            return [Program(branch) for branch in self.params["branches"]]
+        keys = ("jaxpr", "call_jaxpr", "cond_jaxpr", "body_jaxpr")
+        return [Program(self.params[key]) for key in keys if key in self.params]
+
+    def apply(self, *operands: Any, **changed_params: Any) -> list[jax.Array]:
+        """The results as JAX computes them."""
+        primitive = self.equation.primitive
+        results = primitive.bind(*operands, **primitive.get_bind_params({**self.params, **changed_params}))
+        return list(results) if primitive.multiple_results else [results]
+
+    def scan_operands(self, operands: Sequence[T]) -> tuple[list[T], list[T], list[T]]:
+        """Those that stay fixed, the carry, and those scanned over. The body takes them in this order."""
+        # JAX versions count them differently, but what is scanned has one axis more outside the body.
+        (body,), operands = self.bodies, list(operands)
+        scanned = sum(outer.ndim > inner.ndim for outer, inner in zip(self.inputs, body.inputs, strict=True))
+        carried = sum(
+            outer.ndim == inner.ndim for outer, inner in zip(self.outputs, body.outputs, strict=True)
+        )
+        end = len(operands) - scanned
+        return operands[: end - carried], operands[end - carried : end], operands[end:]
+
+    def while_operands(self, operands: Sequence[T]) -> tuple[list[T], list[T], list[T]]:
+        """The fixed operands of the test, those of the body, and the carry, which follows them in both."""
+        first, operands = self.params["cond_nconsts"], list(operands)
+        second = first + self.params["body_nconsts"]
+        return operands[:first], operands[first:second], operands[second:]
+
+    @property
+    def callers(self) -> list[CodeType] | None:
+        """The functions that were running when it was traced, innermost first; None if JAX kept no record."""
+        traceback = self.equation.source_info.traceback
+        return None if traceback is None else traceback.raw_frames()[0]
+
+
+def trace(fn: Callable[..., Any], *examples: Any) -> Program:
+    """The program of ``fn`` on arguments with the shapes and types of these, in the current precision."""
+    closed = jax.make_jaxpr(fn)(*examples)
+    # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
+    return Program(closed, [np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts])
+
+
+def _types(values: Sequence[Any]) -> list[Any]:
+    """The dtype of each plain array, and the name of anything else."""
+    return [v.dtype if isinstance(v, jax.core.ShapedArray) else type(v).__name__ for v in values]

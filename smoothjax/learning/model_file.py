@@ -16,7 +16,7 @@ from ..solver import Solution
 from .calibration import Calibration
 from .features import MAX_DEGREE, Features
 from .ramps import Ramps
-from .record import Record, Review
+from .record import Record, Review, frozen_labels
 from .scaling import Warp
 from .summary import summarise
 from .tables.encoder import Column, Encoder, Kind
@@ -81,7 +81,9 @@ def _encode(model: Record) -> Json:
         "classes": _encode_classes(model.classes),
         "feature_names": model.feature_names,
         "dim": model.dim,
-        "warp": warp and {"knots": warp.knots.tolist(), "levels": warp.levels.tolist()},
+        "warp": warp
+        and {"knots": warp.knots.tolist(), "levels": warp.levels.tolist()}
+        | ({"affine": True} if warp.affine else {}),
         "projection": None if basis.frame is None else basis.frame.tolist(),
         "center": basis.center.tolist(),
         "scale": basis.scale.tolist(),
@@ -144,7 +146,7 @@ def _decode(body: Json, kind: type[Loaded]) -> Loaded:
     if error is not None:
         error = Estimate(error["value"], error["low"], error["high"], "statistical", error["confidence"])
     return kind(
-        classes=classes,
+        _labels=frozen_labels(classes),
         feature_names=None if names is None else tuple(map(str, names)),
         threshold=float(_array(body, "threshold")),
         solution=solutions[0] if outputs == 1 else solutions,
@@ -204,7 +206,7 @@ def _decode_features(body: Json) -> Features:
     if body["warp"] is not None:
         knots = _array(body["warp"], "knots", None, dim)
         require(len(knots) > 1 and np.all(knots[1:] >= knots[:-1]), "the knots do not increase")
-        warp = Warp(knots, _array(body["warp"], "levels", *knots.shape))
+        warp = Warp(knots, _array(body["warp"], "levels", *knots.shape), "affine" in body["warp"])
     frame = None if body["projection"] is None else _array(body, "projection", None, dim)
     rank = dim if frame is None else len(frame)
     kernel = body["terms"] == "kernel"

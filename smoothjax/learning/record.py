@@ -1,7 +1,7 @@
 """What a fitted classifier holds. ``Model`` adds what it does."""
 
-from dataclasses import KW_ONLY, InitVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -15,12 +15,6 @@ from .calibration import Calibration
 from .features import Features
 from .tables.encoder import Encoder
 
-# The classes are an argument of the constructor, and then a property; type checkers see a plain field.
-if TYPE_CHECKING:
-    _Classes = np.ndarray
-else:
-    _Classes = InitVar[np.ndarray]
-
 
 class Review(NamedTuple):
     """What ``learn`` found out about its columns and rows. ``Record`` describes each."""
@@ -30,18 +24,15 @@ class Review(NamedTuple):
     doubts: tuple[float, ...]
 
 
-class _Argument(property):
-    """A property that is also an argument of the constructor, whose signature shows it as the default."""
-
-    def __repr__(self) -> str:
-        return "<required>"
+def frozen_labels(classes: np.ndarray) -> tuple[tuple[object, ...], np.dtype]:
+    """The classes as a static field: text can be no leaf of a pytree, and an array cannot be hashed."""
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in classes), classes.dtype
 
 
 class Record(Module):
     """The fields of a ``Model``, from which its summary, its picture and its file are made."""
 
     _: KW_ONLY
-    classes: _Classes
     feature_names: tuple[str, ...] | None = eqx.field(static=True)
     threshold: float
     solution: Any  # a Solution; for three or more classes, a tuple of them
@@ -49,23 +40,23 @@ class Record(Module):
     training_error: float
     held_out_error: Estimate | None = None
     metadata: dict[str, Any] = eqx.field(static=True, default_factory=dict)
+    _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True)
     _features: Features
     _coef: Float[AnyArray, " terms *classes"]  # a vector for two classes
     # Only ``learn`` gives these three.
     _encoder: Encoder | None = eqx.field(static=True, default=None)
     _calibration: Calibration | None = None
     _review: Review | None = eqx.field(static=True, default=None)
-    # Text can be no leaf of a pytree, and an array no static field, so the classes are kept as a tuple.
-    _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True, default=((), np.dtype(object)))
 
-    def __post_init__(self, classes: np.ndarray) -> None:  # type: ignore[override]
-        labels = (label.item() if isinstance(label, np.generic) else label for label in classes)
-        self._labels = tuple(labels), classes.dtype
-
-    @_Argument  # type: ignore[no-redef]
+    @property
     def classes(self) -> np.ndarray:
         """The sorted labels."""
         return np.fromiter(*self._labels)
+
+    @property
+    def excess(self) -> float | None:
+        """With ``sigma``: at 95% confidence, the test error is at most opt_sigma + excess. Else None."""
+        return self.settings.get("excess")
 
     @property
     def dim(self) -> int:

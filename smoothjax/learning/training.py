@@ -17,6 +17,7 @@ from .features import Features, Form, build_features, project, summary_indices, 
 from .inputs import Sample
 from .model import Model, winners
 from .ramps import boxes, broken_lines
+from .record import frozen_labels
 from .scaling import Warp
 from .smooth_losses import SMOOTH_LOSSES, SmoothLoss, Terms, solve_smooth
 from .threshold import best_threshold
@@ -64,7 +65,7 @@ def train(
     if traced:  # a failed solve leaves NaN, which no comparison passes on
         error = xp.where(xp.isnan(values).any(), np.nan, error)
     return Model(
-        classes=sample.classes,
+        _labels=frozen_labels(sample.classes),
         feature_names=sample.feature_names,
         threshold=_plain(threshold),
         solution=solutions[0] if binary else solutions,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, NamedTuple, cast
 
 import numpy as np
@@ -113,6 +113,7 @@ class Density:
         moments: The highest degree that ``span`` accepts.
         shape: A matrix of norm at most 1; None stands for the identity.
         factors: If the law is a product, the laws of its independent blocks of t, each in units of its own.
+        holes: On the line, rising rows (a, b) in x: the open intervals between the ends that have no mass.
     """
 
     center: np.ndarray
@@ -127,6 +128,7 @@ class Density:
     moments: float = math.inf
     shape: np.ndarray | None = None
     factors: tuple["Density", ...] = ()
+    holes: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     discrete: ClassVar[Literal[False]] = False
 
     @property
@@ -210,6 +212,7 @@ class Density:
             span=lambda degree: _mirrored(self.span(degree)),
             ends=_mirrored(self.ends),
             breaks=np.negative(self.breaks),
+            holes=-self.holes[::-1, ::-1],
         )
 
     def farthest(self, frame: np.ndarray) -> float:

@@ -1,0 +1,260 @@
+"""Interval arithmetic in floats, on many boxes at once, in NumPy or in jax.numpy.
+
+Rounding is not directed: these bounds guide a quadrature and enter its error estimate, and prove nothing.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from ..types import AnyArray
+
+# An argument may run through this many of a function's own length scales, and the function is still in
+# plain view from any point of the box.
+SCALES = 8.0
+
+
+class Interval(NamedTuple):
+    """Bounds on each entry of a value, with a last axis for the boxes. Both are NaN if it is NaN throughout.
+
+    Attributes:
+        smooth: Whether no step on the way to the entry jumps, has a kink, comes near a singularity or runs
+            through more than a few of its length scales on the box. A quadrature rule then misses nothing.
+        maximum_of: The value of which this one is the largest entry, if that is known.
+        bits_of: The number whose leading bits this one holds, if that is known.
+    """
+
+    low: AnyArray
+    high: AnyArray
+    smooth: AnyArray
+    maximum_of: "Interval | None" = None
+    bits_of: "Interval | None" = None
+
+    @property
+    def xp(self) -> Any:
+        return np if isinstance(self.low, np.ndarray | np.generic) else jnp
+
+    @property
+    def width(self) -> AnyArray:
+        return self.high - self.low
+
+    def nearest(self, point: float) -> AnyArray:
+        """The value that is nearest to a point."""
+        return self.xp.minimum(self.xp.maximum(point, self.low), self.high)
+
+    def is_clear_of(self, *singularities: complex) -> AnyArray:
+        """Whether it is smooth, and narrow for its distance to each of these points."""
+        distances = (self.xp.hypot(self.nearest(z.real) - z.real, z.imag) for z in singularities)
+        return functools.reduce(lambda so_far, d: so_far & (self.width < SCALES * d), distances, self.smooth)
+
+    def scaled(self, factor: float, shift: float = 0.0) -> "Interval":
+        """factor x + shift, for a positive factor."""
+        return Interval(factor * self.low + shift, factor * self.high + shift, self.smooth)
+
+    def map(self, fn: Callable[[Any], Any]) -> "Interval":
+        """With its entries moved by ``fn``."""
+        return Interval(fn(self.low), fn(self.high), fn(self.smooth), self.maximum_of)
+
+
+def hull(xp: Any, values: Sequence[AnyArray], smooth: AnyArray) -> Interval:
+    """The least interval that holds those of the values that are numbers."""
+    return Interval(functools.reduce(xp.fmin, values), functools.reduce(xp.fmax, values), smooth)
+
+
+def truth(surely: AnyArray, possibly: AnyArray) -> Interval:
+    return Interval(surely, possibly, surely == possibly)
+
+
+def add(a: Interval, b: Interval) -> Interval:
+    return Interval(a.low + b.low, a.high + b.high, a.smooth & b.smooth)
+
+
+def negative(a: Interval) -> Interval:
+    return Interval(-a.high, -a.low, a.smooth)
+
+
+def subtract(a: Interval, b: Interval) -> Interval:
+    """logsumexp and softmax subtract the largest entry. Unless that is heeded, their bounds overflow."""
+    xp, difference = a.xp, add(a, negative(b))
+    if b.maximum_of is not a:
+        return difference
+    contends = a.high > b.low
+    alone = contends.sum(axis=tuple(range(contends.ndim - 1))) == 1
+    low = xp.where(contends & alone & (b.low > -np.inf), 0.0, difference.low)
+    return Interval(low, xp.minimum(difference.high, 0.0), difference.smooth)
+
+
+def multiply(a: Interval, b: Interval) -> Interval:
+    if a is b:
+        return integer_power(a, 2)
+    corners = [x * y for x in a[:2] for y in b[:2]]
+    return hull(a.xp, [*corners, a.nearest(0) * b.nearest(0)], a.smooth & b.smooth)  # 0 times the whole line
+
+
+def divide(a: Interval, b: Interval) -> Interval:
+    xp, across = a.xp, (b.low <= 0) & (b.high >= 0) & (b.low < b.high)
+    corners = hull(xp, [x / y for x in a[:2] for y in b[:2]], a.smooth & b.is_clear_of(0))
+    return Interval(
+        xp.where(across, -np.inf, corners.low), xp.where(across, np.inf, corners.high), corners[2]
+    )
+
+
+def integer_power(a: Interval, n: int) -> Interval:
+    if n < 0:
+        return divide(integer_power(a, 0), integer_power(a, -n))
+    gentle = n <= SCALES or n * a.width <= SCALES * absolute(a).high
+    return hull(a.xp, [x**n for x in (a.low, a.high, a.nearest(0))], a.smooth & gentle)
+
+
+def power(a: Interval, b: Interval) -> Interval:
+    """On each side of 0 it is monotone in the base, and for a positive base in the exponent."""
+    xp = a.xp
+    low, high, *_ = hull(xp, [x**y for x in (a.low, a.high, a.nearest(0)) for y in b[:2]], a.smooth)
+    wild = (a.low < 0) & ((b.low < b.high) | ((a.high >= 0) & (b.low < 0)))
+    size = absolute(Interval(low, high, b.smooth))
+    smooth = a.is_clear_of(0) & b.smooth & (size.high <= math.exp(SCALES) * size.low) & ~wild
+    return Interval(xp.where(wild, -np.inf, low), xp.where(wild, np.inf, high), smooth)
+
+
+def absolute(a: Interval) -> Interval:
+    smooth = a.smooth & ((a.low >= 0) | (a.high <= 0))
+    return Interval(abs(a.nearest(0)), a.xp.maximum(-a.low, a.high), smooth)
+
+
+def maximum(a: Interval, b: Interval) -> Interval:
+    smooth = (a.smooth & (a.low >= b.high)) | (b.smooth & (b.low >= a.high))
+    return Interval(a.xp.maximum(a.low, b.low), a.xp.maximum(a.high, b.high), smooth)
+
+
+def minimum(a: Interval, b: Interval) -> Interval:
+    return negative(maximum(negative(a), negative(b)))
+
+
+def less(a: Interval, b: Interval) -> Interval:
+    return truth(a.high < b.low, a.low < b.high)
+
+
+def at_most(a: Interval, b: Interval) -> Interval:
+    return truth(a.high <= b.low, a.low <= b.high)
+
+
+def equal(a: Interval, b: Interval) -> Interval:
+    if a is b:  # the test for NaN
+        return truth((a.low == a.low) & a.smooth, a.low == a.low)
+    return truth((a.low == b.high) & (a.high == b.low), (a.low <= b.high) & (b.low <= a.high))
+
+
+def unequal(a: Interval, b: Interval) -> Interval:
+    same = equal(a, b)
+    return truth(~same.high, ~same.low)
+
+
+def is_finite(a: Interval) -> Interval:
+    surely, possibly = (a.low > -np.inf) & (a.high < np.inf), (a.high > -np.inf) & (a.low < np.inf)
+    return truth(surely, possibly)._replace(maximum_of=a.maximum_of)
+
+
+def staircase(fn: Callable[[Any], Any], a: Interval) -> Interval:
+    """A rising function that is constant between its jumps."""
+    return truth(fn(a.low), fn(a.high))
+
+
+def remainder(a: Interval, b: Interval) -> Interval:
+    xp, size = a.xp, absolute(b).high
+    whole = staircase(xp.trunc, divide(a, b))
+    rest = subtract(a, multiply(whole, b))
+    low, high = xp.where(a.low < 0, -size, 0.0), xp.where(a.high > 0, size, 0.0)
+    return Interval(xp.fmax(rest.low, low), xp.fmin(rest.high, high), rest.smooth)
+
+
+def select(index: Interval, *cases: Interval) -> Interval:
+    xp = index.xp
+    possible = [(index.low <= k) & (k <= index.high) for k in range(len(cases))]
+    ends = [
+        [xp.where(p, case[end], np.nan) for p, case in zip(possible, cases, strict=True)] for end in (0, 1)
+    ]
+    smooth = functools.reduce(xp.logical_or, (p & c.smooth for p, c in zip(possible, cases, strict=True)))
+    largest = index.maximum_of if index.maximum_of is cases[-1].maximum_of else None  # "if it is finite"
+    low, high = functools.reduce(xp.fmin, ends[0]), functools.reduce(xp.fmax, ends[1])
+    return Interval(low, high, smooth & (index.low == index.high), largest)
+
+
+def sine(a: Interval) -> Interval:
+    xp = a.xp
+    ends = hull(xp, [xp.sin(a.low), xp.sin(a.high)], a.smooth & (a.width <= SCALES))
+
+    def passes(turn: float) -> AnyArray:
+        return xp.floor(a.high / math.tau - turn) >= xp.ceil(a.low / math.tau - turn)
+
+    return Interval(
+        xp.where(passes(0.75), -1.0, ends.low), xp.where(passes(0.25), 1.0, ends.high), ends.smooth
+    )
+
+
+def cosine(a: Interval) -> Interval:
+    return sine(a.scaled(1.0, math.pi / 2))
+
+
+class Shape(NamedTuple):
+    """A function of one number that is monotone on its ``domain``, but for one ``turn``.
+
+    Its length scale is the distance to the nearest of its ``singularities``, or 1 if none is given.
+    """
+
+    singularities: tuple[complex, ...] = ()
+    domain: tuple[float, float] = (-math.inf, math.inf)
+    turn: float | None = None
+
+    def enclose(self, fn: Callable[[Any], Any], a: Interval) -> Interval:
+        xp, (first, last) = a.xp, self.domain
+        smooth = a.is_clear_of(*self.singularities) & (bool(self.singularities) or a.width <= SCALES)
+        # Where part of the box is in the domain, its ends stand for the rest.
+        inner = [point for point in (first, last, self.turn) if point is not None and math.isfinite(point)]
+        return hull(xp, [fn(x) for x in (a.low, a.high, *map(a.nearest, inner))], smooth)
+
+
+def largest(a: Interval, axes: tuple[int, ...]) -> Interval:
+    low, high = a.low.max(axis=axes, keepdims=True), a.high.max(axis=axes)
+    contends = a.high > low
+    smooth = (contends.sum(axis=axes) <= 1) & (a.smooth | ~contends).all(axis=axes)
+    return Interval(low.squeeze(axes), high, smooth, a if math.prod(high.shape[:-1]) == 1 else None)
+
+
+def place_of_largest(a: Interval, axis: int) -> Interval:
+    xp, low = a.xp, a.low.max(axis=axis, keepdims=True)
+    winner, contends = a.low.argmax(axis=axis), (a.high > low) | (a.low == low)
+    tied = (contends <= (a.low == a.high)).all(axis=axis)  # among constants, the first wins
+    decided = tied | ((a.high >= low).sum(axis=axis) == 1)
+    return truth(xp.where(decided, winner, 0), xp.where(decided, winner, a.low.shape[axis] - 1))
+
+
+def sorted_by(key: Interval, a: Interval, axis: int) -> Interval:
+    xp = a.xp
+    order = xp.argsort(key.low, axis=axis, stable=True)
+    key, moved = (
+        b.map(lambda x: xp.take_along_axis(*xp.broadcast_arrays(x, order), axis=axis)) for b in (key, a)
+    )
+    low, high = (xp.moveaxis(end, axis, 0) for end in key[:2])
+    decided = xp.expand_dims((high[:-1] <= low[1:]).all(axis=0), axis)
+    low, high = a.low.min(axis=axis, keepdims=True), a.high.max(axis=axis, keepdims=True)
+    return Interval(
+        xp.where(decided, moved.low, low), xp.where(decided, moved.high, high), moved[2] & decided
+    )
+
+
+def bilinear(product: Callable[[Any, Any], Any], a: Interval, b: Interval) -> Interval:
+    """A sum of products of entries, from middles and radii."""
+    (middle, radius), (other, other_radius) = ((c.low / 2 + c.high / 2, c.width / 2) for c in (a, b))
+    center = product(middle, other)
+    spread = product(abs(middle), other_radius) + product(radius, abs(other) + other_radius)
+    return Interval(a.xp.fmax(center - spread, -np.inf), center + spread, is_all_smooth(a, b))
+
+
+def is_all_smooth(*values: Interval) -> AnyArray:
+    """For each box, whether every entry of every value is smooth."""
+    flags = (value.smooth.all(axis=tuple(range(value.smooth.ndim - 1))) for value in values)
+    return functools.reduce(lambda first, second: first & second, flags)

@@ -14,12 +14,12 @@ import smoothjax
 
 from .console import check_output, progress_bar, typed_text, write_output
 
-_BLOCK_ROWS = 10_000
 TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or Parquet file with a header.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file, such as cp1252 or utf-16.")]
 Decimal = Annotated[
     Literal[".", ","] | None, typer.Option(help="The decimal mark, where the file leaves doubt.")
 ]
+DateOrder = Annotated[Literal["day", "month"] | None, typer.Option(help="What comes first in 01/02/2024.")]
 
 
 def learn(
@@ -33,6 +33,7 @@ def learn(
     seed: Annotated[int, typer.Option(min=0, help="Seeds the splits and the search.")] = 0,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    date_order: DateOrder = None,
     verbatim: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Read as categories in which 'Aa' is not 'aa'; repeatable."),
@@ -69,7 +70,9 @@ def learn(
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")
     if not names:
         raise ValueError(f"{file} has no column to learn from besides {target!r}")
-    X = dataclasses.replace(table, names=names, columns=list(map(table.column, names)), decimal=decimal)
+    X = dataclasses.replace(
+        table, names=names, columns=list(map(table.column, names)), decimal=decimal, date_order=date_order
+    )
     y = read_labels(table, target, as_text=target in categorical + verbatim)
     choices = {"categorical": categorical, "verbatim": verbatim, "keep": keep}
     chosen: dict[str, Any] = {
@@ -78,14 +81,9 @@ def learn(
     weights = _class_weights(list(map(typed_text, class_weight or [])), dict.fromkeys(y.tolist()))
     with progress_bar() as progress:
         model = smoothjax.learn(X, y, class_weight=weights, seed=seed, progress=progress, **chosen)  # type: ignore[arg-type]
-    columns = encoder_of(model).columns
-    used = [column.name for column in columns]
-    categories = {c.name: [c.categories[part] for part in c.parts] for c in columns if c.kind == "category"}
+    used = encoder_of(model).names
     lookalikes = [name for name in table.names if name not in used and folded(name) in map(folded, used)]
-    metadata = {"columns": used, "categories": categories} | (
-        {"lookalikes": lookalikes} if lookalikes else {}
-    )
-    model.replace(metadata=metadata).save(out)
+    model.replace(metadata={"lookalikes": lookalikes} if lookalikes else {}).save(out)
     print(f"Read {len(y):,} rows and {len(used)} feature column(s) from {file}.")
     print(summarise(model, table.row_numbers))
     print(f"Saved {out}.")
@@ -97,30 +95,31 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    date_order: DateOrder = None,
     proba: Annotated[
         bool, typer.Option("--proba", help="Add a column of probabilities for each class.")
     ] = False,
 ) -> None:
     """Write one predicted label for each row, as CSV. Columns are matched by name; extra ones are ignored."""
-    from ..learning.model import encoder_of
+    from ..learning.model import encoder_of, winners
     from .tables import read_table
 
     check_output(out, model_file, file)
     model = smoothjax.load(model_file)
     if not (model.feature_names or model.metadata.get("columns")) or not (names := encoder_of(model).names):
         raise ValueError(f"{model_file} has no column names; fit it on a DataFrame, or with feature_names")
-    table = dataclasses.replace(read_table(file, names, encoding, every_row=True), decimal=decimal)
-    X = model.encode(table)  # type: ignore[arg-type]
-    cells = {label: _csv_cell(str(label)) for label in model.classes}
-    headers = [_csv_cell(f"probability_{label}") for label in model.classes] if proba else []
-    lines = [",".join(["prediction", *headers])]
+    if proba and model._calibration is None:
+        raise ValueError(f"{model_file} has no probabilities: only learn calibrates them, since format 2")
     with progress_bar() as progress:
-        for start in range(0, len(X), _BLOCK_ROWS):
-            progress(start, len(X), "predicting")
-            block = X[start : start + _BLOCK_ROWS]
-            numbers = model.predict_proba(block).T.tolist() if proba else []
-            rows = zip(map(cells.get, model.predict(block)), *numbers, strict=True)
-            lines += [",".join(map(str, row)) for row in rows]
+        progress(0, 2, "reading")
+        table = read_table(file, names, encoding, every_row=True)
+        progress(1, 2, "predicting")
+        verdict = model._verdict(dataclasses.replace(table, decimal=decimal, date_order=date_order))
+    cells = [_csv_cell(str(label)) for label in model.classes]
+    headers = [_csv_cell(f"probability_{label}") for label in model.classes] if proba else []
+    chances = verdict.probabilities(model).T.tolist() if proba else []
+    rows = zip((cells[place] for place in winners(verdict.scores, len(cells))), *chances, strict=True)
+    lines = [",".join(map(str, row)) for row in [("prediction", *headers), *rows]]
     write_output(out, "\n".join(lines) + "\n")
 
 
@@ -132,7 +131,7 @@ def _class_weights(
         return "balanced" if options else None
     by_name, weights = {str(label): label for label in labels}, {}
     for option in options:
-        pair = r"\s*(.+?)\s*[=:]\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
+        pair = r"\s*(.+?)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
         if not option or re.sub(pair, "", option):
             raise ValueError(f"--class-weight must be 'balanced' alone, or like yes=5, not {option!r}")
         for name, weight in re.findall(pair, option):

@@ -1,6 +1,7 @@
 """CSV, TSV and Parquet files as tables. No row is lost or merged without a word."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -11,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow
-from pyarrow import compute, parquet, types
+from pyarrow import parquet
 
+from ..learning.frames import table_of
 from ..learning.tables.numbers import is_number
 from ..learning.tables.spelling import MISSING, folded
 from ..learning.tables.table import Table
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows; those above the header are taken for a title
-_FRACTIONAL_TYPES = (types.is_floating, types.is_decimal, types.is_duration)
 _LONGEST_CELL = 2**31 - 1  # the most that csv takes on every platform
 
 
@@ -31,23 +32,16 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every
     """
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
         raise ValueError(f"{path}: cannot read {path.suffix} files; save the table as CSV, TSV or Parquet")
-    delimiter, schema = None, pyarrow.schema([])
     if path.suffix.lower() in (".parquet", ".pq"):
         if encoding != "utf-8":
             warnings.warn("--encoding has no effect on a Parquet file", stacklevel=2)
-        header, rows, schema = _parquet_rows(path)
-        header = _with_saved_names(header, set(wanted))
-    else:
-        header, rows, delimiter = _text_rows(path, wanted, encoding)
+        return _parquet_table(path, wanted, every_row)
+    header, rows, delimiter = _text_rows(path, wanted, encoding)
     if every_row and len(header) == 1:  # a lone gap is written as "", which is no blank line
         rows = {number: row for number, row in rows.items() if row}
-    elif delimiter or not every_row:
+    else:
         rows = _without_empty_rows(path, rows, len(header))
-    names = [name or f"column{i + 1}" for i, name in enumerate(header)]
-    # A wrong header explains every other fault, so it is named first.
-    Table(str(path), names, [], []).find(list({folded(name): name for name in wanted}.values()))
-    if not rows:
-        raise ValueError(f"{path} has no rows below its header")
+    names = _names(path, header, wanted, len(rows))
     width = max((i + 1 for i, name in enumerate(header) if name), default=0)
     for number, row in rows.items():
         if len(row) < width or any(row[len(header) :]):
@@ -56,9 +50,16 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8", every
     used = [i for i, cells in enumerate(columns) if header[i] or any(cells)]
     unnamed = [names[i] for i in used if not header[i]]
     names, columns = [names[i] for i in used], [columns[i] for i in used]
-    numeric = frozenset(f.name.strip() for f in schema if any(test(f.type) for test in _FRACTIONAL_TYPES))
-    categories = [f.name.strip() for f in schema if types.is_dictionary(f.type)]
-    return Table(str(path), names, columns, list(rows), delimiter == ";", numeric, unnamed, categories)
+    return Table(str(path), names, columns, list(rows), delimiter == ";", unnamed)
+
+
+def _names(path: Path, header: list[str], wanted: Sequence[str], rows: int) -> list[str]:
+    """A name for each column. A wrong header explains every other fault, so it is named first."""
+    names = [name or f"column{i + 1}" for i, name in enumerate(header)]
+    Table(str(path), names, [], []).find(list({folded(name): name for name in wanted}.values()))
+    if not rows:
+        raise ValueError(f"{path} has no rows below its header")
+    return names
 
 
 def _without_empty_rows(path: Path, rows: dict[int, list[str]], width: int) -> dict[int, list[str]]:
@@ -163,18 +164,25 @@ def _holds_other_rows(row: list[str], delimiter: str) -> bool:
     return False
 
 
-def _parquet_rows(path: Path) -> tuple[list[str], dict[int, list[str]], pyarrow.Schema]:
-    """The header, the rows by their number from 1, and the columns' types."""
+def _parquet_table(path: Path, wanted: Sequence[str], every_row: bool) -> Table:
+    """The file as an Arrow table, which is then read like any data frame."""
     content = pyarrow.BufferReader(path.read_bytes())
     try:
-        table = parquet.ParquetFile(content).read()
-        # pandas stores a row index under this name; it is no feature.
-        used = [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-        columns = [_parquet_cells(table.column(i)) for i in used]
+        frame = parquet.ParquetFile(content).read()
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
-    header = [table.field(i).name.strip() for i in used]
-    return header, dict(enumerate(map(list, zip(*columns, strict=True)), 1)), table.schema
+    # pandas stores a row index under this name; it is no feature.
+    frame = frame.select([i for i, name in enumerate(frame.column_names) if "__index_level_" not in name])
+    header = _with_saved_names([name.strip() for name in frame.column_names], set(wanted))
+    names = _names(path, header, wanted, len(frame))
+    kept = np.any([column.is_valid() for column in frame.columns], axis=0) | every_row
+    return dataclasses.replace(
+        table_of(frame.filter(kept), names),
+        source=str(path),
+        row_numbers=(np.flatnonzero(kept) + 1).tolist(),
+        unnamed=[name for name, own in zip(names, header, strict=True) if not own],
+        is_file=True,
+    )
 
 
 def _with_saved_names(header: list[str], wanted: set[str]) -> list[str]:
@@ -185,27 +193,3 @@ def _with_saved_names(header: list[str], wanted: set[str]) -> list[str]:
         names.append(f"{name}_{repeats}" if repeats and f"{name}_{repeats}" in absent else name)
         seen[name.lower()] += 1
     return names
-
-
-def _parquet_cells(column: pyarrow.ChunkedArray) -> list[str]:
-    """An Arrow column as text that does not depend on the machine, or on the unit or zone of a time."""
-    if types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if types.is_duration(column.type):
-        column = pyarrow.array(column.to_numpy() / np.timedelta64(1, "s"))
-    zoned = types.is_timestamp(column.type) and column.type.tz is not None
-    if zoned:
-        column = column.cast(pyarrow.timestamp(column.type.unit))  # the same instant, in UTC
-    if types.is_temporal(column.type):
-        ending = "+00" if zoned else ""
-        text = compute.replace_substring_regex(column.cast("string"), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
-        return ["" if cell is None else cell + ending for cell in text.to_pylist()]
-    if types.is_float32(column.type):
-        column = column.cast("string").cast("float64")  # the shortest digits, as its CSV would hold
-    if types.is_boolean(column.type):
-        column = column.cast("string")
-    cells = (
-        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
-        for cell in column.to_pylist()
-    )
-    return ["" if cell is None else str(cell).strip() for cell in cells]

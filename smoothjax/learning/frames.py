@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import jax
@@ -13,8 +14,10 @@ from numpy.typing import ArrayLike
 from ..core import require
 from .inputs import as_cells, as_matrix, check_finite, is_missing
 from .names import read_feature_names
-from .tables.encoder import Column, Encoder
+from .tables.column import Column
+from .tables.encoder import Encoder
 from .tables.kinds import Choices, recognise
+from .tables.numbers import Notation
 from .tables.table import Cells, Table
 
 Rows = ArrayLike | IntoDataFrame
@@ -48,7 +51,7 @@ def read_training_rows(
         labels = names or tuple(f"x{j}" for j in range(width))
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf" and not any(map(len, choices)):
             check_finite(rows, names, gaps=True)
-            return Encoder(tuple(map(Column, labels))), rows, names
+            return Encoder(tuple(map(Column, labels)), Notation()), rows, names
         table = table_of(rows, labels)
     encoder = recognise(table, choices)
     return encoder, encoder.read(table, table.names), names
@@ -61,20 +64,24 @@ def table_of(rows: Any, names: Sequence[str]) -> Table:
         typed = rows.dtype.kind in "biuf"
         columns = [column.astype(float) if typed else _loose_cells(column) for column in rows.T]
     else:
-        # narwhals takes no pandas frame with repeated labels, which concat leaves.
-        is_pandas = nw.dependencies.is_pandas_like_dataframe(rows)
-        frame = nw.from_native(rows.set_axis(list(names), axis=1) if is_pandas else rows, eager_only=True)
+        # narwhals takes no repeated labels, which pandas' concat leaves and a Parquet file may hold.
+        places = list(map(str, range(len(names))))
+        if nw.dependencies.is_pandas_like_dataframe(rows):
+            rows = rows.set_axis(places, axis=1)
+        elif nw.dependencies.is_pyarrow_table(rows):
+            rows = rows.rename_columns(places)
+        frame = nw.from_native(rows, eager_only=True)
         for name, series in zip(names, frame.iter_columns(), strict=True):
-            columns.append(series_cells(series))
+            columns.append(_series_cells(series))
             if series.dtype in (nw.Categorical, nw.Enum):
                 categories.add(name)
     return Table("X", list(names), columns, range(len(rows)), stored_as_categories=categories, is_file=False)
 
 
-def series_cells(series: nw.Series[Any]) -> Cells:
-    """Floats for numbers, Booleans and durations; else text."""
+def _series_cells(series: nw.Series[Any]) -> Cells:
+    """An array for numbers, Booleans and durations; else text."""
     if series.dtype in (nw.Float64, nw.Boolean) or series.dtype.is_integer():
-        return series.cast(nw.Float64).to_numpy().astype(float)
+        return (series.cast(nw.Float64) if series.null_count() else series).to_numpy()
     if series.dtype == nw.Duration:
         return series.to_numpy() / np.timedelta64(1, "s")
     if series.dtype == nw.Float32:
@@ -91,7 +98,9 @@ def _loose_cells(values: Iterable[Any]) -> Cells:
     """Python objects of any kind: floats if they are all numbers, else text."""
     values = [value.total_seconds() if isinstance(value, timedelta) else value for value in values]
     present = [value for value in values if not is_missing(value)]
-    if all(isinstance(value, int | float | np.bool_ | np.integer | np.floating) for value in present):
+    if all(
+        isinstance(value, int | float | Decimal | np.bool_ | np.integer | np.floating) for value in present
+    ):
         return np.array([np.nan if is_missing(value) else value for value in values], float)
     return ["" if is_missing(value) else _text(value) for value in values]
 

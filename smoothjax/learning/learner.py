@@ -17,6 +17,7 @@ from .review import held_out_figures, review, scores_of
 from .selection.geometry import Frames
 from .selection.search import STAGES, Search
 from .selection.trials import Trial
+from .support import fit_support
 from .tables.encoder import Encoder
 from .tables.kinds import Choices
 from .training import train, warn_of_faults
@@ -164,4 +165,5 @@ def _fit_winner(winner: Trial, sample: Sample, frame_rows: int, seed: int) -> Mo
     rng, geometry = np.random.default_rng(seed), winner.candidate.geometry
     frames = Frames(_at_most(sample, frame_rows, rng)[1], seed)
     warp, frame = frames.warp(geometry.scaling), frames.frame(geometry)
-    return train(sample, winner.candidate.form(winner.penalty), warp, frame, geometry.origin, rng, 0.0)
+    model = train(sample, winner.candidate.form(winner.penalty), warp, frame, geometry.origin, rng, 0.0)
+    return dataclasses.replace(model, _support=fit_support(model._features, model._coef, sample.X))

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from ..core import PrecisionError, as_count, as_points, is_traced, require
 from ..core.types import AnyArray
-from .calibration import class_scores
 from .frames import Rows, is_frame, table_of
 from .inputs import as_cells, as_numbers, check_finite
 from .model_file import read_model, write_model
 from .names import column_names, select_columns
+from .prediction import Verdict, judge, trust_in
 from .record import Record
 from .summary import summarise
 from .tables.encoder import Encoder
@@ -66,8 +66,8 @@ class Model(Record):
             Shape (...) for two classes, positive for the second; else (..., classes).
         """
         if is_traced(X, self._coef, self.threshold):
-            return self._traced_decision(jnp.asarray(X))
-        scores = self._host_decision(X)
+            return self._traced_decision(self._traced_points(jnp.asarray(X)))
+        scores = self._verdict(X).scores
         return jnp.asarray(scores) if isinstance(X, jax.Array) else scores
 
     def predict(self, X: Rows) -> np.ndarray:
@@ -75,18 +75,20 @@ class Model(Record):
 
         Args:
             X: rows (..., columns), or a data frame, whose columns are matched by name; others are ignored.
-                A model from ``learn`` takes gaps, and treats an unseen category as one, with a warning.
+                A model from ``learn`` averages over a column's values at a gap or a category that training
+                did not show, and warns of rows that lie far outside the training rows.
 
         Returns:
             Entries of ``classes``, in the shape (...).
         """
         require(not is_traced(X), "labels cannot be traced; use decision_function under jit, vmap and grad")
-        return self.classes[winners(self._host_decision(X), len(self.classes))]
+        return self.classes[winners(self._verdict(X).scores, len(self.classes))]
 
     def predict_proba(self, X: Rows) -> AnyArray:
         """The probability of each class, calibrated on rows that the fit did not see.
 
         The likeliest class is the one that ``predict`` gives. Sample and class weights count as frequencies.
+        Far outside the training rows the classes become equally likely, unless the model is linear.
 
         Args:
             X: rows as for ``decision_function``.
@@ -99,10 +101,17 @@ class Model(Record):
         """
         if self._calibration is None:
             raise ValueError("only learn calibrates probabilities; this model is from fit or a format 1 file")
-        return self._calibration(class_scores(self.decision_function(X), len(self.classes)))
+        if is_traced(X, self._coef, self.threshold):
+            points = self._traced_points(jnp.asarray(X))
+            trust = trust_in(self, points).astype(points.dtype)
+            return Verdict(self._traced_decision(points), trust).probabilities(self)
+        chances = self._verdict(X).probabilities(self)
+        return jnp.asarray(chances) if isinstance(X, jax.Array) else chances
 
     def encode(self, X: Rows) -> np.ndarray:
         """The features that the model makes of rows, for use under jit, vmap and grad.
+
+        Features cannot express an average over a column's values: there they hold its median, or no category.
 
         Args:
             X: rows as for ``predict``.
@@ -168,61 +177,57 @@ class Model(Record):
     def __repr__(self) -> str:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
-    def _points(self, X: Rows | Table) -> np.ndarray:
+    def _verdict(self, X: Rows | Table) -> Verdict:
+        return judge(self, *self._read(X))
+
+    def _points(self, X: Rows) -> np.ndarray:
         """Finite features (..., dim)."""
+        values, encoder = self._read(X)
+        if encoder is None:
+            return values
+        return encoder.expand(values.reshape(-1, values.shape[-1])).reshape(*values.shape[:-1], self.dim)
+
+    def _read(self, X: Rows | Table) -> tuple[np.ndarray, Encoder | None]:
+        """The values of X's cells and the encoder that expands them, or else features and None."""
         encoder = encoder_of(self)
         if isinstance(X, Table):
             # Columns that differed from a used one only in case never stand for it.
             reserved = [name for name in self.metadata.get("lookalikes") or () if name in X.names]
-            names = X.find([*encoder.names, *reserved])[: len(encoder.names)]
-            return encoder.expand(encoder.read(X, names))
+            return encoder.read(X, X.find([*encoder.names, *reserved])[: len(encoder.names)]), encoder
         has_categories = not encoder.is_numeric and set(encoder.names) <= set(column_names(X) or ())
         encodes = has_categories or (self._encoder is not None and not isinstance(X, Encoded))
         rows = select_columns(
             X, (encoder.names if encodes else self.feature_names) if self.feature_names else None
         )
-        if encodes and is_frame(rows):
-            return self._encoded(rows, rows.shape[1])
-        points = as_cells(rows) if encodes else as_numbers(rows)
-        is_one_point = isinstance(X, jax.Array) and X.shape == (1,)
-        if (len(encoder.names) if encodes else self.dim) == 1 and points.ndim < 2 and not is_one_point:
-            points = points[..., None]
-        if encodes and points.ndim and not (isinstance(X, jax.Array) and X.shape[-1:] == (self.dim,)):
-            width = points.shape[-1]
-            points = self._encoded(points.reshape(-1, width), width).reshape(*points.shape[:-1], self.dim)
-        if points.shape[-1:] != (self.dim,):
-            raise ValueError(f"the model takes {self.dim} feature(s) a row, but X has shape {points.shape}")
+        if not (encodes and is_frame(rows)):
+            rows = as_cells(rows) if encodes else as_numbers(rows)
+            is_one_point = isinstance(X, jax.Array) and X.shape == (1,)
+            if (len(encoder.names) if encodes else self.dim) == 1 and rows.ndim < 2 and not is_one_point:
+                rows = rows[..., None]
         if isinstance(X, jax.Array) and not self._features.resolved_by(X.dtype):
             raise PrecisionError(f"{X.dtype} cannot resolve features this far from 0; use NumPy's float64")
-        check_finite(points.reshape(-1, self.dim), self.encoded_names)
-        return points
-
-    def _encoded(self, rows: Any, width: int) -> np.ndarray:
-        """The features of a frame or a matrix that has every column, or the used ones, or is encoded."""
-        whole = self._encoder or encoder_of(self)
-        encoder = whole if width == len(whole.columns) else whole.used
+        width, whole = (0, *rows.shape)[-1], self._encoder or encoder
+        encoder = whole if width == len(whole.columns) else encoder
         is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
-        if width != len(encoder.columns):
-            fault = f"the model takes {len(whole.columns)} feature(s) a row, but X has shape {rows.shape}"
-            require(is_numeric and width == self.dim, fault)
-            return rows
-        if is_numeric and encoder.is_numeric:
-            return encoder.expand(rows)
-        return encoder.expand(encoder.read(table_of(rows, encoder.names), encoder.names))
+        if encodes and width == len(encoder.columns) and not (isinstance(X, jax.Array) and width == self.dim):
+            flat = rows.reshape(-1, width) if isinstance(rows, np.ndarray) else rows
+            if is_numeric and encoder.is_numeric and not any(column.needs_unit for column in encoder.columns):
+                check_finite(flat, self.feature_names, gaps=True)
+                return rows, encoder
+            return encoder.read(table_of(flat, encoder.names), encoder.names).reshape(rows.shape), encoder
+        if not is_numeric or width != self.dim:
+            count = len(whole.columns) if encodes else self.dim
+            raise ValueError(f"the model takes {count} feature(s) a row, but X has shape {rows.shape}")
+        check_finite(rows.reshape(-1, width), self.encoded_names)
+        return rows, None
 
-    def _host_decision(self, X: Rows) -> np.ndarray:
-        points = self._points(X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._features.combine(points.reshape(-1, self.dim), self._coef) - self.threshold
-        for row, *_ in np.argwhere(~np.isfinite(scores)):
-            raise ValueError(f"the polynomial overflows at the far row {row}; fit with scaling='robust'")
-        return scores.reshape(points.shape[:-1] + self._coef.shape[1:])[()]
-
-    def _traced_decision(self, points: jax.Array) -> jax.Array:
+    def _traced_points(self, points: jax.Array) -> jax.Array:
         if self.dim == 1 and points.ndim < 2 and points.shape != (1,):
             points = points[..., None]
         points = as_points(points, self.dim, "X")
-        points = points.astype(jnp.promote_types(points.dtype, jnp.float32))
+        return points.astype(jnp.promote_types(points.dtype, jnp.float32))
+
+    def _traced_decision(self, points: jax.Array) -> jax.Array:
         features, coef = jax.tree.map(lambda a: jnp.asarray(a, points.dtype), (self._features, self._coef))
         with jax.default_matmul_precision("highest"):
             scores = features(points) @ coef - self.threshold

@@ -1,15 +1,18 @@
 """The model file: one JSON document, with a version and a checksum. See docs/model-file.md."""
 
+import dataclasses
 import hashlib
 import json
 import math
 import os
-import re
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
-from ..core import Estimate, as_count, require
+from ..core import Estimate, require
 from ..core.files import write_atomically
 from ..polynomials import HERMITE, LEGENDRE, Basis
 from ..solver import Solution
@@ -19,18 +22,90 @@ from .ramps import Ramps
 from .record import Record, Review, frozen_labels
 from .scaling import Warp
 from .summary import summarise
-from .tables.encoder import Column, Encoder, Kind
+from .support import Support
+from .tables.column import Column
+from .tables.encoder import Encoder
+from .tables.numbers import Notation
 
 Loaded = TypeVar("Loaded", bound=Record)
-Json = dict[str, Any]
 
 FORMAT = "smoothjax-model"
-VERSION = 2
-_FAMILIES = {family.name: family for family in (LEGENDRE, HERMITE)}
-_LABEL_TYPES = re.compile("str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64)")
-_SINCE_VERSION_2 = ("ramps", "columns", "calibration", "review")
-_CERTIFICATE_NUMBERS = ("objective", "lower_bound", "gap")
-_ESTIMATE_NUMBERS = ("value", "low", "high", "confidence")
+VERSION = 3
+_Place = Annotated[int, Meta(ge=0)]
+
+
+class _Classes(Struct):
+    type: Annotated[str, Meta(pattern="^(str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64))$")]
+    values: Annotated[list[str | bool | int | float], Meta(min_length=2)]
+
+
+class _Warp(Struct, omit_defaults=True):
+    knots: np.ndarray
+    levels: np.ndarray
+    affine: bool = False
+
+
+class _Ramps(Struct):
+    features: tuple[_Place, ...]
+    start: np.ndarray
+    end: np.ndarray
+    products: tuple[tuple[_Place, ...], ...]
+
+
+class _Calibration(Struct):
+    knot: np.ndarray
+    slopes: np.ndarray
+    floor: np.ndarray
+
+
+class _Support(Struct):
+    axes: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    steepness: np.ndarray
+
+
+class _Error(Struct):
+    value: float
+    low: float
+    high: float
+    confidence: float
+
+
+class _Certificate(Struct):
+    objective: float | None  # null if it is not finite
+    lower_bound: float | None
+    gap: float | None
+    status: str
+    iterations: int
+
+
+class _Body(Struct):
+    """The fields of ``model``. Those with a default came after version 1."""
+
+    classes: _Classes
+    feature_names: tuple[str, ...] | None
+    dim: Annotated[int, Meta(ge=1)]
+    warp: _Warp | None
+    projection: np.ndarray | None
+    center: np.ndarray
+    scale: np.ndarray
+    terms: Literal["legendre", "hermite", "kernel"]
+    degree: Annotated[int, Meta(ge=0, le=MAX_DEGREE)]
+    landmarks: np.ndarray | None
+    coef: np.ndarray
+    threshold: float
+    settings: dict[str, Any]
+    certificates: list[_Certificate]
+    training_error: float
+    held_out_error: _Error | None
+    metadata: dict[str, Any]
+    ramps: _Ramps | None = None
+    columns: tuple[Column, ...] | None = None
+    calibration: _Calibration | None = None
+    review: Review | None = None
+    notation: Notation | None = None
+    support: _Support | None = None
 
 
 def write_model(model: Record, path: str | os.PathLike[str]) -> None:
@@ -60,8 +135,8 @@ def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
     require(version <= VERSION, f"{path} is a newer model file (version {version}); upgrade smoothjax")
     try:
         require(document["sha256"] == _checksum(document["model"]), "its checksum does not match")
-        absent = dict.fromkeys(_SINCE_VERSION_2 if version == 1 else ())
-        model = _decode(document["model"] | absent, kind)
+        body = msgspec.convert(document["model"], _Body, dec_hook=_array)
+        model = _decode(_from_version_2(body) if version == 2 else body, kind)
         summarise(model)  # reads every setting
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing or unknown") from None
@@ -70,158 +145,143 @@ def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
     return model
 
 
-def _checksum(body: Json) -> str:
+def _checksum(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def _encode(model: Record) -> Json:
-    features, error = model._features, model.held_out_error
-    warp, basis = features.warp, features.basis
-    return {
-        "classes": _encode_classes(model.classes),
+def _array(_: type, numbers: Any) -> np.ndarray:
+    array = np.array(numbers, np.float64)
+    require(np.isfinite(array), "a number is not finite")
+    return array
+
+
+def _from_version_2(body: _Body) -> _Body:
+    """It did not record a date's century, nor that a percentage needs its sign."""
+    columns = list(body.columns or ())
+    for j, (column, span) in enumerate(zip(columns, Encoder(tuple(columns)).spans, strict=True)):
+        if column.kind == "date" and body.warp:
+            middle_year = 1970 + body.warp.knots[[0, -1], span.start].mean() / 365.25
+            columns[j] = dataclasses.replace(column, century=round(middle_year) - 50)
+        elif column.form == "%":
+            columns[j] = dataclasses.replace(column, needs_unit=True)
+    return msgspec.structs.replace(body, columns=body.columns and tuple(columns))
+
+
+def _encode(model: Record) -> dict[str, Any]:
+    features, basis, classes = model._features, model._features.basis, model.classes
+    kind = {"U": "str", "S": "bytes", "T": "object"}.get(classes.dtype.kind, classes.dtype.name)
+    labels = frozen_labels(np.strings.decode(classes, "latin-1") if kind == "bytes" else classes)[0]
+    for label in labels:
+        require(type(label) in (str, bool, int, float), f"the label {label!r} is neither a number nor text")
+    fields = {
+        "classes": {"type": kind, "values": labels},
         "feature_names": model.feature_names,
         "dim": model.dim,
-        "warp": warp
-        and {"knots": warp.knots.tolist(), "levels": warp.levels.tolist()}
-        | ({"affine": True} if warp.affine else {}),
-        "projection": None if basis.frame is None else basis.frame.tolist(),
-        "center": basis.center.tolist(),
-        "scale": basis.scale.tolist(),
+        "warp": features.warp,
+        "projection": basis.frame,
+        "center": basis.center,
+        "scale": basis.scale,
         "terms": basis.family.name if features.landmarks is None else "kernel",
         "degree": features.degree,
-        "landmarks": None if features.landmarks is None else features.landmarks.tolist(),
-        "ramps": features.ramps and _as_lists(features.ramps),
-        "coef": model._coef.reshape(features.terms, -1).T.tolist(),
+        "landmarks": features.landmarks,
+        "ramps": features.ramps,
+        "coef": model._coef.reshape(features.terms, -1).T,
         "threshold": float(model.threshold),
-        "settings": model.settings,
-        "certificates": list(map(_encode_certificate, model._solutions)),
+        "certificates": list(map(_certificate, model._solutions)),
         "training_error": float(model.training_error),
-        "held_out_error": error and {name: getattr(error, name) for name in _ESTIMATE_NUMBERS},
-        "metadata": model.metadata,
-        "columns": model._encoder and [column._asdict() for column in model._encoder.columns],
-        "calibration": model._calibration and _as_lists(model._calibration),
-        "review": model._review and model._review._asdict(),
+        "held_out_error": model.held_out_error,
+        "columns": model._encoder and model._encoder.columns,
+        "notation": model._encoder and model._encoder.notation,
+        "calibration": model._calibration,
+        "review": model._review,
+        "support": model._support,
     }
+    own = {"settings": model.settings, "metadata": model.metadata}  # only json may judge these
+    empty = {name: {} for name in own}
+    body = msgspec.convert(fields | empty, _Body, from_attributes=True, dec_hook=_array)
+    return msgspec.to_builtins(body, enc_hook=np.ndarray.tolist) | own
 
 
-def _as_lists(module: Ramps | Calibration) -> Json:
-    return {
-        name: value if isinstance(value, tuple) else value.tolist() for name, value in vars(module).items()
-    }
+def _certificate(solution: Solution) -> _Certificate:
+    numbers = map(float, (solution.objective, solution.lower_bound, solution.gap))
+    objective, lower_bound, gap = (number if math.isfinite(number) else None for number in numbers)
+    return _Certificate(objective, lower_bound, gap, str(solution.status), int(solution.iterations))
 
 
-def _encode_certificate(solution: Solution) -> Json:
-    numbers = {name: float(getattr(solution, name)) for name in _CERTIFICATE_NUMBERS}
-    finite = {name: number if math.isfinite(number) else None for name, number in numbers.items()}
-    return finite | {"status": solution.status, "iterations": int(solution.iterations)}
-
-
-def _encode_classes(classes: np.ndarray) -> Json:
-    kind = {"U": "str", "S": "bytes", "T": "object"}.get(classes.dtype.kind, classes.dtype.name)
-    require(_LABEL_TYPES.fullmatch(kind), f"labels of type {kind} are not supported; use numbers or text")
-    labels = np.strings.decode(classes, "latin-1") if kind == "bytes" else classes
-    values = [label.item() if isinstance(label, np.generic) else label for label in labels]
-    for label in values:
-        require(type(label) in (str, bool, int, float), f"the label {label!r} is neither a number nor text")
-    return {"type": kind, "values": values}
-
-
-def _decode(body: Json, kind: type[Loaded]) -> Loaded:
-    labels = body["classes"]
-    values = np.strings.encode(labels["values"], "latin-1") if labels["type"] == "bytes" else labels["values"]
-    require(_LABEL_TYPES.fullmatch(labels["type"]), "the type of its classes is unknown")
-    classes = np.array(values, labels["type"])
-    require(classes.ndim == 1 and len(classes) > 1, "it needs a list of two or more classes")
+def _decode(body: _Body, kind: type[Loaded]) -> Loaded:
+    labels, link, support = body.classes, body.calibration, body.support
+    values: Any = labels.values
+    classes = np.array(
+        np.strings.encode(values, "latin-1") if labels.type == "bytes" else values, labels.type
+    )
     outputs = 1 if len(classes) == 2 else len(classes)
-    features = _decode_features(body)
-    coef = _array(body, "coef", outputs, features.terms)
-    names, error = body["feature_names"], body["held_out_error"]
-    encoder = None if body["columns"] is None else Encoder(tuple(map(_decode_column, body["columns"])))
-    require(encoder is None or len(encoder.feature_names) == body["dim"], "its columns give other features")
-    width = body["dim"] if encoder is None else len(encoder.columns)
-    require(names is None or len(names) == width, "feature_names has the wrong length")
-    require(len(body["certificates"]) == outputs, "certificates has the wrong length")
-    require(isinstance(body["metadata"], dict), "metadata is not an object")
-    solutions = tuple(map(_decode_certificate, body["certificates"]))
-    if error is not None:
-        error = Estimate(error["value"], error["low"], error["high"], "statistical", error["confidence"])
+    family = LEGENDRE if body.terms == "legendre" else HERMITE
+    features = Features(
+        body.warp and Warp(**asdict(body.warp)),
+        Basis(family, body.center, body.scale, body.projection),
+        body.degree,
+        body.landmarks if body.terms == "kernel" else None,
+        ramps=body.ramps and Ramps(**asdict(body.ramps)),
+    )
+    encoder = None if body.columns is None else Encoder(body.columns, body.notation)
+    require(body.coef.shape == (outputs, features.terms), "coef has the wrong shape")
+    require(len(body.certificates) == outputs, "certificates has the wrong length")
+    require(features.basis.dim == body.dim, "center or projection has the wrong shape")
+    _check(body, encoder)
+    solutions = tuple(
+        Solution(np.empty(0), np.empty(0), **{k: math.nan if v is None else v for k, v in asdict(c).items()})
+        for c in body.certificates
+    )
     return kind(
-        _labels=frozen_labels(classes),
-        feature_names=None if names is None else tuple(map(str, names)),
-        threshold=float(_array(body, "threshold")),
+        feature_names=body.feature_names,
+        threshold=body.threshold,
         solution=solutions[0] if outputs == 1 else solutions,
-        settings=body["settings"],
-        training_error=float(body["training_error"]),
-        held_out_error=error,
-        metadata=body["metadata"],
+        settings=body.settings,
+        training_error=body.training_error,
+        held_out_error=body.held_out_error
+        and Estimate(**asdict(body.held_out_error), evidence="statistical"),
+        metadata=body.metadata,
+        _labels=frozen_labels(classes),
         _features=features,
-        _coef=coef[0] if outputs == 1 else np.ascontiguousarray(coef.T),
+        _coef=body.coef[0] if outputs == 1 else np.ascontiguousarray(body.coef.T),
         _encoder=encoder,
-        _calibration=None if body["calibration"] is None else _decode_calibration(body["calibration"]),
-        _review=None if body["review"] is None else _decode_review(body["review"], width),
+        _calibration=link and Calibration(**asdict(link)),
+        _support=support
+        and Support(support.axes.reshape(-1, body.dim), support.low, support.high, support.steepness),
+        _review=body.review,
     )
 
 
-def _decode_column(record: Json) -> Column:
-    require(record["kind"] in get_args(Kind), "the kind of a column is unknown")
-    parts = tuple(as_count(part, "a column's part") for part in record["parts"])
-    fills = _array(record, "fills", len(parts) if record["kind"] in ("number", "date") else 0)
-    name, form, categories = str(record["name"]), str(record["form"]), tuple(map(str, record["categories"]))
-    return Column(
-        name, record["kind"], form, categories, parts, tuple(fills.tolist()), bool(record["marks_gaps"])
+def _check(body: _Body, encoder: Encoder | None) -> None:
+    """What the types cannot say: that the parts fit together."""
+    dim, width = body.dim, len(encoder.columns) if encoder else body.dim
+    require(math.isfinite(body.threshold), "threshold is not finite")
+    require(encoder is None or len(encoder.feature_names) == dim, "its columns give other features")
+    require(
+        body.feature_names is None or len(body.feature_names) == width, "feature_names has the wrong length"
     )
-
-
-def _decode_calibration(record: Json) -> Calibration:
-    knot, slopes, floor = _array(record, "knot"), _array(record, "slopes", 4), _array(record, "floor")
-    require(knot > 0 and slopes.min() > 0 and 0 <= floor < 1, "its calibration does not increase")
-    return Calibration(knot, slopes, floor)
-
-
-def _decode_review(record: Json, width: int) -> Review:
-    rows = tuple(as_count(row, "a doubted row") for row in record["doubted_rows"])
-    importances, doubts = _array(record, "importances", width), _array(record, "doubts", len(rows))
-    return Review(tuple(importances.tolist()), rows, tuple(doubts.tolist()))
-
-
-def _decode_ramps(record: Json, dim: int) -> Ramps:
-    features = tuple(as_count(feature, "a ramp's feature", most=dim - 1) for feature in record["features"])
-    start, end = (_array(record, name, len(features)) for name in ("start", "end"))
-    require(start != end, "a ramp has no width")
-    places = (
-        tuple(as_count(n, "a ramp's place", most=len(start) - 1) for n in own) for own in record["products"]
-    )
-    return Ramps(features, start, end, tuple(places))
-
-
-def _decode_certificate(record: Json) -> Solution:
-    numbers = {name: float(np.array(record[name], float)) for name in _CERTIFICATE_NUMBERS}  # null is NaN
-    status, iterations = str(record["status"]), int(record["iterations"])
-    return Solution(coef=np.empty(0), dual=np.empty(0), status=status, iterations=iterations, **numbers)
-
-
-def _decode_features(body: Json) -> Features:
-    dim, degree = as_count(body["dim"], "dim", 1), as_count(body["degree"], "degree", most=MAX_DEGREE)
-    warp = None
-    if body["warp"] is not None:
-        knots = _array(body["warp"], "knots", None, dim)
-        require(len(knots) > 1 and np.all(knots[1:] >= knots[:-1]), "the knots do not increase")
-        warp = Warp(knots, _array(body["warp"], "levels", *knots.shape), "affine" in body["warp"])
-    frame = None if body["projection"] is None else _array(body, "projection", None, dim)
-    rank = dim if frame is None else len(frame)
-    kernel = body["terms"] == "kernel"
-    family = HERMITE if kernel else _FAMILIES[body["terms"]]
-    basis = Basis(family, _array(body, "center", rank), _array(body, "scale", rank), frame)
-    ramps = None if body["ramps"] is None else _decode_ramps(body["ramps"], dim)
-    return Features(
-        warp, basis, degree, _array(body, "landmarks", None, rank) if kernel else None, ramps=ramps
-    )
-
-
-def _array(record: Json, name: str, *shape: int | None) -> np.ndarray:
-    """A finite array of the given shape, in which None is any length."""
-    array = np.array(record[name], np.float64)
-    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    require(fits, f"{name} has the wrong shape")
-    require(np.isfinite(array), f"{name} is not finite")
-    return array
+    require(body.terms != "kernel" or np.shape(body.landmarks)[1:] == body.center.shape, "bad landmarks")
+    for column in body.columns or ():
+        fills = len(column.parts) if column.kind in ("number", "date") else 0
+        require(
+            len(column.fills) == fills and np.isfinite(column.fills).all(), "a column has the wrong fills"
+        )
+    if warp := body.warp:
+        require(
+            warp.knots.shape == warp.levels.shape == (max(len(warp.knots), 2), dim),
+            "warp has the wrong shape",
+        )
+        require(np.diff(warp.knots, axis=0) >= 0, "the knots do not increase")
+    if ramps := body.ramps:
+        sides = len(ramps.features)
+        require(ramps.start.shape == ramps.end.shape == (sides,), "ramps has the wrong shape")
+        require(ramps.start != ramps.end, "a ramp has no width")
+        require(np.array(ramps.features) < dim, "a ramp's feature does not exist")
+        require(all(side < sides for own in ramps.products for side in own), "a ramp's side does not exist")
+    if link := body.calibration:
+        increases = link.slopes.shape == (4,) and link.slopes.min() > 0 and float(link.knot) > 0
+        require(increases and 0 <= float(link.floor) < 1, "its calibration does not increase")
+    if box := body.support:
+        shapes = {box.low.shape, box.high.shape, box.steepness.shape}
+        require(shapes == {(dim + box.axes.size // dim,)}, "support has the wrong shape")
+    require(body.review is None or len(body.review.importances) == width, "review has the wrong length")

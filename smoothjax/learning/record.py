@@ -1,7 +1,7 @@
 """What a fitted classifier holds. ``Model`` adds what it does."""
 
-from dataclasses import KW_ONLY
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -13,10 +13,12 @@ from ..polynomials import Polynomial
 from ..solver import Solution
 from .calibration import Calibration
 from .features import Features
+from .support import Support
 from .tables.encoder import Encoder
 
 
-class Review(NamedTuple):
+@dataclass(frozen=True)
+class Review:
     """What ``learn`` found out about its columns and rows. ``Record`` describes each."""
 
     importances: tuple[float, ...]
@@ -43,9 +45,10 @@ class Record(Module):
     _labels: tuple[tuple[object, ...], np.dtype] = eqx.field(static=True)
     _features: Features
     _coef: Float[AnyArray, " terms *classes"]  # a vector for two classes
-    # Only ``learn`` gives these three.
+    # Only ``learn`` gives these four.
     _encoder: Encoder | None = eqx.field(static=True, default=None)
     _calibration: Calibration | None = None
+    _support: Support | None = None
     _review: Review | None = eqx.field(static=True, default=None)
 
     @property

@@ -38,7 +38,7 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
     fresh.loc[4, "colour"] = "green"
     fresh.to_csv("new.csv", index=False)
     assert main(["predict", "model", "new.csv"]) == 0
-    assert "1 cell(s) hold 1 unseen category value(s), treated as missing: 'green'" in capsys.readouterr().err
+    assert "1 cell(s) hold 1 unseen category value(s), treated as unknown: 'green'" in capsys.readouterr().err
 
 
 def test_class_weights_move_the_probabilities(tmp_path, monkeypatch):

@@ -9,7 +9,8 @@ import pytest
 from pyarrow import parquet
 
 from smoothjax.cli.tables import read_table
-from smoothjax.learning.tables.encoder import Column, Encoder
+from smoothjax.learning.tables.column import Column
+from smoothjax.learning.tables.encoder import Encoder
 from smoothjax.learning.tables.labels import read_labels
 
 CLEAN = "a,b,y\n1.5,2,no\n-0.25,4e1,yes\n3,5,no\n"
@@ -226,5 +227,6 @@ MOMENT = datetime(2024, 1, 2, 3, 4, 5, 120_000, UTC)
         (pa.array([" a "]).dictionary_encode(), "a"),
     ],
 )
-def test_parquet_values_are_spelt_as_saved_models_hold_them(stored, column, text):
-    assert stored([column], ["a"]).column("a") == (text,)
+def test_parquet_values_match_the_categories_that_saved_models_hold(stored, column, text):
+    encoder = Encoder((Column("a", "category", categories=("other", text)),))
+    assert encoder.read(stored([column], ["a"]), ["a"]).tolist() == [[1]]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from smoothjax.learning.tables.encoder import Column, Encoder
+from smoothjax.learning.tables.column import Column
+from smoothjax.learning.tables.encoder import Encoder
 from smoothjax.learning.tables.kinds import Choices, recognise
 from smoothjax.learning.tables.table import Table
 
@@ -100,9 +101,9 @@ def test_identifiers_and_empty_columns_are_named_and_left_out(name, cells, is_us
 
 
 def test_only_common_categories_get_a_feature():
-    with pytest.warns(UserWarning, match="150 categories"):
-        encoder = learned(table(c=[f"v{n}" for n in [*range(150), *range(30), *range(30)]]))
-    assert set(encoder.feature_names) == {"c is missing", *(f"c=v{n}" for n in range(30))}
+    with pytest.warns(UserWarning, match="1,050 categories"):
+        encoder = learned(table(c=[f"v{n}" for n in [*range(1050), *list(range(30)) * 10]]))
+    assert set(encoder.feature_names) == {"c is another value", *(f"c=v{n}" for n in range(30))}
 
 
 @pytest.mark.parametrize(

@@ -112,11 +112,12 @@ def test_python_and_the_shell_agree(kind, tmp_path, monkeypatch):
     assert np.allclose(pd.read_csv("out.csv")[["probability_leaves", "probability_stays"]], expected)
 
 
-def test_an_unseen_category_is_a_gap_and_is_counted(model):
-    rows = FRESH[:3]
+def test_an_unseen_category_is_averaged_over_and_counted(model):
+    rows, shares = FRESH[:3], X.plan.value_counts(normalize=True)
     with pytest.warns(UserWarning, match=r"'plan': 3 cell\(s\) hold 2 unseen"):
         unseen = model.predict_proba(rows.assign(plan=["gold", "gold", "tin"]))
-    assert np.array_equal(unseen, model.predict_proba(rows.assign(plan=None)))
+    mean = sum(share * model.predict_proba(rows.assign(plan=plan)) for plan, share in shares.items())
+    assert np.allclose(unseen, mean, atol=0.02)
 
 
 def test_the_summary_has_scikit_learns_figures(model):

@@ -61,7 +61,7 @@ def test_version_1_files_mean_what_the_manual_says(path):
 def test_version_1_files_lose_nothing_when_saved_again(path, tmp_path):
     sj.load(path).save(tmp_path / "model")
     old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "model"))
-    assert new["version"] == 2
+    assert new["version"] == 3
     assert old["model"].items() <= new["model"].items()
     with pytest.raises(ValueError, match="format 1"):
         sj.load(path).predict_proba(X)
@@ -173,12 +173,12 @@ def resealed(text, **changes):
         (lambda text: pickle.dumps([1], 0).decode(), "not a smoothjax model"),
         (lambda text: '{"a": 1}', "not a smoothjax model"),
         (lambda text: text[: len(text) // 2], "damaged or cut short"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer.*version 3.*upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer.*version 4.*upgrade"),
         (lambda text: text.replace('"degree": 2', '"degree": 3'), "damaged: its checksum"),
         (lambda text: resealed(text, degree=3), "damaged: coef has the wrong shape"),
-        (lambda text: resealed(text, degree=10**12), "damaged: degree must be at most"),
+        (lambda text: resealed(text, degree=10**12), "damaged: .*<= 10000.*degree"),
         (lambda text: resealed(text, threshold=np.nan), "damaged: threshold is not finite"),
-        (lambda text: resealed(text, terms="fourier"), "damaged: 'fourier'"),
+        (lambda text: resealed(text, terms="fourier"), "damaged: .*'fourier'"),
         (lambda text: resealed(text, columns=[]), "damaged: its columns"),
         (
             lambda text: resealed(text, calibration={"knot": 1, "slopes": [-1] * 4, "floor": 0}),

@@ -1,9 +1,9 @@
-"""Dates and times as people write them. A cell must prove whether the day or the month comes first."""
+"""Dates and times as people write them. Neither the clock nor the locale has a say in their meaning."""
 
-import math
+import functools
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from dateutil import parser
@@ -11,42 +11,100 @@ from dateutil import parser
 DATE_PARTS = ("", " month", " weekday", " hour")  # the first is the moment itself
 _EPOCH = datetime(1970, 1, 1)
 _DAY_SECONDS = 86_400
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[-+]\d\d(:?\d\d)?))?"
-_YEAR_LAST = r"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d\.|\d\.\d{4}))(?P<second>\d\d?)(?P=mark)(\d\d){1,2}"
-_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d\d){{1,2}}"
-_DATE = re.compile(rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_YEAR_LAST}|{_NAMED})(,?[ T]{_CLOCK})?|{_CLOCK}", re.I)
+_USUAL_YEAR = 1990  # two-digit years with nothing else to go by are centred within 50 years of this
+_FEWEST_UNUSED_YEARS = 10  # of a century, for its first year to be plain to see
+_NAMES = parser.parserinfo()  # English, whatever the locale
+_NAME = rf"(?P<name>{'|'.join(name for names in _NAMES.MONTHS for name in names)})\.?"
+_YEAR, _MODERN_YEAR, _MONTH = (
+    r"(?P<year>\d\d|\d{4})",
+    r"(?P<year>(18|19|20)\d\d)",
+    r"(?P<month>0?[1-9]|1[0-2])",
+)
+_CLOCK = r"(?P<clock>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[-+]\d\d(:?\d\d)?))?)"
+_DAYS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(/\d{4}-\d\d-\d\d)?",  # a week has its end too
+    rf"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d\.|\d\.\d{{4}}))(?P<second>\d\d?)(?P=mark){_YEAR}",
+    rf"(?P<day>\d\d?)[- ]{_NAME}[- ]{_YEAR}",
+    rf"{_NAME} (?P<day>\d\d?),? {_YEAR}",
+)
+_PERIODS = (
+    rf"{_MODERN_YEAR}[-/M]{_MONTH}",
+    rf"{_MONTH}[-/]{_MODERN_YEAR}",
+    rf"{_NAME}([-/']| '|,? (?=\d{{4}})){_YEAR}",
+    rf"{_MODERN_YEAR}[-/ ]{_NAME}",
+    rf"{_MODERN_YEAR}[- ]?Q(?P<quarter>[1-4])",
+    rf"Q(?P<quarter>[1-4])[-/ ]{_MODERN_YEAR}",
+)
+_SHAPES = [
+    re.compile(shape, re.I) for shape in (*(f"{day}(,?[ T]{_CLOCK})?" for day in _DAYS), *_PERIODS, _CLOCK)
+]
 
 
-def is_date(cell: str) -> bool:
-    """Whether the cell has the shape of a date, a time of day, or both."""
-    return bool(_DATE.fullmatch(cell))
+def date_fields(cell: str) -> dict[str, str]:
+    """The fields of a date, a month, a quarter or a time of day; empty for any other cell."""
+    for shape in _SHAPES:
+        if match := shape.fullmatch(cell):
+            return match.groupdict("")
+    return {}
 
 
-def possible_orders(cells: Iterable[str]) -> set[str]:
-    """Which of "day" and "month" may come first in all these cells. Empty text if it is all the same."""
-    matches = [match for match in map(_DATE.fullmatch, cells) if match and match["first"]]
-    pairs = [(int(match["first"]), int(match["second"]), match["mark"]) for match in matches]
-    if all(first == second for first, second, _ in pairs):
-        return {""}
+def proved_order(dates: Iterable[dict[str, str]]) -> str:
+    """Whether these dates show the "day" or the "month" to come first, or "neither"."""
+    pairs = [(int(date["first"]), int(date["second"]), date["mark"]) for date in dates if "first" in date]
     if any(first > 12 or mark == "." for first, _, mark in pairs):
-        return {"day"}
-    return {"month"} if any(second > 12 for _, second, _ in pairs) else {"day", "month"}
+        return "day"
+    return "month" if any(second > 12 for _, second, _ in pairs) else "neither"
 
 
-def days(cell: str, order: str) -> float:
-    """The days from 1970 to the cell's moment, in UTC if it has a zone; NaN if it is none in this order."""
-    match = _DATE.fullmatch(cell)
-    if not match or (match["first"] and int(match["second" if order == "day" else "first"]) > 12):
-        return math.nan
+def century_around(years: Iterable[str]) -> int | None:
+    """The first of the hundred years that have these in their middle; None if they fill a century."""
+    distinct = set(years) - {""}
+    full = [int(year) for year in distinct if len(year) == 4] or [_USUAL_YEAR]
+    endings = np.unique([int(year) % 100 for year in distinct] or [0])
+    steps = np.diff(endings, append=endings[0] + 100)
+    if steps.max() <= _FEWEST_UNUSED_YEARS or max(full) - min(full) >= 100:
+        return None
+    if all(len(year) == 4 for year in distinct):
+        return (min(full) + max(full) + 1) // 2 - 50
+    ending, middle = endings[steps.argmax()] + (steps.max() + 1) // 2, np.median(full)
+    return int(ending + 100 * ((middle - ending) // 100))
+
+
+def days(cell: str, order: str, century: int | None) -> float:
+    """The days from 1970 to the start of the cell's moment, in UTC if it has a zone.
+
+    Raises a ValueError that says what is wrong with the cell.
+    """
+    date = date_fields(cell)
+    if not date:
+        raise ValueError("is not a date")
+    year, month = int(date.get("year", _EPOCH.year)), date.get("month", 3 * int(date.get("quarter", 1)) - 2)
+    month, day = _NAMES.month(date["name"]) if "name" in date else month, date.get("day", 1)
+    if "first" in date:
+        order = proved_order([date]) if order == "neither" or date["mark"] == "." else order
+        day, month = (date["first"], date["second"])[:: 1 if order == "day" else -1]
+        if order == "neither" and int(day) != int(month):
+            raise ValueError("may have its day or its month first")
+    if len(date.get("year", "")) == 2:
+        if century is None:
+            raise ValueError("may be in either of two centuries")
+        year = century + (year - century) % 100
     try:
-        moment = datetime.fromisoformat(cell)
+        moment = datetime(year, int(month), int(day)) - _EPOCH + _time_of_day(date.get("clock") or "00:00")
     except ValueError:
-        try:
-            moment = parser.parse(cell, default=_EPOCH, dayfirst=order == "day" and bool(match["first"]))
-        except ValueError:
-            return math.nan
-    return (moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)).total_seconds() / _DAY_SECONDS
+        raise ValueError(
+            f"is not a date with its {order} first" if "first" in date else "is not a date"
+        ) from None
+    return moment.total_seconds() / _DAY_SECONDS
+
+
+@functools.lru_cache(_DAY_SECONDS)
+def _time_of_day(clock: str) -> timedelta:
+    try:
+        moment = datetime.fromisoformat(f"1970-01-01T{clock}")
+    except ValueError:
+        moment = parser.parse(clock, default=_EPOCH)
+    return moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)
 
 
 def date_parts(moments: np.ndarray) -> np.ndarray:

@@ -4,21 +4,28 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core import require
-from .dates import is_date, possible_orders
-from .encoder import MAX_CATEGORIES, Column, Encoder
-from .numbers import is_number, split_unit
-from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, plain, usual_spellings
+from .column import ENOUGH_ROWS, Column, most_categories
+from .dates import century_around, date_fields, proved_order
+from .encoder import Encoder
+from .numbers import CURRENCIES, is_number, split_unit, table_notation
+from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, has_telling_zeros, plain, usual_spellings
 from .table import Table
 
 _STRAY_SHARE = 0.05  # up to this share of other cells among numbers or dates are taken for mistakes
 _FEW_VALUES = 12  # among so few, a repeated "4+" or "unknown" is a value of its own
+_MANY_VALUES = 50  # among so many numbers or dates, a few words are mistakes however often they stand
 _FEWEST_IDENTIFIERS = 20  # fewer values can all differ by chance
 _MOSTLY_DISTINCT = 0.8
+_LONGEST_SCALE = 300  # consecutive numbers that start above 1 may be years or degrees, unless they are more
+_SCALE_NAME = re.compile(
+    r"(\b|_)(year|quarter|month|week|day|hour|minute|second|time|period|age)s?(\b|_)", re.I
+)
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|key|index|idx|no|nr|number|row|rownames?)\.?$|[a-z](Id|ID|Key|No|Number)$|^(?i:id[\W_])"
 )
@@ -39,50 +46,36 @@ def recognise(table: Table, choices: Choices) -> Encoder:
     )
     columns = []
     for name in table.names:
-        column, reason = _column(table, name, chosen), ""
-        if column is None:
-            reason = "is empty, and is left out"
+        column, most, remark = _column(table, name, chosen), most_categories(len(table.row_numbers)), ""
+        if column.kind == "unused":
+            remark = "is empty, and is left out"
         elif not any(name in names for names in chosen) and _is_identifier(table, column):
             what = "an identifier or free text" if column.kind == "category" else "an identifier"
-            reason = f"looks like {what}, and is left out; to use it, pass {table.option('keep', name)}"
-        elif len(column.categories) > MAX_CATEGORIES:
-            count = f"column {name!r} has {len(column.categories):,} categories"
-            warnings.warn(f"{count}; all but the {MAX_CATEGORIES} commonest count as missing", stacklevel=4)
-        if reason:
-            warnings.warn(f"column {name!r} {reason}", stacklevel=4)
-        columns.append(Column(name, "unused", parts=()) if reason or column is None else column)
-    encoder = Encoder(tuple(columns))
-    require(len(encoder.used.columns) > 0, f"{table.source} has no column to learn from")
-    return encoder
+            has_gaps = sum(cell.lower() in MISSING for cell in table.texts(name)) >= ENOUGH_ROWS
+            column = Column(name, "category" if has_gaps else "unused", parts=())
+            use = "so only its presence is used" if has_gaps else "and is left out"
+            remark = f"looks like {what}, {use}; to use its values, pass {table.option('keep', name)}"
+        elif len(column.categories) > most:
+            remark = f"has {len(column.categories):,} categories; all but the {most:,} commonest count as one"
+        if remark:
+            warnings.warn(f"column {name!r} {remark}", stacklevel=4)
+        columns.append(column)
+    require(any(column.kind != "unused" for column in columns), f"{table.source} has no column to learn from")
+    return Encoder(
+        tuple(columns), table_notation(table, [c.name for c in columns if c.kind == "number"], None)
+    )
 
 
-def _column(table: Table, name: str, chosen: Choices) -> Column | None:
-    """None for an empty column."""
-    cells, numbers = table.column(name), Column(name, marks_gaps=True)
-    stored = name in table.stored_as_categories
-    declared = stored or name in chosen.categorical or name in chosen.verbatim
+def _column(table: Table, name: str, chosen: Choices) -> Column:
+    cells, empty = table.column(name), Column(name, "unused", parts=())
+    declared = name in table.stored_as_categories or name in chosen.categorical or name in chosen.verbatim
     if isinstance(cells, np.ndarray) and not declared:
-        return None if np.isnan(cells).all() else numbers
+        return empty if np.isnan(cells).all() else Column(name, marks_gaps=True)
     counts = Counter(table.texts(name))
     present = Counter({cell: count for cell, count in counts.items() if cell.lower() not in NO_NUMBER})
-    if present and not declared:
-        if _nearly_all(present, lambda cell: is_number(cell) or cell.lower() in BOOLEANS):
-            return numbers
-        if _nearly_all(present, is_date):
-            orders = possible_orders(present)
-            return Column(name, "date", orders.pop() if len(orders) == 1 else "")
-        unit = Counter(split_unit(cell)[1] for cell in present).most_common(1)[0][0]
-        if (
-            unit
-            and len(present) > _FEW_VALUES
-            and _nearly_all(present, lambda cell: split_unit(cell)[1] in (unit, ""))
-        ):
-            return numbers._replace(form=unit)
-        if len(present) > _FEW_VALUES and _nearly_all(present, lambda cell: is_number(cell.strip("()-"))):
-            return numbers  # an accountant's negatives, which reading then names
-        if len(present) > _FEWEST_IDENTIFIERS and 2 * sum(map(is_number, present)) > len(present):
-            text = next(cell for cell in present if not is_number(cell))
-            warnings.warn(f"column {name!r} has text such as {text!r} among its numbers", stacklevel=5)
+    versions = len(present) <= _MANY_VALUES and has_telling_zeros(present)
+    if present and not (declared or versions) and (measured := _measured(name, present, table.date_order)):
+        return measured
     exact = name in chosen.verbatim
     values = [
         cell
@@ -91,15 +84,40 @@ def _column(table: Table, name: str, chosen: Choices) -> Column | None:
         or (cell and exact)
         or (cell.lower() == "na" and _is_code(cell, present))
     ]
-    usual = set(usual_spellings(values, canonical if exact else plain).values())
-    return Column(name, "category", categories=tuple(sorted(usual, key=canonical))) if usual else None
+    usual = set(usual_spellings(values, canonical if exact or versions else plain).values())
+    return Column(name, "category", categories=tuple(sorted(usual, key=canonical))) if usual else empty
 
 
-def _nearly_all(counts: Counter[str], fits: Callable[[str], bool]) -> bool:
+def _measured(name: str, cells: Counter[str], date_order: str | None) -> Column | None:
+    """A column of numbers or dates, if the cells are that. Reading it then names any that do not fit."""
+    numbers = Column(name, marks_gaps=True)
+    if _nearly_all(cells, lambda cell: is_number(cell) or cell.lower() in BOOLEANS):
+        return numbers
+    dates = {cell: date_fields(cell) for cell in cells}
+    if _nearly_all(cells, dates.__getitem__):
+        century = century_around(date.get("year", "") for date in dates.values())
+        return Column(name, "date", date_order or proved_order(dates.values()), century=century)
+    # Bounds such as <0.3, and an accountant's (12), belong to numbers.
+    split = {cell: split_unit(cell.strip("()-<>=\u2264\u2265 ")) for cell in cells}
+    unit = next(iter(Counter(unit for _, unit in split.values() if unit).most_common(1)), [""])[0]
+    if len(cells) > _FEW_VALUES and _nearly_all(
+        cells, lambda c: is_number(split[c][0]) and split[c][1] in (unit, "")
+    ):
+        is_optional = unit in CURRENCIES or (unit != "%" and any(map(is_number, cells)))
+        return replace(numbers, form=unit, needs_unit=bool(unit) and not is_optional)
+    if len(cells) > _FEWEST_IDENTIFIERS and 2 * sum(map(is_number, cells)) > len(cells):
+        text = next(cell for cell in cells if not is_number(cell))
+        warnings.warn(f"column {name!r} has text such as {text!r} among its numbers", stacklevel=6)
+    return None
+
+
+def _nearly_all(counts: Counter[str], fits: Callable[[str], object]) -> bool:
     """Whether every cell fits, but for so few that they must be mistakes."""
     strays = [count for cell, count in counts.items() if not fits(cell)]
     if len(counts) <= _FEW_VALUES and any(count > 1 for count in strays):
         return False
+    if len(strays) <= _FEW_VALUES and len(counts) - len(strays) > _MANY_VALUES:
+        return True
     return sum(strays) <= max(1, _STRAY_SHARE * counts.total()) and 2 * sum(strays) < counts.total()
 
 
@@ -118,10 +136,10 @@ def _is_identifier(table: Table, column: Column) -> bool:
         return len(column.categories) >= max(_FEWEST_IDENTIFIERS, _MOSTLY_DISTINCT * present)
     if column.kind != "number" or len(table.names) == 1 or len(cells) < _FEWEST_IDENTIFIERS:
         return False
-    if not isinstance(cells, np.ndarray):
-        if not all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells):
-            return False
-        cells = np.array(cells, float)
+    if not isinstance(cells, np.ndarray) and not all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells):
+        return False
+    cells = np.array(cells, float)
     if not np.all(cells == np.floor(cells)) or len(np.unique(cells)) < len(cells):
         return False
-    return bool(_IDENTIFIER_NAME.search(column.name)) or bool(np.ptp(cells) < 2 * len(cells))
+    is_scale = _SCALE_NAME.search(column.name) or (cells.min() > 1 and len(cells) <= _LONGEST_SCALE)
+    return bool(_IDENTIFIER_NAME.search(column.name) or (np.ptp(cells) < 2 * len(cells) and not is_scale))

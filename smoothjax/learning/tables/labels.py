@@ -25,9 +25,9 @@ def read_labels(table: Table, name: str, *, as_text: bool) -> np.ndarray:
     for index, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
         if cell.lower() in MISSING or (mostly_numbers and math.isnan(number)):
             raise table.fault(name, index, f"{cell!r} looks like a missing or mistyped label; {remedy}")
-        if not mostly_numbers and similar[cell] != cell:
-            cause = f"{cell!r} differs from {similar[cell]!r} only in case, Unicode form or a full stop"
-            raise table.fault(name, index, f"{cause}; {remedy}")
+        if similar[cell] != cell and not number.is_integer():
+            cause = f"{cell!r} differs from {similar[cell]!r} only in case, Unicode form or its ending"
+            raise table.fault(name, index, f"{cause}, such as a full stop or a zero; {remedy}")
     if not mostly_numbers or any(is_code(cell) or is_ambiguous(table, cell) for cell in similar):
         return np.array(cells)
     return numbers.astype(np.int64) if np.all((numbers % 1 == 0) & (abs(numbers) < 2**53)) else numbers

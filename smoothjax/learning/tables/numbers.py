@@ -1,9 +1,11 @@
 """Numbers as people write them. A cell must prove a decimal mark or a thousands separator."""
 
+import functools
 import math
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -13,19 +15,22 @@ _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT 
 _UNGROUPED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Groups of three digits, or the Indian 12,34,567.
 _GROUPED = re.compile(rf"[-+]?[1-9](\d{{0,2}}([,{_SPACERS}]\d{{3}})+|\d?(,\d\d)+,\d{{3}})(\.\d*)?")
-_AMBIGUOUS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")  # with any sign and unit
+CURRENCIES = "$€£¥₹"
 _WITH_UNIT = re.compile(
-    r"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?)\s?(?P<number>[^a-z]*?\d)\s?(?P<after>[%$€£¥₹]|[a-z°µ][a-z/]{0,7})?",
+    rf"(?P<sign>[-+]?)(?P<before>[{CURRENCIES}]?)\s?(?P<number>[^a-z]*?\d)"
+    rf"\s?(?P<after>[%{CURRENCIES}]|[a-z°µ][a-z/]{{0,7}})?",
     re.I,
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _DROP_SEPARATORS = str.maketrans("", "", "," + _SPACERS)
 
 
-class Notation(NamedTuple):
+@dataclass(frozen=True)
+class Notation:
     """A decimal mark, and whether the other mark is known to separate thousands."""
 
-    mark: str = "."
+    mark: Literal[".", ","] = "."
     grouped: bool = False
 
     def value(self, cell: str) -> float:
@@ -44,14 +49,17 @@ class Notation(NamedTuple):
         return not math.isnan(self.value(cell))
 
 
+_NOTATIONS = (Notation(".", True), Notation("."), Notation(",", True), Notation(","))
+
+
 def is_number(cell: str) -> bool:
     """Whether the cell is a number in some notation."""
-    return Notation(".", True).reads(cell) or Notation(",", True).reads(cell)
+    return bool(_UNGROUPED.fullmatch(cell)) or any(notation.reads(cell) for notation in _NOTATIONS)
 
 
 def is_code(cell: str) -> bool:
-    """Whether the cell would not survive as a number: it has a leading zero, or too many digits."""
-    return bool(re.match(r"0\d|[-+]?\d{16}", cell))
+    """Whether the cell would not survive as a number: 007, 3.10, or one of too many digits."""
+    return bool(re.match(r"0\d|[-+]?\d{16}|\d+\.\d*[1-9]0+$", cell))
 
 
 def is_ambiguous(table: Table, cell: str) -> bool:
@@ -67,27 +75,31 @@ def split_unit(cell: str) -> tuple[str, str]:
     return match["sign"] + match["number"], match["before"] + (match["after"] or "")
 
 
-def proved_notation(table: Table, units: Mapping[str, str]) -> Notation:
-    """The notation of the columns that have these units, if the user named none.
+def table_notation(table: Table, names: Sequence[str], trained: Notation | None) -> Notation:
+    """The notation of these columns: the one that the user named, or a cell proves, or else the model's.
 
-    0.25 or 0,25 proves the mark, and 1,250.5 or 1.250.000 proves both.
+    0.25 or 0,25 proves the mark, and 1,250.5 or 1.250.000 proves both. Only a cell such as 1,250 has two
+    readings. The ``trained`` notation picks one, so that other cells can refuse it but never change it.
     """
     if table.decimal:
         return Notation(table.decimal, True)
-    numbers = {
-        name: [split_unit(cell)[0] for cell in table.texts(name)] if unit else table.texts(name)
-        for name, unit in units.items()
-        if name not in table.stored_as_numbers and not isinstance(table.column(name), np.ndarray)
-    }
-    proofs = {cell for cells in numbers.values() for cell in cells if not _AMBIGUOUS.fullmatch(cell)}
-    for mark, other in (".,", ",."):
-        if any(other in cell and Notation(mark, True).reads(cell) for cell in proofs):
-            return Notation(mark, True)
-        if any(mark in cell and Notation(mark).reads(cell) for cell in proofs):
-            return Notation(mark)
-    remedy = "name the decimal mark with --decimal" if table.is_file else "convert the column to numbers"
-    for name, cells in numbers.items():
-        for index, cell in enumerate(cells):
-            if is_ambiguous(table, cell):
-                raise table.fault(name, index, f"{cell!r} is ambiguous; {remedy}")
-    return Notation()
+    columns = {name: cells for name in names if not isinstance(cells := table.column(name), np.ndarray)}
+    proved = next(filter(functools.partial(_is_proved, columns.values()), _NOTATIONS), None)
+    notation = (
+        trained if trained and (not proved or proved == Notation(trained.mark)) else proved or Notation()
+    )
+    for name, cells in columns.items():
+        for cell in filter(_AMBIGUOUS.fullmatch, cells):
+            has_thousands = notation.grouped and notation.mark not in cell
+            fits = not trained or has_thousands == (trained.grouped and trained.mark not in cell)
+            is_known = proved or notation != Notation() or not is_ambiguous(table, cell)
+            if not (fits and is_known):
+                remedy = "name the decimal mark with --decimal" if table.is_file else "convert it to a number"
+                raise table.fault(name, cells.index(cell), f"{cell!r} is ambiguous; {remedy}")
+    return notation
+
+
+def _is_proved(columns: Iterable[Sequence[str]], notation: Notation) -> bool:
+    sign = notation.mark.translate(_SWAP_MARKS) if notation.grouped else notation.mark
+    cells = (cell for cells in columns for cell in cells if sign in cell and not _AMBIGUOUS.fullmatch(cell))
+    return any(notation.reads(split_unit(cell)[0]) for cell in cells)

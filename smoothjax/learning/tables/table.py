@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from .spelling import folded, grouped, listed
 
-Cells = Sequence[str] | np.ndarray  # text, or floats with NaN for a gap
+Cells = Sequence[str] | np.ndarray  # text, or numbers with NaN for a gap
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Table:
     row_numbers: Sequence[int]
     # Where decimal commas are the custom, 1.250 may be a whole number.
     may_group_with_points: bool = False
-    stored_as_numbers: frozenset[str] = frozenset()  # the notation of text does not apply to these
     unnamed: Sequence[str] = ()  # the names made up for columns that have content but no header
     stored_as_categories: Collection[str] = ()
-    decimal: str | None = None  # the mark that the user named
+    decimal: Literal[".", ","] | None = None  # the mark that the user named
+    date_order: Literal["day", "month"] | None = None  # and what comes first in 01/02/2024
     is_file: bool = True  # or else it was passed in Python
 
     def column(self, name: str) -> Cells:
@@ -40,7 +41,7 @@ class Table:
         """The same cells as text, which is empty at a gap."""
         cells = self.column(name)
         if isinstance(cells, np.ndarray):
-            return ["" if cell != cell else repr(cell).removesuffix(".0") for cell in cells.tolist()]
+            return ["" if cell != cell else repr(cell).lower().removesuffix(".0") for cell in cells.tolist()]
         return cells
 
     def find(self, wanted: Sequence[str]) -> list[str]:

@@ -197,7 +197,7 @@ def _encode(model: Record) -> dict[str, Any]:
         "support": model._support,
     }
     own = {"settings": model.settings, "metadata": model.metadata}  # only json may judge these
-    empty = {name: {} for name in own}
+    empty: dict[str, Any] = {name: {} for name in own}
     body = msgspec.convert(fields | empty, _Body, from_attributes=True, dec_hook=_array)
     return msgspec.to_builtins(body, enc_hook=np.ndarray.tolist) | own
 
@@ -260,7 +260,9 @@ def _check(body: _Body, encoder: Encoder | None) -> None:
     require(
         body.feature_names is None or len(body.feature_names) == width, "feature_names has the wrong length"
     )
-    require(body.terms != "kernel" or np.shape(body.landmarks)[1:] == body.center.shape, "bad landmarks")
+    require(
+        body.terms != "kernel" or np.asarray(body.landmarks).shape[1:] == body.center.shape, "bad landmarks"
+    )
     for column in body.columns or ():
         fills = len(column.parts) if column.kind in ("number", "date") else 0
         require(

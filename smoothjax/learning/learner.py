@@ -133,7 +133,7 @@ def learn(
 
 def _encoded(encoder: Encoder, sample: Sample, training_rows: np.ndarray) -> tuple[Encoder, Sample]:
     """The encoder as it is learned from these rows, and the whole sample's features."""
-    encoder = encoder.fitted(sample.X, training_rows)
+    encoder = encoder.fitted(sample.X, sample.codes, training_rows)
     return encoder, sample._replace(X=encoder.expand(sample.X))
 
 

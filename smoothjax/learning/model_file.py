@@ -59,10 +59,12 @@ class _Calibration(Struct):
 
 
 class _Support(Struct):
-    axes: np.ndarray
     low: np.ndarray
     high: np.ndarray
     steepness: np.ndarray
+    scales: np.ndarray
+    anchors: np.ndarray
+    radius: np.ndarray
 
 
 class _Error(Struct):
@@ -110,6 +112,7 @@ class _Body(Struct):
 
 def write_model(model: Record, path: str | os.PathLike[str]) -> None:
     """Write the newest version of the file, in one step."""
+    model._check_fitted()
     try:
         body = json.loads(json.dumps(_encode(model), allow_nan=False))
     except (TypeError, ValueError) as error:
@@ -246,8 +249,7 @@ def _decode(body: _Body, kind: type[Loaded]) -> Loaded:
         _coef=body.coef[0] if outputs == 1 else np.ascontiguousarray(body.coef.T),
         _encoder=encoder,
         _calibration=link and Calibration(**asdict(link)),
-        _support=support
-        and Support(support.axes.reshape(-1, body.dim), support.low, support.high, support.steepness),
+        _support=support and Support(**asdict(support)),
         _review=body.review,
     )
 
@@ -284,6 +286,12 @@ def _check(body: _Body, encoder: Encoder | None) -> None:
         increases = link.slopes.shape == (4,) and link.slopes.min() > 0 and float(link.knot) > 0
         require(increases and 0 <= float(link.floor) < 1, "its calibration does not increase")
     if box := body.support:
-        shapes = {box.low.shape, box.high.shape, box.steepness.shape}
-        require(shapes == {(dim + box.axes.size // dim,)}, "support has the wrong shape")
+        shapes = {
+            box.low.shape,
+            box.high.shape,
+            box.steepness.shape,
+            box.scales.shape,
+            *map(np.shape, box.anchors),
+        }
+        require(shapes == {(dim,)} and box.radius.ndim == 0, "support has the wrong shape")
     require(body.review is None or len(body.review.importances) == width, "review has the wrong length")

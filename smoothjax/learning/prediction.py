@@ -10,6 +10,7 @@ from ..polynomials.algebra import namespace
 from .calibration import class_scores
 from .inputs import row_blocks
 from .record import Record
+from .support import ANCHORS
 from .tables.column import CATEGORY_DRAWS
 from .tables.encoder import Encoder
 
@@ -35,18 +36,19 @@ def trust_in(model: Record, points: AnyArray) -> AnyArray:
 
 def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict:
     """The verdict on rows (..., columns) as the ``encoder`` read them; without one, they are features."""
+    model._check_fitted()
     rows = values.reshape(-1, values.shape[-1])
     scores, trust = _evaluate(model, encoder.expand(rows) if encoder else rows)
     for row, *_ in np.argwhere(~np.isfinite(scores)):
         raise ValueError(f"the polynomial overflows at the far row {row}; fit with scaling='robust'")
-    if encoder and (unknown := encoder.unknown(rows)).any():
+    if encoder and model._calibration and (unknown := encoder.unknown(rows)).any():
         some = unknown.any(axis=1)
         scores[some], trust[some] = _average(model, encoder, rows[some], unknown[some])
     if far := np.count_nonzero(trust < 0.5):
         warnings.warn(
             f"{far:,} of {len(rows):,} row(s) lie far outside the training rows, where this model cannot "
             "extrapolate: their labels are guesses, and their probabilities are not confident",
-            stacklevel=4,
+            stacklevel=6,
         )
     return Verdict(scores.reshape(values.shape[:-1] + scores.shape[1:])[()], trust.reshape(values.shape[:-1]))
 
@@ -54,7 +56,7 @@ def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict
 def _evaluate(model: Record, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     with np.errstate(over="ignore", invalid="ignore"):
         scores = model._features.combine(points, model._coef) - model.threshold
-        return scores, np.concatenate([trust_in(model, block) for block in row_blocks(points)])
+        return scores, np.concatenate([trust_in(model, block) for block in row_blocks(points, ANCHORS)])
 
 
 def _average(model: Record, encoder: Encoder, rows: np.ndarray, unknown: np.ndarray) -> Verdict:

@@ -115,6 +115,10 @@ class Record(Module):
         """For each of ``doubted_rows``, the probability that the model gives to the other labels."""
         return np.array(self._reviewed.doubts)
 
+    def _check_fitted(self) -> None:
+        needs = "finite rows and weights, and labels that are -1 or +1 (for 0/1 labels pass 2 * y - 1)"
+        require(np.isfinite(self._coef), f"this model's fit failed under a trace: it needs {needs}")
+
     @property
     def _reviewed(self) -> Review:
         if self._review is None:

@@ -15,7 +15,8 @@ def table(**columns):
 
 def learned(rows, **choices):
     encoder = recognise(rows, Choices(**choices))
-    return encoder.fitted(encoder.read(rows, rows.names), np.arange(len(rows.row_numbers)))
+    every_row = np.arange(len(rows.row_numbers))
+    return encoder.fitted(encoder.read(rows, rows.names), every_row % 2, every_row)
 
 
 def encoded(encoder, rows):
@@ -72,7 +73,7 @@ def test_na_is_a_category_only_among_its_like(cells, is_category):
 def test_nothing_is_learned_from_other_rows():
     rows = table(x=["1", "2", "3", "", "1000", "1000"], c=["a", "b", "a", "a", "z", "z"])
     encoder = recognise(rows, Choices())
-    encoder = encoder.fitted(encoder.read(rows, rows.names), np.arange(3))
+    encoder = encoder.fitted(encoder.read(rows, rows.names), np.arange(6) % 2, np.arange(3))
     assert encoded(encoder, rows)[3:5] == [[2, 1, 0], [1000, 0, 0]]
 
 

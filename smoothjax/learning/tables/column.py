@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import chdtrc
 
 from .dates import DATE_PARTS, date_parts
 
@@ -13,7 +14,8 @@ _CATEGORY_ENTRIES = 2**27  # rows x features of one column: a gigabyte
 _FEW_CATEGORIES = 20  # among more, one that was seen once gets no feature
 _MEDIAN_ROWS = 20_000
 _NUMBER_DRAWS, CATEGORY_DRAWS = 16, 64
-ENOUGH_ROWS, _ENOUGH_SHARE = 10, 0.05  # fewer rows than both teach nothing about a gap or a rare category
+ENOUGH_ROWS, _ENOUGH_SHARE = 10, 0.1  # fewer rows than both teach nothing about a rare category
+_SIGNIFICANCE = 0.02  # of the test that a category's gaps say something about the label
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ class Column:
         marks = [" is missing"] * self.marks_gaps + [" is another value"] * self.marks_others
         return [self.name + ending for ending in [endings[part] for part in self.parts] + marks]
 
-    def fitted(self, values: np.ndarray) -> "Column":
-        """With the parts, fills, marks and draws that these training values call for."""
+    def fitted(self, values: np.ndarray, codes: np.ndarray) -> "Column":
+        """With the parts, fills, marks and draws that these training values and classes call for."""
         if self.kind == "unused":
             return self
-        present = values[~np.isnan(values)]
-        gaps, enough = len(values) - len(present), min(ENOUGH_ROWS, _ENOUGH_SHARE * len(values))
+        gaps = np.isnan(values)
+        present = values[~gaps]
         some = np.sort(present[:: len(present) // _MEDIAN_ROWS + 1]) if len(present) else np.zeros(1)
         count = CATEGORY_DRAWS if self.kind == "category" else _NUMBER_DRAWS
         # Each column has its own order, so that the draws of two are unrelated.
@@ -56,13 +58,14 @@ class Column:
             counts = np.bincount(present.astype(int))[: len(self.categories)]
             commonest = np.argsort(-counts, kind="stable")[: most_categories(len(values))]
             parts = np.sort(commonest[counts[commonest] > int(np.count_nonzero(counts) > _FEW_CATEGORIES)])
-            others = int(len(present) - counts[parts].sum())
-            column = replace(column, marks_gaps=gaps >= enough, marks_others=others >= enough)
+            marks_others = len(present) - counts[parts].sum() >= min(ENOUGH_ROWS, _ENOUGH_SHARE * len(values))
+            marks_gaps = gaps.mean() >= _ENOUGH_SHARE or _is_telling(gaps, codes)
+            column = replace(column, marks_gaps=bool(marks_gaps), marks_others=bool(marks_others))
         else:
             candidates = date_parts(some) if self.kind == "date" else some[:, None]
             parts = np.union1d(0, np.flatnonzero(candidates.min(axis=0) < candidates.max(axis=0)))
             fills = np.sort(candidates[:, parts], axis=0)[len(some) // 2]
-            column = replace(column, fills=tuple(fills.tolist()), marks_gaps=gaps > 0)
+            column = replace(column, fills=tuple(fills.tolist()), marks_gaps=bool(gaps.any()))
         return replace(column, parts=tuple(parts.tolist()))
 
     def expand(self, values: np.ndarray) -> np.ndarray:
@@ -89,3 +92,11 @@ class Column:
 def most_categories(rows: int) -> int:
     """How many of a column's categories may get a feature."""
     return int(np.clip(_CATEGORY_ENTRIES // rows, *_MOST_CATEGORIES))
+
+
+def _is_telling(gaps: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the classes have other shares at the gaps, by Pearson's chi-squared test."""
+    shares = np.bincount(codes) / len(codes)
+    expected, found = gaps.sum() * shares, np.bincount(codes[gaps], minlength=len(shares))
+    statistic = ((found - expected) ** 2 / np.maximum(expected, 1)).sum()
+    return bool(chdtrc(len(shares) - 1, statistic) < _SIGNIFICANCE)

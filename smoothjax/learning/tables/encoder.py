@@ -86,9 +86,12 @@ class Encoder(NamedTuple):
                         raise table.fault(name, row, "the value is missing, and this model fills no gaps")
         return values
 
-    def fitted(self, values: np.ndarray, rows: np.ndarray) -> "Encoder":
-        """The encoder that these rows of ``read`` call for. Nothing is learned from the others."""
-        columns = (column.fitted(np.asarray(values[rows, j], float)) for j, column in enumerate(self.columns))
+    def fitted(self, values: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> "Encoder":
+        """The encoder that these rows of ``read`` and their classes call for. The others have no say."""
+        codes = codes[rows]
+        columns = (
+            column.fitted(np.asarray(values[rows, j], float), codes) for j, column in enumerate(self.columns)
+        )
         return self._replace(columns=tuple(columns))
 
     def unknown(self, values: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from .calibration import calibrate, class_scores
 from .frames import Rows, read_training_rows
 from .inputs import ClassWeight, Sample, as_between, as_progress, label_rows
 from .model import Model
+from .prediction import judge
 from .review import held_out_figures, review, scores_of
 from .selection.geometry import Frames
 from .selection.search import STAGES, Search
@@ -116,6 +117,8 @@ def learn(
     weights = np.append(searched.unit_weights(), sample.unit_weights()[unseen])
     unseen = np.append(left_out, unseen)
     calibration = calibrate(scores[unseen], sample.codes[unseen], weights)
+    measured = judge(dataclasses.replace(model, _calibration=calibration), sample.X[aside], encoder)
+    scores[aside] = class_scores(measured.scores, len(sample.classes))
     error, figures = held_out_figures(scores[aside], sample.take(aside)) if aside.any() else (None, {})
     if refit:
         announce("fitting all rows")

@@ -1,6 +1,7 @@
 """A fitted classifier."""
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -178,7 +179,14 @@ class Model(Record):
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
     def _verdict(self, X: Rows | Table) -> Verdict:
-        return judge(self, *self._read(X))
+        verdict = judge(self, *self._read(X))
+        if far := np.count_nonzero(verdict.trust < 0.5):
+            warnings.warn(
+                f"{far:,} of {verdict.trust.size:,} row(s) lie far outside the training rows, where this model "
+                "cannot extrapolate: their labels are guesses, and their probabilities are not confident",
+                stacklevel=5,
+            )
+        return verdict
 
     def _points(self, X: Rows) -> np.ndarray:
         """Finite features (..., dim)."""

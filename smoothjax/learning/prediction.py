@@ -1,6 +1,5 @@
 """From the values of rows to scores and probabilities, allowing for unknown cells and far rows."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +43,6 @@ def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict
     if encoder and model._calibration and (unknown := encoder.unknown(rows)).any():
         some = unknown.any(axis=1)
         scores[some], trust[some] = _average(model, encoder, rows[some], unknown[some])
-    if far := np.count_nonzero(trust < 0.5):
-        warnings.warn(
-            f"{far:,} of {len(rows):,} row(s) lie far outside the training rows, where this model cannot "
-            "extrapolate: their labels are guesses, and their probabilities are not confident",
-            stacklevel=6,
-        )
     return Verdict(scores.reshape(values.shape[:-1] + scores.shape[1:])[()], trust.reshape(values.shape[:-1]))
 
 

@@ -34,6 +34,10 @@ FUNCTIONS = {
     "scan": lambda x: jnp.polyval(TABLE, x) + lax.scan(lambda c, a: (c / 2 + a * x, c), x, TABLE)[1].sum(),
     "while": lambda x: lax.while_loop(lambda v: v < 20, lambda v: 2 * v + 1, abs(x)),
     "slope": jax.grad(lambda x: jnp.sum(jnp.tanh(x * TABLE)[2:9] ** 2)),
+    "systems": lambda x: (
+        jnp.linalg.solve(MATRIX, x * TABLE[:4])[0]
+        + stats.multivariate_normal.logpdf(x * TABLE[:4], TABLE[4:8], MATRIX @ MATRIX.T)
+    ),
     "constants": lambda x: x * jnp.linalg.solve(MATRIX, jax.random.normal(jax.random.key(0), (4,)))[0],
 }
 
@@ -80,7 +84,7 @@ def test_they_do_so_under_jit(name):
 )
 def test_only_the_box_with_a_feature_is_not_smooth(feature):
     program = trace(lambda x: x * jnp.sin(x) + feature(x), 0.0)
-    low = np.array([0.05, 0.27, 0.8])
+    low = np.array([0.02, 0.27, 0.8])
     assert enclose(program, low, low + 0.1).smooth.tolist() == [True, False, True]
 
 
@@ -94,7 +98,7 @@ def test_a_far_tail_of_a_mixture_has_tight_bounds():
     "fn",
     [
         lambda x: jax.pure_callback(np.sin, jax.ShapeDtypeStruct((), float), x),
-        lambda x: jnp.linalg.solve(MATRIX, x * TABLE[:4])[0],
+        lambda x: jnp.linalg.solve(x + MATRIX, TABLE[:4])[0],
         lambda x: jnp.exp(1j * x).real,
     ],
 )

@@ -69,7 +69,6 @@ _ENTRYWISE: dict[str, Callable[..., Interval]] = {
     "ge": lambda a, b: rules.at_most(b, a),
     "ne": rules.unequal,
     "is_finite": rules.is_finite,
-    "round": lambda a: rules.truth(a.xp.ceil(a.low - 0.5), a.xp.floor(a.high + 0.5)),  # either way at a tie
     "select_n": rules.select,
     "sin": rules.sine,
     "cos": rules.cosine,
@@ -83,6 +82,7 @@ _ON_TRUTHS: dict[str, Callable[..., Interval]] = {
     "xor": rules.unequal,
     "not": lambda a: rules.negative(a).scaled(1.0, 1.0),
 }
+_SOLVES = ("triangular_solve", "custom_linear_solve")
 _COPIES = ("copy", "copy_p", "stage", "stop_gradient", "name")
 _DATA_OPERANDS = {"gather": (0,), "dynamic_slice": (0,), "dynamic_update_slice": (0, 1), "scatter": (0, 2)}
 
@@ -109,6 +109,8 @@ class IntervalSteps(Interpreter[Value]):
     def unknown(self, step: Step, operands: list[Value]) -> list[Value]:
         if step.outputs and _is_fixed(*operands):
             return step.apply(*operands)
+        if step.name in _SOLVES and len(step.outputs) == 1 and _is_fixed(*operands[:-1]):
+            return [self._tidied(self._solved(step, operands), step.outputs[0])]
         return [self.anything(output) for output in step.outputs]
 
     def primitive(self, step: Step, operands: list[Value]) -> list[Value]:
@@ -181,10 +183,13 @@ class IntervalSteps(Interpreter[Value]):
         match name:
             case "integer_pow":
                 return [rules.integer_power(a, params["y"])]
+            case "round":
+                to_even = params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN
+                return [rules.staircase(xp.round if to_even else lambda x: xp.trunc(x + xp.sign(x) / 2), a)]
             case "convert_element_type":
                 return [rules.unequal(a, self.interval(0.0)) if params["new_dtype"] == np.bool_ else a]
             case "reduce_sum":
-                return [Interval(a.low.sum(axes), a.high.sum(axes), a.smooth.all(axes))]
+                return [rules.total(a, axes)]
             case "reduce_prod":
                 rows = a.map(lambda x: xp.moveaxis(x, axes, range(len(axes))))
                 rows = rows.map(lambda x: x.reshape(-1, *x.shape[len(axes) :]))
@@ -206,8 +211,8 @@ class IntervalSteps(Interpreter[Value]):
             case "cumsum" | "reduce_window_sum" | "scatter-add" if name != "scatter-add" or _is_fixed(
                 operands[1]
             ):
-                ends = (self._by_jax(step, [value[end] for value in values])[0] for end in (0, 1))
-                return [Interval(*ends, rules.is_all_smooth(*values))]
+                low, high = (self._by_jax(step, [value[end] for value in values])[0] for end in (0, 1))
+                return [Interval(low, high, rules.is_all_smooth(*values))]
             case "igamma" | "igammac" | "regularized_incomplete_beta" if _is_fixed(*operands[:-1]):
                 return [self._distribution_function(step, values)]
         if step.kind == "index":
@@ -226,6 +231,13 @@ class IntervalSteps(Interpreter[Value]):
             return result
         below = (a.low <= 0) & (a.low < a.high)  # there they have a pole at each whole number
         return rules.select(rules.truth(below, below), result, self.anything(step.outputs[0]))
+
+    def _solved(self, step: Step, operands: list[Value]) -> Interval:
+        """A linear system with a fixed matrix: its solution is the inverse times the right side."""
+        like, sides = step.inputs[-1], operands[-1].map(lambda x: x.reshape(-1, x.shape[-1]))
+        units = np.eye(like.size, dtype=like.dtype).reshape(-1, *like.shape)
+        inverse = self.interval(jax.vmap(lambda unit: step.apply(*operands[:-1], unit)[0])(units))
+        return rules.bilinear(functools.partial(self.xp.einsum, "n...z,nb->...b"), inverse, sides)
 
     def _distribution_function(self, step: Step, values: list[Interval]) -> Interval:
         """It is monotone in its last operand, and the others sharpen it at most in proportion."""
@@ -257,11 +269,11 @@ class IntervalSteps(Interpreter[Value]):
                 join, axis = getattr(xp, step.name), params.get("dimension", params.get("axis"))
                 parts = zip(*(self.in_every_box(value)[:3] for value in values), strict=True)
                 return [Interval(*(join(part, axis) for part in parts))]
-        parts = (self._by_jax(step, [value[k] for value in values], as_typed=False) for k in range(3))
-        return [Interval(*result) for result in zip(*parts, strict=True)]
+        moved = (self._by_jax(step, [value[k] for value in values], as_typed=False) for k in range(3))
+        return [Interval(*result) for result in zip(*moved, strict=True)]
 
     def _looked_up(self, step: Step, values: list[Interval]) -> Interval:
-        """Entries at places that whole numbers choose. Where those vary, it may be any of the entries."""
+        """Entries at places that whole numbers choose."""
         xp, data = self.xp, _DATA_OPERANDS[step.name]
         tables = [values[k].map(lambda x: x.reshape(-1, x.shape[-1])) for k in data]
         if (fill := step.params.get("fill_value")) is not None:
@@ -271,20 +283,11 @@ class IntervalSteps(Interpreter[Value]):
         table = Interval(*map(xp.concatenate, parts))
         first, last = (self._places(step, [value[end] for value in values]) for end in (0, 1))
 
-        def at(places: AnyArray, column: AnyArray) -> AnyArray:
-            return column[places, xp.arange(boxes)]
-
-        # A later index reads a later place, so nothing varies along a run of equal constants.
-        changes = (table.low[1:] != table.high[:-1]) | (table.high[1:] != table.low[:-1])
-        runs = xp.concatenate([xp.zeros((1, boxes), int), xp.cumsum(changes | ~table.smooth[1:], axis=0)])
+        # A later index reads a later place, unless it falls off the end or the step writes.
         fixed = rules.is_all_smooth(*(value for k, value in enumerate(values) if k not in data))
-        inside = (xp.maximum(first, last) < step.inputs[0].size) & (len(data) == 1)
-        decided = fixed | (inside & (at(first, runs) == at(last, runs)))
-        entry = table.map(functools.partial(at, first))
-        low, high = xp.nanmin(table.low, axis=0), xp.nanmax(table.high, axis=0)
-        return Interval(
-            xp.where(decided, entry.low, low), xp.where(decided, entry.high, high), entry[2] & decided
-        )
+        in_order = fixed | ((xp.maximum(first, last) < step.inputs[0].size) & (len(data) == 1))
+        first, last = xp.where(in_order, first, 0), xp.where(in_order, last, len(table.low) - 1)
+        return rules.between(table, first, last)
 
     def _places(self, step: Step, operands: list[AnyArray]) -> AnyArray:
         """Where each entry of the result comes from, if those of the data and then the fill are numbered."""
@@ -292,6 +295,10 @@ class IntervalSteps(Interpreter[Value]):
         for k in _DATA_OPERANDS[step.name]:
             like = step.inputs[k]
             operands[k], count = count + np.arange(like.size).reshape(*like.shape, 1), count + like.size
+        if step.name == "gather" and step.params["slice_sizes"] == (1,) and step.inputs[1].shape[-1] == 1:
+            index = operands[1].reshape(*step.outputs[0].shape, -1)  # the usual case, spared a compilation
+            places = xp.clip(index, 0, count - 1).astype(int)
+            return places if step.params["fill_value"] is None else xp.where(places == index, places, count)
         if step.name != "dynamic_slice":
             fill = {"fill_value": count} if step.params.get("fill_value") is not None else {}
             operands = [operand.astype(np.int32) for operand in operands]

@@ -70,7 +70,18 @@ def truth(surely: AnyArray, possibly: AnyArray) -> Interval:
 
 
 def add(a: Interval, b: Interval) -> Interval:
-    return Interval(a.low + b.low, a.high + b.high, a.smooth & b.smooth)
+    low, high = a.low + b.low, a.high + b.high
+    return Interval(low, high, _is_harmless(a, low, high) & _is_harmless(b, low, high))
+
+
+def total(a: Interval, axes: tuple[int, ...]) -> Interval:
+    low, high = (end.sum(axis=axes, keepdims=True) for end in a[:2])
+    return Interval(low.squeeze(axes), high.squeeze(axes), _is_harmless(a, low, high).all(axis=axes))
+
+
+def _is_harmless(term: Interval, low: AnyArray, high: AnyArray) -> AnyArray:
+    """Whether a term is smooth, or varies by less than the rounding of a sum with these bounds."""
+    return term.smooth | (term.width < np.finfo(low.dtype).eps * term.xp.maximum(low, -high))
 
 
 def negative(a: Interval) -> Interval:
@@ -126,7 +137,8 @@ def absolute(a: Interval) -> Interval:
 
 
 def maximum(a: Interval, b: Interval) -> Interval:
-    smooth = (a.smooth & (a.low >= b.high)) | (b.smooth & (b.low >= a.high))
+    alike = a.smooth & b.smooth & (a.low == b.low) & (a.high == b.high)  # or a tie would never be settled
+    smooth = (a.smooth & (a.low >= b.high)) | (b.smooth & (b.low >= a.high)) | alike
     return Interval(a.xp.maximum(a.low, b.low), a.xp.maximum(a.high, b.high), smooth)
 
 
@@ -244,6 +256,24 @@ def sorted_by(key: Interval, a: Interval, axis: int) -> Interval:
     return Interval(
         xp.where(decided, moved.low, low), xp.where(decided, moved.high, high), moved[2] & decided
     )
+
+
+def between(table: Interval, first: AnyArray, last: AnyArray) -> Interval:
+    """Any entry of a table (entries, boxes) from place ``first`` to ``last``, and a few of their neighbours.
+
+    The bounds on aligned runs of 1, 2, 4, ... entries are listed, and two runs of one length cover a range.
+    """
+    xp, lows, highs = table.xp, [table.low], [table.high]
+    while (count := len(lows[-1])) > 1:
+        pairs = np.minimum(np.arange(count + count % 2), count - 1).reshape(-1, 2).T
+        lows.append(xp.fmin(*lows[-1][pairs]))
+        highs.append(xp.fmax(*highs[-1][pairs]))
+    level = sum((last >> k) - (first >> k) > 1 for k in range(len(lows)))
+    start, boxes = xp.asarray(np.cumsum([0, *map(len, lows)]))[level], np.arange(table.low.shape[1])
+    low, high = (
+        xp.concatenate(runs)[start + (xp.stack([first, last]) >> level), boxes] for runs in (lows, highs)
+    )
+    return Interval(xp.fmin(*low), xp.fmax(*high), table.smooth[first, boxes] & (first == last))
 
 
 def bilinear(product: Callable[[Any, Any], Any], a: Interval, b: Interval) -> Interval:

@@ -17,6 +17,7 @@ from .inputs import ClassWeight
 from .learner import learn
 from .model import Model
 from .names import column_names, has_text_labels, select_columns
+from .selection.methods import Method
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -28,10 +29,12 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
     ``fit``. Column labels that are not text, which scikit-learn does not check, are matched by name.
 
     Args:
+        method: ``"l1"`` is the paper's algorithm: exact L1 fits of rising degree.
+        sigma: the noise of opt_sigma, in the units of X, for ``model_.excess``.
         budget: scales the work allowed.
         class_weight: ``"balanced"``, or a weight for each label.
         held_out: the share of the rows that measures ``model_.held_out_error``.
-        refit: whether the last fit uses those rows too.
+        refit: whether the last fit uses those rows too; by default it does, unless ``sigma`` is given.
         random_state: the seed of ``learn``, or a source of one.
         categorical: the names of columns to read as categories, whatever they hold.
         verbatim: the same, for columns in which "Aa" and "aa" are different values.
@@ -49,10 +52,12 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         ['same', 'different']
     """
 
+    method: Method = "search"
+    sigma: float | None = None
     budget: float = 1.0
     class_weight: ClassWeight = None
     held_out: float = 0.2
-    refit: bool = True
+    refit: bool | None = None
     random_state: int | np.random.RandomState | None = 0
     categorical: Sequence[str] = ()
     verbatim: Sequence[str] = ()
@@ -62,13 +67,16 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int = field(init=False)
     feature_names_in_: np.ndarray = field(init=False)
 
-    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Choose and fit a model.
 
         Args:
             X: the rows, as for ``learn``: a table may have gaps, text and dates.
             y: their labels.
             sample_weight: multiplies each row's loss.
+            groups: a label for each row. Rows of one group stay on one side of every split.
 
         Returns:
             This estimator.
@@ -80,13 +88,15 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan")
         if type_of_target(y) == "continuous":
-            raise ValueError("Unknown label type: continuous; for a real-valued target use solve_l1")
+            raise ValueError("Unknown label type: continuous; for regression use solve_l1")
         check_classification_targets(y)
         options = self.get_params(deep=False)
         seed = options.pop("random_state")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        self.model_ = learn(X, y, sample_weight=sample_weight, seed=seed, feature_names=names, **options)
+        self.model_ = learn(
+            X, y, sample_weight=sample_weight, groups=groups, seed=seed, feature_names=names, **options
+        )
         self.classes_ = self.model_.classes
         return self
 
@@ -134,7 +144,7 @@ class SmoothedClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
     def _rows(self, X: Rows) -> Rows:

@@ -2,12 +2,11 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, TypeGuard, get_args
 
 import numpy as np
 from jax.sharding import Mesh
@@ -18,21 +17,23 @@ from ..core.types import Progress
 from ..polynomials import term_count
 from ..polynomials.indices import MAX_TERMS
 from ..solver.inputs import check_size
+from .degrees import Fit, choose_degree, rising_degrees
 from .features import MAX_DEGREE, MAX_LANDMARKS, Form, Loss, project, summary_indices
-from .guarantees import degree_for, repeat_and_validate
+from .guarantees import DEFAULT_EPS, degree_for, repeat_and_validate
 from .inputs import ClassWeight, Sample, as_between, as_progress, read_rows
 from .model import Model
+from .review import measure, scores_of
 from .scaling import SCALINGS, Scaling, fit_warp
 from .shards import read_shards
 from .smooth_losses import SMOOTH_LOSSES
-from .subspace import MAX_DIRECTIONS, growing_frames
+from .splits import HELD_OUT, grouped, set_aside
+from .subspace import MAX_DIRECTIONS, Subspaces
 from .training import train, warn_of_faults
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
 
 _MAX_PROJECTION_ENTRIES = 2**26  # half a gigabyte
-_DEFAULT_EPS = 0.1
 _REMEDY_FOR_CONSTANT = (
     "try a higher degree, loss='hinge' for a rare class, scaling='robust' for far rows, or learn"
 )
@@ -52,7 +53,7 @@ _MAX_PENALTY = 1e200  # times the growth with degree, it must stay finite
 def fit(
     X: ArrayLike,
     y: ArrayLike,
-    degree: int | None = None,
+    degree: int | Iterable[int] | None = None,
     *,
     loss: Loss = "l1",
     penalty: float = 0.0,
@@ -67,9 +68,10 @@ def fit(
     threshold: float | None = None,
     sample_weight: ArrayLike | None = None,
     class_weight: ClassWeight = None,
+    groups: ArrayLike | None = None,
     sigma: float | None = None,
     margin: float | None = None,
-    eps: float = _DEFAULT_EPS,
+    eps: float = DEFAULT_EPS,
     delta: float | None = None,
     seed: int = 0,
     feature_names: Sequence[str] | None = None,
@@ -82,14 +84,16 @@ def fit(
 ) -> Model:
     """Minimise sum_i |y_i - p(x_i)| exactly, over polynomials of a degree; then cut p where it errs least.
 
-    Without options this is the paper's algorithm. It warns if the fit is constant or has no certificate.
-    It works under jit, vmap and grad in X, y, ``sample_weight``, ``penalty`` and a ``projection`` matrix.
-    A traced y must be +-1. Bad traced input gives NaN, with ``solution.optimal`` false.
+    Without options this is the paper's algorithm: the degree rises, validation chooses one, and a fifth of
+    the rows, which take no part, give ``held_out_error``. With one ``degree`` it is a single fit of all rows.
+    It warns if the fit is constant or has no certificate.
+    A single fit works under jit, vmap and grad in X, y, ``sample_weight``, ``penalty`` and a ``projection``
+    matrix. A traced y must be +-1. Bad traced input gives NaN, with ``solution.optimal`` false.
 
     Args:
         X: finite numbers (rows, features): an array, a data frame or a memory map. A vector is one feature.
         y: labels of any sortable type, in at most 100 classes.
-        degree: the total degree, at most 10,000.
+        degree: the total degree, at most 10,000; or several to choose from, such as ``range(1, 9)``.
         loss: ``"hinge"`` is max(0, 1 - y p). It keeps the guarantee, and finds a rare class.
             The smooth losses of ``learn`` need a penalty: ``"squares"``, ``"logistic"``, and
             ``"soft_hinge"``, which is log(1 + exp(5 - y p)).
@@ -101,6 +105,7 @@ def fit(
             k-means.
         scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
             flat outside the training range. ``"mixed"`` is robust, but gives any 0/1 feature the same step.
+            ``"standard"`` is like it, but clips nothing.
         bend: if positive, add a broken line in each feature. A larger value lightens their penalty.
         boxes: with ``bend``, also add up to this many axis-parallel boxes, chosen from the labels.
         flip_rate: the share of wrong labels that the logistic loss allows for, below 0.5.
@@ -110,12 +115,14 @@ def fit(
         threshold: a fixed cut for two classes, in place of the best one.
         sample_weight: multiplies each row's loss.
         class_weight: multiplies each class's loss; ``"balanced"`` gives each class the same total.
-        sigma: in place of ``degree``, take one at which the plain fit's training error is proved to be
-            within ``eps`` of any concept's sigma-smoothed error.
-        margin: the same, for any concept's error at this margin.
-        eps: the excess error that ``sigma`` or ``margin`` allows.
+        groups: a label for each row. Rows of one group, like copies of a row, stay on one side of any split.
+        sigma: the noise of opt_sigma, in the units of X. The model then has an ``excess``: at 95% confidence
+            its test error is at most opt_sigma + excess. The degree is at most ``settings["proved_degree"]``,
+            at which the plain fit's training error is within ``eps`` of any concept's smoothed error.
+        margin: gives such a ceiling from any concept's error at this margin.
+        eps: the training error that the proved degree may add.
         delta: fit ceil(log2(2 / delta)) separate parts of the rows, and keep the best on a last quarter.
-        seed: fixes the projection, the landmarks and the parts.
+        seed: fixes the projection, the landmarks and the splits.
         feature_names: names for the columns of X, in place of a data frame's own.
         max_iterations: for each call of ``solve_l1``.
         time_limit: the seconds for each call of ``solve_l1``.
@@ -134,16 +141,19 @@ def fit(
         >>> round(model.solution.objective, 6), model.solution.status, model.predict([3, 10]).tolist()
         (9.775, 'optimal', [False, True])
     """
-    if sum(value is not None for value in (degree, sigma, margin)) != 1:
-        raise ValueError("give exactly one of degree, sigma and margin, or call learn to have them chosen")
+    require(sigma is None or margin is None, "give sigma or margin, not both")
+    sigma = None if sigma is None else as_between(sigma, "sigma")
+    degrees, proves = _as_degrees(degree), sigma is not None or margin is not None
+    validates = proves or degrees is None or _is_several(degree)
     require(loss in get_args(Loss), f"loss must be one of {get_args(Loss)}, not {loss!r}")
     require(scaling in (None, *SCALINGS), f"scaling must be None or one of {SCALINGS}, not {scaling!r}")
     require(projection is None or subspace is None, "give projection or subspace, not both")
-    eps = _DEFAULT_EPS if eps is None else as_between(eps, "eps", 0, 1)
+    eps = as_between(eps, "eps", 0, 1)
     progress = as_progress(progress)
     sharded = isinstance(mesh, Mesh) and mesh.is_multi_process
-    if sharded and any(option is not None for option in (landmarks, subspace, sigma, margin, delta)):
-        raise ValueError("landmarks, subspace, sigma, margin and delta need every row in one process")
+    if sharded and (validates or any(option is not None for option in (landmarks, subspace, delta))):
+        these = "landmarks, subspace, sigma, margin, delta and the choice of a degree"
+        raise ValueError(f"{these} need every row in one process")
     data = {"X": X, "y": y, "sample_weight": sample_weight, "projection": projection, "penalty": penalty}
     _check_traced(
         data,
@@ -161,8 +171,16 @@ def fit(
     if threshold is not None:
         threshold = as_between(threshold, "threshold", -math.inf)
         require(len(sample.classes) == 2, "a threshold applies only to two classes")
+    proved = degree_for(sample.X, sigma, margin, eps) if proves else None
+    ceiling = math.inf if proved is None else proved
+    if validates and is_traced(data):  # nothing can be validated, but the proved degree needs only X
+        remedy = "give one degree, or a sigma or margin (in the units of X) whose proved degree can be fitted"
+        require(degrees is None and proved is not None, f"under jit, vmap or grad, {remedy}")
+        degrees, validates = [int(ceiling)], False
+    elif degrees is not None:
+        degrees = [each for each in degrees if each <= ceiling] or degrees[:1]
     form = Form(
-        degree_for(sample.X, sigma, margin, eps) if degree is None else as_count(degree, "degree"),
+        degrees[-1] if degrees else 1,
         loss,
         as_parameter(penalty, "penalty", 0)
         if is_traced(penalty)
@@ -177,43 +195,76 @@ def fit(
     if form.bend or loss in SMOOTH_LOSSES:
         these = "bend and the smooth losses"
         require(not is_traced(data), f"{these} need concrete data: under jit, vmap or grad, leave them out")
-        require(form.penalised and degree is not None, f"{these} need a degree and a penalty")
+        require(form.penalised, f"{these} need a penalty")
         plain_solve = exact and all(option is None for option in (mesh, time_limit, optimizer))
         require(plain_solve, f"{these} take no mesh, time_limit, optimizer or exact=False")
     require(form.bend > 0 or not form.boxes, "boxes needs a positive bend, such as 8")
     require(loss == "logistic" or not form.flip_rate, "flip_rate needs loss='logistic'")
     origin, rank, matrix = _plan_projection(projection, subspace, sample.X.shape[1])
     _check_size(form, rank, len(sample.codes))
-    if degree is not None and eps != _DEFAULT_EPS:
+    if not proves and eps != DEFAULT_EPS:
         warn_unused("without sigma or margin", eps=eps)
     if form.width != 1 and not form.penalised and landmarks is None:
         warn_unused("without a penalty or landmarks", width=width)
     if origin is None:
         warn_unused(f"unless it is below the number of features, {rank}", subspace=subspace)
+    if validates or delta is not None:
+        sample = grouped(sample, groups)
+    else:
+        warn_unused("on a single fit, which splits no rows", groups=groups)
     options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
     options |= {"optimizer": optimizer, "exact": exact}
 
-    def fit_part(part: Sample) -> Model:
-        warp, frame = None, matrix
+    def fit_on(part: Sample, frame: np.ndarray | None) -> Fit:
+        warp = None
         if scaling is not None or origin == "subspace":
             summary = part.take(summary_indices(part.X))
             rows = part.pool(np.asarray(summary.X, np.float64))
             warp = None if scaling is None else fit_warp(rows, scaling)
         if origin == "subspace":
-            frames = growing_frames(project(rows, warp, None), summary.targets(), summary.unit_weights(), rng)
-            frame = next(itertools.islice(frames, rank - 1, None))
-        if origin == "random":
-            frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank)
-        return train(part, form, warp, frame, origin, rng, threshold, **options)
+            frame = Subspaces(summary._replace(X=project(rows, warp, None)), rng).best(rank)
+        return lambda degree, lower: train(
+            part, form._replace(degree=degree), warp, frame, origin, rng, threshold, lower, **options
+        )
 
-    model = fit_part(sample) if delta is None else repeat_and_validate(fit_part, sample, delta, rng)
-    if degree is None:
-        reason = {"sigma": sigma} if margin is None else {"margin": margin}
-        recorded = {name: float(value or 0) for name, value in (reason | {"eps": eps}).items()}
-        model = dataclasses.replace(model, settings=model.settings | recorded)
+    def fit_part(part: Sample) -> Model:
+        frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank) if origin == "random" else matrix
+        tried = degrees or rising_degrees(part, rank, ceiling, form.landmarks)
+        if len(tried) == 1:
+            return fit_on(part, frame)(tried[0], None)
+        choice = choose_degree(lambda fold: fit_on(fold, frame), part, tried, rng, stop_early=not degrees)
+        model = fit_on(part, frame)(choice.degree, None)
+        return dataclasses.replace(model, settings=model.settings | choice.record)
+
+    training = sample
+    if validates:
+        sample = sample if sample.weights is None else sample.take(np.flatnonzero(sample.weights))
+        split = set_aside(sample, HELD_OUT, rng)
+        training = sample.take(split.kept)
+    model = fit_part(training) if delta is None else repeat_and_validate(fit_part, training, delta, rng)
+    if validates:
+        error, figures = measure(scores_of(model, sample.X)[split.aside], sample, split.aside, sigma, rng)
+        model = dataclasses.replace(model, held_out_error=error, settings=model.settings | figures)
+    if proves:
+        reason = {"sigma": sigma} if margin is None else {"margin": float(margin)}
+        record = reason | {"eps": eps, "proved_degree": proved}
+        model = dataclasses.replace(model, settings=model.settings | record)
     if not is_traced(data):
         warn_of_faults(model, _REMEDY_FOR_CONSTANT)
     return model
+
+
+def _as_degrees(degree: int | Iterable[int] | None) -> list[int] | None:
+    """The degrees to choose from, in rising order."""
+    if degree is None:
+        return None
+    degrees = sorted({as_count(each, "degree") for each in (degree if _is_several(degree) else [degree])})
+    require(len(degrees) > 0, "degree is empty; give at least one, or None to have it chosen")
+    return degrees
+
+
+def _is_several(degree: object) -> TypeGuard[Iterable[int]]:
+    return isinstance(degree, Iterable) and not isinstance(degree, str) and getattr(degree, "ndim", 1) > 0
 
 
 def _check_traced(data: Mapping[str, object], **options: object) -> None:

@@ -10,14 +10,18 @@ from ..core import require
 from .features import MAX_DEGREE
 from .inputs import Sample, as_between, row_blocks
 from .model import Model
+from .splits import group_places
 from .training import error_rate
 
+DEFAULT_EPS = 0.1
 
-def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: float) -> int:
+
+def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: float) -> int | None:
     """A degree at which the training error is at most eps above any concept's smoothed or margin error.
 
     That error is at most the smoothed error plus half of sup |P - g|, for any polynomial P and the smoothed
     concept g. A margin spends half of eps on the chance that the noise carries a row across the boundary.
+    It is None if the rows lie too many sigmas apart for any degree that can be fitted.
     """
     from ..approximation.constructions.bounds import proved_degree  # these layers are slow to import
     from ..smoothing import sigma_for_margin
@@ -29,8 +33,8 @@ def degree_for(X: np.ndarray, sigma: float | None, margin: float | None, eps: fl
     center = X.min(axis=0) / 2 + X.max(axis=0) / 2
     radius = max(np.hypot.reduce(np.abs(block - center), axis=1).max() for block in row_blocks(X))
     alpha = radius / as_between(sigma, "sigma")
-    cause = f"the rows lie up to {alpha:.3g} sigma from their centre, which needs too high a degree"
-    require(alpha < MAX_DEGREE, f"{cause}; raise sigma or margin, which are in the units of X")
+    if alpha >= MAX_DEGREE:
+        return None
     return min(proved_degree(method, alpha, 2 * eps, dim) for method in ("hermite", "chebyshev"))
 
 
@@ -42,11 +46,13 @@ def repeat_and_validate(
     If one fit is good with probability 1/2, all of them are bad with probability at most delta / 2.
     """
     repeats = math.ceil(1 - math.log2(as_between(delta, "delta", 0, 1)))
-    order = rng.permutation(np.flatnonzero(sample.unit_weights()))
-    require(len(order) >= 4 * repeats, f"delta={delta} takes {repeats} fits, so at least {4 * repeats} rows")
-    validation = sample.take(np.sort(order[: len(order) // 4]))
+    groups = group_places(sample)
+    order = rng.permutation(np.flatnonzero(np.bincount(groups, sample.unit_weights())))
+    needs = f"at least {4 * repeats} {'rows' if sample.groups is None else 'groups of rows'}"
+    require(len(order) >= 4 * repeats, f"delta={delta} takes {repeats} fits, so {needs}")
+    validation = sample.take(np.isin(groups, order[: len(order) // 4]))
     parts = np.array_split(order[len(order) // 4 :], repeats)
-    models = [fit_part(sample.take(np.sort(part))) for part in parts]
+    models = [fit_part(sample.take(np.isin(groups, part))) for part in parts]
     errors = [error_rate(model, validation) for model in models]
     best = models[int(np.argmin(errors))]
     record = {"delta": float(delta), "repeats": repeats, "validation_errors": errors}

@@ -43,10 +43,12 @@ class Sample(NamedTuple):
     # Where other processes hold further rows: X's place among the codes, and a way to join arrays of rows.
     own: slice = slice(None)
     pool: Pool = only_own
+    groups: np.ndarray | None = None  # rows that share a number stay on one side of every split
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        return self._replace(X=self.X[rows], codes=self.codes[rows], weights=weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return self._replace(X=self.X[rows], codes=self.codes[rows], weights=weights, groups=groups)
 
     @property
     def positives(self) -> range:
@@ -57,11 +59,6 @@ class Sample(NamedTuple):
         """+1 for the rows of one class and -1 for the rest; NaN for a traced label that is no class."""
         xp = namespace(self.codes)
         return xp.where(self.codes == positive, 1.0, xp.where(self.codes == _NO_CLASS, np.nan, -1.0))
-
-    def stratified_order(self, rng: np.random.Generator) -> np.ndarray:
-        """The rows in random order within each class, so that dealing them out in turn gives even folds."""
-        order = rng.permutation(len(self.codes))
-        return order[np.argsort(self.codes[order], kind="stable")]
 
     def unit_weights(self) -> np.ndarray:
         """The weights, scaled to a mean of 1."""
@@ -103,7 +100,7 @@ def read_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, names: Sequ
 
 def label_rows(X: np.ndarray, names: tuple[str, ...] | None, y: ArrayLike, weights: ArrayLike | None) -> Rows:
     """Check the arguments y and sample_weight, for an X that is checked already."""
-    labels = _read_labels(y, len(X))
+    labels = read_labels(y, len(X), "y")
     return Rows(X, names, labels, None if weights is None else _as_weights(weights, "sample_weight", len(X)))
 
 
@@ -201,18 +198,20 @@ def is_missing(label: object) -> bool:
         return True
 
 
-def _read_labels(y: ArrayLike, rows: int) -> np.ndarray:
-    require(not _is_masked(y), "y has masked labels; leave out their rows")
+def read_labels(y: ArrayLike, rows: int, name: str) -> np.ndarray:
+    """One label for each row, none of them missing."""
+    require(not _is_masked(y), f"{name} has masked labels; leave out their rows")
     labels = _as_array(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(is_missing, y)):
         labels = np.array(y, object)  # NumPy would turn a NaN among words into the word "nan"
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    require(labels.ndim == 1, f"y must hold one label for each row, but has shape {labels.shape}")
-    require(len(labels) == rows, f"the lengths differ: X has {rows:,} rows, but y has {len(labels):,} labels")
+    require(labels.ndim == 1, f"{name} must hold one label for each row, but has shape {labels.shape}")
+    lengths = f"X has {rows:,} rows, but {name} has {len(labels):,} labels"
+    require(len(labels) == rows, f"the lengths differ: {lengths}")
     if labels.dtype.kind in "OfcmM" and not is_traced(labels):
         bad = [is_missing(label) for label in labels] if labels.dtype.kind == "O" else ~np.isfinite(labels)
         row = np.argmax(bad)
-        require(not bad[row], f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}")
+        require(not bad[row], f"{name} has a missing, NaN or infinite label ({labels[row]}) at row {row}")
     return labels
 
 
@@ -224,7 +223,7 @@ def _classes(labels: np.ndarray) -> np.ndarray:
         raise ValueError(f"y mixes labels that cannot be sorted: {kinds}") from None
     require(len(classes) > 1, f"y has only one class ({classes[0]}); at least two are needed")
     count = f"y has {len(classes):,} distinct values in {len(labels):,} rows"
-    remedy = "for a real-valued target use solve_l1"
+    remedy = "for a real-valued target, which calls for regression, use solve_l1"
     require(len(classes) <= MAX_CLASSES, f"{count}, over the limit of {MAX_CLASSES} classes; {remedy}")
     values = classes.tolist()
     if all(isinstance(value, numbers.Number) and not isinstance(value, complex) for value in values):
@@ -234,9 +233,16 @@ def _classes(labels: np.ndarray) -> np.ndarray:
         many = rarely_repeated and len(values) >= _FEW_CLASSES
         if (floating and many) or (fractional and len(values) > _MOST_FRACTIONAL_CLASSES):
             raise ValueError(f"{count}, which look real-valued; {remedy}, or pass classes as text")
-        if many or (rarely_repeated and fractional):
+        if many or (rarely_repeated and fractional) or _look_rounded(classes, labels):
             warnings.warn(f"{count}, and each is taken for a class; {remedy}", stacklevel=5)
     return classes
+
+
+def _look_rounded(classes: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether many numeric classes are no plain numbering, or thin out towards an end as measurements do."""
+    counts = np.bincount(np.searchsorted(classes, labels))
+    numbered = classes[0] >= 0 and classes[-1] <= len(classes) and 2 * counts[[0, -1]].min() > counts.mean()
+    return len(classes) > _MOST_FRACTIONAL_CLASSES and not numbered
 
 
 def _with_class_weights(

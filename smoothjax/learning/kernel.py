@@ -4,11 +4,12 @@ With u(t) = (1, t) / sqrt(1 + |t|^2), the kernel (u(t) . u(s))^degree is a polyn
 divided by (1 + |t|^2)^(degree / 2). The divisor keeps every sign, and bounds the values far from the data.
 """
 
-import numpy as np
-from scipy.linalg import lapack
-from scipy.sparse import csr_array
+import warnings
 
-from ..core.blocks import block_size, spans
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.linalg import lapack
+
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 
@@ -46,15 +47,8 @@ def cluster_landmarks(rows: np.ndarray, count: int, rng: np.random.Generator) ->
     if len(centres) < count:  # every distinct row has its own
         return centres
     rows = rows[rng.permutation(len(rows))[: _CLUSTER_ROWS * count]]
-    padded = np.column_stack([rows, np.ones(len(rows))]).astype(np.float32)
-    for _ in range(_CLUSTER_STEPS):
-        closeness = np.vstack([centres.T, -(centres**2).sum(axis=1) / 2]).astype(np.float32)
-        blocks = spans(len(rows), block_size(count))
-        nearest = np.concatenate([(padded[span] @ closeness).argmax(axis=1) for span in blocks])
-        members = csr_array((np.ones(len(rows)), (nearest, np.arange(len(rows)))), (count, len(rows)))
-        sizes = members.sum(axis=1)[:, None]
-        centres = np.where(sizes > 0, members @ rows / np.maximum(sizes, 1), centres)
-    return centres
+    with warnings.catch_warnings(action="ignore"):  # of an empty cluster, whose landmark stays where it is
+        return kmeans2(rows, centres, _CLUSTER_STEPS, minit="matrix", check_finite=False)[0]
 
 
 def orthonormal_span(lifted: np.ndarray, degree: int, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,16 @@
-"""What ``learn`` says of its model: figures from held-out rows, the columns that matter, doubtful labels."""
+"""What is said of a chosen model: figures from held-out rows, the columns that matter, doubtful labels."""
 
 import numpy as np
 
 from ..core import Estimate, binomial_estimate
 from ..core.blocks import block_size, spans
+from .bayes import TAIL, chernoff_limit, independent_count, least_error
 from .calibration import class_scores
 from .inputs import Sample
 from .model import Model
 from .record import Review
+from .scaling import fit_warp
+from .splits import group_places
 
 _MOST_DOUBTED = 1_000
 _SHUFFLED_ROWS = (48, 1_000)  # the least and the most
@@ -15,22 +18,40 @@ _SHUFFLE_WORK = 2e6  # columns x rows x terms: a small part of the search's work
 _MOST_SHUFFLE_WORK = 2e10  # the same times the features, which is about a second
 
 
-def held_out_figures(scores: np.ndarray, sample: Sample) -> tuple[Estimate, dict[str, float | None]]:
-    """The error with Clopper and Pearson's interval, and the figures that stand beside it.
+def measure(
+    scores: np.ndarray, sample: Sample, held_out: np.ndarray, sigma: float | None, rng: np.random.Generator
+) -> tuple[Estimate | None, dict[str, float | None]]:
+    """The held-out error with Clopper and Pearson's interval, and the settings that stand beside it.
 
-    Unequal weights enter the interval by their effective count, an approximation.
+    ``scores`` are those of the rows in the mask ``held_out``. A class with no other row counts as missed.
+    Unequal weights and groups enter the interval by their effective count, as if a group erred as one.
     """
-    weights, codes = sample.unit_weights(), sample.codes
-    wrong, totals = scores.argmax(axis=1) != codes, np.bincount(codes, weights)
-    count = weights.sum() ** 2 / (weights**2).sum()
+    if not held_out.any():
+        return None, {"held_out_rows": 0} | ({} if sigma is None else {"sigma": sigma, "excess": 1.0})
+    aside = sample.take(held_out)
+    weights, codes = aside.unit_weights(), aside.codes
+    wrong = (scores.argmax(axis=1) != codes) | ~np.isin(codes, sample.codes[~held_out])
+    sizes, totals = np.bincount(group_places(aside), weights), np.bincount(codes, weights)
+    count = sizes.sum() ** 2 / (sizes**2).sum()
+    error = binomial_estimate(np.average(wrong, weights=weights) * count, count)
     present = np.flatnonzero(totals)
     judged = [code for code in sample.positives if code in present and len(present) > 1]
     areas = [_area_under_curve(scores[:, code], codes == code, weights) for code in judged]
-    return binomial_estimate(np.average(wrong, weights=weights) * count, count), {
+    figures = {
+        "held_out_rows": len(codes),
         "balanced_error": float(np.mean(np.bincount(codes, weights * wrong)[present] / totals[present])),
         "auc": float(np.mean(areas)) if areas else None,
         "majority_rate": float(totals.max() / totals.sum()),
     }
+    if len(sizes) < len(codes):
+        figures["held_out_groups"] = len(sizes)
+    if sigma is not None:
+        # Each end fails with chance TAIL. The union bound needs no independence, so all rows serve for one.
+        binomial = sample.weights is None and sample.groups is None
+        high = error.high if binomial else chernoff_limit(error.value, independent_count(aside), TAIL, 1)
+        low = least_error(sample, sigma, rng)[1]
+        figures |= {"sigma": sigma, "bayes_low": low, "excess": high - low}
+    return error, figures
 
 
 def _area_under_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:
@@ -41,11 +62,16 @@ def _area_under_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
 
 
 def review(
-    model: Model, sample: Sample, unseen: np.ndarray, places: np.ndarray, rng: np.random.Generator
+    model: Model,
+    sample: Sample,
+    unseen: np.ndarray,
+    codes: np.ndarray,
+    places: np.ndarray,
+    rng: np.random.Generator,
 ) -> Review:
-    """``unseen`` are the rows' scores from fits without them, and ``places`` their places in X."""
+    """``unseen`` are scores from fits without the rows that have these ``codes``, and ``places`` in X."""
     assert model._calibration is not None
-    own = np.arange(len(unseen)), sample.codes
+    own = np.arange(len(unseen)), codes
     doubts, deficits = 1 - model._calibration(unseen)[own], unseen.max(axis=1) - unseen[own]
     disputed = np.flatnonzero(deficits)
     worst = disputed[np.lexsort((-deficits[disputed], -doubts[disputed]))[:_MOST_DOUBTED]]  # doubts level off
@@ -75,7 +101,7 @@ def _effects(model: Model, sample: Sample, rng: np.random.Generator) -> np.ndarr
     rows, donors = (np.asarray(sample.X[chosen], np.float64) for chosen in (drawn, others))
     before = link(scores_of(model, rows))
     if not affordable:
-        standard = model._features.warp(rows)  # type: ignore[misc]
+        standard = fit_warp(rows, "mixed")(rows)
         squares = ((standard.T @ (before - before.mean(axis=0))) ** 2).sum(axis=1)
         return np.array([squares[span].sum() for span in places])
     owner, effects = np.repeat(np.arange(len(places)), [span.stop - span.start for span in places]), []

@@ -22,6 +22,7 @@ _ROUGH = 1e-4  # the predicted decrease, over the objective, at which a fit is g
 _JITTER = 1e-5  # of the Hessian's diagonal, which keeps it definite in spite of rounding
 _NEVER = 1e-100  # the least chance of any label, so that its logarithm is finite
 _HALVINGS = 30
+_DEFINITE = 1e-5  # of the Hessian is kept when a group is left out, in spite of rounding
 
 
 class Terms(NamedTuple):
@@ -145,17 +146,44 @@ class Descent:
             self.coef, self.scores, self.steps, age = coef, scores, self.steps + 1, age + 1
             last_gradient, last_decrease = gradient, decrease + _NEVER
 
-    def left_out_scores(self, loss: SmoothLoss, penalties: np.ndarray) -> np.ndarray:
-        """What the fit without each row would score there, by one Newton step."""
+    def left_out_scores(
+        self, loss: SmoothLoss, penalties: np.ndarray, groups: np.ndarray | None
+    ) -> np.ndarray:
+        """What the fit without each row, or its whole group, would score there, by one Newton step."""
         now = loss(self.scores)
         self._renew(now, penalties)
         inverse = lapack.dtrtri(self._root)[0].astype(np.float32)
         whitened = (blas.strmm(1.0, inverse, block.T, trans_a=True) for _, block in self.terms.blocks())
+        if groups is not None:
+            shifts = left_out_shifts(np.hstack(list(whitened)).T, now.slopes[:, None], now.curvatures, groups)
+            return self.scores + shifts[:, 0]
         variances = np.concatenate([np.einsum("ji,ji->i", block, block) for block in whitened])
         return self.scores + now.slopes * variances / np.maximum(1 - now.curvatures * variances, 1e-3)
 
     def _renew(self, now: RowLosses, penalties: np.ndarray) -> None:
         self._root, self._curvatures = self.terms.hessian_root(now.curvatures, penalties), now.curvatures
+
+
+def left_out_shifts(
+    whitened: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """How each row's scores move, in one Newton step, when its group is left out; (rows, outputs).
+
+    ``whitened`` are the terms in coordinates where the Hessian is the identity. Groups of one size are solved
+    together, for their rows or for the terms, whichever are fewer.
+    """
+    sizes = np.bincount(groups)[groups]
+    order, shifts = np.lexsort((groups, sizes)), np.empty(slopes.shape)
+    for size in np.unique(sizes):
+        rows = order[sizes[order] == size].reshape(-1, size)
+        own, bends, pulls = whitened[rows], curvatures[rows, None].astype(np.float32), slopes[rows]
+        identity = (1 + _DEFINITE) * np.eye(min(size, whitened.shape[1]))
+        if size <= whitened.shape[1]:
+            hat = own @ own.mT
+            shifts[rows] = hat @ np.linalg.solve(identity - bends * hat, pulls)
+        else:
+            shifts[rows] = own @ np.linalg.solve(identity - own.mT @ (bends * own), own.mT @ pulls)
+    return shifts
 
 
 def solve_smooth(terms: Terms, loss: SmoothLoss, penalties: np.ndarray, max_iterations: int) -> Solution:

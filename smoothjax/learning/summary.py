@@ -23,6 +23,7 @@ _PROJECTIONS = {
     "subspace": ", then projected to {k} learned direction(s) (a heuristic, outside the theorem)",
 }
 _MOST_NAMED = 5
+_FAINT = 0.02  # of the excess: a bound on opt_sigma that is as good as 0
 
 
 def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
@@ -59,8 +60,13 @@ def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
         lines["Certificate"] += ", with each row weighted by the trust in its label"
     if "repeats" in settings:
         lines["Chosen from"] = f"{settings['repeats']} fits on separate rows, by validation"
+    if "degrees" in settings:
+        lines["Degrees tried"] = f"{settings['degrees'][0]} to {settings['degrees'][-1]}, by validation"
+    if settings.get("proved_degree") is not None:
+        lines["Proved degree"] = f"{settings['proved_degree']:,}, for eps = {settings['eps']:g}"
     if "candidates" in settings:
         lines["Chosen from"] = f"{settings['candidates']} candidates, by cross-validation"
+    if "held_out_rows" in settings:
         lines["Held-out error"] = _held_out(model, weighted)
     if "auc" in settings:
         auc = "no AUC" if settings["auc"] is None else f"AUC {settings['auc']:.3f}"
@@ -68,6 +74,8 @@ def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
             f"majority rate {settings['majority_rate']:.2%} (error {1 - settings['majority_rate']:.2%})"
         )
         lines["On those rows"] = f"balanced error {settings['balanced_error']:.2%}, {auc}, {majority}"
+    if model.excess is not None:
+        lines["Guarantee"] = _guarantee(model, weighted)
     if model._encoder is not None:
         lines |= _findings(model, row_numbers)
     return "\n".join(f"{name + ':':16}{text}" for name, text in lines.items())
@@ -86,14 +94,31 @@ def _findings(model: Record, row_numbers: Sequence[int] | None) -> dict[str, str
     return {name: text for name, text in lines.items() if text}
 
 
+def _guarantee(model: Record, weighted: str) -> str:
+    settings = model.settings
+    assert model.excess is not None
+    if model.held_out_error is None:
+        return "the bound on the test error is empty, since the rows are too few to hold any out"
+    text = (
+        f"at 95% confidence, the {weighted}test error is at most opt_sigma + {model.excess:.3f} "
+        f"at sigma = {settings['sigma']:g}, for every class of concepts"
+    )
+    if model.excess >= 1 - settings["majority_rate"]:
+        return f"{text}; this bound is empty, since always naming the commonest class meets it"
+    if settings["bayes_low"] < _FAINT * model.excess:
+        return f"{text}; it adds nothing to the held-out error, since the blurred classes hardly overlap"
+    return text
+
+
 def _held_out(model: Record, weighted: str) -> str:
     error, settings = model.held_out_error, model.settings
     if error is None:
         return "not measured, since no rows were held out"
+    groups = f" in {settings['held_out_groups']:,} groups" if "held_out_groups" in settings else ""
     text = (
         f"{error.value:.2%} ({error.confidence:.0%} interval {error.low:.2%} to {error.high:.2%}) "
-        f"on {settings['held_out_rows']:,} {weighted}rows that took no part in the choice"
+        f"on {settings['held_out_rows']:,} {weighted}rows{groups} that took no part in the choice"
     )
-    if settings["refit"]:
+    if settings.get("refit"):
         text += f"\n{'':16}It measures the same settings fitted without those rows; this model uses all rows."
     return text

@@ -1,6 +1,5 @@
 """One exact fit of checked data in a settled form: the step that ``fit`` and ``learn`` share."""
 
-import functools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -36,9 +35,13 @@ def train(
     origin: str | None,
     rng: np.random.Generator,
     threshold: float | None,
+    lower: Model | None = None,
     **solver_options: Any,
 ) -> Model:
-    """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one."""
+    """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one.
+
+    ``lower`` is the same fit at a lower degree, from which the solver sets out.
+    """
     features, growth = build_features(sample.X, form, warp, frame, rng, sample.pool)
     if form.bend:
         some = sample.take(summary_indices(sample.X))
@@ -50,7 +53,10 @@ def train(
     if traced:
         resolved = features.resolved_by(jnp.result_type(float))
         signs = [refuse_unless(resolved, column, _UNRESOLVED) for column in signs]
-    solutions = tuple(map(_solver(sample, form, features, growth, solver_options), signs))
+    starts: list[np.ndarray | None] = [None] * len(signs)
+    if lower is not None and form.landmarks is None and not form.bend:  # its terms come first in this list
+        starts = [np.pad(each.coef, (0, features.terms - len(each.coef))) for each in lower._solutions]
+    solutions = tuple(map(_solver(sample, form, features, growth, solver_options), signs, starts))
     binary = len(solutions) == 1
     xp = namespace(solutions[0].coef)
     coef = xp.stack([solution.coef for solution in solutions], axis=1)
@@ -83,19 +89,20 @@ def _plain(value: Any) -> Any:
 
 def _solver(
     sample: Sample, form: Form, features: Features, growth: np.ndarray, options: dict[str, Any]
-) -> Callable[[np.ndarray], Solution]:
-    """A function from the signs of one class to its fit."""
+) -> Callable[[np.ndarray, np.ndarray | None], Solution]:
+    """A function from the signs of one class, and a first guess, to its fit."""
     weights = None if sample.weights is None else sample.weights[sample.own]
     penalties = form.penalty * growth if form.penalised else None
     if form.loss not in SMOOTH_LOSSES:
         rows, options = FeatureRows(sample.X, features), options | {"loss": form.loss}
-        return functools.partial(solve_l1, rows, weights=weights, penalty=penalties, **options)
+        options |= {"weights": weights, "penalty": penalties}
+        return lambda signs, start: solve_l1(rows, signs, start=start, **options)
 
     def blocks() -> Iterator[tuple[slice, np.ndarray]]:
         for span in spans(len(sample.X), block_size(max(features.terms, sample.X.shape[1]))):
             yield span, features(np.asarray(sample.X[span], np.float64))
 
-    def solve(signs: np.ndarray) -> Solution:
+    def solve(signs: np.ndarray, _start: np.ndarray | None) -> Solution:
         each = np.ones(len(signs)) if weights is None else weights
         loss = SmoothLoss(form.loss, signs, each, form.flip_rate, len(sample.classes))
         steps = as_count(options.get("max_iterations", _MOST_STEPS), "max_iterations")
@@ -111,11 +118,12 @@ def error_rate(model: Model, sample: Sample) -> float:
     return float(np.average(predicted != sample.codes, weights=sample.weights))
 
 
-def warn_of_faults(model: Model, remedy_for_constant: str) -> None:
+def warn_of_faults(model: Model, remedy_for_constant: str, remedy_for_gap: str | None = None) -> None:
     """Warn the caller of ``fit`` or ``learn`` about a missing certificate or a useless classifier."""
     worst = max(model._solutions, key=lambda solution: (solution.status != "optimal", solution.gap))
     if worst.status not in ("optimal", "smoothed"):
         remedy = _REMEDIES.get(worst.status, "lower the degree, or add scaling='robust' or a penalty")
+        remedy = remedy_for_gap or remedy
         fault = f"the fit is not proved optimal ({worst.status}), with a relative gap of {worst.gap:.2g}"
         warnings.warn(f"{fault}; to close the gap, {remedy}", stacklevel=3)
     if model.settings["constant"]:

@@ -31,7 +31,7 @@ _TAMED = 1e3  # times the typical size: where an extreme value is put
 def solution_of(request: Request, budget: Budget, start: ByTerm | None = None) -> Solution:
     """The solution by the quick route, if that applies and is proved, or else by the general one.
 
-    ``start`` is the optimiser's fit, if a compiled program has made it already.
+    ``start`` is the caller's, or the optimiser's fit if a compiled program has made it already.
     """
     small = isinstance(request.rows, HostRows) and suits(*request.rows.shape, budget.options, _QUICK_ENTRIES)
     quick = _at_vertex(request, budget) if small and not request.penalty.any() else None
@@ -61,8 +61,9 @@ def _general(request: Request, budget: Budget, start: ByTerm | None) -> Solution
     weight_unit = power_of_two(np.abs(factor).max())
     scaled = Request(rows, y / y_unit, factor / weight_unit, low, penalty * y_unit / weight_unit)
     problem = scaled.folded()
-    if budget.options.optimizer is not None:
-        start = _smoothed_fit(request, budget) if start is None else start
+    if budget.options.optimizer is not None and start is None:
+        start = _smoothed_fit(request, budget)
+    if start is not None:
         problem = problem._replace(start=np.where(np.isfinite(start), start / y_unit, 0))
     proof = _optimise(scaled, problem, budget)
     gap, closed = proof.gap(problem)

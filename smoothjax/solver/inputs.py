@@ -57,13 +57,13 @@ def as_request(data: Data, loss: str, mesh: Mesh | None = None) -> Request:
     A, y, weights, penalty, quantile = data
     rows = _as_rows(A, mesh)
     count, terms = rows.shape
-    y = _as_vector(y, "y", count, "row", least=-np.inf)
-    factor = np.ones(count) if weights is None else _as_vector(weights, "weights", count, "row")
+    y = as_vector(y, "y", count, "row", least=-np.inf)
+    factor = np.ones(count) if weights is None else as_vector(weights, "weights", count, "row")
     if loss == "hinge":
         _require_all(np.abs(y) == 1, y, "y", "+1 or -1 for the hinge loss")
         factor = factor * y
     given = 0.0 if penalty is None else penalty
-    penalty = _as_vector(given if np.ndim(given) else np.full(terms, given), "penalty", terms, "column")
+    penalty = as_vector(given if np.ndim(given) else np.full(terms, given), "penalty", terms, "column")
     if quantile is None:
         return Request(rows, y, factor, 0.0 if loss == "hinge" else -1.0, penalty)
     tau = Fraction(as_quantile(quantile))
@@ -134,7 +134,7 @@ def check_size(count: int, terms: int) -> None:
     require(needed <= present, f"{refusal}: {memory}; use fewer rows or terms")
 
 
-def _as_vector(values: ArrayLike, name: str, length: int, each: str, least: float = 0) -> np.ndarray:
+def as_vector(values: ArrayLike, name: str, length: int, each: str, least: float = 0) -> np.ndarray:
     """A finite float64 vector with one entry for each row or column of A."""
     vector = np.asarray(_shaped(values, name, length, each), float)
     _require_all(np.isfinite(vector), vector, name, "finite")

@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     Weights, and the hinge loss's labels, are folded into ``rows`` and ``target``. So ``low`` is -1 for the
     L1 loss, 0 for the hinge and between them for a quantile, and the dual lies in ``[low, 1]``.
     ``column_sums`` bounds the sum of each column's absolute values, and so sets the scale of rounding errors.
-    ``start`` is the fit of the caller's optimiser, if there is one.
+    ``start`` is the caller's first guess, or the fit of the caller's optimiser.
     """
 
     rows: Rows

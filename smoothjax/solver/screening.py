@@ -27,16 +27,15 @@ def smooth_then_exact(problem: Problem, budget: Budget) -> Point:
     count, terms = problem.rows.shape
     guess = first_guess(problem, budget)
     size = min(count // 6, COPY_ENTRIES // terms)
-    if (
-        start := problem.start
-    ) is not None:  # unless it chased extreme responses that have since been clipped
+    optimised = budget.options.optimizer is not None
+    if (start := problem.start) is not None:  # unless it chased extreme responses that are now clipped
         useful = problem.objective(start, problem.residual(start)) <= 2 * np.abs(problem.target).sum()
-        guess = guess._replace(coef=start, band=count // 4) if useful else guess
-    elif size >= max(40 * terms, 2**20 // terms):
+        guess = guess._replace(coef=start, band=count // 4 if optimised else count) if useful else guess
+    if not optimised and size >= max(40 * terms, 2**20 // terms):
         guess = _fit_sample(guess, size)
     if budget.options.exact:
         return _solve(guess, None) if tall(count, terms) else _solve_exactly(guess, None)
-    guess = descend(guess, 0) if problem.start is None else guess
+    guess = guess if optimised else descend(guess, 0)
     budget.spent = budget.spent or "smoothed"
     residual = problem.residual(guess.coef)
     width = band_width(residual, guess.spread, min(guess.band, count // 4))

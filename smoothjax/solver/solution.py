@@ -65,6 +65,11 @@ class Solution(_Fields):
         names = np.array(STATUSES)[np.asarray(held)]
         return names if names.ndim else str(names)
 
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=12):
+            fields = self._asdict() | {"status": self.status, "dual": f"<shape {np.shape(self.dual)}>"}
+            return f"Solution({', '.join(f'{name}={value}' for name, value in fields.items())})"
+
     def _code(self) -> AnyArray:
         held = super().status
         return np.array(STATUSES.index(held), np.int32) if _is_text(held) else held

@@ -18,7 +18,7 @@ from .backends.cluster import ClusterRows, Message, share
 from .backends.rows import FeatureRows
 from .certificate import ALLOWED_ERROR
 from .derivatives import traced_solution
-from .inputs import Data, as_arrays, as_request, check_size
+from .inputs import Data, as_arrays, as_request, as_vector, check_size
 from .problem import Budget, Options, Request
 from .screening import tall
 from .solution import Solution
@@ -38,6 +38,7 @@ def solve_l1(
     loss: Literal["l1", "hinge"] = "l1",
     penalty: Float[ArrayLike, " #terms"] | None = None,
     quantile: Float[ArrayLike, ""] | None = None,
+    start: Float[ArrayLike, " terms"] | None = None,
     smooth: bool | None = None,
     optimizer: "optax.GradientTransformation | None" = None,
     exact: bool = True,
@@ -64,6 +65,8 @@ def solve_l1(
         penalty: A number of at least 0, or one for each column.
         quantile: A number tau strictly between 0 and 1, for the pinball loss: tau times a positive residual,
             and 1 - tau times the size of a negative one.
+        start: Coefficients from which the smoothed fit sets out, such as those of a similar problem. It
+            changes the time and not the optimum, and is not used under a trace or with an ``optimizer``.
         smooth: Whether a smoothed fit first sets most rows aside. None decides by size.
         optimizer: Any optax optimiser, to make the smoothed fit at any size. It takes 200 steps on a loss and
             parameters that are scaled to about 1, so ``optax.adam(1e-2)`` suits any data.
@@ -126,7 +129,13 @@ def solve_l1(
         return traced_solution(as_arrays(data), options)
 
     read = functools.partial(as_request, data, loss, mesh)
-    solve = functools.partial(solution_of, budget=Budget(options, progress))
+
+    def solve(request: Request) -> Solution:
+        first = None
+        if start is not None and optimizer is None:
+            first = as_vector(start, "start", request.rows.shape[1], "column", least=-math.inf)
+        return solution_of(request, Budget(options, progress), first)
+
     with jax.enable_x64(True):
         solution = _across_processes(mesh, read, solve) if mesh and mesh.is_multi_process else solve(read())
     if warn and smooth and not smoothed and mesh is None and not tall(len(solution.dual), len(solution.coef)):

@@ -1,6 +1,10 @@
 import jax
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
+
+from smoothjax.learning.inputs import read_rows
+from smoothjax.learning.splits import set_aside
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -22,3 +26,14 @@ def compilations(caplog):
         assert count() == 1  # or JAX has changed its message, and the count would always be 0
         caplog.clear()
         yield count
+
+
+@pytest.fixture
+def held_out():
+    """A function from labels to the mask of the rows that seed 0 holds out, if no row is repeated."""
+
+    def mask(y):
+        sample = read_rows(np.arange(len(y)), y, None, None).classified(None)
+        return set_aside(sample, 0.2, np.random.default_rng(0)).aside
+
+    return mask

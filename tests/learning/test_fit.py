@@ -152,16 +152,24 @@ def test_many_classes_are_each_fitted_against_the_rest():
     assert np.mean(model.predict(X) != y) == model.training_error < 0.1
 
 
+@pytest.mark.filterwarnings("ignore:the fit is constant")
 def test_degree_from_sigma_or_margin_keeps_its_promise():
     x = np.random.default_rng(0).uniform(-1, 1, (600, 1))
     x = x[np.abs(np.abs(x[:, 0]) - 0.5) > 0.2]
     slab = sj.Slab([1.0], -0.5, 0.5)
     y = np.asarray(slab(x))
-    wide, narrow = (sj.fit(x, y, sigma=sigma, eps=0.02) for sigma in (0.4, 0.1))
-    assert wide.degree < narrow.degree
-    assert narrow.solution.objective / (2 * len(y)) <= sj.smoothed_error(slab, x, y, 0.1) + 0.02
-    assert sj.fit(x, y, margin=0.2, eps=0.05).solution.objective / (2 * len(y)) <= 0.05
-    assert sj.fit(1e3 * x + 1e6, y, sigma=400, eps=0.02).degree == wide.degree
+
+    def proved(x, **options):
+        return sj.fit(x, y, 1, **options).settings["proved_degree"]
+
+    def mean_loss(degree):
+        return sj.fit(x, y, degree).solution.objective / (2 * len(y))
+
+    wide, narrow = (proved(x, sigma=sigma, eps=0.02) for sigma in (0.4, 0.1))
+    assert wide < narrow
+    assert mean_loss(narrow) <= sj.smoothed_error(slab, x, y, 0.1) + 0.02
+    assert mean_loss(proved(x, margin=0.2, eps=0.05)) <= 0.05
+    assert proved(1e3 * x + 1e6, sigma=400, eps=0.02) == wide
 
 
 def test_repetition_keeps_the_best_of_several_projections():
@@ -202,18 +210,21 @@ def test_mesh_and_progress_reach_the_solver(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"degree": None}, "exactly one of degree"),
-        ({"sigma": 0.1}, "exactly one of degree"),
+        ({"degree": []}, "degree is empty"),
+        ({"sigma": 0.1, "margin": 0.1}, "not both"),
+        ({"degree": None, "groups": np.zeros(200)}, "only one value"),
+        ({"degree": None, "groups": [1, 2]}, "groups has 2 labels"),
+        ({"degree": None, "groups": [None, 1] * 100}, "groups has a missing"),
         ({"degree": 1.5}, "degree must be a concrete whole number"),
         ({"degree": 10**6, "landmarks": 5}, "over the limit"),
-        ({"degree": None, "sigma": 1e-9}, "raise sigma or margin"),
+        ({"degree": None, "sigma": 1e-200}, "too small for the units"),
         ({"degree": None, "sigma": 0}, "sigma must be a number"),
         ({"degree": None, "margin": 0.1, "eps": 2}, "eps must be"),
         ({"loss": "l2"}, "loss must be"),
         ({"penalty": -1}, "penalty must be"),
         ({"penalty": np.nan}, "penalty .*NaN"),
         ({"width": 0}, "width must be"),
-        ({"scaling": "standard"}, "scaling must be"),
+        ({"scaling": "normal"}, "scaling must be"),
         ({"projection": 0}, "at least 1"),
         ({"projection": np.eye(3)}, r"finite \(k, 2\) matrix"),
         ({"projection": 1, "subspace": 1}, "not both"),
@@ -228,7 +239,7 @@ def test_mesh_and_progress_reach_the_solver(options):
         ({"feature_names": "ab"}, "1 feature_names for 2"),
         ({"feature_names": {"a", "b"}}, "must be a list"),
         ({"eps": "banana"}, "eps must be"),
-        ({"degree": np.arange(2)}, "degree must be"),
+        ({"degree": np.arange(2) / 2}, "degree must be"),
         ({"penalty": np.zeros(2)}, "penalty must be"),
         ({"penalty": 1e308}, "penalty must be"),
         ({"progress": True}, "progress must be"),
@@ -241,7 +252,7 @@ def test_bad_options_are_named(options, message):
         sj.fit(*noisy_disc(), **{"degree": 2} | options)
 
 
-@pytest.mark.parametrize("options", [{"eps": 0.01}, {"width": 2}, {"subspace": 2}])
+@pytest.mark.parametrize("options", [{"eps": 0.01}, {"width": 2}, {"subspace": 2}, {"groups": range(200)}])
 def test_an_option_without_effect_is_named(options):
     with pytest.warns(UserWarning, match=f"{next(iter(options))} has no effect") as caught:
         sj.fit(*noisy_disc(), 2, **options)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
 import smoothjax as sj
-from smoothjax.learning import kernel, learner
+from smoothjax.learning import kernel
 from smoothjax.learning.selection import validation
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,9 +33,9 @@ def test_learns_through_label_noise_and_reports_an_interval_that_covers():
     assert "240 rows that took no part in the choice" in model.summary()
 
 
-def test_held_out_rows_take_no_part_in_the_choice():
+def test_held_out_rows_take_no_part_in_the_choice(held_out):
     X, y = waves(200, flips=0.1)
-    aside = learner._set_aside(y.astype(int), 0.2, np.random.default_rng(0))
+    aside = held_out(y)
     model = sj.learn(X, y, refit=False)
     spoiled = sj.learn(np.where(aside[:, None], 50 * X, X), y ^ aside, refit=False)
     assert np.array_equal(model.decision_function(X), spoiled.decision_function(X))

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import smoothjax as sj
 from smoothjax.cli import main
-from smoothjax.learning import learner, review
+from smoothjax.learning import review
 from smoothjax.learning.calibration import calibrate, class_scores
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:column 'id' looks like")
@@ -120,8 +120,8 @@ def test_an_unseen_category_is_averaged_over_and_counted(model):
     assert np.allclose(unseen, mean, atol=0.02)
 
 
-def test_the_summary_has_scikit_learns_figures(model):
-    aside = learner._set_aside((Y == "stays") * 1, 0.2, np.random.default_rng(0))
+def test_the_summary_has_scikit_learns_figures(model, held_out):
+    aside = held_out(Y)
     balanced = 1 - balanced_accuracy_score(Y[aside], model.predict(X[aside]))
     area, share = roc_auc_score(Y[aside], model.decision_function(X[aside])), np.mean(Y[aside] == "stays")
     expected = f"balanced error {balanced:.2%}, AUC {area:.3f}, majority rate {max(share, 1 - share):.2%}"

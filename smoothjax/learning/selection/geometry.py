@@ -2,7 +2,6 @@
 
 import copy
 import functools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,10 @@ from ..inputs import Sample
 from ..kernel import lift, power, slopes
 from ..ramps import Penalties, Ramps, boxes, broken_lines
 from ..scaling import Scaling, fit_warp
-from ..subspace import growing_frames, matrix_power, whitener
+from ..subspace import EIGENVALUE_FLOOR, Subspaces, matrix_power, whitener
 from .validation import Design, orthogonal_design, ridge_coef
 
+_LINEAR_FLOOR = 1e-9  # only a linear model is unclipped, and the thinnest axis does it no harm
 _CACHED_ENTRIES = 2**18  # a block of terms that the processor's cache holds
 
 
@@ -34,6 +34,7 @@ class Geometry(NamedTuple):
     whiten: bool = False
     stretches: tuple[Stretch, ...] = ()
     subspace: int = 0
+    parity: int = 0  # how many of its directions start together
 
     @property
     def uses_labels(self) -> bool:
@@ -62,19 +63,22 @@ def design_of(
 
 
 class Frames:
-    """Carries out recipes on one sample, remembering the steps that they share."""
+    """Carries out recipes on one sample, remembering the steps that they share.
 
-    def __init__(self, sample: Sample, seed: int) -> None:
+    ``spare`` rows, which judge nothing, help to find where a subspace starts.
+    """
+
+    def __init__(self, sample: Sample, seed: int, spare: Sample | None = None) -> None:
         X = np.asarray(sample.X, np.float64)
         self.warp = warp = functools.cache(functools.partial(fit_warp, X))
         self._scaled = scaled = functools.cache(lambda scaling: warp(scaling)(X))
         self._lines = functools.cache(lambda scaling: broken_lines(scaled(scaling)))
-        self._sample, self._seed = sample, seed
+        self._sample, self._spare, self._seed = sample, spare or sample.take(slice(0)), seed
         self._boxes: dict[Scaling | None, Penalties] = {}
         self._rows: np.ndarray | slice = slice(None)
         self._frames: dict[Geometry, np.ndarray | None] = {}
         self._products: dict[tuple[Geometry, Form], np.ndarray] = {}
-        self._subspaces: dict[Scaling, Iterator[np.ndarray]] = {}
+        self._subspaces: dict[Scaling, Subspaces] = {}
 
     def among(self, rows: np.ndarray) -> "Frames":
         """The same scalings, with frames that read the labels of these rows only."""
@@ -99,21 +103,28 @@ class Frames:
         if geometry not in self._frames:
             points = self.points(geometry.scaling)
             if geometry.subspace:
-                self._frames[geometry] = self._subspace(points, geometry)
+                self._frames[geometry] = self.subspaces(geometry.scaling).frame(
+                    geometry.subspace, geometry.parity
+                )
             elif geometry.stretches:
                 self._frames[geometry] = self._stretch(points, geometry)
+            elif geometry.whiten:
+                floor = _LINEAR_FLOOR if geometry.scaling == "standard" else EIGENVALUE_FLOOR
+                self._frames[geometry] = whitener(points - points.mean(axis=0), floor)
             else:
-                self._frames[geometry] = whitener(points - points.mean(axis=0)) if geometry.whiten else None
+                self._frames[geometry] = None
         return self._frames[geometry]
 
-    def _subspace(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
-        if geometry.subspace > 1:
-            self.frame(geometry._replace(subspace=geometry.subspace - 1))
-        else:
-            targets, weights = self._sample.targets(), self._sample.unit_weights()
-            rng = np.random.default_rng(self._seed)
-            self._subspaces[geometry.scaling] = growing_frames(points, targets, weights, rng)
-        return next(self._subspaces[geometry.scaling])
+    def subspaces(self, scaling: Scaling) -> Subspaces:
+        if scaling not in self._subspaces:
+            own, spare = self._sample, self._spare
+            both = own._replace(
+                X=np.vstack([self.points(scaling), self.warp(scaling)(np.asarray(spare.X, np.float64))]),
+                codes=np.append(own.codes, spare.codes),
+                weights=np.append(own.unit_weights(), spare.unit_weights() if len(spare.X) else []),
+            )
+            self._subspaces[scaling] = Subspaces(both, np.random.default_rng(self._seed), len(own.X))
+        return self._subspaces[scaling]
 
     def _stretch(self, points: np.ndarray, geometry: Geometry) -> np.ndarray:
         before, (form, diagonal) = (

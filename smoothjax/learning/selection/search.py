@@ -18,7 +18,8 @@ _FIRST_LANDMARKS = 200  # enough to rank degrees and geometries
 _MOST_LANDMARKS, _MOST_DEGREE = 1600, 256
 _FINAL_WORK = 5e10  # rows x landmarks^2 in the last fit, times the budget
 _FINAL_ENTRIES = 1e8  # rows x landmarks, so that its matrix stays in memory
-_MAX_LISTED_FEATURES = 1_000  # with more, a nearly flat kernel stands for the linear model
+_MAX_LISTED_FEATURES = 2_000  # with more, a nearly flat kernel stands for the linear model
+_FLAT_LANDMARKS = 1_000
 _MAX_METRIC_FEATURES = 512
 _MAX_BENT_FEATURES = 400
 _FEWEST_ROWS = 100  # for anything that is learned from the labels besides the coefficients
@@ -26,6 +27,7 @@ _FEWEST_ROWS_FOR_BOXES, _MOST_BOXES = 1_000, 300
 _BEHIND = 1.15  # the ratio of losses that more landmarks may make up
 _CROWDED = 0.25  # the effective terms for each landmark at which more landmarks may help
 _SATED, _TAKEN_UP = 1.2, 1.35  # the growth of the effective terms when the landmarks are doubled
+_THIN_PENALTY = 1.0  # a linear fit that takes a smaller one leans on an axis of little variance
 _SOLVED = 0.004  # a mean loss that leaves no geometry anything to gain: about one mistake in 1,000 rows
 
 
@@ -36,8 +38,8 @@ class Search:
     additive: Trial
     best: Trial
 
-    def __init__(self, sample: Sample, final_rows: int, budget: float, seed: int) -> None:
-        self.trials = Trials(sample, seed)
+    def __init__(self, sample: Sample, spare: Sample, final_rows: int, budget: float, seed: int) -> None:
+        self.trials = Trials(sample, spare, seed)
         self._rows, self._dim = sample.X.shape
         self._outputs, self._budget = len(sample.positives), budget
         self._plain = Geometry("mixed" if two_valued(sample.X).any() else "robust")
@@ -98,7 +100,7 @@ class Search:
     def _simple(self) -> None:
         line = Candidate(self._plain, degree=1)
         if self._dim > _MAX_LISTED_FEATURES:
-            line = Candidate(self._plain, 2, 1 / 32, _MAX_LISTED_FEATURES)
+            line = Candidate(self._plain, 2, 1 / 32, _FLAT_LANDMARKS)
         self.linear = self.additive = self.best = self.trials.run(line)
         if self._dim <= _MAX_BENT_FEATURES and self._rows >= _FEWEST_ROWS:
             for bend in (2.0, 16.0):
@@ -144,14 +146,20 @@ class Search:
         affordable = self.trials.work + 2 * direction_work < self._limit
         if not (affordable and 6 <= self._dim <= MAX_FEATURES and self._rows >= max(400, 3 * self._dim)):
             return
-        for rank in range(1, min(self._dim // 2, 8) + 1):
-            geometry = self._plain._replace(subspace=rank)
-            won = self._challenge([Candidate(geometry, 8, landmarks=self._first_landmarks // 2)], SURE)
-            self.trials.work += direction_work
-            if rank > 1 and not won and not self._within_reach(rank):  # one direction of an XOR says nothing
-                break
+        self._grow_subspace(0, direction_work)
+        subspaces = self.trials.frames.subspaces(self._plain.scaling)
+        if self._worth_going_on and (parity := subspaces.parity_order(self._dim - 1)):
+            self._grow_subspace(parity, direction_work)
         if self.best.candidate.geometry.subspace:
             self._climb((2, 1), (0.5, 1))
+
+    def _grow_subspace(self, parity: int, direction_work: float) -> None:
+        for rank in range(max(parity, 1), max(parity, min(self._dim // 2, 8)) + 1):
+            geometry = self._plain._replace(subspace=rank, parity=parity)
+            won = self._challenge([Candidate(geometry, 8, landmarks=self._first_landmarks // 2)], SURE)
+            self.trials.work += direction_work
+            if rank > 1 and not won and (parity or not self._within_reach(rank)):
+                return  # but one direction of an XOR says nothing
 
     def _within_reach(self, rank: int) -> bool:
         """Whether the last direction helped, and left so little to make up that a further one may win."""
@@ -204,4 +212,17 @@ class Search:
 
     def _loss(self) -> None:
         rivals = [trial for trial in (self.best, self.additive) if trial is not self.linear]
-        self.best = choose(self.trials, self.linear, rivals, self._budget * _STAGE_WORK)
+        self.best = choose(self.trials, self._extrapolating(), rivals, self._budget * _STAGE_WORK)
+
+    def _extrapolating(self) -> Trial:
+        """The linear model without clipping, which holds beyond the rows, unless it validates worse.
+
+        If it needs the difference of nearly equal columns, such as two dates, they are decorrelated first.
+        """
+        if self.linear.candidate.landmarks:
+            return self.linear
+        line = self.trials.run(Candidate(Geometry("standard"), degree=1))
+        if line.penalty < _THIN_PENALTY and 1 < self._dim <= min(_MAX_METRIC_FEATURES, self._rows / 5):
+            white = self.trials.run(Candidate(Geometry("standard", whiten=True), degree=1))
+            line = line if line.beats(white, 2 * SURE) else white
+        return self.linear if self.linear.beats(line, SURE) else line

@@ -10,6 +10,7 @@ from ...core.types import AnyArray
 from ..features import Form, Loss
 from ..inputs import Sample
 from ..smooth_losses import SOFT_MARGIN, Descent, SmoothLoss, Terms
+from ..splits import folds, standard_error
 from .geometry import Frames, Geometry, design_of
 from .validation import Design, leave_one_out, orthogonal_design, row_losses
 
@@ -70,6 +71,7 @@ class Trial(NamedTuple):
     freedom: float  # the effective number of terms
     scores: np.ndarray  # (rows, outputs)
     losses: np.ndarray  # NaN at rows that it was given up before reaching
+    groups: np.ndarray | None
 
     @property
     def mean_loss(self) -> float:
@@ -79,20 +81,21 @@ class Trial(NamedTuple):
         judged = ~np.isnan(self.losses + other.losses)
         gains = (other.losses - self.losses)[judged]
         luck = _luck(other.losses[judged].mean(), self.freedom - other.freedom, len(judged))
-        return bool(gains.mean() > _NEGLIGIBLE + luck + standard_errors * gains.std() / math.sqrt(len(gains)))
+        noise = standard_error(gains, None if self.groups is None else self.groups[judged])
+        return bool(gains.mean() > _NEGLIGIBLE + luck + standard_errors * noise)
 
 
 class Trials:
     """Runs each candidate once. ``work`` counts multiplications roughly, so no clock enters a choice."""
 
-    def __init__(self, sample: Sample, seed: int) -> None:
+    def __init__(self, sample: Sample, spare: Sample, seed: int) -> None:
         self.work = 0.0
         self.done: dict[Candidate, Trial] = {}
         self.targets, self._weights = sample.targets(), sample.unit_weights()
         self._classes, self._dim, self._seed = len(sample.classes), sample.X.shape[1], seed
-        self._part = np.argsort(sample.stratified_order(np.random.default_rng(seed))) % _PARTS
-        self._whole = Frames(sample, seed)
-        self._without = [self._whole.among(self._part != part) for part in range(_PARTS)]
+        self._part = folds(sample, _PARTS, np.random.default_rng(seed))
+        self._groups, self.frames = sample.groups, Frames(sample, seed, spare)
+        self._without = [self.frames.among(self._part != part) for part in np.unique(self._part)]
         self._designs: dict[Candidate, list[Design]] = {}
 
     def run(self, candidate: Candidate, promising: Callable[[Trial], bool] = lambda _: True) -> Trial:
@@ -110,7 +113,8 @@ class Trials:
             design = self._design(candidate, frames, version)
             self._designs[candidate].append(design)
             self.work += design.columns.size * (design.columns.shape[1] + self._dim / 3)
-            scores[rows], judged = leave_one_out(design, self.targets, penalties)[rows], judged | rows
+            scores[rows] = leave_one_out(design, self.targets, penalties, self._groups)[rows]
+            judged |= rows
             tried = row_losses(scores[judged], self.targets[judged], self._weights[judged])
             means, freedoms = tried.mean(axis=0), design.squares @ design.inverse_diagonals(penalties)
             means += _NEGLIGIBLE + _luck(means.min(), freedoms, len(scores))
@@ -118,7 +122,8 @@ class Trials:
             losses = np.full(len(scores), np.nan)
             losses[judged] = tried[:, best]
             penalty = float(penalties[best])
-            trial = Trial(candidate, penalty, design.freedom(penalty), scores[:, best].copy(), losses)
+            freedom = design.freedom(penalty)
+            trial = Trial(candidate, penalty, freedom, scores[:, best].copy(), losses, self._groups)
             if not promising(trial):
                 break
         self.done[candidate] = trial
@@ -154,11 +159,11 @@ class Trials:
                 for output, (descent, loss) in enumerate(zip(own, losses, strict=True)):
                     penalties = penalty * (np.arange(len(descent.coef)) > 0)
                     descent.run(loss, penalties, descent.steps + _MOST_STEPS)
-                    scores[rows, output] = descent.left_out_scores(loss, penalties)[rows]
+                    scores[rows, output] = descent.left_out_scores(loss, penalties, self._groups)[rows]
                     self.work += len(scores) * len(penalties) ** 2
             tried = row_losses(scores[:, None] / _SCORE_SCALES[name], self.targets, self._weights)
             freedom = designs[-1].freedom(squares.penalty * penalty / start)
-            return Trial(candidate, float(penalty), freedom, scores, tried[:, 0])
+            return Trial(candidate, float(penalty), freedom, scores, tried[:, 0], self._groups)
 
         best = at(start)
         for stride in () if flip_rate else (1 / _STRIDES[name], _STRIDES[name]):
@@ -195,7 +200,7 @@ class Trials:
     def _judges(self, candidate: Candidate) -> list[tuple[Frames, np.ndarray]]:
         """Where a geometry is learned, and the rows at which that version of it may be judged."""
         if not (candidate.geometry.uses_labels or candidate.boxes):
-            return [(self._whole, self._part >= 0)]
+            return [(self.frames, self._part >= 0)]
         return [(frames, self._part == part) for part, frames in enumerate(self._without)]
 
 

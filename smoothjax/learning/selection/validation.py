@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
+from ..smooth_losses import left_out_shifts
+
 _SHARPNESS = (0.5, 1.0, 2.0, 4.0, 10.0)
 _SLIGHTEST = 0.03  # a column's sum of squares over the penalty: about the share of it that a fit keeps
 _SUREST_SHARE = 0.25  # of the rows: those whose mistakes are put down to flips
@@ -57,11 +59,20 @@ def ridge_coef(design: Design, targets: np.ndarray, penalties: np.ndarray) -> np
     return design.inverse_diagonals(penalties)[:, :, None] * moments[:, None, :]
 
 
-def leave_one_out(design: Design, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """What least squares without a row predicts there, (rows, penalties, outputs)."""
+def leave_one_out(
+    design: Design, targets: np.ndarray, penalties: np.ndarray, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """What least squares without a row, or its whole group, predicts there, (rows, penalties, outputs)."""
     fitted = np.tensordot(design.columns, ridge_coef(design, targets, penalties), 1)
-    leverage = design.weights[:, None] * (design.columns**2 @ design.inverse_diagonals(penalties))
-    leverage = np.minimum(leverage, 1 - 1e-4)[:, :, None]
+    inverses, weights = design.inverse_diagonals(penalties), design.weights
+    if groups is not None:
+        slopes = weights[:, None, None] * (fitted - targets[:, None, :])
+        for place, inverse in enumerate(inverses.T):
+            fitted[:, place] += left_out_shifts(
+                design.columns * np.sqrt(inverse), slopes[:, place], weights, groups
+            )
+        return fitted
+    leverage = np.minimum(weights[:, None] * (design.columns**2 @ inverses), 1 - 1e-4)[:, :, None]
     return (fitted - leverage * targets[:, None, :].astype(np.float32)) / (1 - leverage)
 
 
@@ -93,10 +104,15 @@ def row_losses(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
 
 def flip_rate(scores: np.ndarray, targets: np.ndarray) -> float:
-    """The share of flipped labels, judged by the mistakes on the rows with the clearest scores."""
+    """The share of flipped labels, judged by the mistakes on the rows with the clearest scores.
+
+    It is 0 if so many flips would give the rarest of several classes more rows than it has.
+    """
+    others = targets.shape[1] - 1
+    possible = _CAUTION * others * (targets > 0).mean(axis=0).min() if others else 1.0
     if targets.shape[1] == 1:
         scores, targets = np.hstack([-scores, scores]), np.hstack([-targets, targets])
     surest = np.argsort(-scores.max(axis=1))[: int(_SUREST_SHARE * len(scores)) + 1]
     wrong = np.sum(targets[surest, scores[surest].argmax(axis=1)] < 0)
     rate = min(_CAUTION * (wrong - 1) / len(surest), _MOST_FLIPS)
-    return round(float(rate), 3) if rate >= _FEWEST_FLIPS else 0.0
+    return round(float(rate), 3) if _FEWEST_FLIPS <= rate <= possible else 0.0

@@ -1,0 +1,87 @@
+"""The two ways in which ``learn`` chooses its settings: a search, or the paper's rising degrees."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from ..calibration import class_scores
+from ..degrees import Fit, choose_degree, rising_degrees
+from ..features import Form
+from ..guarantees import DEFAULT_EPS, degree_for
+from ..inputs import Sample
+from ..model import Model
+from ..splits import group_places, stratified_order
+from ..training import train
+from .geometry import Frames
+from .search import Search
+
+Method = Literal["search", "l1"]
+METHODS = get_args(Method)
+
+_SEARCH_ROWS = 5_000  # more rows seldom change the choice, and the last fit sees them all
+
+
+class Chosen(NamedTuple):
+    """How to fit the settings that won, a record of the choice, and the rows that judged it."""
+
+    fit: Callable[[Sample], Model]
+    record: Mapping[str, object]
+    rows: np.ndarray | slice
+    scores: np.ndarray
+    weights: np.ndarray
+
+
+def by_search(
+    sample: Sample,
+    final_rows: int,
+    budget: float,
+    seed: int,
+    rng: np.random.Generator,
+    announce: Callable[[str], None],
+) -> Chosen:
+    """The winner of the greedy search, which sees a sample of many rows."""
+    most = max(1000, int(_SEARCH_ROWS * budget))
+    rows, searched = _at_most(sample, most, rng)
+    groups = group_places(sample)
+    spare = sample.take(rng.permutation(np.flatnonzero(~np.isin(groups, groups[rows])))[: 3 * most])
+    search = Search(searched, spare, final_rows, budget, seed)
+    winner = search.run(announce)
+    form, geometry = winner.candidate.form(winner.penalty), winner.candidate.geometry
+
+    def fit(final: Sample) -> Model:
+        rng = np.random.default_rng(seed)
+        frames = Frames(_at_most(final, 4 * most, rng)[1], seed)
+        warp, frame = frames.warp(geometry.scaling), frames.frame(geometry)
+        return train(final, form, warp, frame, geometry.origin, rng, 0.0)
+
+    scores = class_scores(np.squeeze(winner.scores), len(sample.classes))
+    return Chosen(fit, {"candidates": len(search.trials.done)}, rows, scores, searched.unit_weights())
+
+
+def by_l1_degree(sample: Sample, sigma: float | None, rng: np.random.Generator) -> Chosen:
+    """The plain L1 fit of the degree that validation chooses."""
+
+    def fit_on(part: Sample) -> Fit:
+        return lambda degree, lower: train(part, Form(degree), None, None, None, rng, None, lower)
+
+    proved = None if sigma is None else degree_for(sample.X, sigma, None, DEFAULT_EPS)
+    degrees = rising_degrees(sample, sample.X.shape[1], math.inf if proved is None else proved)
+    degree, record, rows, scores = choose_degree(fit_on, sample, degrees, rng, stop_early=True)
+    return Chosen(
+        lambda final: fit_on(final)(degree, None), record, rows, scores, sample.unit_weights()[rows]
+    )
+
+
+def _at_most(sample: Sample, rows: int, rng: np.random.Generator) -> tuple[np.ndarray | slice, Sample]:
+    """About that many rows, and their places. A rare class keeps more than its share, at a lower weight."""
+    if len(sample.X) <= rows:
+        return slice(None), sample
+    counts = np.bincount(sample.codes)
+    floor = np.minimum(counts, rows // (10 * len(counts)) + 1)
+    wanted = np.maximum(counts * rows // len(sample.X), floor)
+    by_class = np.split(stratified_order(sample.codes, rng), np.cumsum(counts)[:-1])
+    places = np.sort(np.concatenate([some[:n] for some, n in zip(by_class, wanted, strict=True)]))
+    drawn = sample.take(places)
+    return places, drawn._replace(weights=drawn.unit_weights() * counts[drawn.codes] / wanted[drawn.codes])

@@ -80,6 +80,8 @@ def table_of(rows: Any, names: Sequence[str]) -> Table:
 
 def _series_cells(series: nw.Series[Any]) -> Cells:
     """An array for numbers, Booleans and durations; else text."""
+    if series.dtype.is_integer() and series.null_count() and (series.abs().max() or 0) > 2**53:
+        return ["" if is_missing(value) else str(value) for value in series.to_list()]  # floats would round
     if series.dtype in (nw.Float64, nw.Boolean) or series.dtype.is_integer():
         return (series.cast(nw.Float64) if series.null_count() else series).to_numpy()
     if series.dtype == nw.Duration:

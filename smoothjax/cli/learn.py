@@ -45,26 +45,34 @@ def learn(
     class_weight: Annotated[
         list[str] | None, typer.Option(metavar="WEIGHTS", help="'balanced', or LABEL=WEIGHT; repeatable.")
     ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows with one value here are never split up.")
+    ] = None,
+    method: Annotated[
+        Literal["search", "l1"], typer.Option(help="'l1' is the paper's algorithm, with a validated degree.")
+    ] = "search",
+    sigma: Annotated[
+        float | None, typer.Option(help="Bound the test error against the best sigma-smoothed error.")
+    ] = None,
 ) -> None:
     """Learn a classifier from a table, report its held-out error, and save it."""
     from ..learning.model import encoder_of
     from ..learning.summary import summarise
-    from ..learning.tables.labels import read_labels
+    from ..learning.tables.labels import read_groups, read_labels
     from ..learning.tables.spelling import folded
     from .tables import read_table
 
     check_output(out, file)
-    options = [
-        list(map(typed_text, names or [])) for names in ([target], ignore, categorical, verbatim, keep)
-    ]
+    named = ([target], [groups] if groups else [], ignore, categorical, verbatim, keep)
+    options = [list(map(typed_text, names or [])) for names in named]
     table = read_table(file, [name for names in options for name in names], encoding)
-    (target,), ignore, categorical, verbatim, keep = map(table.find, options)
+    (target,), grouping, ignore, categorical, verbatim, keep = map(table.find, options)
     for name in ignore:
         if name == target:
             warnings.warn(f"--ignore has no effect on the target {name!r}", stacklevel=1)
         elif name in categorical + verbatim:
             warnings.warn(f"column {name!r} is ignored, so it is not read as categories", stacklevel=1)
-    names = [name for name in table.names if name != target and name not in ignore]
+    names = [name for name in table.names if name not in (target, *grouping, *ignore)]
     for name in table.unnamed:
         if name in names:
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")
@@ -78,9 +86,13 @@ def learn(
     chosen: dict[str, Any] = {
         key: [name for name in given if name in names] for key, given in choices.items()
     }
+    for name in grouping:
+        chosen["groups"] = read_groups(table, name)
     weights = _class_weights(list(map(typed_text, class_weight or [])), dict.fromkeys(y.tolist()))
     with progress_bar() as progress:
-        model = smoothjax.learn(X, y, class_weight=weights, seed=seed, progress=progress, **chosen)  # type: ignore[arg-type]
+        model = smoothjax.learn(
+            X, y, class_weight=weights, method=method, sigma=sigma, seed=seed, progress=progress, **chosen
+        )  # type: ignore[arg-type]
     used = encoder_of(model).names
     lookalikes = [name for name in table.names if name not in used and folded(name) in map(folded, used)]
     model.replace(metadata={"lookalikes": lookalikes} if lookalikes else {}).save(out)

@@ -182,8 +182,8 @@ class Model(Record):
         verdict = judge(self, *self._read(X))
         if far := np.count_nonzero(verdict.trust < 0.5):
             warnings.warn(
-                f"{far:,} of {verdict.trust.size:,} row(s) lie far outside the training rows, where this "
-                "model cannot extrapolate: their labels are guesses, and their probabilities are not confident",
+                f"{far:,} of {verdict.trust.size:,} row(s) lie far outside the training rows, and this model "
+                "cannot extrapolate: their labels are guesses, and their probabilities are not confident",
                 stacklevel=5,
             )
         return verdict

@@ -15,7 +15,7 @@ from .features import Features, project, summary_indices
 from .inputs import row_blocks
 from .scaling import Warp, two_valued
 
-_TAIL = 10  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
+_TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _STEP = 0.1  # of a finite difference, in standard deviations
 _SLOPE_ROWS, _SLOPE_WORK = (4, 256), 2e9  # the least and the most; directions x rows x terms x features

@@ -58,7 +58,8 @@ def read_categories(table: Table, name: str, column: Column) -> np.ndarray:
     respelt, unseen = [], Counter[str]()
     for cell, count in Counter(cells).items():
         sure = [cell] if cell in places else same.get(canonical(cell))
-        if not sure and (typed or cell.lower() in BOOLEANS):
+        was_rounded = len(cell) > 16 and _as_stored(cell) in places  # to a float, in the training frame
+        if not sure and (typed or was_rounded or cell.lower() in BOOLEANS):
             sure = stored.get(_as_stored(cell))
         is_gap = cell.lower() in MISSING
         matches = sure or ([] if is_gap else similar.get(plain(cell), []))

@@ -1,4 +1,4 @@
-"""The target column of a table."""
+"""The columns of a table that hold its labels and its groups."""
 
 import math
 
@@ -31,3 +31,11 @@ def read_labels(table: Table, name: str, *, as_text: bool) -> np.ndarray:
     if not mostly_numbers or any(is_code(cell) or is_ambiguous(table, cell) for cell in similar):
         return np.array(cells)
     return numbers.astype(np.int64) if np.all((numbers % 1 == 0) & (abs(numbers) < 2**53)) else numbers
+
+
+def read_groups(table: Table, name: str) -> np.ndarray:
+    """Each row's group. Spellings of one name are one group, since to split a group flatters a model."""
+    cells = table.texts(name)
+    if "" in cells:
+        raise table.fault(name, cells.index(""), "the group is empty")
+    return np.array(list(map(plain, cells)))

@@ -106,11 +106,11 @@ class PolynomialThreshold(Concept):
     def _between_roots(self, origin: Array, step: Array) -> Array:
         """Times that separate the roots of a polynomial in one variable, however close they are."""
         basis, coef = self.polynomial.basis, self.polynomial.coef
-        diagonal, beside = basis.family.recurrence(self.polynomial.degree)
-        jacobi = jnp.asarray(np.diag(diagonal) + np.diag(beside[:-1], 1) + np.diag(beside[:-1], -1))
+        (down,), (same,), (up,) = basis._steps(self.polynomial.degree)
+        jacobi = jnp.diag(same) + jnp.diag(up[:-1], 1) + jnp.diag(down[1:], -1)
         least = rounding_unit() * jnp.abs(coef).max() + rounding_unit() ** 4
         comrade = jacobi.at[-1].add(
-            -beside[-1] * coef[:-1] / jnp.where(jnp.abs(coef[-1]) < least, least, coef[-1])
+            -up[-1] * coef[:-1] / jnp.where(jnp.abs(coef[-1]) < least, least, coef[-1])
         )
         roots = jnp.sort(jnp.linalg.eigvals(comrade).real)
         start, speed = jax.jvp(basis.coordinates, (origin,), (step,))

@@ -11,6 +11,7 @@ from scipy.special import gammaln, logsumexp
 
 from ..core import PrecisionError, as_parameter, as_positive, require
 from ..polynomials import Basis, Family
+from ..polynomials.newton import Newton
 from ..quadrature.panels import Panels, chebyshev_edges
 from .families import Stieltjes
 
@@ -20,6 +21,7 @@ Span = Callable[[int], Interval]
 WHOLE_LINE = (-math.inf, math.inf)
 USE_A_SAMPLE = "use Empirical(marginal.sample(n))"  # the remedy wherever a law cannot be integrated
 TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
+_FULL_PIECES = 4  # of a support, that each get all the panels asked for; more share so many
 _ANGLES = 64  # of a polar rule in the plane
 _LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
 
@@ -75,11 +77,14 @@ class Atoms:
         require(len(sizes) == len(self.points), f"{len(self.points)} points have {len(sizes)} weights")
         self.weights, self.dim = sizes / sizes.sum(), self.points.shape[1]
 
-    def basis(self, power: int) -> Basis:
-        """Legendre's basis on the box around the points."""
+    def basis(self, power: int, degree: int = 0) -> Basis:
+        """Newton's basis up to a degree, with terms that are nearly independent for weights^power."""
         low, high = self.points.min(axis=0), self.points.max(axis=0)
-        flat = np.where(low == high, 1 + abs(low), 0.0)
-        return Basis.legendre(low - flat, high + flat)
+        nearest = np.clip(0.0, low, high)
+        center = np.where(high / 2 - low / 2 <= abs(nearest) / 2, nearest, 0.0)  # no difference is rounded
+        scale = np.ldexp(0.5, np.frexp(np.maximum(high - center, center - low))[1])
+        t = (self.points - center) / scale
+        return Basis(Newton.leja(t, self.weights, power / 2, degree + 2), center, scale)
 
     def turned(self, rotation: np.ndarray) -> "Atoms":
         """The law of rotation @ x, for an orthogonal matrix."""
@@ -171,8 +176,26 @@ class Density:
 
     def edges(self, low: float, high: float, count: int) -> np.ndarray:
         """On the line, the edges in t of ``count`` or more panels from ``low`` to ``high``."""
-        inner = (low + high) / 2 + chebyshev_edges((high - low) / 2, count, self.detail)[1:-1]
-        return np.union1d([low, *inner, high], np.clip(self.breaks, low, high))
+        ends = np.clip([low, *(self.holes.ravel() - self.center[0]) / self.scale, high], low, high)
+        each = min(count, 2 + _FULL_PIECES * count // (1 + len(self.holes)))  # a polynomial may turn in any
+        pieces = ends.reshape(-1, 2)
+        inner = [(a + b) / 2 + chebyshev_edges((b - a) / 2, each, self.detail)[1:-1] for a, b in pieces]
+        return np.union1d(np.concatenate([ends, *inner]), np.clip(self.breaks, low, high))
+
+    def piece_at(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """On the line, the ends of the interval of the support that each x lies in, or after."""
+        lows, highs = np.reshape([self.ends[0], *self.holes.ravel(), self.ends[1]], (-1, 2)).T
+        index = np.searchsorted(lows[1:], x, "right")
+        return lows[index], highs[index]
+
+    def flattened(self) -> "Density":
+        """On a bounded line, a weight that is 1 on the support."""
+
+        def log_density(t: np.ndarray) -> np.ndarray:
+            x = self.at(t)[..., 0]
+            return np.where(x <= self.piece_at(x)[1], 0.0, -np.inf)
+
+        return replace(self, log_density=log_density, span=lambda _: (-1.0, 1.0), family=None, breaks=())
 
     def basis(self, power: int) -> Basis:
         """The basis that is orthonormal, or in several dimensions nearly so, for density^power."""

@@ -40,7 +40,7 @@ def product(first: Coefficients, second: Coefficients, basis: Basis) -> Coeffici
         return short * long
     degree = degree_of(basis.rank, len(short)) + degree_of(basis.rank, len(long))
     _check_work(len(short), basis.rank, degree)
-    times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
+    times = _multiplier(basis._steps(degree + 1))
     return _evaluate(short, basis, times, padded(long, term_count(basis.rank, degree)))
 
 
@@ -59,7 +59,7 @@ def derivative(coef: Coefficients, basis: Basis, direction: AnyArray) -> Coeffic
     """The coefficients of the derivative along ``direction``, given in the coordinates t."""
     degree = degree_of(basis.rank, len(coef))
     _check_work(len(coef), basis.rank, degree)
-    times = _multiplier(basis.rank, *basis.family.steps(degree + 1))
+    times = _multiplier(basis._steps(degree + 1))
     value_to_slope = np.array([[0.0, 0.0], [1.0, 0.0]])
 
     def product_rule(axis: int, pair: Coefficients) -> Coefficients:
@@ -74,21 +74,21 @@ def derivative(coef: Coefficients, basis: Basis, direction: AnyArray) -> Coeffic
 def converted(coef: Coefficients, source: Basis, target: Basis) -> Coefficients:
     """The coefficients in another basis."""
     degree = degree_of(source.rank, len(coef))
-    return _substituted(coef, source, target, target.family.steps(degree + 1))
+    return _substituted(coef, source, target, target._steps(degree + 1))
 
 
 def monomials(coef: Coefficients, source: Basis) -> Coefficients:
     """The coefficients of the monomials in x."""
-    zeros = np.zeros(degree_of(source.rank, len(coef)) + 1)
+    zeros = np.zeros((source.dim, degree_of(source.rank, len(coef)) + 1))
     unscaled = Basis(source.family, np.zeros(source.dim), 1.0)
     return _substituted(coef, source, unscaled, (zeros, zeros, zeros + 1))
 
 
 def _substituted(coef: Coefficients, source: Basis, target: Basis, steps: Steps) -> Coefficients:
-    degree = len(steps[0]) - 1
+    degree = degree_of(source.rank, len(coef))
     _check_work(len(coef) * source.rank, target.rank, degree)
     slope, shift = _affine_map(source, target)
-    times = _multiplier(target.rank, *steps)
+    times = _multiplier(steps)
 
     def times_source_coordinate(axis: int, vector: Coefficients) -> Coefficients:
         used = [axis] if source.frame is None and target.frame is None else range(target.rank)
@@ -116,15 +116,16 @@ def _affine_map(source: Basis, target: Basis) -> tuple[AnyArray, AnyArray]:
     return mixing * target.scale / source.scale[:, None], shift
 
 
-def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -> Multiplier:
-    """Multiplication by t_axis on coefficients of degree len(same) - 1 whose top degree is empty."""
-    indices = multi_indices(rank, len(same) - 1)
+def _multiplier(steps: Steps) -> Multiplier:
+    """Multiplication by t_axis on coefficients whose top degree, that of the last step, is empty."""
+    rank, count = steps[0].shape
+    indices = multi_indices(rank, count - 1)
     tables = []
-    for order, unit in zip(indices.T, np.eye(rank, dtype=np.int32), strict=True):
+    for order, unit, down, same, up in zip(indices.T, np.eye(rank, dtype=np.int32), *steps, strict=True):
         lower, higher = positions(np.maximum(indices - unit, 0)), positions(indices + unit)
         inside = higher < len(indices)
-        from_lower = np.where(order > 0, up[order - 1], 0.0)
-        from_higher = np.where(inside, np.append(down, 0.0)[order + 1], 0.0)
+        from_lower = (order > 0) * up[order - 1]
+        from_higher = inside * down[(order + 1) * inside]
         tables.append((lower, from_lower, same[order], higher * inside, from_higher))
 
     def times(axis: int, vector: Coefficients) -> Coefficients:
@@ -137,7 +138,7 @@ def _multiplier(rank: int, down: np.ndarray, same: np.ndarray, up: np.ndarray) -
 def _evaluate(coef: Coefficients, basis: Basis, times: Multiplier, start: Coefficients) -> Coefficients:
     """p(T_1, ..., T_k) start, for the commuting operators T_j = times(j, .)."""
     degree = degree_of(basis.rank, len(coef))
-    down, same, up = basis.family.steps(degree)
+    down, same, up = basis._steps(degree)
     position = {index.tobytes(): i for i, index in enumerate(multi_indices(basis.rank, degree))}
 
     def sum_of_multiples(vector: Coefficients, index: np.ndarray, first_axis: int) -> Coefficients:
@@ -146,8 +147,8 @@ def _evaluate(coef: Coefficients, basis: Basis, times: Multiplier, start: Coeffi
         for axis in range(first_axis, basis.rank if room else 0):
             previous, current, raised = 0.0, vector, index.copy()
             for n in range(room):
-                following = (times(axis, current) - same[n] * current - down[n] * previous) / up[n]
-                previous, current = current, following
+                following = times(axis, current) - same[axis, n] * current - down[axis, n] * previous
+                previous, current = current, following / up[axis, n]
                 raised[axis] += 1
                 total = total + sum_of_multiples(current, raised, axis + 1)
         return total

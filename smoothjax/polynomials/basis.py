@@ -5,7 +5,6 @@ import operator
 from collections.abc import Iterator
 from typing import Any, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +14,9 @@ from ..core import Module, as_count, as_parameter, is_traced, refuse_unless, req
 from ..core.blocks import block_size, spans
 from ..core.types import AnyArray, ArrayLike
 from ..core.workarounds import quotient
-from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family
+from .families import CHEBYSHEV, HERMITE, LEGENDRE, Family, Steps
 from .indices import checked_term_count, term_factors
+from .newton import Newton
 
 _CACHE_ENTRIES = 2**16  # host features are built this many at a time, so that they stay in cache
 _FEWEST_ROWS = 32  # in such a block, so that NumPy's overhead stays small
@@ -27,7 +27,8 @@ LARGEST_BLUR = 0.01  # rounding may move a standard coordinate by this much befo
 class Basis(Module):
     """The functions p_(n_1)(t_1) ... p_(n_k)(t_k), where t = (frame @ x - center) / scale.
 
-    The p_n are orthonormal, with p_0 = 1. Terms run by total degree: 1, t_1, t_2, t_1^2, t_1 t_2, ...
+    The p_n are orthonormal, with p_0 = 1; only a fit on finitely many points has Newton's instead.
+    Terms run by total degree: 1, t_1, t_2, t_1^2, t_1 t_2, ...
     Without a ``frame``, a (k, dim) matrix, t has one coordinate for each coordinate of x.
     Build one with ``legendre``, ``chebyshev`` or ``hermite``; numbers mean one dimension.
 
@@ -42,7 +43,7 @@ class Basis(Module):
         array([1.    , 2.    , 2.1213])
     """
 
-    family: Family = eqx.field(static=True)
+    family: Family
     center: Float[AnyArray, " rank"]
     scale: Float[AnyArray, " rank"]
     frame: Float[AnyArray, "rank dim"] | None
@@ -149,6 +150,19 @@ class Basis(Module):
     def _projected(self, points: AnyArray) -> AnyArray:
         return points if self.frame is None else points @ self.frame.T
 
+    def _steps(self, count: int) -> Steps:
+        """The family's `steps`, each of shape (rank, count)."""
+        down, same, up = (part.T + np.zeros((1, self.rank, 1), np.int8) for part in self.family.steps(count))
+        return down[0], same[0], up[0]
+
+    def _orthonormal(self) -> "Basis":
+        """This basis, or in place of Newton's, Legendre's on the box around the nodes."""
+        if not isinstance(self.family, Newton):
+            return self
+        low, high = self.family.nodes.min(axis=0), self.family.nodes.max(axis=0)
+        middle, half = self.scale * (low + high) / 2, self.scale * ((high - low) / 2 + (low == high))
+        return self.replace(family=LEGENDRE, center=self.center + middle, scale=half)
+
     def features(self, x: ArrayLike, degree: int) -> Float[AnyArray, "*batch terms"]:
         """The value of every term up to a degree.
 
@@ -177,9 +191,9 @@ def term_values(family: Family, t: AnyArray, degree: int) -> Float[AnyArray, "*b
     return values.reshape(*t.shape[:-1], terms)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
+@functools.partial(jax.jit, static_argnums=2)
 def _device_term_values(family: Family, t: jax.Array, degree: int) -> jax.Array:
-    table = jnp.swapaxes(family.values(t, degree), -1, -2)
+    table = jnp.swapaxes(family.values(t[..., None], degree)[..., 0, :], -1, -2)
     return functools.reduce(operator.mul, (table[..., *slot] for slot in _slots(t, degree)))
 
 

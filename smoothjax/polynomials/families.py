@@ -2,6 +2,7 @@
 
 import abc
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +29,17 @@ class Family(abc.ABC):
         >>> sj.Basis(Laguerre(), 0.0, 1.0).features([3.0], 2)  # 1, t - 1, (t^2 - 4 t + 2) / 2
         array([ 1. ,  2. , -0.5])
     """
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_pytree_node(cls, cls._flatten, cls._unflatten)
+
+    def _flatten(self) -> tuple[tuple, Any]:
+        """As a pytree, a family is static unless it says otherwise."""
+        return (), self
+
+    @classmethod
+    def _unflatten(cls, static: Any, leaves: Any) -> "Family":
+        return static
 
     @abc.abstractmethod
     def recurrence(self, count: int) -> Recurrence:

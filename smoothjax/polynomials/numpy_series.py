@@ -17,7 +17,8 @@ def to_series(coef: np.ndarray, basis: Basis) -> Any:
     """The NumPy series of the same family, or a Legendre one if NumPy lacks the family."""
     require(basis.dim == 1, f"numpy.polynomial has one variable, but this polynomial has {basis.dim}")
     if basis.family not in _KINDS or basis.frame is not None:
-        target = Basis(basis.family if basis.family in _KINDS else LEGENDRE, basis.center[0], basis.scale[0])
+        near = basis._orthonormal()
+        target = Basis(near.family if near.family in _KINDS else LEGENDRE, near.center[0], near.scale[0])
         coef, basis = converted(coef, basis, target), target
     center, scale = float(basis.center[0]), float(basis.scale[0])
     return _KINDS[basis.family](coef / _norms(basis.family, len(coef)), [center - scale, center + scale])

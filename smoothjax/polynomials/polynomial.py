@@ -22,7 +22,7 @@ MAX_INTERPOLATED_DEGREE = 20_000  # the table of every term at every node then t
 
 
 class Polynomial(Module):
-    """p(x) = sum_j coef[j] phi_j(x), for the orthonormal terms phi_j of a ``Basis``.
+    """p(x) = sum_j coef[j] phi_j(x), for the terms phi_j of a ``Basis``.
 
     It is a pytree, called on points (..., dim), and works under jit, vmap and grad. ``+``, ``-``, ``*``,
     ``**`` and division by a number give polynomials, in the basis of the left operand.
@@ -74,6 +74,8 @@ class Polynomial(Module):
             basis: The basis of the result, whose measure places the nodes.
         """
         _check_basis(basis)
+        if (orthonormal := basis._orthonormal()) is not basis:
+            return cls.interpolate(fn, degree, orthonormal).convert(basis)
         count = as_count(degree, "degree", most=MAX_INTERPOLATED_DEGREE) + 1
         require(count**basis.rank <= MAX_TERMS, f"{count}^{basis.rank} nodes pass the limit of {MAX_TERMS:,}")
         nodes, weights = basis.family.gauss(count)
@@ -140,7 +142,7 @@ class Polynomial(Module):
         return self.replace(coef=algebra.derivative(self.coef, basis, column / basis.scale))
 
     def truncate(self, degree: int) -> Self:
-        """Without the terms above ``degree``: the L2 projection under the basis's own measure.
+        """Without the terms above ``degree``: in an orthonormal basis, the L2 projection under its measure.
 
         Args:
             degree: The highest total degree to keep.

@@ -7,7 +7,7 @@ import numpy as np
 from ..concepts.parameters import array_module, row_frame
 from ..core import is_traced, require
 from ..core.types import AnyArray, Scalar
-from ..polynomials import Basis, Family, Polynomial, multi_indices, term_count
+from ..polynomials import Basis, Polynomial, multi_indices, term_count
 from ..polynomials.indices import positions
 from .base import correlation
 from .common import at_rho
@@ -29,9 +29,7 @@ def _coefficients(shrink: Scalar | float, noise: Scalar, p: Polynomial) -> Any:
     require(basis.rank * degree**3 <= MOST_WORK, f"degree {degree} is too high to smooth; truncate it")
     coef, center, scale, noise, shrink = map(xp.asarray, (p.coef, basis.center, basis.scale, noise, shrink))
     lengths = 1.0 if basis.frame is None else xp.linalg.norm(basis.frame, axis=1)
-    tables = _smoothed_terms(
-        basis.family, degree, shrink, (shrink - 1) * center / scale, noise * lengths / scale
-    )
+    tables = _smoothed_terms(basis, degree, shrink, (shrink - 1) * center / scale, noise * lengths / scale)
     indices = multi_indices(basis.rank, degree)
     for axis, unit in enumerate(np.eye(basis.rank, dtype=indices.dtype)):
         powers = indices[:, axis]
@@ -44,22 +42,22 @@ def _coefficients(shrink: Scalar | float, noise: Scalar, p: Polynomial) -> Any:
     return coef
 
 
-def _smoothed_terms(family: Family, degree: int, slope: Scalar, shift: AnyArray, noise: AnyArray) -> AnyArray:
+def _smoothed_terms(basis: Basis, degree: int, slope: Scalar, shift: AnyArray, noise: AnyArray) -> AnyArray:
     """[n, axis, m] is the coefficient of p_m(t) in E p_n(slope t + shift[axis] + noise[axis] z).
 
     The family's recurrence runs on coefficients in p_m(t) h_k(z), with Hermite's h_k; the mean has k = 0.
     """
-    xp: Any = array_module(slope, shift, noise)
-    down, same, up = family.steps(degree + 1)
+    xp: Any = array_module(slope, shift, noise, basis)
+    down, same, up = (part[..., None] for part in basis._steps(degree + 1))
     roots, shift, noise = np.sqrt(np.arange(degree + 1)), shift[:, None, None], noise[:, None, None]
     current = xp.zeros_like(shift + noise) + np.pad([[1.0]], (0, degree))
     previous, means = 0 * current, [current[..., 0]]
     for n in range(degree):
         # The top row and column are still 0, so nothing rolls round.
-        times_t = xp.roll(up[:, None] * current, 1, 1) + xp.roll(down[:, None] * current, -1, 1)
+        times_t = xp.roll(up * current, 1, 1) + xp.roll(down * current, -1, 1)
         times_z = roots * xp.roll(current, 1, 2) + xp.roll(roots * current, -1, 2)
-        product = slope * times_t + noise * times_z + (slope * same[:, None] + shift - same[n]) * current
-        previous, current = current, (product - down[n] * previous) / up[n]
+        product = slope * times_t + noise * times_z + (slope * same + shift - same[:, [n]]) * current
+        previous, current = current, (product - down[:, [n]] * previous) / up[:, [n]]
         means.append(current[..., 0])
     return xp.stack(means)
 

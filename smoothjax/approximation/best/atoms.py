@@ -1,104 +1,122 @@
-"""Best L1 and L2 polynomials on finitely many points, where the nodes are the marginal."""
+"""Best L1 and L2 polynomials on finitely many points, where the nodes are the marginal.
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
+The search works in the polynomials that are orthonormal for the points and their weights. The result is
+written in Newton's basis, whose values are accurate at every point, however light or far.
+"""
+
+import warnings
+
 import numpy as np
 
-from ...core import Estimate
-from ...core.workarounds import project
+from ...core import PrecisionError
 from ...measures import Atoms
-from ...polynomials import LEGENDRE, Basis, Polynomial
+from ...polynomials import Basis, Polynomial
 from ...quadrature.panels import EPS
 from ...solver import solve_l1
-from .targets import POWERS, Fit, HostFunction, Norm, binary_unit, error_estimate
+from .check import Candidate, checked
+from .host import OnHost
+from .rules import Orthonormal, Rule, length
+from .targets import POWERS, Fit, Norm, binary_unit, plus_constant, values_of
 from .witness import Masses, Nearest
 
-_BOX = (jnp.min, np.inf), (jnp.max, -np.inf)
-_LEAST_ROUNDINGS = 30  # in JAX, a singular value under this many roundings of the largest counts as 0
-_LEAST_QUANTILE = 1e-9  # the solver cannot weigh the sides more unequally
-_NO_DIRECTION = 1e-13  # a singular value below this share of the largest is rounding
-_CLEAR_DIRECTION = 1e-9  # and one above this share is clearly not
+_TIGHT = 1e-9  # a gap over this share of the error is worth a second basis
+_WIDE = 1e-4  # and one over this share, a warning
+_ROUNDING = 1e-11  # of the function's norm: a gap below it is neither
+_MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
+_FAR = 1e6  # times their size: no coefficient is so large
+_ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
 
-def best_on_atoms(values: np.ndarray, atoms: Atoms, degree: int, norm: Norm, sign: float = 0.0) -> Fit:
-    """The fit to the values at the atoms; with a ``sign``, from above (+1) or below (-1)."""
-    size = binary_unit(abs(values).max())
-    values = values / size
-    basis, power = atoms.basis(1), POWERS[norm]
-    terms = basis.features(atoms.points, degree)
-    witness: HostFunction | None = None
-    if sign:
-        coef, lower, dual = _on_side(terms, values, atoms.weights, sign)
-        witness = Masses(atoms.points, np.maximum(atoms.weights + sign * dual, 0.0))
-    elif norm == "l1":
-        solution = solve_l1(terms, values, weights=atoms.weights)
-        coef, lower, dual = solution.coef, solution.lower_bound, solution.dual
-        witness = Nearest(atoms.points, np.clip(dual / atoms.weights, -1, 1))
-    else:
-        coef, lower, dual = _least_squares(terms, values, np.sqrt(atoms.weights))
-    error = float(atoms.weights @ abs(values - terms @ coef) ** power) ** (1 / power)
-    rounding = 4 * EPS * float(atoms.weights @ (abs(terms) @ abs(coef)) ** power) ** (1 / power)
-    lower = max(min(lower, error) - rounding, 0.0)
-    estimate = error_estimate(size * error, size * rounding)
-    return Fit(Polynomial(size * coef, basis), estimate, size * lower, atoms.points, dual, witness=witness)
+class Points(Rule):
+    """The atoms. A basis with a frame rounds its coordinates, which is as if the points had moved."""
+
+    def __init__(self, fn: OnHost | None, norm: Norm, atoms: Atoms, values: np.ndarray) -> None:
+        super().__init__(fn, norm, atoms.points, np.log(atoms.weights), values)
+
+    def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
+        if p.basis.frame is None:
+            return 0.0
+        moved = self.points * (1 + 4 * EPS * np.random.default_rng(0).choice([-1, 1], self.points.shape))
+        return length(np.exp(self.log_weight) * (values_of(p, moved) - values_of(p, self.points)), self.power)
 
 
-@eqx.filter_jit
-def traced_on_atoms(
-    values: Estimate, points: jax.Array, weights: jax.Array, degree: int, norm: Norm
-) -> tuple[Polynomial, Estimate, jax.Array]:
-    """The polynomial, its error and the lower bound, in JAX and in the caller's precision."""
-    used, power, eps = weights > 0, POWERS[norm], jnp.finfo(points.dtype).eps
-    weights = weights / weights.sum() * jnp.where((weights >= 0).all(), 1, jnp.nan)
-    low, high = (pick(points, 0, initial=start, where=used[:, None]) for pick, start in _BOX)
-    flat = jnp.where(low == high, 1 + abs(low), 0.0)
-    basis = Basis(LEGENDRE, np.zeros(len(low)), 1.0).replace(
-        center=low / 2 + high / 2, scale=high / 2 - low / 2 + flat
-    )
-    terms, y = basis.features(points, degree), values.value
+def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
+    """The checked fit; with a ``sign``, from above (+1) or below (-1)."""
+    rule = Points(fn, norm, atoms, fn(atoms.points))
+    rounding = _ROUNDING * length(np.exp(rule.log_weight) * rule.values, rule.power)
 
-    def size(residual: jax.Array) -> jax.Array:
-        total = project(weights, abs(residual) ** power)
-        return jnp.where(total == 0, 0, jnp.where(total == 0, 1, total) ** (1 / power))
+    def gap(fit: Fit) -> float:
+        return max(fit.error.high - fit.lower_bound - rounding, 0.0) / (fit.error.high or 1.0)
 
-    if norm == "l1":
-        solution = solve_l1(terms, y, weights=weights)
-        coef, error, lower = (
-            jnp.asarray(part) for part in (solution.coef, solution.objective, solution.lower_bound)
+    power = 2 // POWERS[norm]
+    fit = checked(_search(rule, atoms.basis(power, degree), degree, sign), sign)
+    if atoms.dim > 1 and gap(fit) > _TIGHT:
+        frame = _principal_axes(atoms)
+        basis = Atoms(atoms.points @ frame.T, atoms.weights).basis(power, degree).replace(frame=frame)
+        blur = basis._blur(atoms.points) / np.ptp(basis.coordinates(atoms.points), axis=0)
+        rule.rounding += degree**2 * blur.max()
+        fit = min(fit, checked(_search(rule, basis, degree, sign), sign), key=gap)
+    if gap(fit) > _WIDE:
+        warnings.warn(
+            f"at degree {degree}, float64 cannot tell all the polynomials apart on these points; the "
+            f"optimum is between {fit.lower_bound * (1 - 1e-5):.6g} and {fit.error.high * (1 + 1e-5):.6g}",
+            stacklevel=5,
         )
+    return fit
+
+
+def _principal_axes(atoms: Atoms) -> np.ndarray:
+    """Rows that make the coordinates uncorrelated, less those along which the points differ by rounding."""
+    offsets = atoms.points - atoms.weights @ atoms.points
+    units = abs(offsets).max(axis=0) + (np.ptp(offsets, axis=0) == 0)
+    frame = np.linalg.svd(np.sqrt(atoms.weights)[:, None] * offsets / units, full_matrices=False)[2] / units
+    blur = 64 * EPS * (abs(atoms.points) @ abs(frame.T)).max(axis=0)
+    return frame[np.ptp(atoms.points @ frame.T, axis=0) > blur]
+
+
+def _search(rule: Rule, basis: Basis, degree: int, sign: float) -> Candidate:
+    base = rule.values[rule.log_weight.argmax()]  # so that a function that seldom leaves it keeps its digits
+    weights, values = np.exp(rule.log_weight), rule.values - base
+    with np.errstate(over="ignore", invalid="ignore"):
+        terms = basis.features(rule.points, degree)
+    if not np.isfinite(terms).all():
+        raise PrecisionError(f"a polynomial of degree {degree} overflows on these points; lower the degree")
+    orthonormal, witness = Orthonormal(weights[:, None] * terms), None
+    if sign:
+        coef = np.zeros(terms.shape[1])
+        coef[orthonormal.kept], masses = _above(terms[:, orthonormal.kept], sign * values, weights)
+        coef, witness = sign * coef, Masses.of(rule.points, masses)
+    elif rule.power == 1:
+        solution = solve_l1(orthonormal.table(), weights * values, rational=False, warn=False)
+        coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
     else:
-        root = jnp.sqrt(jnp.where(used, weights, 1)) * used
-        coef = project(jnp.linalg.pinv(root[:, None] * terms, _LEAST_ROUNDINGS * eps), root * y)
-        error = size(y - project(terms, coef))
-        sizes = jnp.linalg.svdvals(jax.lax.stop_gradient(root[:, None] * terms))
-        kept = sizes > _LEAST_ROUNDINGS * eps * sizes[0]
-        lower = jnp.where(~kept[-1] & jnp.any(kept & (sizes < eps**0.5 * sizes[0])), 0, error)
-    rounding = jax.lax.stop_gradient(size(4 * eps * project(abs(terms), abs(coef)) + values.error))
-    estimate = Estimate(
-        error, jnp.maximum(error - rounding, 0), error + rounding, values.evidence, values.confidence
-    )
-    return Polynomial(coef, basis), estimate, jnp.maximum(jnp.minimum(lower, error) - rounding, 0)
+        coef, table = np.zeros(terms.shape[1]), orthonormal.table()
+        for _ in range(2):  # the second pass removes the first one's rounding
+            coef += orthonormal.coefficients((weights * (values - terms @ coef)) @ table)
+    return Candidate(plus_constant(Polynomial(coef, basis), base, sign), witness, rule)
 
 
-def _on_side(
-    terms: np.ndarray, values: np.ndarray, weights: np.ndarray, sign: float
-) -> tuple[np.ndarray, float, np.ndarray]:
-    """A quantile so extreme that the wrong side never pays: no multiplier of a constraint is above 1."""
-    light = max(weights.min(), _LEAST_QUANTILE) / 2
-    solution = solve_l1(terms, -sign * values, weights=weights, quantile=light)
-    coef = -sign * solution.coef
-    coef[0] += sign * max((sign * (values - terms @ coef)).max(), 0.0)
-    return coef, solution.lower_bound / light, -sign * solution.dual / light
+def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients of least mean that stay above the values, and the multipliers of those constraints.
 
-
-def _least_squares(
-    terms: np.ndarray, values: np.ndarray, root: np.ndarray
-) -> tuple[np.ndarray, float, np.ndarray]:
-    coef, _, rank, sizes = np.linalg.lstsq(root[:, None] * terms, root * values, _NO_DIRECTION)
-    residual = root * (values - terms @ coef)
-    error = float(np.linalg.norm(residual))
-    # Terms that vanish on the points leave a clear gap in the singular values. Without one, a better
-    # polynomial may lie in directions that rounding hides, and nothing bounds it.
-    hidden = rank < len(sizes) and sizes[rank - 1] < _CLEAR_DIRECTION * sizes[0]
-    return coef, 0.0 if hidden else error, root * residual / (error or 1.0)
+    Each constraint is scaled to size 1, whatever its weight, and crossing it has a price. That is a quantile
+    regression but for a linear term, which one more row supplies: its response is too far to be reached.
+    """
+    sizes = abs(terms).max(axis=1)
+    rows, floors, slopes = terms / sizes[:, None], values / sizes, weights * sizes
+    unit = binary_unit(floors.max() or -floors.min())
+    margin, price = _MARGIN * unit * floors.any(), 4 * max(slopes.max(), 1.0)
+    for _ in range(_ROUNDS):
+        quantile = slopes.mean() / price
+        linear = (quantile - slopes / price) @ rows / (1 - quantile)
+        responses = -np.append(floors + margin, _FAR * unit * abs(linear).sum())
+        found = solve_l1(np.vstack([rows, linear]), responses, quantile=quantile, rational=False, warn=False)
+        coef, multipliers = -found.coef, price * np.maximum(quantile - found.dual[:-1], 0)
+        shortfall = (floors - rows @ coef + 8 * EPS * abs(rows) @ abs(coef)).max()
+        if shortfall <= 0:
+            return coef, multipliers / sizes
+        if multipliers.max() > price / 2:
+            price *= 32
+        else:
+            margin = 4 * (margin + shortfall)
+    raise PrecisionError("float64 cannot keep a polynomial of this degree on that side; lower the degree")

@@ -10,8 +10,10 @@ from ...core import Estimate, as_count, as_number, require, warn_unused
 from ...core.roots import least_integer
 from ...measures import Density
 from ...polynomials import HERMITE, term_count
+from ...polynomials.algebra import padded
 from ...quadrature.walls import Walls
 from . import atoms
+from .check import Candidate, checked
 from .gauges import gauge_for
 from .host import OnHost
 from .interpolated import host_function
@@ -32,7 +34,6 @@ MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc 
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
-_SAMPLED = "an L1 fit that is measured on random points has no witness; fit on Empirical(marginal.sample(n))"
 _ON_LINE = {"l1": canonical.best_l1, "l2": tables.best_l2}
 _IN_SPACE = {"l1": on_cells.best_l1, "l2": on_cells.best_l2}
 
@@ -117,23 +118,24 @@ class Fitter:
 
     def __call__(self, degree: int, share_up_to: int = 0, side: Side | None = None) -> Fit:
         degree = self.check(degree, side)
-        fit = self._fit(degree, max(degree, share_up_to), SIGNS[side] if side else 0.0)
+        sign = SIGNS[side] if side else 0.0
+        fit = self._fit(degree, max(degree, share_up_to), sign)
         if self.fn.reports_error:
             is_tabulated = self.law.dim == 1 and not self.law.discrete and self.norm != "sup"
             noise = self.line(max(degree, share_up_to)).noise if is_tabulated else self._noise
             error = widened(fit.error, noise.high, noise)
             fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - noise.high, 0.0))
-        fit = fit._replace(witness=self._witness(fit))
+        fit = fit._replace(witness=self._witness(fit, sign))
         return self._admit_blindness(fit) if fit.constant else fit
 
-    def _witness(self, fit: Fit) -> HostFunction:
+    def _witness(self, fit: Fit, sign: float) -> HostFunction:
         if fit.lower_bound == 0:
             return zero
-        if fit.witness is None and self.norm == "l2":
-            return Unsaved(
-                lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
-            )
-        return fit.witness or Missing(_SAMPLED)
+        if sign and self.norm == "l2":
+            return Missing("with side=, the L2 norm has no witness")
+        return fit.witness or Unsaved(
+            lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
+        )
 
     def _admit_blindness(self, fit: Fit) -> Fit:
         """A search that saw one value has not shown an error of 0: allow for a feature that it missed."""
@@ -150,10 +152,14 @@ class Fitter:
     def _fit(self, degree: int, top: int, sign: float) -> Fit:
         """``sign`` is that which the polynomial less the function must have, or 0."""
         if self.law.discrete:
-            return atoms.best_on_atoms(self.fn(self.law.points), self.law, degree, self.norm, sign)
+            return atoms.best_on_atoms(self.fn, self.law, degree, self.norm, sign)
+        fit = checked(self._search(degree, top, sign), sign)
+        coef = padded(fit.polynomial.coef, term_count(self.law.dim, degree))
+        return fit._replace(polynomial=fit.polynomial.replace(coef=coef))
+
+    def _search(self, degree: int, top: int, sign: float) -> Candidate:
         if self.norm == "sup":
-            fit = remez.best_sup(self._interval(top), degree)
-            return remez.shifted(fit, sign) if sign else fit
+            return remez.best_sup(self._interval(top), degree, sign)
         if sign:
             from .line.sandwich import best_on_side  # loads scipy.optimize
 
@@ -165,7 +171,7 @@ class Fitter:
 
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
             return best_on_tiles(self._patchwork(top), degree, self.norm, self.effort)
-        cells = on_cells.Space(self.fn, self.law, degree, self.norm, self.effort)
+        cells = on_cells.Space(self.fn, cast(Density, self.law), degree, self.norm, self.effort)
         return _IN_SPACE[self.norm](cells, np.random.default_rng(self.seed))
 
     @functools.cached_property

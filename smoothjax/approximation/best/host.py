@@ -39,7 +39,7 @@ def as_array_tree(fn: UserFunction, dim: int) -> UserFunction:
 class OnHost:
     """A target's function on NumPy points. One pytree structure compiles once. Use it in float64.
 
-    Points are clipped to the law's ends, so that rounding never takes one outside an interval.
+    Points are moved onto the law's support, so that neither rounding nor a search takes one outside it.
     """
 
     block = BLOCK
@@ -70,15 +70,22 @@ class OnHost:
         """The values, which may be infinite or NaN. They are never interpolated."""
         return self._estimate(x).value
 
+    def on_support(self, x: np.ndarray) -> np.ndarray:
+        """A point in a hole goes just before it, since the function may be infinite at its very end."""
+        if self.law.discrete or not len(self.law.holes):
+            return np.clip(x, *self.ends)
+        low, high = self.law.piece_at(x)
+        return np.clip(x, low, np.where(x > high, np.nextafter(high, low), high))
+
     def _estimate(self, x: HostPoints) -> Estimate:
-        rows = np.clip(x, *self.ends).reshape(-1, x.shape[-1])
+        rows = self.on_support(x).reshape(-1, x.shape[-1])
         estimate = map_blocks(self._compiled, self.block, rows, pad=True)
         return jax.tree.map(lambda part: part.reshape(x.shape[:-1]), estimate)
 
     def gradient(self, x: HostPoints, weights: HostValues, moving: PyTree[bool]) -> np.ndarray:
         """The slope of sum(weights fn(x)) in each entry of the leaves that are ``moving``, as one vector."""
         padded = np.pad(weights.ravel(), (0, -weights.size % BLOCK)).reshape(-1, BLOCK)
-        blocks = np.resize(np.clip(x, *self.ends), (len(padded), BLOCK, x.shape[-1]))
+        blocks = np.resize(self.on_support(x), (len(padded), BLOCK, x.shape[-1]))
         slopes = functools.partial(_gradient, *eqx.partition(self.fn, moving))
         parts = map(slopes, blocks, padded)
         return np.sum([np.concatenate(jax.tree.leaves(part), None) for part in parts], axis=0)

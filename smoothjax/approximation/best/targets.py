@@ -114,16 +114,16 @@ def _interval(ends: tuple[float, float]) -> Density:
     return uniform_on(low, high)
 
 
-def basis_for(law: Law, norm: Norm) -> Basis:
+def basis_for(law: Density, norm: Norm) -> Basis:
     """The marginal's own orthonormal basis for L2, and that of its squared density for L1.
 
     The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
     own basis its coefficients grow exponentially with the degree (as 2^(degree / 2) for a Gaussian).
-    For sup it is Chebyshev's.
+    For sup it is Chebyshev's, or if the support has holes, that of the uniform law on it.
     """
-    if norm == "sup" and not law.discrete:
-        return Basis(CHEBYSHEV, law.center, law.scale)
-    return law.basis(1 if norm == "l2" else 2)
+    if norm != "sup":
+        return law.basis(1 if norm == "l2" else 2)
+    return law.flattened().basis(1) if len(law.holes) else Basis(CHEBYSHEV, law.center, law.scale)
 
 
 def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
@@ -131,6 +131,14 @@ def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
     rows = x.reshape(-1, x.shape[-1])
     values = map_blocks(lambda part: p.basis.features(part, p.degree) @ p.coef, block_size(len(p.coef)), rows)
     return values.reshape(x.shape[:-1])
+
+
+def plus_constant(p: Polynomial, constant: float, sign: float = 0.0) -> Polynomial:
+    """With a ``sign``, the sum is rounded up (+1) or down (-1)."""
+    total = p.coef[0] + constant
+    if sign * math.fsum([total, -constant, -p.coef[0]]) < 0:
+        total = np.nextafter(total, sign * np.inf)
+    return p.replace(coef=np.append(total, p.coef[1:]))
 
 
 def binary_unit(size: float) -> float:
@@ -149,11 +157,10 @@ def widened(estimate: Estimate, allowance: Sizes, *sources: Estimate) -> Estimat
     return error_estimate(estimate.value, estimate.error + allowance, weakest.evidence, weakest.confidence)
 
 
-def dual_bound(value: float, defect: float, error: float) -> float:
-    """A lower bound on the least L1 error from a function h with |h| <= 1 that is nearly orthogonal.
+def dual_bound(value: float, defect: float, error: float, size: float = 1.0) -> float:
+    """A lower bound on the least error from a functional L of norm ``size`` that polynomials barely move.
 
-    ``value`` is E[h (f - p)] and ``error`` is at least E|f - p|. ``defect`` is sup|g| for some g with the
-    same moments as h. For the best q, E|f - q| >= E[h (f - q)] = value - E[g (q - p)], and the last term is
-    at most defect (E|f - q| + error).
+    ``value`` is L(f - p), ``error`` is at least |f - p|, and L(q) <= ``defect`` |q| for every polynomial. For
+    the best q, size |f - q| >= L(f - q) = value - L(q - p), and L(q - p) <= defect (|f - q| + error).
     """
-    return max((value - defect * error) / (1 + defect), 0.0)
+    return (value - defect * error) / (size + defect) if value > float(defect) * float(error) else 0.0

@@ -28,10 +28,25 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Masses:
-    """A signed measure: ``weights[i]`` at ``points[i]``. As a function it is 0 elsewhere."""
+    """A signed measure: ``weights[i]`` at ``points[i]``. As a function it is 0 elsewhere.
+
+    A weight far out in a tail can underflow and still matter, so the logs of their sizes are kept.
+    """
 
     points: np.ndarray
-    weights: np.ndarray
+    signs: np.ndarray
+    log_sizes: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, weights: np.ndarray, log_factors: ArrayLike = 0.0) -> "Masses":
+        """The weights that are not 0, each times exp(log_factor)."""
+        with np.errstate(divide="ignore"):
+            logs, used = np.log(abs(weights)) + log_factors, weights != 0
+        return cls(points[used], np.sign(weights[used]), logs[used])
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.signs * np.exp(self.log_sizes)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.all(np.asarray(x)[..., None, :] == self.points, axis=-1) @ self.weights
@@ -45,6 +60,8 @@ class Nearest:
     values: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
+        if x is self.points:
+            return self.values
         from scipy.spatial import KDTree  # slow to import
 
         return self.values[KDTree(self.points).query(x)[1]]

@@ -13,8 +13,8 @@ from ....quadrature.survey import INSET, locate_jumps, resolve, spacing
 from ..host import OnHost
 from ..line.remez import summits
 from ..line.tables import off_the_edges
-from ..line.terms import weighted_terms
 from ..targets import POWERS, Fit, Norm, values_of
+from ..terms import weighted_terms
 from .optimality import Response
 
 _AGREEMENT = 1e-7  # between differences at two steps, which ends the search for a step
@@ -87,7 +87,7 @@ class Held:
         """What the response's ``pull`` has the means of, times the density, for these values."""
         p, power = self.fit.polynomial, POWERS[self.norm]
         log_weight = law.log_density_at(x[..., None]) / power
-        terms = weighted_terms(p.basis, x, p.degree, log_weight)
+        terms = weighted_terms(p.basis, x[..., None], p.degree, log_weight)
         residual = (values - p.coef[0]) * terms[..., 0] - terms[..., 1:] @ p.coef[1:]
         residual = residual[..., None] / (self.fit.error.value or 1.0)
         conditions = terms * (np.sign(residual) if power == 1 else residual)

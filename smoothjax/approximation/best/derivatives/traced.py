@@ -22,7 +22,6 @@ from ....core.callbacks import as_host, floats_from_host
 from ....measures import Density, Empirical, Gaussian, Marginal, UniformBall
 from ....measures.radial import signed_length_law
 from ....polynomials import Basis, Family, Polynomial
-from ..atoms import traced_on_atoms
 from ..fitter import Fitter
 from ..host import OnHost, as_array_tree, values_at
 from ..space.symmetry import on_radius
@@ -30,6 +29,7 @@ from ..targets import Domain, Norm, Side, Target, UserFunction, as_breaks, basis
 from .bases import expressed
 from .envelope import Moving, slopes
 from .held import Parameter
+from .points import traced_on_atoms
 
 _SIZES = 5  # the error, the ends of its interval, the lower bound and the resolution
 _MOVES_WITH_ERROR = np.array([1, 1, 1, 1, 0], np.int8)

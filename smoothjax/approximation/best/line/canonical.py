@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....solver import solve_l1
-from ..targets import Fit, dual_bound
+from ..check import Candidate
+from ..targets import dual_bound
 from ..witness import Steps
 from .tables import Line
 
@@ -36,14 +37,13 @@ class _Trial(NamedTuple):
 
 
 class _Proof(NamedTuple):
-    """A lower bound, the step function that proves it, and that function's weights on the nodes."""
+    """A step function, and the lower bound that it promises: enough to tell when to stop."""
 
     lower: float
     step: _Step
-    weights: np.ndarray
 
 
-def best_l1(line: Line, degree: int) -> Fit:
+def best_l1(line: Line, degree: int) -> Candidate:
     panels = line.panels
     starts = trial_of(line, np.zeros(degree + 1)), trial_of(line, line.projection(degree))
     best = min(starts, key=lambda trial: trial.error)
@@ -67,15 +67,14 @@ def best_l1(line: Line, degree: int) -> Fit:
         steps = _Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)
         proof = max(proof, *(_bound(line, best, step) for step in steps), key=lambda proof: proof.lower)
         cuts = np.unique(np.concatenate([cuts, _thinned(start, degree), _thinned(polished, degree)]))
-    fit = line.fit(best.coef, best.error, proof.lower, proof.weights)
-    return fit._replace(witness=Steps(line.axis.unit * proof.step.cuts, proof.step.levels))
+    witness = Steps(line.axis.unit * proof.step.cuts, proof.step.levels)
+    return Candidate(line.polynomial(best.coef), witness, line.rule)
 
 
 def _bound(line: Line, trial: _Trial, step: _Step) -> _Proof:
-    """The lower bound that a step function between -1 and 1 proves."""
     weights = line.panels.step_weights(*step)
     defect = line.defect(line.moments(weights, len(trial.coef)))
-    return _Proof(dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), step, weights)
+    return _Proof(dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), step)
 
 
 def trial_of(line: Line, coef: np.ndarray) -> _Trial:
@@ -113,8 +112,10 @@ def _newton(line: Line, trial: _Trial) -> _Trial:
         if not hessian.any():
             break
         step = np.linalg.solve(hessian + 1e-12 * np.trace(hessian) / count * np.eye(count), descent)
-        if descent @ step <= 1e-15 * trial.error + noise * 1e-3:
-            break
+        if descent @ step <= 1e-15 * trial.error + noise:  # the error can show no more gain; the gradient can
+            last = trial_of(line, trial.coef + step)
+            is_flatter = np.linalg.norm(line.moments(last.weights, count)) < np.linalg.norm(descent)
+            return last if is_flatter and last.error <= trial.error + noise else trial
         for length in 0.25 ** np.arange(8):
             candidate = trial_of(line, trial.coef + length * step)
             if candidate.error < trial.error:

@@ -1,16 +1,18 @@
-"""The best polynomial in the sup norm on an interval, by Remez's exchange."""
+"""The best polynomial in the sup norm on a union of intervals, by Remez's exchange."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from ....measures import Density
 from ....polynomials import Polynomial
 from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
+from ..check import Candidate
 from ..host import OnHost
-from ..targets import Fit, basis_for, binary_unit, error_estimate
+from ..rules import Rule
+from ..targets import basis_for, binary_unit, plus_constant
+from ..terms import series
 from ..witness import Masses
 from .axis import Axis
 
@@ -19,11 +21,12 @@ _EXCHANGES = 100  # convergence is quadratic, so only a degenerate problem takes
 _PATIENCE = 8  # exchanges that improve neither the error nor the bound
 _ZOOM = np.linspace(0.0, 1.0, 16)
 _ZOOMS = 10  # each narrows a bracket 7.5 times; a smooth peak's height is then exact to rounding
+_SHORTEST_STEP = 1e-9  # over less, a difference of a polynomial is too much rounding to show its slope
 _CONTENDER = 0.8  # the grid shows at least this share of every peak's height
 
 
 class Interval:
-    """A function, divided by ``size``, with a grid on which every extremum of a residual shows."""
+    """A function, divided by ``size``, with a grid on the support that shows a residual's every extremum."""
 
     def __init__(self, fn: OnHost, law: Density, degree: int) -> None:
         self.axis = axis = Axis(fn, law)
@@ -36,11 +39,11 @@ class Interval:
         slivers = np.linspace(
             panels.edges[:-1][found.slivers], panels.edges[1:][found.slivers], 2 * SLIVER + 1
         )
-        grid = np.concatenate([panels.nodes, panels.edges, floats, slivers], axis=None)
-        self.grid = np.unique(np.clip(grid, *axis.ends))
+        grid = np.concatenate([panels.nodes, panels.edges, floats, slivers, law.holes / axis.unit], axis=None)
+        self.grid = np.unique(self.on_support(grid))
         values = axis.at(self.grid)
         self.sight, self.size = axis.sight(found, values), binary_unit(abs(values).max())
-        self.values, self.terms = values / self.size, chebyshev.chebvander(axis.t(self.grid), degree)
+        self.values, self.terms = values / self.size, self.basis.features(axis.x(self.grid), degree)
         # Every float of a sliver is on the grid. Other roughness is noise, or detail that was not followed.
         self.roughness = 8 * found.roughness[~found.slivers].max(initial=0.0) / self.size
         self.noise = self.roughness if found.complete else 0.0
@@ -48,12 +51,18 @@ class Interval:
     def at(self, u: np.ndarray) -> np.ndarray:
         return self.axis.at(u) / self.size
 
+    def on_support(self, u: np.ndarray, beside: np.ndarray | None = None) -> np.ndarray:
+        """Each number, clipped to the piece of the support that it, or ``beside``, is in or after."""
+        unit = self.axis.unit
+        return np.clip(unit * u, *self.axis.law.piece_at(unit * (u if beside is None else beside))) / unit
+
     def residual(self, coef: np.ndarray) -> np.ndarray:
         return self.values - self.terms[:, : len(coef)] @ coef
 
     def rounding(self, coef: np.ndarray) -> float:
         """In a residual's value: from the function, the sum, and the polynomial's argument."""
-        slopes = self.terms[:, : max(len(coef) - 1, 1)] @ chebyshev.chebder(coef)
+        steps = np.maximum(np.diff(self.grid) / self.axis.scale, _SHORTEST_STEP)
+        slopes = np.diff(self.terms[:, : len(coef)] @ coef) / steps
         return EPS * float(4 * max(abs(self.values).max(), abs(coef).sum()) + abs(slopes).max())
 
     def peaks(self, coef: np.ndarray, exact: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -67,16 +76,31 @@ class Interval:
         if exact and len(index):
 
             def signed(u: np.ndarray) -> np.ndarray:
-                return signs[index, None] * (self.at(u) - chebyshev.chebval(self.axis.t(u), coef))
+                return signs[index, None] * (self.at(u) - series(self.basis.family, coef, self.axis.t(u)))
 
             # A grid point much nearer than the other neighbour may be lower by rounding alone: go past it.
             before, after = self.grid[np.clip([index - 1, index + 1], 0, len(self.grid) - 1)]
             margin = 1e-3 * (after - before)
             sides = np.searchsorted(self.grid, [places - margin, places + margin], "right") - [[1], [0]]
-            low, high = self.grid[np.clip(sides, 0, len(self.grid) - 1)]
+            low, high = self.on_support(self.grid[np.clip(sides, 0, len(self.grid) - 1)], places)
             near, higher = summits(signed, low, high, _ZOOMS)
             places, heights = np.where(higher > heights, near, places), np.maximum(higher, heights)
         return places, signs[index] * heights
+
+
+class _SupRule(Rule):
+    """An interval's grid, and the peaks of one polynomial's residual."""
+
+    def __init__(self, interval: Interval, p: Polynomial) -> None:
+        self.interval, axis = interval, interval.axis
+        peaks = interval.peaks(p.coef / interval.size, exact=True)[0]
+        values = np.append(interval.size * interval.values, axis.at(peaks) if len(peaks) else [])
+        super().__init__(axis.fn, "sup", axis.x(np.append(interval.grid, peaks)), 0 * values, values)
+        self.details = interval.sight
+
+    def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
+        interval = self.interval
+        return interval.size * (interval.rounding(p.coef / interval.size) + interval.roughness)
 
 
 def summits(fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +115,7 @@ def summits(fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int) -> tuple[
 
 
 class _Bound(NamedTuple):
-    """No polynomial has an error below ``value``, as these weights on these points show."""
+    """Weights on points, and the lower bound that they promise."""
 
     value: float
     points: np.ndarray
@@ -143,31 +167,18 @@ class _Search:
             self.bound = bound._replace(value=value)
 
 
-def best_sup(interval: Interval, degree: int) -> Fit:
+def best_sup(interval: Interval, degree: int, sign: float) -> Candidate:
+    """With a ``sign``, above (+1) or below (-1) the function: the best of all, moved by its error."""
     search, axis = _Search(interval, degree), interval.axis
     search.try_out(np.append((interval.values.max() + interval.values.min()) / 2, np.zeros(degree)))
     # A symmetric start would level a symmetric function's error at zero.
-    _exchange(search, axis.u(np.cos(np.pi * np.arange(degree + 1, -1, -1) / (degree + 1.25))))
-    size, bound = interval.size, search.bound
-    allowance = interval.rounding(search.coef) + interval.roughness
-    return Fit(
-        Polynomial(size * search.coef / np.append(1.0, np.full(degree, np.sqrt(2))), interval.basis),
-        error_estimate(size * search.error, size * allowance),
-        size * max(min(bound.value, search.error) - interval.noise, 0.0),
-        axis.x(bound.points),
-        bound.dual,
-        witness=Masses(axis.x(bound.points), bound.dual),
-    )._replace(**interval.sight)
-
-
-def shifted(fit: Fit, sign: float) -> Fit:
-    """The best polynomial above (+1) or below (-1) the function is the best of all, moved by its error."""
-    coef, shift = fit.polynomial.coef.copy(), fit.error.high
-    coef[0] += sign * shift
-    error = error_estimate(fit.error.value + shift, fit.error.error + EPS * abs(coef[0]))
-    return fit._replace(
-        polynomial=fit.polynomial.replace(coef=coef), error=error, lower_bound=2 * fit.lower_bound
-    )
+    start = np.cos(np.pi * np.arange(degree + 1, -1, -1) / (degree + 1.25))
+    if len(axis.law.holes):
+        start = interval.basis.family.gauss(degree + 3)[0][1:]
+    _exchange(search, interval.on_support(axis.u(start)))
+    shift = sign * (search.error + interval.rounding(search.coef) + interval.roughness)
+    p = plus_constant(Polynomial(interval.size * search.coef, interval.basis), interval.size * shift, sign)
+    return Candidate(p, Masses.of(axis.x(search.bound.points), search.bound.dual), _SupRule(interval, p))
 
 
 def _exchange(search: _Search, reference: np.ndarray) -> None:
@@ -178,7 +189,7 @@ def _exchange(search: _Search, reference: np.ndarray) -> None:
     for exchange in range(_EXCHANGES):
         if search.is_done or idle > _PATIENCE or len(reference) < count:
             break
-        terms, values = chebyshev.chebvander(interval.axis.t(reference), count - 2), interval.at(reference)
+        terms, values = interval.basis.features(interval.axis.x(reference), count - 2), interval.at(reference)
         try:
             *solved, level = np.linalg.solve(np.column_stack([terms, alternating]), values)
         except np.linalg.LinAlgError:

@@ -3,7 +3,7 @@
 There is a constraint for every point of the support. A program holds finitely many, each with a small
 margin; the points at which its solution crosses the function are added, until there are none. Each
 constraint is scaled to length 1, so that the tails, out to infinity, are as well posed as the middle. The
-multipliers are masses at the points of contact, and prove the lower bound.
+multipliers are masses at the points of contact: the witness.
 """
 
 from typing import NamedTuple
@@ -15,11 +15,11 @@ from scipy.optimize import linprog, nnls
 from ....core import PrecisionError, require
 from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, spacing
-from ..targets import Fit, dual_bound
-from ..witness import Masses, Missing
+from ..check import Candidate
+from ..terms import unit_terms
+from ..witness import Masses
 from .remez import summits
 from .tables import Line
-from .terms import unit_terms
 
 _MARGIN = 1e-9  # as a share of the error: about what it costs the error, too
 _ROUNDING = 64 * EPS  # the least margin, as a share of the polynomial's length
@@ -36,12 +36,12 @@ _NONE = "found no polynomial that stays on that side of the function at degree"
 
 
 class _Constraints(NamedTuple):
-    """At ``points``, ``rows @ coef >= floors``. Both sides have been multiplied by ``factors``."""
+    """At ``points``, ``rows @ coef >= floors``. Both sides have been multiplied by exp(``logs``)."""
 
     points: np.ndarray
     rows: np.ndarray
     floors: np.ndarray
-    factors: np.ndarray
+    logs: np.ndarray
 
     def depths(self, coef: np.ndarray) -> np.ndarray:
         """How far the polynomial is on the wrong side."""
@@ -58,12 +58,12 @@ class _Program:
         self.line, self.degree, self.sign = line, degree, sign
         axis, nodes = line.axis, line.points.ravel()
         low, high = edges = axis.unit * line.panels.edges[[0, -1]]
-        sharp = np.concatenate([axis.unit * line.jumps, axis.fn.breaks, axis.fn.layers])
+        sharp = np.concatenate([axis.unit * line.jumps, axis.fn.breaks, axis.fn.layers, axis.law.holes], None)
         beside = np.ravel(sharp + np.outer([-2 * INSET, -1, 0, 1, 2 * INSET], spacing(sharp)))
         tails = edges + np.outer(_TAIL, [low - high, high - low])
-        self.first = np.clip([*nodes[::3], *edges, *beside, *tails[::-40].ravel()], *axis.fn.ends)
+        self.first = axis.fn.on_support(np.concatenate([nodes[::3], edges, beside, tails[::-40]], None))
         everywhere = [*self.first, *nodes, *np.linspace(low, high, _BULK), *tails.ravel()]
-        self.grid = self.at(np.unique(np.clip(everywhere, *axis.fn.ends)))
+        self.grid = self.at(np.unique(axis.fn.on_support(np.array(everywhere))))
         self.is_pinned = degree % 2 == 1 and np.isinf(axis.ends).all()  # the tails hold an odd top term
         farthest = (self.grid.points < tails[-_FAR, 0]) | (self.grid.points > tails[-_FAR, 1])
         near, far = (self.grid.floors[part].max(initial=0.0) for part in (~farthest, farthest))
@@ -71,12 +71,13 @@ class _Program:
 
     def at(self, x: np.ndarray) -> _Constraints:
         line = self.line
-        rows, factors = unit_terms(line.basis, x, self.degree)
+        rows, logs = unit_terms(line.basis, x[..., None], self.degree)
         with np.errstate(over="ignore"):
             values = self.sign * (line.axis.fn.unchecked(x[..., None]) - line.base) / line.size
         require(~(values == np.inf), f"{_NONE} {self.degree}: the function is unbounded, or overflows")
         known = np.isfinite(values)  # a formula that gives NaN far out says nothing there
-        return _Constraints(x, rows, np.where(known, np.where(known, values, 0) * factors, -np.inf), factors)
+        floors = np.where(known, np.where(known, values, 0) * np.exp(logs), -np.inf)
+        return _Constraints(x, rows, floors, logs)
 
     def error(self, coef: np.ndarray) -> float:
         residual, power = self.line.residual(self.sign * coef), self.line.power
@@ -89,26 +90,27 @@ class _Program:
         peaks = np.flatnonzero((depths[1:-1] > depths[:-2]) & (depths[1:-1] >= depths[2:]))
         peaks = peaks[np.argsort(-depths[peaks + 1])[: 20 * self.degree + 200]]
         sides = points[np.clip([peaks - 1, peaks + 1], 0, len(points) - 1)]
-        places, deepest = summits(lambda x: self.at(x).depths(coef), sides[0], sides[1], _ZOOMS)
+        low, high = np.clip(sides, *self.line.axis.law.piece_at(points[peaks]))
+        places, deepest = summits(lambda x: self.at(x).depths(coef), low, high, _ZOOMS)
         places = np.where(deepest > depths[peaks + 1], places, points[peaks])
         return places[np.maximum(deepest, depths[peaks + 1]) > tolerance]
 
 
-def best_on_side(line: Line, degree: int, sign: float) -> Fit:
-    """The polynomial of least L1 or L2 error, as the line has it, among those above (+1) or below (-1)."""
-    program, padding = _Program(line, degree, sign), 0
-    if program.is_pinned and abs(program.grid.floors[[0, -1]]).max() < EPS:  # at 0
-        program, padding = _Program(line, degree - 1, sign), 1
-    coef = sign * line.projection(program.degree)
-    lower, witness = 0.0, None
+def best_on_side(line: Line, degree: int, sign: float) -> Candidate:
+    """The polynomial of least L1 or L2 error, as the line has it, among those above (+1) or below (-1).
+
+    Its degree is one less if the tails hold the top term of every such polynomial at 0.
+    """
+    program = _Program(line, degree, sign)
+    if program.is_pinned and abs(program.grid.floors[[0, -1]]).max() < EPS:
+        program = _Program(line, degree - 1, sign)
+    coef, witness = sign * line.projection(program.degree), None
     # If the function is a polynomial of odd degree, no other has room for a margin.
     if not program.is_pinned or len(program.crossings(coef, _ROUNDING * np.linalg.norm(coef))):
         coef, held, masses = _exchanged(program, coef)
-        lower = (_l1_bound if line.power == 1 else _l2_bound)(program, coef, held, masses)
-        if line.power == 1:
-            witness = Masses(held.points[masses > 0, None], (masses * held.factors)[masses > 0])
-    fit = line.fit(np.pad(sign * coef, (0, padding)), program.error(coef), lower, np.zeros(line.values.shape))
-    return fit._replace(witness=witness or Missing("with side=, only the L1 norm has a witness"))
+        unit = 1.0 if line.power == 1 else program.error(coef) or 1.0
+        witness = Masses.of(held.points[:, None], masses / unit, held.logs)
+    return Candidate(line.polynomial(sign * coef, sign), witness, line.rule)
 
 
 def _exchanged(program: _Program, coef: np.ndarray) -> tuple[np.ndarray, _Constraints, np.ndarray]:
@@ -124,12 +126,9 @@ def _exchanged(program: _Program, coef: np.ndarray) -> tuple[np.ndarray, _Constr
         if not len(crossings):
             return coef, held, masses
         gaps = points[np.clip(np.searchsorted(points, crossings) - [[1], [0]], 0, len(points) - 1)]
-        points = np.union1d(points, crossings + np.multiply.outer(_FILL, gaps - crossings))
+        added = crossings + np.multiply.outer(_FILL, gaps - crossings)
+        points = np.union1d(points, program.line.axis.fn.on_support(added))
     raise PrecisionError(f"float64 cannot keep degree {program.degree} on that side; lower the degree")
-
-
-def _means(program: _Program) -> np.ndarray:
-    return program.line.moments(program.line.panels.weights, program.degree + 1)
 
 
 def _l1_step(
@@ -139,17 +138,12 @@ def _l1_step(
     needed = held.depths(coef) + margin
     scale = max(needed.max(), margin) or 1.0
     ceilings = np.minimum(-needed / scale, _NO_LIMIT)
-    found = linprog(_means(program), -held.rows, ceilings, bounds=(None, None), options=_TOLERANCES)
+    means = program.line.moments(program.line.panels.weights, len(coef))
+    found = linprog(means, -held.rows, ceilings, bounds=(None, None), options=_TOLERANCES)
     require(found.status != 2, f"{_NONE} {program.degree}")
     if not found.success:
         raise PrecisionError(f"the program of degree {program.degree} failed ({found.message}); lower it")
     return coef + scale * found.x, np.maximum(-found.ineqlin.marginals, 0.0)
-
-
-def _l1_bound(program: _Program, coef: np.ndarray, held: _Constraints, masses: np.ndarray) -> float:
-    """Masses with the marginal's moments give a polynomial its mean, and it is above the function on them."""
-    error, defect = program.error(coef), program.line.defect(_means(program) - masses @ held.rows)
-    return dual_bound(error + masses @ held.depths(coef), defect, error)
 
 
 def _l2_step(
@@ -167,10 +161,3 @@ def _l2_step(
     require(slack > EPS**0.5, f"{_NONE} {program.degree}")
     masses = scale * weights / slack
     return projection + solve_triangular(root, rows @ masses), masses
-
-
-def _l2_bound(program: _Program, coef: np.ndarray, held: _Constraints, masses: np.ndarray) -> float:
-    """The minimum over all polynomials of the Lagrangian, for these multipliers."""
-    projection, pull = program.sign * program.line.projection(program.degree), masses @ held.rows
-    gain = 2 * masses @ held.depths(projection) - pull @ program.line.with_moments(pull)
-    return float(np.sqrt(program.error(projection) ** 2 + max(gain, 0.0)))

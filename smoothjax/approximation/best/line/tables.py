@@ -3,16 +3,19 @@
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 
-from ....core import PrecisionError
+from ....core import Estimate, PrecisionError
 from ....measures import Density
 from ....measures.law import TALLEST_SQUARED
 from ....polynomials import Polynomial
 from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, hidden_norm, spacing, survey
+from ..check import Candidate
 from ..host import OnHost
-from ..targets import POWERS, Fit, Norm, basis_for, binary_unit, error_estimate
+from ..rules import Rule
+from ..targets import POWERS, Norm, basis_for, binary_unit, plus_constant
+from ..terms import weighted_terms
+from ..witness import Steps
 from .axis import FARTHEST, Axis
-from .terms import weighted_terms
 
 _PANELS = 48  # to start with: enough for the density; the function and the degree add theirs
 
@@ -46,12 +49,13 @@ class Line:
         own = fn.estimate(self.points)
         values, doubt = own.value, self.panels.integral((self.density * own.error) ** self.power)
         self.noise = own.replace(value=0.0, low=0.0, high=float(doubt) ** (1 / self.power))
-        self.sight = axis.sight(found, values)
+        self.rule = _LineRule(self, norm, nodes, values)
+        self.rule.details = axis.sight(found, values) | {"jumps": axis.unit * self.jumps}
         self.size = binary_unit(abs(self.density * (values - self.base)).max())
         self.values = self.density * (values - self.base) / self.size
         self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.sharpness.is_sign
         self._roughness = found.roughness / self.size
-        self.terms = weighted_terms(self.basis, self.points[..., 0], degree, axis.log_weight(nodes))
+        self.terms = weighted_terms(self.basis, self.points, degree, axis.log_weight(nodes))
         # The square of a pole has no integral, so least squares caps one factor of it, as the basis does.
         excess = law.log_density(axis.t(nodes)[..., None]) - TALLEST_SQUARED
         self._taper = np.exp(-np.maximum(excess, 0.0) * (self.power == 1))
@@ -101,20 +105,34 @@ class Line:
         unresolved = panels.unresolved(residual, power)
         return float(unresolved + 2 * EPS * size + rough + moved + self._hidden / self.size)
 
-    def fit(self, coef: np.ndarray, error: float, lower: float, dual: np.ndarray) -> Fit:
-        """The result in the function's own units, widened by the allowance."""
-        allowance = self.allowance(self.residual(coef))
-        coef = self.size * coef
-        change, coef[0] = coef[0], coef[0] + self.base
-        lost = abs(coef[0] - self.base - change)  # what rounding the constant term adds to the error
-        return Fit(
-            Polynomial(coef, self.basis),
-            error_estimate(self.size * error, self.size * allowance + lost),
-            self.size * max(min(lower, error) - allowance, 0.0),
-            self.points,
-            dual * self.density,
-            self.axis.unit * self.jumps,
-        )._replace(**self.sight)
+    def polynomial(self, coef: np.ndarray, sign: float = 0.0) -> Polynomial:
+        """In the function's own units. With a ``sign``, its constant is rounded up (+1) or down (-1)."""
+        return plus_constant(Polynomial(self.size * coef, self.basis), self.base, sign)
+
+
+class _LineRule(Rule):
+    """A line's panels, which integrate across the roots of a residual and the cuts of a witness."""
+
+    def __init__(self, line: Line, norm: Norm, nodes: np.ndarray, values: np.ndarray) -> None:
+        self.line, self.panels = line, line.panels
+        log_mass = np.log(self.panels.weights) + line.power * line.axis.log_weight(nodes)
+        super().__init__(line.axis.fn, norm, line.points, log_mass, values)
+
+    def norm(self, table: np.ndarray) -> Estimate:
+        if self.power == 2:
+            return super().norm(table)
+        return Estimate.around(self.line.size * abs(self.panels.absolute_integral(self._own(table))), 0.0)
+
+    def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
+        return self.line.size * self.line.allowance(self._own(residual))
+
+    def on_nodes(self, witness: Steps) -> np.ndarray:
+        cuts, levels = witness.cuts / self.line.axis.unit, np.clip(witness.levels, -1, 1)
+        return self.panels.step_weights(cuts, levels) / self.panels.weights
+
+    def _own(self, table: np.ndarray) -> np.ndarray:
+        """A weighted table as one of the line's."""
+        return table / self.line.size / self.panels.weights ** (1 / self.power)
 
 
 def off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -123,12 +141,5 @@ def off_the_edges(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.clip(nodes, np.nextafter(low, high), np.nextafter(high, low))
 
 
-def best_l2(line: Line, degree: int) -> Fit:
-    """The projection. Its residual is the dual function, once the part left in the span is taken out."""
-    panels = line.panels
-    coef = line.projection(degree)
-    residual = line.residual(coef)
-    square = float(panels.integral(residual**2))
-    moments = line.moments(panels.weights * residual, degree + 1)
-    lower = np.sqrt(max(square - moments @ line.with_moments(moments), 0.0))
-    return line.fit(coef, square**0.5, lower, panels.weights * residual / (np.sqrt(square) or 1.0))
+def best_l2(line: Line, degree: int) -> Candidate:
+    return Candidate(line.polynomial(line.projection(degree)), None, line.rule)

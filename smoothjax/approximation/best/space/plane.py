@@ -17,7 +17,9 @@ from ....core import Estimate
 from ....core.blocks import block_size, map_blocks
 from ....polynomials import Polynomial
 from ....quadrature.tiles import Table, Tables, Tiles
-from ..targets import Fit, Norm, dual_bound
+from ..check import Candidate
+from ..rules import Rule
+from ..targets import Norm, dual_bound
 from .boundary import Patchwork, matrix_of
 from .tiling import Tiling
 
@@ -42,13 +44,12 @@ class _Level(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PixelWitness:
-    """``height`` times the clipped mean of ``table`` over a point's pixel, at x = center + matrix @ t."""
+    """The clipped mean of ``table`` over a point's pixel, at x = center + matrix @ t."""
 
     tiles: Tiles
     tables: Tables
     table: Table
     pixels: int
-    height: float
     center: np.ndarray
     matrix: np.ndarray
 
@@ -59,57 +60,75 @@ class PixelWitness:
 
         t = np.linalg.solve(self.matrix, (np.asarray(x) - self.center).reshape(-1, len(self.center)).T).T
         means = map_blocks(block, block_size(self.table.shape[1]), t)
-        return self.height * means.clip(-1, 1).reshape(x.shape[:-1])
+        return means.clip(-1, 1).reshape(x.shape[:-1])
 
 
-def best_on_tiles(patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> Fit:
+class _TileRule(Rule):
+    """A tiling's nodes. An absolute value and a witness are integrated over ``pixels`` on each axis."""
+
+    def __init__(self, tiling: Tiling, norm: Norm, pixels: int = 0) -> None:
+        self.tiling, self.tables, self.pixels, nodes = tiling, tiling.tables, pixels, tiling.nodes
+        with np.errstate(divide="ignore"):
+            super().__init__(tiling.fn, norm, nodes.x, np.log(nodes.mass * self.tables.weights), nodes.values)
+        self.cell_size = self.tables.order
+
+    def norm(self, table: Table) -> Estimate:
+        if self.power == 2:
+            return super().norm(table)
+        return Estimate(*self.tables.absolute_integral(table / self.tables.weights, self.pixels))
+
+    def allowance(self, p: Polynomial, residual: Table) -> float:
+        powers = residual**self.power
+        size, missed = abs(powers).sum(), _unresolved(self.tiling, powers / self.tables.weights)
+        return float(size ** (1 / self.power) - max(size - missed, 0) ** 0.5 if self.power == 2 else missed)
+
+    def on_nodes(self, witness: PixelWitness) -> Table:
+        weights = self.tables.clipped(witness.table[self.tiling.nodes.numbers], witness.pixels)[0]
+        return weights / self.tables.weights
+
+
+def _unresolved(tiling: Tiling, table: Table) -> float:
+    """The best polynomial's residual is no larger, and is resolved as this one is, or as a typical one."""
+    tables = tiling.tables
+    return max(tables.unresolved(table).sum(), tiling.unresolved * tables.integrals(abs(table)).sum())
+
+
+def best_on_tiles(patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> Candidate:
     """The best polynomial in L1 or L2."""
     return (_best_l1 if norm == "l1" else _best_l2)(Tiling(patchwork, degree, norm, effort))
 
 
-def _best_l1(tiling: Tiling) -> Fit:
+def _best_l1(tiling: Tiling) -> Candidate:
     tables, nodes, coef = tiling.tables, tiling.nodes, tiling.coef
     gap, pixels, steps = tiling.grain.gap / tiling.effort, _FIRST_PIXELS, _ROUGH_STEPS
     for step in range(_LEVELS):
         level = _minimised(tiling, coef, _FIRST_WIDTH / 2**step, pixels, steps, _DEFECT_SHARE * gap)
         coef, residual = level.coef, tiling.residual(level.coef) * nodes.mass
-        error, low, high = tables.absolute_integral(residual, pixels)
+        error, low, _ = tables.absolute_integral(residual, pixels)
         value = float(np.sum(level.weights * residual))
-        # The best polynomial's residual is no larger, and is resolved as this one is, or as a typical one.
-        missed = max(tables.unresolved(residual).sum(), tiling.unresolved * error) + tiling.rounding(coef)
-        lower = dual_bound(value - missed, _defect(tiling, level.moments), high)
-        wanted = max(gap * error, 1.5 * missed)
-        if error - lower <= wanted or step == _LEVELS - 1:
+        missed = _unresolved(tiling, residual) + tiling.rounding(coef)
+        room = max(gap * error - missed, missed / 2)
+        promised = dual_bound(value, _defect(tiling, level.moments), error)
+        if error - promised <= room or step == _LEVELS - 1:
             break
-        if (error - value) / 4 <= wanted - missed or step == _LEVELS - 2:  # a level leaves a quarter of it
+        if (error - value) / 4 <= room or step == _LEVELS - 2:  # a level leaves a quarter of it
             steps = _FINE_STEPS
-        if error - low > _PIXEL_SHARE * (wanted - missed):
+        if error - low > _PIXEL_SHARE * room:
             pixels = min(2 * pixels, tiling.most_pixels)
     table = np.zeros((len(tiling.tiles), level.table.shape[1]))
     table[nodes.numbers] = level.table
-    height, law = lower and lower / value, tiling.law
-    witness = PixelWitness(tiling.tiles, tables, table, pixels, height, law.center, matrix_of(law))
-    estimate = Estimate(error, max(low - missed, 0.0), high + missed)
-    dual = level.weights * nodes.mass
-    return Fit(Polynomial(coef, tiling.basis), estimate, lower, nodes.x, dual, witness=witness)
+    witness = PixelWitness(tiling.tiles, tables, table, pixels, tiling.law.center, matrix_of(tiling.law))
+    return Candidate(Polynomial(coef, tiling.basis), witness, _TileRule(tiling, "l1", pixels))
 
 
-def _best_l2(tiling: Tiling) -> Fit:
-    """The projection, by conjugate gradients. Its squared error exceeds the least by that of what is left."""
+def _best_l2(tiling: Tiling) -> Candidate:
+    """The projection, by conjugate gradients."""
     weights, shape = tiling.nodes.mass * tiling.tables.weights, tiling.triangle.shape
     gram = LinearOperator(shape, lambda c: tiling.moments(weights * tiling.polynomial(c)), dtype=float)
     inverse = LinearOperator(shape, lambda m: cho_solve((tiling.triangle, False), m), dtype=float)
     moments = tiling.moments(weights * tiling.residual(tiling.coef))
     coef = tiling.coef + cg(gram, moments, rtol=1e-12, maxiter=_FINE_STEPS, M=inverse)[0]
-    residual = tiling.residual(coef)
-    square, left = float(np.sum(weights * residual**2)), tiling.moments(weights * residual)
-    missed = max(tiling.tables.unresolved(tiling.nodes.mass * residual**2).sum(), tiling.unresolved * square)
-    squares = [square - missed - 2 * left @ inverse(left), square - missed, square + missed]
-    lower, low, high = np.maximum(
-        np.sqrt(np.maximum(squares, 0)) + tiling.rounding(coef) * np.r_[-1, -1, 1], 0
-    )
-    estimate, dual = Estimate(square**0.5, low, high), weights * residual / (square**0.5 or 1.0)
-    return Fit(Polynomial(coef, tiling.basis), estimate, lower, tiling.nodes.x, dual)
+    return Candidate(Polynomial(coef, tiling.basis), None, _TileRule(tiling, "l2"))
 
 
 def _minimised(
@@ -151,6 +170,7 @@ def _minimised(
 
 
 def _defect(tiling: Tiling, moments: np.ndarray) -> float:
-    """sup|g| for a function g with these moments: twice what the sampled Gram matrix gives."""
+    """About what the check will charge: sup|g| for a function g with these moments, as twice what the
+    sampled Gram matrix gives."""
     coef = cho_solve((tiling.triangle, False), moments)
     return 2 * float(abs(tiling.nodes.mass * tiling.polynomial(coef) / tiling.sizes[:, None]).max())

@@ -6,9 +6,9 @@ bound loses only in cells where the residual changes sign, and those are split. 
 measured afresh, on random points that had no part in the fit.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+import jax
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
@@ -19,37 +19,74 @@ from ....polynomials import Polynomial, term_count
 from ....quadrature.panels import EPS
 from ....quadrature.tiles import unit_grid
 from ....solver import solve_l1
+from ..check import Candidate, residual_of
 from ..host import OnHost
-from ..targets import Fit, HostFunction, Norm, basis_for, dual_bound, error_estimate, values_of
+from ..rules import Rule
+from ..targets import HostFunction, Norm, basis_for, values_of
+from ..witness import Missing
 
 MAX_CELL_ENTRIES = 10**8
+_NO_WITNESS = "an L1 fit measured on random points has no witness; fit on Empirical(marginal.sample(n))"
 _CELLS = {2: 4_000, 3: 12_000, 4: 20_000}
 _ORDER = {2: 4, 3: 3, 4: 2}
 _RANDOM_PAIRS = 2**16
 _STRATA = 2**13  # a cell that holds more than one part in this many of the mass is sampled more often
 
 
-class Sample(NamedTuple):
-    """Random points, a row for each draw in the cell ``owners[row]``.
+@dataclass(frozen=True, eq=False)
+class _Levels(Missing):
+    """A witness that is constant on each cell. It cannot be called, as no point knows its cell."""
 
-    ``missed`` is what a part of a concept that they missed, or barely hit, may add to E|residual|^power.
-    The last three fields are a Fit's.
+    levels: np.ndarray
+
+
+class _CellRule(Rule):
+    """Points (rows, nodes, dim) with their masses; a row lies in the cell ``owners[row]``.
+
+    ``missed`` is how far E|residual|^power may be from the sum.
     """
 
-    x: np.ndarray
-    weights: np.ndarray
-    residual: np.ndarray
-    owners: np.ndarray
-    missed: float
-    resolution: float
-    unseen: float
-    constant: bool
+    missed = 0.0
 
-    def fit(self, polynomial: Polynomial, error: Estimate, lower: float, dual: np.ndarray) -> Fit:
-        if self.missed and error.low == 0:  # the sample cannot tell the error from 0: do not understate it
-            error = error.replace(value=error.high)
-        sight = self.resolution, self.unseen, self.constant
-        return Fit(polynomial, error, lower, self.x, self.weights * dual, np.empty(0), self.weights, *sight)
+    def __init__(self, space: "Space", x: np.ndarray, masses: np.ndarray, owners: np.ndarray) -> None:
+        with np.errstate(divide="ignore"):
+            super().__init__(space.fn, space.norm, x, np.log(masses), space.fn(x))
+        self.owners, self.cell_size = owners, x.shape[1]
+
+    def total(self, table: np.ndarray) -> Estimate:
+        return Estimate.around(float(table.sum()), self.missed)
+
+    def norm(self, table: np.ndarray) -> Estimate:
+        total = self.total(abs(table) ** self.power)
+        return jax.tree.map(lambda part: max(part, 0.0) ** (1 / self.power), total)
+
+    def on_nodes(self, witness: _Levels) -> np.ndarray:
+        return np.clip(witness.levels, -1, 1)[self.owners, None] + np.zeros(self.values.shape)
+
+
+class Sample(_CellRule):
+    """Random points. The moments of a witness, which is known on whole cells, come from a Gauss rule.
+
+    The points may have missed a part of a concept, or barely hit it.
+    """
+
+    def __init__(self, space: "Space", x: np.ndarray, masses: np.ndarray, owners: np.ndarray) -> None:
+        super().__init__(space, x, masses, owners)
+        self.gauss = space.gauss_rule(space.order + 1)
+        resolution, unseen = sight_of(masses, space.cells)
+        self.missed = 2**self.power * unseen * space.fn.sharpness.is_sharper_than(resolution)
+        constant = np.ptp(self.values) == 0
+        self.details = {"mass": masses, "resolution": resolution, "unseen": unseen, "constant": constant}
+
+    @property
+    def for_moments(self) -> Rule:
+        return self.gauss
+
+    def total(self, table: np.ndarray) -> Estimate:
+        total, margin = map(float, sum_with_margin(table))
+        estimate = Estimate.around(total, margin + self.missed, "statistical", CONFIDENCE)
+        # If the sample cannot tell the error from 0, do not understate it.
+        return estimate.replace(value=estimate.high) if self.missed and estimate.low <= 0 else estimate
 
 
 class Space:
@@ -58,7 +95,7 @@ class Space:
     def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm, effort: float) -> None:
         self.fn, self.degree, self.basis = fn, degree, basis_for(law, norm)
         self.terms, self.order = term_count(law.dim, degree), _ORDER[law.dim]
-        self.effort, self.power = effort, 2 if norm == "l2" else 1
+        self.effort, self.norm, self.power = effort, norm, 2 if norm == "l2" else 1
         count = max(degree + 2, round((_CELLS[law.dim] / 16) ** (1 / law.dim)))
         self.cells = covering(fn, law, self.power * degree, count, self.power)
         self.budget = int(effort * max(_CELLS[law.dim], 3 * len(self.cells), 30 * self.terms))
@@ -71,14 +108,16 @@ class Space:
     def residual(self, x: np.ndarray) -> np.ndarray:
         return self.fn(x) - values_of(Polynomial(self.coef, self.basis), x)
 
-    def integrals(self, order: int, factor: Callable[[np.ndarray], np.ndarray] | None = None) -> np.ndarray:
-        """The integral over each cell of each term, times ``factor`` if given."""
+    def integrals(self) -> np.ndarray:
+        """The integral over each cell of each term."""
         rows = np.empty((len(self.cells), self.terms))
-        for block in self.cells.blocks(order**self.basis.rank * self.terms):
-            x, weights = self.cells[block].gauss(order)
-            weights = weights if factor is None else weights * factor(x)
+        for block in self.cells.blocks(self.order**self.basis.rank * self.terms):
+            x, weights = self.cells[block].gauss(self.order)
             rows[block] = (weights[:, None] @ self.basis.features(x, self.degree))[:, 0]
         return rows
+
+    def gauss_rule(self, order: int) -> _CellRule:
+        return _CellRule(self, *self.cells.gauss(order), np.arange(len(self.cells)))
 
     def least_squares(self, order: int) -> np.ndarray:
         """Move to the least-squares fit. Returns the triangle R that makes terms @ inv(R) orthonormal."""
@@ -104,17 +143,7 @@ class Space:
         mass, margin = sum_with_margin(weights)
         if abs(mass - 1) > 3 * margin + 1e-9 or margin > 0.02:
             raise PrecisionError("the marginal's density is too uneven for these cells; raise the effort")
-        values = self.fn(x)
-        residual = values - values_of(Polynomial(self.coef, self.basis), x)
-        resolution, unseen = sight_of(weights, self.cells)
-        missed = 2**self.power * unseen * self.fn.sharpness.is_sharper_than(resolution)
-        return Sample(x, weights, residual, owners, missed, resolution, unseen, np.ptp(values) == 0)
-
-    def rounding(self) -> float:
-        """The norm of the rounding error in the polynomial's values."""
-        x, weights = self.cells.gauss(1)
-        sizes = abs(self.basis.features(x, self.degree)) @ abs(self.coef)
-        return 8 * EPS * float(np.sum(weights * sizes**self.power)) ** (1 / self.power)
+        return Sample(self, x, weights, owners)
 
     def _need(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """What a cell may cost the bound (L1) or the quadrature (L2), and the axis of most change."""
@@ -162,49 +191,31 @@ def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int
     return Cells.grid(law, radius, count)
 
 
-def best_l1(space: Space, rng: np.random.Generator) -> Fit:
+def best_l1(space: Space, rng: np.random.Generator) -> Candidate:
     triangle = space.least_squares(2)
     for share in (0.4, 1.0):
         space.refine(share)
-        rows = solve_triangular(triangle, space.integrals(space.order).T, trans="T").T
+        rows = solve_triangular(triangle, space.integrals().T, trans="T").T
         x, weights = space.cells.gauss(space.order)
         target = np.sum(weights * space.residual(x), axis=1)
         size = abs(target).sum() or 1.0
-        solution = solve_l1(rows, target / size)
+        solution = solve_l1(rows, target / size, warn=False)
         space.coef = space.coef + size * solve_triangular(triangle, solution.coef)
-    levels = np.clip(solution.dual, -1, 1)
-    # A finer rule shows what is left of the dual's moments; this step function has the same ones.
-    rows = solve_triangular(triangle, space.integrals(space.order + 1).T, trans="T").T
-    units = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-    defect = float(abs(units @ np.linalg.solve(rows.T @ units, levels @ rows)).max())
-    sample = space.sample(rng)
-    dual = levels[sample.owners, None]
-    error, margin = sum_with_margin(sample.weights * abs(sample.residual))
-    value, value_margin = sum_with_margin(sample.weights * sample.residual * dual)
-    allowance = space.rounding() + sample.missed
-    estimate = error_estimate(float(error), float(margin) + allowance, "statistical", CONFIDENCE)
-    lower = dual_bound(float(value - value_margin) - allowance, defect, estimate.high)
-    return sample.fit(Polynomial(space.coef, space.basis), estimate, lower, dual)
+    witness = _Levels(_NO_WITNESS, solution.dual)
+    return Candidate(Polynomial(space.coef, space.basis), witness, space.sample(rng))
 
 
-def best_l2(space: Space, rng: np.random.Generator) -> Fit:
+def best_l2(space: Space, rng: np.random.Generator) -> Candidate:
     space.least_squares(2)
     space.refine(1.0)
-    triangle = space.least_squares(space.order)
-    sample = space.sample(rng)
-    square, margin = sum_with_margin(sample.weights * sample.residual**2)
-    evidence: tuple[object, ...] = ("statistical", CONFIDENCE)
-    rules = [space.cells.gauss(order) for order in (space.order, space.order + 1)]
-    coarse, fine = (np.sum(mass * space.residual(nodes) ** 2, axis=1) for nodes, mass in rules)
-    difference = abs(fine - coarse).sum()
+    space.least_squares(space.order)
+    p, sample = Polynomial(space.coef, space.basis), space.sample(rng)
     if sample.missed:
-        margin += sample.missed
-    elif difference < margin and abs(fine.sum() - square) < 2 * margin:  # smooth: Gauss rules win
-        square, margin, evidence = fine.sum(), difference, ()
-    # The squared error exceeds the least by the squared length of the residual's own projection.
-    left = solve_triangular(triangle, space.integrals(space.order + 1, space.residual).sum(axis=0), trans="T")
-    rounding = space.rounding()
-    low, error, high = np.sqrt(np.maximum([square - margin, square, square + margin], 0.0))
-    estimate = Estimate(error, max(low - rounding, 0.0), high + rounding, *evidence)  # type: ignore[arg-type]
-    lower = max(np.sqrt(max(low**2 - 2 * left @ left, 0.0)) - rounding, 0.0)
-    return sample.fit(Polynomial(space.coef, space.basis), estimate, lower, sample.residual / (error or 1.0))
+        return Candidate(p, None, sample)
+    gauss, drawn = sample.gauss, residual_of(p, sample).norm
+    fine, coarse = (residual_of(p, rule).table ** 2 for rule in (gauss, space.gauss_rule(space.order)))
+    gauss.missed = abs(fine.sum(axis=1) - coarse.sum(axis=1)).sum()
+    gauss.details = sample.details | {"mass": np.exp(2 * gauss.log_weight)}
+    summed = gauss.norm(np.sqrt(fine))
+    is_smooth = summed.error < drawn.error and abs(summed.value - drawn.value) < 2 * drawn.error
+    return Candidate(p, None, gauss if is_smooth else sample)

@@ -1,0 +1,115 @@
+"""A function tabulated on a quadrature rule for a law, and the polynomials made orthonormal on it."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy.linalg import qr, solve_triangular
+
+from ...core import Estimate
+from ...polynomials import Polynomial
+from ...quadrature.panels import EPS
+from .host import OnHost
+from .targets import Norm
+
+_EXPONENTS = {"l1": 1, "l2": 2, "sup": np.inf}
+_LOST = 1e-13  # a term that keeps less of its length than this, beside the others, is lost in rounding
+_CLEAR = 1e-6  # and one that keeps more is clearly not
+
+
+class Rule:
+    """The function's ``values`` at ``points`` (..., dim), which have the masses exp(log_mass).
+
+    A weighted table holds values times exp(``log_weight``), so that its plain norm is the norm under the law.
+    As it stands the rule is exact, as for finitely many points. A subclass says what its quadrature may miss.
+
+    Attributes:
+        cell_size: The polynomials are made orthonormal on cells of this many consecutive nodes.
+        rounding: The relative rounding of a term's value.
+        details: The fields of a Fit that describe the rule.
+    """
+
+    cell_size, rounding = 1, 4 * EPS
+
+    def __init__(
+        self, fn: OnHost | None, norm: Norm, points: np.ndarray, log_mass: np.ndarray, values: np.ndarray
+    ) -> None:
+        self.fn, self.power, self.points, self.values = fn, _EXPONENTS[norm], points, values
+        self.log_weight = log_mass / self.power
+        self.details: dict[str, Any] = {}
+
+    @property
+    def for_moments(self) -> "Rule":
+        """The rule that integrates the witness times a polynomial."""
+        return self
+
+    def total(self, table: np.ndarray) -> Estimate:
+        """The sum of a table."""
+        return Estimate.around(float(table.sum()), 0.0)
+
+    def norm(self, table: np.ndarray) -> Estimate:
+        """The norm of the function that a weighted table stands for."""
+        return Estimate.around(length(table, self.power), 0.0)
+
+    def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
+        """The norm of what a weighted table of p's residual misses."""
+        return 0.0
+
+    def on_nodes(self, witness: Any) -> np.ndarray:
+        """The factors on a weighted table's entries that integrate it times an L1 witness."""
+        return np.clip(witness(self.points), -1, 1)
+
+
+def length(table: np.ndarray, power: float) -> float:
+    """The plain norm, without underflow or overflow."""
+    top = float(abs(table).max(initial=0.0))
+    return top and top * float(np.linalg.norm(table.ravel() / top, power))
+
+
+class Orthonormal:
+    """The combinations of the terms that are orthonormal on ``rows``, by QR with pivoting.
+
+    ``condition`` says how far they magnify the rounding of a term.
+    """
+
+    def __init__(self, rows: Float[np.ndarray, "n terms"]) -> None:
+        sizes = abs(rows).max(axis=0)
+        used = np.flatnonzero(sizes)
+        scaled = rows[:, used] / sizes[used]
+        lengths = np.linalg.norm(scaled, axis=0)
+        scaled /= lengths
+        triangle = qr(scaled, mode="r", check_finite=False)[0][: len(used)]
+        triangle, order = qr(triangle, mode="r", pivoting=True, check_finite=False)
+        rank = np.count_nonzero(abs(np.diag(triangle)) > _LOST)
+        self.count, self.kept = len(sizes), used[order[:rank]]
+        self.units, self.triangle = (sizes[used] * lengths)[order[:rank]], triangle[:rank, :rank]
+        self.terms, self._lost = scaled[:, order[:rank]], scaled[:, order[rank:]]
+        self._lost_in_terms = triangle[:rank, rank:]
+        self.condition = 1 / abs(self.triangle[-1, -1])
+
+    @property
+    def hides_polynomials(self) -> bool:
+        """Whether a polynomial was lost in rounding that does not vanish on the rows.
+
+        One that does, as x^2 + y^2 - 1 on a circle, stands clearly apart from the rest, in every row.
+        """
+        if not self._lost.size or len(self.kept) == len(self.terms):
+            return False
+        left = self._lost - self.terms @ solve_triangular(self.triangle, self._lost_in_terms)
+        is_visible = abs(left).max(axis=1) > _CLEAR * abs(self.terms).max(axis=1)
+        return bool(self.condition > 1 / _CLEAR or is_visible.any())
+
+    def table(self) -> Float[np.ndarray, "n rank"]:
+        """Their weighted values."""
+        return solve_triangular(self.triangle, self.terms.T, trans="T").T
+
+    def coefficients(self, combination: Float[np.ndarray, " rank"]) -> Float[np.ndarray, " terms"]:
+        """A combination of them, in the terms."""
+        coef = np.zeros(self.count)
+        coef[self.kept] = solve_triangular(self.triangle, combination) / self.units
+        return coef
+
+    def with_moments(self, moments: Float[np.ndarray, "terms k"]) -> Float[np.ndarray, "n k"]:
+        """For each column, the shortest table whose sums against the terms are these."""
+        own = solve_triangular(self.triangle, moments[self.kept] / self.units[:, None], trans="T")
+        return self.terms @ solve_triangular(self.triangle, own)

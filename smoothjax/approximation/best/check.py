@@ -119,13 +119,13 @@ def _defect(p: Polynomial, rule: Rule, h: np.ndarray, of_masses: np.ndarray) -> 
     That is at most the dual norm of any function with the witness's moments. The one taken here is constant
     on each of the rule's cells, and is a sum of the polynomials that are orthonormal on them.
     """
-    shape = -1, rule.cell_size
-    points, logs, h = rule.points.reshape(*shape, p.dim), rule.log_weight.reshape(shape), h.reshape(shape)
+    points = rule.points.reshape(-1, p.dim)[rule.cells]
+    logs, h = rule.log_weight.ravel()[rule.cells], h.ravel()[rule.cells]
     shares = np.ones(logs.shape)  # of the function that is constant on a cell, and has the dual norm 1
-    if rule.power == 2 and rule.cell_size > 1:
+    if rule.power == 2 and logs.shape[1] > 1:
         shares = np.exp(logs) / (np.linalg.norm(np.exp(logs), axis=1, keepdims=True) + 1e-150)
     rows, (moments, magnitudes) = np.empty((len(points), len(p.coef))), of_masses.copy()
-    for span in spans(len(points), block_size(rule.cell_size * len(p.coef))):
+    for span in spans(len(points), block_size(logs.shape[1] * len(p.coef))):
         terms = weighted_terms(p.basis, points[span], p.degree, logs[span])
         moments += np.tensordot(h[span], terms, 2)
         magnitudes += np.tensordot(abs(h[span]), abs(terms), 2)

@@ -24,18 +24,19 @@ class Rule:
     As it stands the rule is exact, as for finitely many points. A subclass says what its quadrature may miss.
 
     Attributes:
-        cell_size: The polynomials are made orthonormal on cells of this many consecutive nodes.
+        cells: Rows of node numbers, on whose sums the polynomials are made orthonormal.
         rounding: The relative rounding of a term's value.
         details: The fields of a Fit that describe the rule.
     """
 
-    cell_size, rounding = 1, 4 * EPS
+    rounding = 4 * EPS
 
     def __init__(
         self, fn: OnHost | None, norm: Norm, points: np.ndarray, log_mass: np.ndarray, values: np.ndarray
     ) -> None:
         self.fn, self.power, self.points, self.values = fn, _EXPONENTS[norm], points, values
         self.log_weight = log_mass / self.power
+        self.cells = np.arange(values.size)[:, None]
         self.details: dict[str, Any] = {}
 
     @property

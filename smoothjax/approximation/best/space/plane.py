@@ -30,6 +30,7 @@ _LEVELS = 10
 _ROUGH_STEPS, _FINE_STEPS = 7, 60  # of L-BFGS, on a level that is too coarse to be the last, and on another
 _DEFECT_SHARE = 0.08  # of the gap, which may go to the witness's moments
 _PIXEL_SHARE = 0.3  # and which may go to pixels in which the residual changes sign
+_CELLS_ON_AXIS = 4  # of a tile, for the check: fewer would average a polynomial's ripples away
 _HESSIAN_PIXELS = 1000  # in a tile, among which the rows of the Hessian are chosen
 
 
@@ -70,7 +71,9 @@ class _TileRule(Rule):
         self.tiling, self.tables, self.pixels, nodes = tiling, tiling.tables, pixels, tiling.nodes
         with np.errstate(divide="ignore"):
             super().__init__(tiling.fn, norm, nodes.x, np.log(nodes.mass * self.tables.weights), nodes.values)
-        self.cell_size = self.tables.order
+        dim, width = self.tables.dim, self.tables.order // _CELLS_ON_AXIS
+        blocks = self.cells.reshape(-1, *[_CELLS_ON_AXIS, width] * dim)
+        self.cells = np.moveaxis(blocks, range(2, 2 * dim + 1, 2), range(-dim, 0)).reshape(-1, width**dim)
 
     def norm(self, table: Table) -> Estimate:
         if self.power == 2:

@@ -51,7 +51,7 @@ class _CellRule(Rule):
     def __init__(self, space: "Space", x: np.ndarray, masses: np.ndarray, owners: np.ndarray) -> None:
         with np.errstate(divide="ignore"):
             super().__init__(space.fn, space.norm, x, np.log(masses), space.fn(x))
-        self.owners, self.cell_size = owners, x.shape[1]
+        self.owners, self.cells = owners, self.cells.reshape(masses.shape)
 
     def total(self, table: np.ndarray) -> Estimate:
         return Estimate.around(float(table.sum()), self.missed)

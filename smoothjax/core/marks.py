@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.ad_checkpoint import checkpoint_name
 
 from .arguments import is_traced
+from .program import Step
 
 _PREFIX = "smoothjax error at confidence "
 
@@ -22,9 +23,9 @@ def marked(value: Any, error: Any, confidence: float | None = None) -> Any:
     return _choose_middle(value, error, confidence or 0.0) if is_traced(value) else value
 
 
-def confidence_of(equation: Any) -> float | None:
-    """If a jaxpr equation is the flag of a mark, its confidence (0 if nothing was sampled); else None."""
-    name = str(equation.params["name"]) if equation.primitive.name == "name" else ""
+def confidence_of(step: Step) -> float | None:
+    """If a step of a program is the flag of a mark, its confidence (0 if nothing was sampled); else None."""
+    name = str(step.params["name"]) if step.name == "name" else ""
     return float(name.removeprefix(_PREFIX)) if name.startswith(_PREFIX) else None
 
 

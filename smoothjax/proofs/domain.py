@@ -3,19 +3,17 @@
 import itertools
 import math
 import numbers
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from ..core import require
 from .patch import Box, Point
-from .terms import Meaning
-from .tracing import meaning
+from .reading import Reading, read, spread_over
 
 MOST_CASES = 10_000  # combinations of whole numbers; each is traced on its own
+CHECKED_CASES = 4  # evenly spread; JAX may have to compile for each
 
 Case = dict[str, int | float]
 
@@ -34,21 +32,20 @@ class Domain(NamedTuple):
     def named(self, values: tuple[Any, ...], case: Case) -> dict[str, Any]:
         return {**dict(zip(self.names, values, strict=True)), **case}
 
-    def meaning(self, fn: Callable[..., Any], case: Case, label: str) -> Meaning:
-        """What a function of the parameters, which it takes by keyword, means in one case."""
+    def read(self, fn: Callable[..., Any], case: Case, label: str) -> Reading:
+        """A function of the parameters, which it takes by keyword, as a formula in one case."""
         require(callable(fn), f"{label} must be a function of the parameters, not {fn!r}")
-        try:
-            return meaning(lambda *values: fn(**self.named(values, case)), len(self.names), label)
-        except OverflowError as error:
-            raise ValueError(
-                f"{label} has a number too large for JAX at {case}; use jnp on floats"
-            ) from error
-        except (TypeError, jax.errors.TracerIntegerConversionError) as error:
-            cause = str(error).partition("\n")[0]
-            names = ", ".join([*self.names, *case])
-            raise ValueError(
-                f"{label} must be a JAX function that takes {names} by keyword: {cause}"
-            ) from error
+        reading = read(
+            lambda *values: fn(**self.named(values, case)),
+            len(self.names),
+            label,
+            f"takes {', '.join(self.given)} by keyword",
+            lambda point: in_words(self.named(point, case)),
+        )
+        last = len(self.cases) - 1
+        if any(case is self.cases[last * k // (CHECKED_CASES - 1)] for k in range(CHECKED_CASES)):
+            reading.check(spread_over(self.box))
+        return reading
 
 
 def read_domain(box: Mapping[str, Any]) -> Domain:
@@ -102,12 +99,3 @@ def _ends(name: str, extent: Any) -> tuple[float, float]:
     exact = all(not isinstance(end, numbers.Rational) or end == float(end) for end in given)
     require(exact, f"box[{name!r}] has an end that no float equals: round it to a float yourself")
     return low, high
-
-
-def deadline_after(time_limit: float | None) -> float:
-    """The reading of ``time.monotonic`` at which so many seconds are up. None sets no limit."""
-    require(
-        time_limit is None or (isinstance(time_limit, numbers.Real) and time_limit > 0),
-        f"time_limit must be a positive number of seconds or None, not {time_limit!r}",
-    )
-    return math.inf if time_limit is None else time.monotonic() + time_limit

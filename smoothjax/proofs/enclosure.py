@@ -1,21 +1,21 @@
 """The range of a function on a box, with proof."""
 
 import collections
-import contextlib
 import math
 import numbers
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core import require
 from ..core.arb_numbers import working_precision
-from .domain import Case, Domain, deadline_after, read_domain
+from .deadline import at_most
+from .domain import Case, Domain, read_domain
 from .intervals import float_above, float_below, up
-from .patch import OutOfTime
-from .search import PRECISIONS, Search
+from .patch import Patch
+from .reading import Reading
+from .search import OUT_OF_TIME, PRECISIONS, Search
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,14 @@ class Enclosure:
     low_at: dict[str, float]
     high_at: dict[str, float]
     slack: float
+
+
+class _Extreme(NamedTuple):
+    """The search for the least or the greatest value in one case."""
+
+    search: Search
+    case: Case
+    reading: Reading
 
 
 def enclose(
@@ -65,7 +73,8 @@ def enclose(
         hold. They are infinite where nothing is proved.
 
     Raises:
-        ValueError: If the function is undefined at a point of the box, or uses an operation without a rule.
+        ValueError: If the function is undefined at a point of the box, uses an operation without a rule,
+            or has other values in JAX than the formula that was read from it.
 
     >>> from jax.scipy.special import expit, ndtr
     >>> gap = sj.enclose(lambda x: abs(ndtr(x) - expit(1.702 * x)), {"x": (-10, 10)})
@@ -74,40 +83,45 @@ def enclose(
     """
     valid = isinstance(tolerance, numbers.Real) and 0 <= tolerance < math.inf
     require(valid, f"tolerance must be a finite number of at least 0, not {tolerance!r}")
-    domain, deadline = read_domain(box), deadline_after(time_limit)
-    below: list[tuple[Search, Case]] = []
-    above: list[tuple[Search, Case]] = []
-    for case in domain.cases:
-        if below and time.monotonic() > deadline:
-            break
-        value, conditions, *_ = domain.meaning(fn, case, "fn")
-        below.append((Search(value, conditions, domain.box, float(tolerance)), case))
-        above.append((Search(-value, conditions, domain.box, float(tolerance)), case))
-    turns = collections.deque(below + above)
-    with contextlib.suppress(OutOfTime):
+    domain = read_domain(box)
+    below: list[_Extreme] = []
+    above: list[_Extreme] = []
+    with at_most(time_limit):
+        for case in domain.cases:
+            reading = domain.read(fn, case, "fn")
+            value, conditions, *_ = reading.meaning
+            searches = [Search(node, conditions, domain.box, float(tolerance)) for node in (value, -value)]
+            below.append(_Extreme(searches[0], case, reading))
+            above.append(_Extreme(searches[1], case, reading))
+        turns = collections.deque(below + above)
         while turns:
-            search, case = turns.popleft()
-            search.step(deadline)
+            search, case, _ = turn = turns.popleft()
+            search.step()
             if search.undefined:
                 point, condition = search.undefined
                 raise ValueError(
                     f"fn is undefined at {domain.named(point, case)}, because of {condition.cause}"
                 )
             if search.waiting:
-                turns.append((search, case))
+                turns.append(turn)
+        for side in (below, above):
+            search, _, reading = min(side, key=lambda extreme: extreme.search.least)
+            reading.check([search.least_at])
     (low, low_at, low_slack), (minus_high, high_at, high_slack) = _least(below, domain), _least(above, domain)
-    unsettled = [reason for search, _ in below + above for _, reason in search.unsettled()]
+    unsettled = [reason for search, *_ in below + above for _, reason in search.unsettled()]
     slack = max(low_slack, high_slack)
     if (unsettled and slack > tolerance) or len(below) < len(domain.cases):
-        reason = unsettled[0] if unsettled else "the time limit was reached"
+        reason = unsettled[0] if unsettled else OUT_OF_TIME
         warnings.warn(f"the bounds hold, but may be loose by {slack:.3g}: {reason}", stacklevel=2)
     return Enclosure(low, 0.0 - minus_high, low_at, high_at, slack)
 
 
 @working_precision(PRECISIONS[0])
-def _least(searches: list[tuple[Search, Case]], domain: Domain) -> tuple[float, dict[str, float], float]:
+def _least(searches: list[_Extreme], domain: Domain) -> tuple[float, dict[str, float], float]:
     """A lower bound over all cases, the lowest point seen, and how far apart the two may be."""
+    if not searches:
+        return -math.inf, domain.named(Patch(domain.box).center, domain.cases[0]), math.inf
     every_case = len(searches) == len(domain.cases)
-    low = float_below(min(search.low for search, _ in searches)) if every_case else -math.inf
-    best, case = min(searches, key=lambda pair: pair[0].least)
+    low = float_below(min(search.low for search, *_ in searches)) if every_case else -math.inf
+    best, case, _ = min(searches, key=lambda extreme: extreme.search.least)
     return low, domain.named(best.least_at, case), float_above(up(best.least - low))

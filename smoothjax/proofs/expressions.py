@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from flint import fmpq
 
+from .deadline import check_time
 from .intervals import Interval
 
 MOST_RATIONAL_BITS = 1 << 17  # a larger power of a number is left for Arb to round
@@ -116,6 +117,7 @@ def _node(op: Operation, args: tuple[Node, ...], weights: tuple[fmpq, ...] = ())
     key = (op, tuple(arg.serial for arg in args), tuple((weight.p, weight.q) for weight in weights))
     node = _LIVING.get(key)
     if node is None:
+        check_time()
         node = _LIVING[key] = Node(op, args, weights)
     return node
 

@@ -220,12 +220,12 @@ def times(a: Node, b: Node) -> Node:
     """The product, with x^e log x kept as one function for e > 0, which stays bounded near 0."""
     rest, weight = scaled(a * b)
     powers = dict(factors(rest))
-    for log in [base for base, exponent in powers.items() if base.op is LOG and exponent == 1]:
+    for log in [base for base, exponent in powers.items() if base.op is LOG and exponent == 1 and base.axes]:
         x = log.args[0]
         for base, exponent in powers.items():
             ratio = base.weights[-1] / x.weights[-1] if base.op == x.op == "sum" else fmpq(1)
             taken = min(exponent, fmpq(1))
-            if taken > 0 and x.axes and base is x * ratio and (taken == 1 or ratio > 0):
+            if taken > 0 and base is x * ratio and (taken == 1 or ratio > 0):
                 others: dict[Node, fmpq | int] = {**powers, log: 0, base: exponent - taken}
                 return product([*others.items(), (XLOGX(x**taken), 1), (as_node(ratio), taken)]) * (
                     weight / taken

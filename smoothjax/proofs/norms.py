@@ -7,7 +7,6 @@ coefficient of q - p is at most (2k + 1) |q - p| in either norm, so for the best
     |f - q| >= w(r) - w(q - p) >= w(r) - defect (|f - q| + |r|).
 """
 
-import contextlib
 import itertools
 import math
 import time
@@ -20,12 +19,13 @@ from flint import arb, arb_poly
 from . import intervals
 from .bounds import resolved
 from .cases import kinks
+from .deadline import at_most
 from .expressions import ZERO, Node
 from .intervals import NOUGHT, down, up
-from .patch import OutOfTime, Patch
+from .patch import Patch
+from .reading import read, spread_over
 from .search import Search, middle
 from .taylor import bernstein, radius, taylor_model
-from .tracing import meaning
 
 ORDER = 20  # of the Taylor model of each piece
 TOLERANCE = 2.0**-40  # relative, of the error
@@ -62,18 +62,22 @@ class _Piece(NamedTuple):
         return max(self.high, up(-self.low))
 
 
-def defined_on(fn: Callable[..., Any], ends: tuple[float, float], deadline: float) -> Node:
+def defined_on(fn: Callable[..., Any], ends: tuple[float, float], seconds: float) -> Node:
     """A JAX function of a (1,) point as an expression, once it is proved to be defined on the interval."""
-    node, conditions, *_ = meaning(lambda x: fn(x[None]), 1, "fn")
-    search = Search(ZERO, conditions, (ends,))
-    with contextlib.suppress(OutOfTime):
+    search = None
+    with at_most(seconds):
+        reading = read(lambda x: fn(x[None]), 1, "fn", "takes a point", lambda point: f"x = {point[0]}")
+        reading.check(spread_over((ends,)))
+        search = Search(ZERO, reading.meaning.conditions, (ends,))
         while search.waiting and not search.undefined:
-            search.step(deadline)
+            search.step()
+    if search is None:
+        raise ValueError(f"fn is too long to certify: reading it takes over {seconds:g} seconds")
     if search.undefined:
         raise ValueError(f"fn is undefined at x = {search.undefined[0][0]}, so nothing can be certified")
     if unsettled := search.unsettled():
         raise ValueError(f"fn is not proved to be defined on {unsettled[0][0].box[0]}: {unsettled[0][1]}")
-    return node
+    return reading.meaning.value
 
 
 class Residual:
@@ -83,14 +87,19 @@ class Residual:
         function: Defined on the whole interval.
         polynomial: Its coefficients in x, at a precision that absorbs their cancellation.
         degree: That of the polynomials which compete with it.
-        deadline: After this reading of ``time.monotonic`` nothing is refined any further.
+        seconds: After so many, nothing is refined any further.
     """
 
     def __init__(
-        self, function: Node, polynomial: arb_poly, degree: int, ends: tuple[float, float], deadline: float
+        self, function: Node, polynomial: arb_poly, degree: int, ends: tuple[float, float], seconds: float
     ) -> None:
         self.node, self.was_cut_short = function, False
-        self.polynomial, self.degree, self.ends, self.deadline = polynomial, degree, ends, deadline
+        self.polynomial, self.degree, self.ends, self.deadline = (
+            polynomial,
+            degree,
+            ends,
+            time.monotonic() + seconds,
+        )
         self.width = arb(ends[1]) - ends[0]
         # The sign of the second-kind Chebyshev polynomial, which changes here, is orthogonal to the degree.
         angles = np.linspace(math.pi, 0, degree + 3)[1:-1]

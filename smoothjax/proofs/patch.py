@@ -1,13 +1,13 @@
 """One box, and what interval arithmetic says of expressions on it."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
 from flint import arb
 
 from . import intervals
+from .deadline import check_time
 from .expressions import Function, Node, Span, parts_of
 from .functions import SELECT
 from .intervals import Interval
@@ -18,20 +18,15 @@ Box = tuple[tuple[float, float], ...]
 Point = tuple[float, ...]
 
 
-class OutOfTime(Exception):
-    """The time limit has passed."""
-
-
 class Patch:
     """A closed box with float ends. It remembers each result, so use it at one working precision.
 
     Args:
         effort: How far to raise the order of Taylor expansions.
-        deadline: The reading of ``time.monotonic`` after which work raises OutOfTime.
     """
 
-    def __init__(self, box: Box, effort: int = 0, deadline: float = math.inf) -> None:
-        self.box, self.effort, self.deadline = box, effort, deadline
+    def __init__(self, box: Box, effort: int = 0) -> None:
+        self.box, self.effort = box, effort
         self.center: Point = tuple(min(max(low / 2 + high / 2, low), high) for low, high in box)
         self.ranges: dict[Node, Interval] = {}
         self.memo: dict[Any, Any] = {}
@@ -40,7 +35,7 @@ class Patch:
     def on(self, box: Box) -> "Patch":
         """The patch of another box, under the same limits."""
         if box not in self._others:
-            other = self._others[box] = Patch(box, self.effort, self.deadline)
+            other = self._others[box] = Patch(box, self.effort)
             other._others, other._root = self._others, self._root
         return self._others[box]
 
@@ -59,17 +54,13 @@ class Patch:
         self._root._spent += parts
         return self._root._spent - parts < BUDGET
 
-    def check_time(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
-
     def range(self, node: Node) -> Interval:
         """An interval around the node's values on the box."""
         ranges = self.ranges
         if node not in ranges:
-            self.check_time()
             for part in (node,) if all(arg in ranges for arg in node.args) else parts_of(node):
                 if part not in ranges:
+                    check_time()
                     ranges[part] = self._from_arguments(part)
         return ranges[node]
 
@@ -93,10 +84,35 @@ class Patch:
         if node.op == "variable":
             low, high = self.box[int(node.weights[0])]
             return Interval(arb(low), arb(high))
-        return node.op.range(*args) if node.op is SELECT else _function_range(node.op, args)
+        return _function_range(node.op, args)
+
+
+def balls_at(node: Node, points: Sequence[Point]) -> list[arb]:
+    """Balls around the node's values at some points. They say nothing where it is undefined."""
+    balls: dict[Node, list[arb]] = {}
+    for part in parts_of(node):
+        check_time()
+        args = [balls[arg] for arg in part.args]
+        if part.op == "variable":
+            balls[part] = [arb(point[int(part.weights[0])]) for point in points]
+            continue
+        count = len(points) if part.axes else 1
+        result = [arb(part.op == "product")] * count
+        if isinstance(part.op, Function):
+            rows = ([intervals.around(arg[i]) for arg in args] for i in range(count))
+            result = [low.union(high) for low, high, _ in (_function_range(part.op, row) for row in rows)]
+        for arg, weight in zip(args, map(arb, part.weights), strict=False):
+            pairs = zip(result, arg, strict=False)
+            result = (
+                [a + b * weight for a, b in pairs] if part.op == "sum" else [a * b**weight for a, b in pairs]
+            )
+        balls[part] = result * (len(points) // count)
+    return balls[node]
 
 
 def _function_range(function: Function, args: list[Interval]) -> Interval:
+    if function is SELECT:
+        return function.range(*args)
     inside = [_cut(x, span) for x, span in zip(args, function.domain, strict=True)]
     if any(x.low > x.high for x in inside):
         return intervals.ANYTHING

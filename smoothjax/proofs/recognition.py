@@ -1,82 +1,111 @@
-"""Telling JAX's special functions from the approximations into which they expand.
+"""Telling JAX's special functions, and their derivatives, from the approximations into which they expand.
 
-Some arrive as one named call. Others are spelled out in line, and are recognised by comparing the terms
-with those that JAX gives for the function itself. Any other code from ``jax.scipy.special`` is refused,
-unless it is known to be an exact formula, and so is our own numerical code.
+A function is recognised only if its terms are, step for step, those that JAX gives for the function itself.
+The names in a traceback say which functions are worth comparing, and they can cause a refusal: any other
+numerical code of ``jax.scipy`` or of ours is taken for an approximation. They never give a step a meaning.
 """
 
 import functools
-import itertools
 import os
-from collections.abc import Callable
-from types import CodeType
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-import jax.scipy.special
-from jax.extend.core import ClosedJaxpr, JaxprEqn
+from jax.scipy import special
 from jax.scipy.stats import norm
 
-from .terms import Term
+from ..core.program import Step
+from .terms import Operation, Term
 
 _JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 _SPECIAL_FOLDER = f"{os.sep}scipy"  # but not its subfolders, such as stats
-_NORMAL_FILE = f"stats{os.sep}norm.py"  # its logpdf has pi as a float
+_NORMAL_FILE = f"stats{os.sep}norm.py"
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OUR_NUMERICS = tuple(
     _OUR_FOLDER + name + os.sep for name in ("approximation", "gaussian", "measures", "quadrature", "solver")
 )
 
-# The name of JAX's inner function, our rule for it, and its number of operands.
-CALLS = {
-    "log_ndtr": ("log_ndtr", 1),
-    "_erfcx": ("erfcx", 1),
-    "_owens_t_impl": ("owens_t", 2),
-    "gamma_real": ("gamma", 1),
-    "gammasgn": ("gammasgn", 1),
-    "sinc": ("sinc", 1),
-    "hypot": ("hypot", 2),
-    "logaddexp": ("logaddexp", 2),
+
+class Special(NamedTuple):
+    """A function of ``count`` scalars, and the name of our rule for it.
+
+    Attributes:
+        with_derivatives: Whether JAX's derivative approximates or has a rounded constant, so that it must be
+            recognised too.
+    """
+
+    rule: str
+    fn: Callable[..., Any]
+    count: int = 1
+    with_derivatives: bool = True
+
+
+SPECIAL = {
+    "sinc": Special("sinc", jnp.sinc),
+    "erf": Special("erf", special.erf),
+    "erfc": Special("erfc", special.erfc),
+    "erfcx": Special("erfcx", special.erfcx),
+    "erfinv": Special("erf_inv", special.erfinv),
+    "ndtr": Special("ndtr", special.ndtr),
+    "log_ndtr": Special("log_ndtr", special.log_ndtr),
+    "ndtri": Special("ndtri", special.ndtri),
+    "logpdf": Special("norm.logpdf", norm.logpdf, 3),
+    "owens_t": Special("owens_t", special.owens_t, 2),
+    "gamma": Special("gamma", special.gamma),
+    "betaln": Special("betaln", special.betaln, 2),
+    "gammasgn": Special("gammasgn", special.gammasgn, with_derivatives=False),
+    "hypot": Special("hypot", jnp.hypot, 2, with_derivatives=False),
+    "logaddexp": Special("logaddexp", jnp.logaddexp, 2, with_derivatives=False),
+    "log10": Special("log10", jnp.log10, with_derivatives=False),
 }
-SPELLED_OUT: dict[str, tuple[Callable[..., Any], int]] = {
-    "ndtr": (jax.scipy.special.ndtr, 1),
-    "ndtri": (jax.scipy.special.ndtri, 1),
-    "betaln": (jax.scipy.special.betaln, 2),
-    "norm.logpdf": (norm.logpdf, 3),
-    "log10": (jnp.log10, 1),
-}
+ALWAYS_COMPARED = ("log10",)  # JAX inlines it, and no traceback names it
 _EXACT_FORMULAS = frozenset(
     """beta digamma entr erf erfc erfcx erfinv expit factorial gamma gammainc gammaincc gammaln i0 i0e i1 i1e
-    kl_div logit owens_t polygamma rel_entr xlog1py xlogy _xlogx as_sign""".split()  # noqa: SIM905
+    kl_div logit owens_t polygamma rel_entr xlog1py xlogy xlogx xlogy_jvp xlog1py_jvp xlogx_jvp
+    as_sign""".split()  # noqa: SIM905
 )
 
 
-def program_of(fn: Callable[..., Any], count: int) -> ClosedJaxpr:
-    """The program of a function of ``count`` scalars."""
-    scalars = [jax.ShapeDtypeStruct((), jnp.float64)] * count
-    return jax.make_jaxpr(lambda *xs: jnp.asarray(fn(*xs)))(*scalars)
+def spellings(name: str) -> Iterator[tuple[Operation, Callable[..., Any], int]]:
+    """What to recognise of a special function: each operation, JAX's code for it, and its number of operands.
+
+    A derivative takes one more operand, the tangent or cotangent that multiplies it.
+    """
+    rule, fn, count, with_derivatives = SPECIAL[name]
+    yield Operation(rule), fn, count
+    for axis in range(count if with_derivatives else 0):
+
+        def along(*operands: Any, axis: int = axis) -> Callable[[Any], Any]:
+            return lambda x: fn(*operands[:axis], x, *operands[axis + 1 : count])
+
+        for derivative in (
+            lambda *xs, along=along, axis=axis: jax.jvp(along(*xs), [xs[axis]], [xs[-1]])[1],
+            lambda *xs, along=along, axis=axis: jax.vjp(along(*xs), xs[axis])[1](xs[-1])[0],
+        ):
+            yield Operation(rule, (axis,)), derivative, count + 1
 
 
-def named_call(jaxpr: Any) -> tuple[str, int] | None:
-    """Our rule and its number of operands, if this is the body of one of the ``CALLS``."""
-    name, _, place = (jaxpr.debug_info.func_src_info or "").partition(" at ")
-    return CALLS.get(name) if place.startswith(_JAX_FOLDER) else None
-
-
-def approximated(equation: JaxprEqn) -> str:
-    """The name of the function whose approximation this equation is a step of, or ""."""
-    traceback = equation.source_info.traceback
-    frames: list[CodeType] = traceback.raw_frames()[0] if traceback else []  # from the inside out
-    traced = itertools.takewhile(lambda code: code is not program_of.__code__, frames)
-    names = [code.co_name for code in traced if _approximates(code.co_filename, code.co_name)]
-    return names[-1].strip("_") if names else ""
+def origin(step: Step) -> tuple[list[str], str]:
+    """The special functions in whose code the step was traced, and the approximation it is part of, or ""."""
+    if (callers := step.callers) is None:
+        return [], "a step of whose origin JAX kept no record"
+    found = [each for code in callers if (each := _library_code(code.co_filename, code.co_name))]
+    approximations = [name for name, approximates in found if approximates]
+    return [name for name, _ in found if name in SPECIAL], approximations[-1] if approximations else ""
 
 
 @functools.cache
-def _approximates(file: str, name: str) -> bool:
-    if file.startswith(_JAX_FOLDER) and not os.path.dirname(file).endswith(_SPECIAL_FOLDER):
-        return file.endswith(_NORMAL_FILE) and name == "logpdf"
-    return file.startswith((_JAX_FOLDER, *_OUR_NUMERICS)) and name not in _EXACT_FORMULAS
+def _library_code(file: str, function: str) -> tuple[str, bool] | None:
+    """For a function of JAX's or of our numerical code, its plain name and whether it may approximate."""
+    name = function.strip("_")
+    if file.startswith(_OUR_NUMERICS) or (
+        file.startswith(_JAX_FOLDER) and os.path.dirname(file).endswith(_SPECIAL_FOLDER)
+    ):
+        return name, name not in _EXACT_FORMULAS and not name.startswith("<")
+    if file.startswith(_JAX_FOLDER) and name in SPECIAL and (name != "logpdf" or file.endswith(_NORMAL_FILE)):
+        return name, name in ("sinc", "logpdf")
+    return None
 
 
 def operands(pattern: Term, term: Term) -> list[Term] | None:
@@ -92,12 +121,10 @@ def operands(pattern: Term, term: Term) -> list[Term] | None:
         if expected.op == "variable":
             if found.setdefault(min(expected.meaning.value.axes), actual).meaning != actual.meaning:
                 return None
-        elif (
-            expected.op != actual.op
-            or len(expected.args) != len(actual.args)
-            or (expected.op == "number" and expected.meaning != actual.meaning)
-        ):
+        elif expected.op != actual.op or len(expected.args) != len(actual.args):
             return None
+        elif not expected.args and (expected.op != "number" or expected.meaning != actual.meaning):
+            return None  # two steps that could not be spelled out may differ, whatever their names
         else:
             waiting += zip(expected.args, actual.args, strict=True)
     return [found[axis] for axis in sorted(found)]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from flint import fmpq
 
 from . import special
+from .algebra import derivative
 from .expressions import (
     HALF,
     ONE,
@@ -15,9 +16,12 @@ from .expressions import (
     Node,
     as_node,
     factors,
+    parts_of,
     product,
     rational,
     scaled,
+    substituted,
+    variable,
 )
 from .functions import (
     ABS,
@@ -33,12 +37,13 @@ from .functions import (
     POWER,
     SELECT,
     SIN,
+    UNKNOWN,
     XLOGX,
     times,
     where,
 )
 from .special import BESSEL, ERFC, LOG_GAMMA, normal_cdf
-from .terms import Meaning, Recorder, chosen, merged, with_infinity
+from .terms import Meaning, Operation, Recorder, chosen, merged, with_infinity
 
 Rule = Callable[..., Node]  # takes a Recorder, then the operands
 
@@ -109,6 +114,12 @@ def _gamma_sign(rec: Recorder, x: Node) -> Node:
 
 def _at_least_zero(rec: Recorder, x: Node) -> Node:
     rec.require(x)
+    return x
+
+
+def _between(rec: Recorder, x: Node, low: Node, high: Node) -> Node:
+    rec.require(x - low)
+    rec.require(high - x)
     return x
 
 
@@ -187,6 +198,7 @@ RULES: dict[str, Rule] = {
     **{name: _total(formula) for name, formula in _EVERYWHERE.items()},
     "div": _divide,
     "whole_div": lambda rec, a, b: _truncated(_divide(rec, a, b)),
+    "integer overflow": _between,
     "rem": lambda rec, a, b: a - b * _truncated(_divide(rec, a, b)),
     "pow": _power,
     "sqrt": lambda rec, x: _rational_power(rec, x, HALF),
@@ -223,8 +235,11 @@ RULES: dict[str, Rule] = {
 }
 
 
-def meaning_of(op: str, args: list[Meaning]) -> Meaning:
+def meaning_of(operation: Operation, args: list[Meaning]) -> Meaning:
     """The meaning of an operation, from those of its operands."""
+    op = operation.name
+    if operation.derivatives:
+        return _derivative(operation, args)
     if op == "where":
         return chosen(*args)
     if op in ("and", "or"):
@@ -242,3 +257,19 @@ def meaning_of(op: str, args: list[Meaning]) -> Meaning:
     except NoRule as error:
         return Meaning(refusal=str(error))
     return Meaning(value, merged(*(arg.conditions for arg in args), recorder.conditions))
+
+
+def _derivative(operation: Operation, args: list[Meaning]) -> Meaning:
+    """The true derivative of a rule's formula, times the tangents that are the last operands."""
+    plain, count = Operation(operation.name), len(args) - len(operation.derivatives)
+    function = meaning_of(plain, args[:count])
+    if refused := next((each for each in (function, *args) if each.refusal), None):
+        return refused
+    value = meaning_of(plain, [Meaning(variable(axis)) for axis in range(count)]).value
+    for axis in operation.derivatives:
+        value = derivative(value, axis)
+    if any(part.op is UNKNOWN for part in parts_of(value)):
+        return Meaning(refusal=f"the derivative of {operation.name} in its first argument")
+    value = substituted(value, {variable(axis): args[axis].value for axis in range(count)})
+    value = product([(value, 1), *((tangent.value, 1) for tangent in args[count:])])
+    return Meaning(value, merged(function.conditions, *(arg.conditions for arg in args)))

@@ -96,7 +96,7 @@ class Search:
     def unsettled(self) -> list[tuple[Piece, str]]:
         return [*self.abandoned, *((piece, OUT_OF_TIME) for piece in self.waiting)]
 
-    def step(self, deadline: float = math.inf) -> None:
+    def step(self) -> None:
         """Work on one piece. If that raises OutOfTime, the piece stays among the waiting."""
         self.steps += 1
         piece = None
@@ -104,7 +104,7 @@ class Search:
             # The lowest bound leads to a counterexample, and the oldest piece to a large proved share.
             piece = heapq.heappop(self._by_bound)[2] if self.steps % 2 else self._by_age.popleft()
         with working_precision(piece.bits):
-            for child in self._work(piece, Patch(piece.box, piece.effort, deadline)):
+            for child in self._work(piece, Patch(piece.box, piece.effort)):
                 self._add(child)
         del self.waiting[piece]
 
@@ -154,16 +154,14 @@ class Search:
         if self.undefined and piece.share < HOPELESS_SHARE:
             return self._abandon(piece, reason)
         margin = resolved(condition.margin, patch)
-        bits, _ = value_at(margin, generic_point(patch), piece.bits, patch.deadline)
+        bits, _ = value_at(margin, generic_point(patch), piece.bits)
         piece = replace(piece, effort=piece.effort + bound.wants_order)
         return self._refined(piece, patch, margin, bound, bits, reason, reason)
 
     def _try(self, piece: Piece, patch: Patch, point: Point) -> int | None:
         """Take the value at a point where the expression is defined. Returns the precision that it needs."""
         if point not in self._bits_at:
-            self._bits_at[point], value = value_at(
-                piece.node, point, piece.bits, patch.deadline, self.tolerance
-            )
+            self._bits_at[point], value = value_at(piece.node, point, piece.bits, self.tolerance)
             if value.high < self.least:
                 self.least, self.least_at = value.high, point
         return self._bits_at[point]
@@ -214,7 +212,7 @@ def _margin_bound(condition: Condition, patch: Patch) -> Bound:
 
 
 def value_at(
-    node: Node, point: Point, least_bits: int, deadline: float = math.inf, tolerance: float | None = None
+    node: Node, point: Point, least_bits: int, tolerance: float | None = None
 ) -> tuple[int | None, Interval]:
     """The precision that shows the node's sign at a point (None if none does), and its value there.
 
@@ -222,7 +220,7 @@ def value_at(
     """
     for bits in PRECISIONS[PRECISIONS.index(least_bits) :]:
         with working_precision(bits):
-            patch = Patch(tuple((x, x) for x in point), deadline=deadline)
+            patch = Patch(tuple((x, x) for x in point))
             value = patch.range(resolved(node, patch))
             scale = min(abs(value.low), abs(value.high))
             if tolerance is not None:

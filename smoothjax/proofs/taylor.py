@@ -17,6 +17,7 @@ from flint import arb, arb_mat, arb_series, ctx, fmpq, fmpz_poly
 
 from . import intervals
 from .algebra import partials
+from .deadline import check_time
 from .expressions import Node, factors, parts_of, terms
 from .functions import COS, EXP, SIN
 from .patch import Patch
@@ -85,9 +86,9 @@ class _Series:
     def of(self, node: Node, order: int | None = None) -> arb_series:
         """The series, which is right up to the total degree ``order``, and may be anything above."""
         order = self.order if order is None else order
-        self.patch.check_time()
         for part in parts_of(node):
             if part not in self.known or self.known[part][0] < order:
+                check_time()
                 constant = part.axes.isdisjoint(self.radii)
                 value = _ball(self.patch.range(part))
                 series = arb_series([]) if constant or not order else self._varying(part, order)

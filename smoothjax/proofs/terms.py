@@ -33,13 +33,25 @@ class Meaning(NamedTuple):
     refusal: str = ""
 
 
+class Operation(NamedTuple):
+    """The name of a rule. Each of the ``derivatives`` numbers an operand, and takes a tangent as one more."""
+
+    name: str
+    derivatives: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Term:
-    """The operation ``op`` on ``args``, exactly as JAX spelled it."""
+    """The operation ``op`` on ``args``, exactly as JAX spelled it.
+
+    Its meaning is that of ``operation`` on ``operands``, which for a special function lie further down.
+    """
 
     op: str
     args: tuple["Term", ...]
     meaning: Meaning
+    operation: Operation | None = None
+    operands: tuple["Term", ...] = ()
 
 
 def number(value: float | int) -> Term:

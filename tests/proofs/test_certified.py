@@ -80,3 +80,9 @@ def test_a_needle_that_the_fit_misses_is_in_the_certified_error(norm, size):
 def test_what_cannot_be_certified_is_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         sj.best_polynomial(*arguments, certify=True)
+
+
+@pytest.mark.parametrize("side", ["above", "below"])
+def test_a_one_sided_error_at_the_level_of_rounding_is_certified(side):
+    best = sj.best_polynomial(jnp.exp, 14, (-1, 1), side=side, certify=True)
+    assert best.evidence == "certified" and 0 <= best.lower_bound <= best.estimate.high < 1e-13

@@ -107,7 +107,7 @@ def test_a_side_that_is_undefined_somewhere_never_holds(name):
         (lambda x: special.betainc(1.0, 2.0, x), "betainc"),
         (lambda x: jax.lax.while_loop(lambda t: t < 1, lambda t: t + 1, x), "while"),
         (lambda x: x.astype(jnp.float32), "float32"),
-        (lambda x: jax.grad(stats.norm.pdf)(x), "logpdf"),
+        (lambda x: jax.grad(jax.grad(stats.norm.pdf))(x), "logpdf"),
         (lambda x: sj.surface_area(sj.Parity(2)) * x, "Parity"),
         (lambda x: sj.noise_sensitivity(sj.Ball([1.0, 0.0], 1.0), x), "off-centre Ball"),
         (lambda x: sj.exp_taylor_error(x, 3), "exp_taylor_error|numerically"),

@@ -5,7 +5,6 @@ import itertools
 import math
 import os
 import random
-import time
 import warnings
 
 import jax.numpy as jnp
@@ -17,10 +16,11 @@ from jax.scipy import special
 from smoothjax.core.arb_numbers import working_precision
 from smoothjax.proofs.algebra import simplified
 from smoothjax.proofs.bounds import resolved
-from smoothjax.proofs.patch import OutOfTime, Patch
+from smoothjax.proofs.deadline import at_most
+from smoothjax.proofs.patch import Patch
 from smoothjax.proofs.search import Search
 from smoothjax.proofs.taylor import radius, taylor_model
-from smoothjax.proofs.tracing import meaning
+from smoothjax.proofs.tracing import program_of, term_of
 
 ROUNDS = int(os.environ.get("ROUNDS", "1"))
 SLACK = mp.mpf(10) ** -38  # for mpmath's own rounding
@@ -215,11 +215,17 @@ def holds(low, value, high):
     return as_mpf(low) <= value + slack and value - slack <= as_mpf(high)
 
 
+def meaning(fn, count):
+    result = term_of(program_of(fn, count)).meaning
+    assert not result.refusal
+    return result
+
+
 def searched(node, conditions, box, tolerance=None, steps=12):
-    search, deadline = Search(node, conditions, box, tolerance), time.monotonic() + 2
-    with contextlib.suppress(OutOfTime):
+    search = Search(node, conditions, box, tolerance)
+    with at_most(2):
         while search.waiting and search.steps < steps:
-            search.step(deadline)
+            search.step()
     return search
 
 
@@ -228,7 +234,7 @@ def problems(seed, count, depth=3):
     for _ in range(count):
         dim = rng.choice([1, 1, 2, 3])
         tree, box = draw_tree(rng, dim, depth, []), draw_box(rng, dim)
-        yield rng, tree, box, meaning(lambda *xs, tree=tree: in_jax(tree, xs), dim, "fn")
+        yield rng, tree, box, meaning(lambda *xs, tree=tree: in_jax(tree, xs), dim)
 
 
 @pytest.fixture(autouse=True)
@@ -274,7 +280,7 @@ def test_claims_of_equality_at_a_point_are_proved_only_if_true(seed):
         gap = ("subtract", *rng.sample([tree, moved(tree)], 2))
         if rng.random() < 0.5:  # a flatter contact
             gap = ("subtract", *rng.sample([gap, (rng.choice(["sin", "tanh", "expm1", "arctan"]), gap)], 2))
-        node, conditions, *_ = meaning(lambda *xs, gap=gap: in_jax(gap, xs), dim, "fn")
+        node, conditions, *_ = meaning(lambda *xs, gap=gap: in_jax(gap, xs), dim)
         search = searched(node, conditions, box, steps=8)
         if not search.unsettled():
             proved += 1
@@ -287,7 +293,7 @@ def test_claims_of_equality_at_a_point_are_proved_only_if_true(seed):
 def test_each_function_has_a_tight_value_and_a_true_taylor_model(name):
     dim = 1 if name in UNARY else 2
     tree = (name, *(("x", axis) for axis in range(dim)))
-    node = meaning(lambda *xs: in_jax(tree, xs), dim, "fn").value
+    node = meaning(lambda *xs: in_jax(tree, xs), dim).value
     modelled = 0
     for center in [(0.3, 0.7), (1.7, 1.2), (-0.6, 0.9), (3.4, -0.8)]:
         patch = Patch(tuple((x - 0.01, x + 0.01) for x in center[:dim]))
@@ -321,8 +327,6 @@ def test_every_other_special_function_of_jax_is_refused(count):
     accepted = set()
     for name in set(dir(special)) - {*OPERATIONS, *FORMULAS.split()}:
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            meaning(
-                lambda *xs, name=name: jnp.ravel(jnp.asarray(getattr(special, name)(*xs)))[0], count, name
-            )
+            meaning(lambda *xs, name=name: jnp.ravel(jnp.asarray(getattr(special, name)(*xs)))[0], count)
             accepted.add(name)
     assert accepted == set()

@@ -11,7 +11,6 @@ from ...core.arb_numbers import working_precision
 from ...measures import UniformBall
 from ...polynomials import Polynomial
 from ...polynomials.families import CHEBYSHEV, LEGENDRE
-from ...proofs.domain import deadline_after
 from ...proofs.intervals import down, float_above, float_below, up
 from ...proofs.norms import Certificate, Residual, defined_on
 from .targets import SIGNS, Domain, Fit, Norm, Side, UserFunction
@@ -40,7 +39,7 @@ class Certifier:
         self.degree, self.norm = as_count(degree, "with certify=True the degree", most=MAX_DEGREE), norm
         low, high = marginal if isinstance(marginal, tuple | list) else (-marginal.radius, marginal.radius)
         self.ends = float(low), float(high)
-        self.function = defined_on(fn, self.ends, deadline_after(SECONDS))
+        self.function = defined_on(fn, self.ends, SECONDS)
 
     def __call__(self, fit: Fit, side: Side | None = None) -> Fit:
         basis = fit.polynomial.basis
@@ -57,7 +56,7 @@ class Certifier:
         return fit._replace(error=error, lower_bound=floor, resolution=0.0)
 
     def _residual(self, p: Polynomial) -> Residual:
-        return Residual(self.function, _exactly(p), self.degree, self.ends, deadline_after(SECONDS))
+        return Residual(self.function, _exactly(p), self.degree, self.ends, SECONDS)
 
     def _kept_on_side(self, p: Polynomial, sign: float) -> Polynomial:
         """The polynomial, moved by as much as it may cross the function. Its first term is 1."""
@@ -74,7 +73,8 @@ class Certifier:
             return proof._replace(floor=down(2 * proof.floor)) if side else proof
         if not side:
             return residual.l1()
-        assert isinstance(fit.witness, Masses)
+        if not isinstance(fit.witness, Masses):  # the error is at the level of rounding, and 0 is the bound
+            return residual.sided_l1(SIGNS[side], [], [])
         return residual.sided_l1(SIGNS[side], fit.witness.points.ravel(), fit.witness.weights.tolist())
 
 

@@ -1,20 +1,24 @@
 """A bound proved over its whole box, as a finding."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from flint import arb
 
 from ...core import Estimate, require, warn_unused
 from ...core.types import Progress
+from ...proofs.deadline import at_most
 from ...proofs.domain import Domain, read_domain
 from ...proofs.inequality import Decision, decide
+from ...proofs.symbols import is_proving
 from .claim import Finding, Form, Point, Settings
 from .report import Report
 from .verdicts import judge
 
 SHOWN_POINTS = 9  # along the first interval, which are what a plot of the check shows
+SHOWING_SECONDS = 0.1  # to evaluate the sides at a point that decides nothing, perhaps after the time limit
 
 Side = Callable[..., Any] | Estimate
 
@@ -33,39 +37,44 @@ class _End:
         result = self.side(**parameters) if callable(self.side) else self.side
         if not isinstance(result, Estimate):
             return result
+        if not is_proving() and result.evidence != "certified":
+            return result.value  # a closed form as numerical code computes it, to check its reading
         require(result.evidence == "certified", f"a {result.evidence} Estimate cannot stand in a proof")
-        self.has_width |= result.low is not result.high
+        self.has_width |= is_proving() and result.low is not result.high
         return getattr(result, self.end)
 
 
-def _decided(measured: Side, bound: Side, domain: Domain, *limits: Any) -> Decision:
+def _decided(
+    measured: Side, bound: Side, domain: Domain, time_limit: float | None, progress: Progress | None
+) -> Decision:
     """A proof must hold at the worst ends of two Estimates, and a counterexample at the best."""
     worst = _End(measured, "high"), _End(bound, "low")
-    decision = decide(*worst, domain, *limits)
-    if decision.proof.verdict != "fails" or not any(side.has_width for side in worst):
-        return decision
-    at_best = decide(_End(measured, "low"), _End(bound, "high"), domain, *limits)
+    with at_most(time_limit):  # for both together
+        decision = decide(*worst, domain, progress)
+        if decision.proof.verdict != "fails" or not any(side.has_width for side in worst):
+            return decision
+        at_best = decide(_End(measured, "low"), _End(bound, "high"), domain, progress)
     if at_best.proof.verdict == "fails":
         return at_best
     undecided = ({"box": decision.proof.box, "reason": "the intervals of the two sides overlap"},)
     return decision._replace(proof=replace(decision.proof, verdict="inconclusive", undecided=undecided))
 
 
-def _points(decision: Decision, domain: Domain) -> Iterator[Point]:
+def _points(decision: Decision, domain: Domain) -> list[Point]:
     """The point that carries the verdict and, if that is decided, a line through it."""
-    proof, statement, place = decision
-    is_proved = proof.verdict == "holds"
-    yield Point(
-        domain.named(place, statement.case), *statement.sides(place, is_proved), verdict=proof.verdict
-    )
-    if not place or proof.verdict == "inconclusive":
-        return
-    (low, high), shares = domain.box[0], np.linspace(0, 1, SHOWN_POINTS)
-    for x in sorted({*np.clip(low * (1 - shares) + high * shares, low, high).tolist()} - {place[0]}):
-        point = (x, *place[1:])
-        sides = statement.sides(point, is_proved)
-        if sides[0].is_finite():
-            yield Point(domain.named(point, statement.case), *sides, verdict="holds" if is_proved else None)
+    proof, case, place, statement = decision
+    is_proved, places, sides = proof.verdict == "holds", [place], [(arb.nan(), arb.nan())]
+    if place and proof.verdict != "inconclusive":
+        (low, high), shares = domain.box[0], np.linspace(0, 1, SHOWN_POINTS)
+        line = {*np.clip(low * (1 - shares) + high * shares, low, high).tolist()} - {place[0]}
+        places += [(x, *place[1:]) for x in sorted(line)]
+    with at_most(SHOWING_SECONDS if proof.verdict == "inconclusive" else None):
+        sides = statement.sides(places, is_proved) if statement else sides
+    return [Point(domain.named(place, case), *sides[0], verdict=proof.verdict)] + [
+        Point(domain.named(point, case), *pair, verdict="holds" if is_proved else None)
+        for point, pair in zip(places[1:], sides[1:], strict=True)
+        if pair[0].is_finite()
+    ]
 
 
 def proved(
@@ -85,7 +94,7 @@ def proved(
     decision = _decided(measured, bound, domain, time_limit, progress)
     fields.setdefault("tested", f"The closed box {decision.proof.over}, in ball arithmetic.")
     fields.setdefault("axis", next(iter(domain.names), None))
-    return Finding(form, part, statement, list(_points(decision, domain)), proof=decision.proof, **fields)
+    return Finding(form, part, statement, _points(decision, domain), proof=decision.proof, **fields)
 
 
 def prove(
@@ -127,7 +136,8 @@ def prove(
         its point is the closest of a few that were tried; `enclose` finds the least margin.
 
     Raises:
-        ValueError: If a side uses an operation for which there is no sound rule. The message names it.
+        ValueError: If a side uses an operation for which there is no sound rule, which the message names;
+            or if JAX's own values of a side differ from those of the formula that was read from it.
 
     Examples:
         >>> (check,) = sj.prove(lambda x: jnp.log1p(x), lambda x: x, {"x": (0, 5)})

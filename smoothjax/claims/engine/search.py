@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from ...core import Estimate, Evidence, as_count, in_float64, require
 from ...core.blocks import map_blocks
+from ...core.program import trace
 from ...core.types import Progress
 from .box import RUNGS, SearchBox, read_box, starting_points
 from .claim import Finding, Point, Settings
@@ -34,9 +35,10 @@ class _Side:
 
     def __init__(self, name: str, function: Formula, box: SearchBox, case: Settings) -> None:
         self.name, self.function, self.names, self.case = name, function, box.names, case
-        self.program, returned = jax.make_jaxpr(self.estimate, return_shape=True)(box.low)
+        self.program = trace(self.estimate, box.low)
+        returned = self.program.returned
         self.structure = jax.tree.structure(returned)
-        sampled = sampling_confidence(self.program.jaxpr)
+        sampled = sampling_confidence(self.program)
         self.confidence = min(filter(None, [sampled, returned.confidence]), default=None)
         is_statistical = sampled or returned.evidence == "statistical"
         self.evidence: Evidence = "statistical" if is_statistical else "numerical"

@@ -70,8 +70,7 @@ def _is_tie(point: Point, measured: Estimate, bound: Estimate) -> bool:
     return bool(point.equal) and not apart and hull.rad() <= TIE_WIDTH * abs(hull.mid())
 
 
-def _sample(point: Point) -> Sample:
-    measured, bound = _balls(point.measured), _balls(point.bound)
+def _sample(point: Point, measured: Estimate, bound: Estimate) -> Sample:
     tie = _is_tie(point, measured, bound)
     verdict: Verdict = "inconclusive"
     if measured.low > bound.high:
@@ -104,10 +103,11 @@ def _gravity(sample: Sample, signed: bool) -> tuple[int, float]:
 def judge(claim: str, finding: Finding) -> Check:
     """The verdict on a finding."""
     require(len(finding.points), f"{claim} ({finding.part}) has no point to check with these parameters")
-    sweep = tuple(map(_sample, finding.points))
+    pairs = [(_balls(point.measured), _balls(point.bound)) for point in finding.points]
+    sweep = tuple(_sample(point, *pair) for point, pair in zip(finding.points, pairs, strict=True))
     signed = any(sample.bound < 0 for sample in sweep) or all(sample.measured < 0 for sample in sweep)
     worst = max(sweep, key=lambda sample: _gravity(sample, signed))
-    sides = [_balls(quantity) for point in finding.points for quantity in (point.measured, point.bound)]
+    sides = [side for pair in pairs for side in pair]
     ties = [
         f"At {sum(sample.tie == identity for sample in sweep)} of {len(sweep)} points the sides are taken to "
         f"be equal, which intervals cannot prove. The reason: {identity}."

@@ -108,6 +108,7 @@ KNOWN = {
         reduce_xor="axes",
         iota="dtype shape dimension",
         empty="dtype shape",
+        empty2="dtype memory_space",
         platform_index="platforms",
     ),
     **_known(
@@ -116,6 +117,7 @@ KNOWN = {
         remat2="jaxpr",
         checkpoint="jaxpr",
         closed_call="call_jaxpr",
+        call_hi_primitive="_prim",
         custom_jvp_call="call_jaxpr jvp_jaxpr_fun num_consts symbolic_zeros",
         custom_vjp_call="call_jaxpr fwd_jaxpr_thunk bwd out_trees num_consts symbolic_zeros",
     ),
@@ -157,10 +159,9 @@ def classify(
             return "unknown", f"{name} on {dtype}"
     if name == "convert_element_type":
         return "jump" if is_float(operands[0]) and not is_float(results[0]) else kind, ""
-    # On truths a sum is "or", and a product that changes its type rounds or wraps on the way.
-    if kind == "smooth" and (
-        np.bool_ in (*operands, *results) or is_float(operands[0]) > is_float(results[0])
-    ):
+    # On truths a sum is "or", and a product into a narrower type rounds or wraps on the way.
+    narrows = "preferred_element_type" in heeded and not all(np.can_cast(x, results[0]) for x in operands)
+    if kind == "smooth" and (results[0] == np.bool_ or narrows):
         return "unknown", f"{name} from {operands[0]} to {results[0]}"
     return kind, ""
 

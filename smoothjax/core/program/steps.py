@@ -21,7 +21,8 @@ class Program:
     one trace, whatever their constants, so one can be a static field whose constants are leaves beside it.
     """
 
-    def __init__(self, jaxpr: Any, constants: Sequence[Any] | None = None) -> None:
+    def __init__(self, jaxpr: Any, constants: Sequence[Any] | None = None, returned: Any = None) -> None:
+        self.returned = returned  # the outputs in the pytree that the function returned, if it is known
         self.jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
         self.constants = list(getattr(jaxpr, "consts", ()) if constants is None else constants)
         self.inputs = [variable.aval for variable in self.jaxpr.invars]
@@ -49,10 +50,9 @@ class Program:
                 yield from body.all_steps()
 
     @property
-    def source(self) -> tuple[str, str]:
+    def source(self) -> str:
         """The name and the file of the function that was traced. A hint only: wrappers pass them on."""
-        name, _, place = (self.jaxpr.debug_info.func_src_info or "").partition(" at ")
-        return name, place
+        return self.jaxpr.debug_info.func_src_info or ""
 
 
 class Step:
@@ -74,6 +74,9 @@ class Step:
         """The body of a call or a scan, the branches of a cond, or the test and body of a while loop."""
         if self.kind == "unknown":
             return [Program(jaxpr) for jaxpr in jaxprs_in_params(self.params)]
+        if self.name == "call_hi_primitive":  # stands for the steps into which JAX expands it
+            expand = functools.partial(self.equation.primitive.to_lojax, **self.params)
+            return [trace(expand, *self.inputs)]
         if self.kind == "cond":
             return [Program(branch) for branch in self.params["branches"]]
         keys = ("jaxpr", "call_jaxpr", "cond_jaxpr", "body_jaxpr")
@@ -111,9 +114,9 @@ class Step:
 
 def trace(fn: Callable[..., Any], *examples: Any) -> Program:
     """The program of ``fn`` on arguments with the shapes and types of these, in the current precision."""
-    closed = jax.make_jaxpr(fn)(*examples)
+    closed, returned = jax.make_jaxpr(fn, return_shape=True)(*examples)
     # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
-    return Program(closed, [np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts])
+    return Program(closed, [np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts], returned)
 
 
 def _types(values: Sequence[Any]) -> list[Any]:

@@ -1,0 +1,63 @@
+"""The time limit of a proof, which holds in whatever stage is running."""
+
+import contextlib
+import contextvars
+import ctypes
+import math
+import numbers
+import threading
+import time
+from collections.abc import Iterator
+
+from ..core import require
+
+RETRY_SECONDS = 0.05  # Python drops an exception that lands in a destructor, so it is raised again
+
+_DEADLINE = contextvars.ContextVar("deadline", default=math.inf)  # a reading of time.monotonic
+
+
+class OutOfTime(BaseException):
+    """The time limit has passed. Like KeyboardInterrupt, it gets past ``except Exception``."""
+
+
+@contextlib.contextmanager
+def at_most(seconds: float | None) -> Iterator[None]:
+    """Leave the block at the first ``check_time`` after so many seconds. None sets no limit."""
+    require(
+        seconds is None or (isinstance(seconds, numbers.Real) and seconds > 0),
+        f"time_limit must be a positive number of seconds or None, not {seconds!r}",
+    )
+    token = _DEADLINE.set(math.inf if seconds is None else time.monotonic() + seconds)
+    try:
+        with contextlib.suppress(OutOfTime):
+            yield
+    finally:
+        _DEADLINE.reset(token)
+
+
+def check_time() -> None:
+    if time.monotonic() > _DEADLINE.get():
+        raise OutOfTime
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """For the user's code, which does not call ``check_time``: a second thread raises OutOfTime in it."""
+    check_time()
+    raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    thread, finished = ctypes.c_ulong(threading.get_ident()), threading.Event()
+
+    def watch(seconds: float) -> None:
+        while not finished.wait(seconds):
+            raise_in_thread(thread, ctypes.py_object(OutOfTime))
+            seconds = RETRY_SECONDS
+
+    watcher = threading.Thread(
+        target=watch, args=[min(_DEADLINE.get() - time.monotonic(), threading.TIMEOUT_MAX)]
+    )
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()

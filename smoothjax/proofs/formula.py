@@ -1,0 +1,79 @@
+"""Expressions as text for a person to read."""
+
+import collections
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+from flint import fmpq
+
+from .expressions import ONE, Function, Node, factors, parts_of, terms
+from .functions import SELECT
+from .terms import Condition
+
+LONGEST_REPEATED = 40  # characters of a part that is written out more than once; a longer one gets a name
+LONGEST_FRACTION = 20  # bits of a number's height, beyond which the float that it equals is shorter
+
+
+def inequality_text(left: Node, right: Node, conditions: Iterable[Condition], names: Sequence[str]) -> str:
+    """``left <= right``, what must hold for both sides to be defined, and the parts that they repeat."""
+    margins = dict.fromkeys((margin, strict) for margin, strict, _ in conditions)
+    writer = _Writer([left, right, *(margin for margin, _ in margins)], names)
+    required = [f"{writer.texts[margin]} {'>' if strict else '>='} 0" for margin, strict in margins]
+    return "".join(
+        [
+            f"{writer.texts[left]} <= {writer.texts[right]}",
+            *([f", defined where {' and '.join(required)}"] if required else []),
+            *(f"; {definition}" for definition in writer.definitions),
+        ]
+    )
+
+
+class _Writer:
+    """The ``texts`` of some expressions and their parts, with the ``definitions`` of the names in them."""
+
+    def __init__(self, roots: Sequence[Node], names: Sequence[str]) -> None:
+        parts = sorted({part for root in roots for part in parts_of(root)}, key=lambda part: part.serial)
+        uses = collections.Counter(arg for part in parts for arg in part.args)
+        free_names = (f"t{k}" for k in itertools.count(1) if f"t{k}" not in names)
+        self.names, self.texts, self.definitions = names, dict[Node, str](), list[str]()
+        for part in parts:
+            text = self.texts[part] = self._text(part)
+            if uses[part] > 1 and len(text) > LONGEST_REPEATED:
+                self.texts[part] = next(free_names)
+                self.definitions.append(f"{self.texts[part]} = {text}")
+
+    def _text(self, node: Node) -> str:
+        if node.op == "variable":
+            return self.names[int(node.weights[0])]
+        if isinstance(node.op, Function):
+            args = [self.texts[arg] for arg in node.args]
+            if node.op is SELECT:
+                return f"where({args[0]} >= 0, {args[1]}, {args[2]})"
+            return f"{node.op.name.replace(' ', '_')}({', '.join(args)})" if args else node.op.name
+        if node.op == "product":
+            above = [self._power(base, exponent) for base, exponent in factors(node) if exponent > 0]
+            below = [self._power(base, -exponent) for base, exponent in factors(node) if exponent < 0]
+            return " / ".join([" * ".join(above) or "1", *below])
+        signed = [
+            f"{'-' if weight < 0 else '+'} {self._term(term, abs(weight))}" for term, weight in terms(node)
+        ]
+        return re.sub(r"^\+ |(?<=^-) ", "", " ".join(signed)) or "0"
+
+    def _term(self, node: Node, weight: fmpq) -> str:
+        if node is ONE:
+            return _number(weight)
+        return self.texts[node] if weight == 1 else f"{_number(weight)} * {self.texts[node]}"
+
+    def _power(self, base: Node, exponent: fmpq) -> str:
+        text = self.texts[base]
+        if base.op in ("sum", "product") and not text.isalnum():
+            text = f"({text})"
+        return text if exponent == 1 else f"{text}**{exponent if exponent.q == 1 else f'({exponent})'}"
+
+
+def _number(value: fmpq) -> str:
+    """A fraction, or the float that equals it exactly."""
+    if LONGEST_FRACTION < value.height_bits() < 1000 and fmpq(*float(value).as_integer_ratio()) == value:
+        return repr(float(value))
+    return str(value)

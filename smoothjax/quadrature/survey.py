@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from numpy.typing import ArrayLike
 
 from ..core import PrecisionError
 from .panels import EPS, MAX_PANELS, ORDER, Panels
 
-SCAN_POINTS = 2**15  # a black box is checked at this many equally spaced points
 INSET = 4  # floats kept between a probe and an edge, at which the function may jump or be infinite
 SLIVER = 256  # a panel of this many floats is not halved
-_FINEST = 1e-100  # stands for the spacing of floats near 0, so that bisection ends and squares stay in range
+FINEST = 1e-100  # stands for the spacing of floats near 0, so that bisection ends and squares stay in range
 _NOISE = 1e-6  # roughness below this share of the function may be its rounding; above it, it is a feature
 _JUMP = 1e-7  # the least share of the function that counts as a jump
 _PROBES = chebyshev.chebpts2(ORDER)  # these include a panel's ends, so no jump can hide beside one
@@ -41,13 +41,13 @@ class Survey(NamedTuple):
 
 def spacing(x: np.ndarray) -> np.ndarray:
     """The distance between floats at x."""
-    return np.maximum(np.spacing(abs(x)), _FINEST)
+    return np.maximum(np.spacing(abs(x)), FINEST)
 
 
-def survey(fn: OnLine, edges: np.ndarray, breaks: np.ndarray, scan: bool) -> Survey:
+def survey(fn: OnLine, edges: np.ndarray, breaks: ArrayLike = (), probes: ArrayLike = ()) -> Survey:
     """Refine the sorted ``edges`` and the ``breaks`` among them. ``fn`` is called only inside the ends.
 
-    With ``scan``, any feature that holds one of SCAN_POINTS is found too.
+    Any feature that holds one of the rising ``probes`` is found too.
     """
     low, high = edges[[0, -1]]
     breaks = np.append(breaks, 0.0)
@@ -58,14 +58,16 @@ def survey(fn: OnLine, edges: np.ndarray, breaks: np.ndarray, scan: bool) -> Sur
         return fn(np.clip(x, low + spacing(low), high - spacing(high)))
 
     found = _with_jumps_as_edges(inside, edges)
-    if not scan:
+    x = np.asarray(probes, float)
+    x = x[(low < x) & (x < high)]
+    if len(x) < 2:
         return found
-    x = low + (high - low) * (np.arange(SCAN_POINTS) + 0.5**0.5) / SCAN_POINTS
-    values = inside(x)
+    values, gaps = inside(x), np.gradient(x)
+    size = np.max(abs(values) * np.minimum(gaps / np.quantile(gaps, 0.9), 1))  # a pole must not set it
     while found.complete:
         table, panel = inside(found.panels.nodes), np.searchsorted(found.panels.edges[1:-1], x, "right")
         explained = found.roughness + _rounding(table, found.panels.middles, found.panels.halves)
-        missed = abs(values - found.panels.at(table, x)) > 64 * (explained[panel] + EPS * abs(values).max())
+        missed = abs(values - found.panels.at(table, x)) > 64 * (explained[panel] + EPS * size)
         places = np.setdiff1d(x[missed & ~np.roll(missed, 1)], edges)
         if not len(places):
             break
@@ -77,8 +79,8 @@ def survey(fn: OnLine, edges: np.ndarray, breaks: np.ndarray, scan: bool) -> Sur
 
 
 def resolve(fn: OnLine, edges: np.ndarray) -> Panels:
-    """The panels of a `survey` without breaks or scan, for a function that the edges already outline."""
-    return survey(fn, edges, np.empty(0), scan=False).panels
+    """The panels of a `survey` without breaks or probes, for a function that the edges already outline."""
+    return survey(fn, edges).panels
 
 
 def hidden_norm(fn: OnLine, found: Survey, power: float) -> float:

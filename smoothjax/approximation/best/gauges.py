@@ -34,16 +34,17 @@ class Gauge:
 
 class _LineGauge(Gauge):
     def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, oscillations: int) -> None:
-        axis = Axis(fn, law)
-        span = law.support if norm == "sup" else law.span(degree * POWERS[norm])
+        axis = Axis(fn, law, norm)
+        span = law.support if norm == "sup" else axis.span(degree * POWERS[norm])
         edges = law.edges(span[0], span[1], (16 if law.bounded else 48) + oscillations // 3)
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
         super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)
+        self.hidden = axis.sight(self.panels.nodes, fn(self.points))["hidden"] if axis.features else 0.0
 
     def norms(self, residuals: np.ndarray) -> Estimate:
         value, allowance = np.array([self._norm(table) for table in np.moveaxis(residuals, -1, 0)]).T
-        return error_estimate(value, allowance)
+        return error_estimate(value, allowance + self.hidden)
 
     def _norm(self, table: np.ndarray) -> tuple[float, float]:
         if not np.all(np.isfinite(table)):

@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -13,6 +14,8 @@ from jaxtyping import Float, PyTree
 from ...concepts.base import Function
 from ...core import Estimate, require
 from ...core.blocks import map_blocks
+from ...core.program import Program, trace
+from ...core.program.enclosure import Enclosure, enclose
 from ...core.workarounds import constants_as_traced
 from .sharpness import Sharpness
 from .targets import Target, UserFunction
@@ -55,6 +58,18 @@ class OnHost:
     def layers(self) -> np.ndarray:
         """On the line, the `Sharpness.breaks` of the function."""
         return np.empty(0) if self.law.discrete else self.sharpness.breaks(self.law)
+
+    def enclosure(self, low: HostPoints, high: HostPoints) -> Enclosure:
+        """Bounds on the function over boxes (n, dim). Smoothing adds no feature, and is left out."""
+        return enclose(self._program, low, high)
+
+    @functools.cached_property
+    def _program(self) -> Program:
+        fn: Any = self.fn
+        shrink = 1.0
+        while isinstance(fn, Function) and fn.blurred.noise > 0:
+            fn, shrink = cast(Any, fn).concept, shrink * fn.blurred.shrink
+        return trace(lambda x: values_at(fn, shrink * x[None]).value[0], np.zeros(self.law.dim))
 
     def __call__(self, x: HostPoints) -> HostValues:
         return self.estimate(x).value

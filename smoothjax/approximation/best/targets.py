@@ -51,7 +51,8 @@ class Fit(NamedTuple):
     To first order, adding g to the function adds ``sum(dual * g(points))`` to the least error. To follow
     jumps, a fit on the line lists them, and one in several dimensions gives the ``mass`` of its points.
     A feature narrower than ``resolution`` may have been missed; it would have at most the probability
-    ``unseen``. ``constant`` says that every value seen was the same. ``witness`` is the dual function
+    ``unseen``. ``constant`` says that every value seen was the same.
+    ``hidden`` is the norm of what the search on the line could not follow. ``witness`` is the dual function
     itself; for L2 the fitter fills it in.
     """
 
@@ -66,6 +67,7 @@ class Fit(NamedTuple):
     unseen: float = 0.0
     constant: bool = False
     witness: HostFunction | None = None
+    hidden: float = 0.0
 
 
 def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None) -> Target:

@@ -8,12 +8,14 @@ import numpy as np
 from ....core import PrecisionError, require
 from ....measures import Density
 from ....quadrature.panels import EPS, Panels
-from ....quadrature.survey import SCAN_POINTS, OnLine, Survey, spacing, survey
+from ....quadrature.survey import OnLine, Survey, spacing, survey
 from ..host import OnHost
-from ..targets import binary_unit
+from ..targets import Norm, binary_unit
+from .features import Features
 
 UNDERFLOW = -700.0  # the log of about the smallest float
 FARTHEST = -400.0  # a break where the log of the weight is lower is left out
+_EXPONENTS = {"l1": 1, "l2": 2, "sup": np.inf}
 _FLOATS_PER_RIPPLE = 8  # near an end, a polynomial of degree n turns within 1 / n^2 of the interval
 
 
@@ -23,11 +25,13 @@ class Axis:
     The weight is the density of u to the power 1 / ``power``, so that a norm becomes a plain integral.
     """
 
-    def __init__(self, fn: OnHost, law: Density, power: int = 1) -> None:
+    def __init__(self, fn: OnHost, law: Density, norm: Norm, power: int = 1) -> None:
         self.fn, self.law, self.power, self.unit = fn, law, power, binary_unit(law.scale)
         self.center, self.scale = law.center[0] / self.unit, law.scale / self.unit
         self.ends = np.divide(fn.ends, self.unit)
+        self.features = None if fn.sharpness.is_known else self._features(norm)
         breaks = np.append(fn.breaks, fn.layers) / self.unit
+        breaks = np.append(breaks, self.features.sharp if self.features else [])
         breaks = breaks[(self.ends[0] < breaks) & (breaks < self.ends[1])]
         with np.errstate(over="ignore", divide="ignore"):
             self.breaks = breaks[self.log_weight(breaks) > FARTHEST] if len(breaks) else breaks
@@ -60,9 +64,15 @@ class Axis:
                 "shift the variable so that it lies near 0"
             )
 
+    def span(self, degree: int) -> np.ndarray:
+        """The law's, in t, out to the function's farthest feature that has weight."""
+        low, high = self.law.span(degree)
+        first, last = self.t(self.features.reach) if self.features else (low, high)
+        return np.clip([min(low, first), max(high, last)], *self.law.support)
+
     def edges(self, degree: int, count: int) -> np.ndarray:
         """About ``count`` panels, out to where polynomials, the function and its breaks have no weight."""
-        span, support = np.array(self.law.span(self.power * degree)), self.law.support
+        span, support = self.span(self.power * degree), self.law.support
         faintest = self.weight(self.breaks).min() if len(self.breaks) else np.inf
         while np.any(span != support):
             t = Panels(self.law.edges(span[0], span[1], 512)).middles
@@ -82,7 +92,7 @@ class Axis:
 
     def survey(self, fn: OnLine, edges: np.ndarray) -> Survey:
         """The panels for ``fn``, which is this axis's function or a weighted form of it."""
-        found = survey(fn, edges, self.breaks, scan=not self.fn.sharpness.is_known)
+        found = survey(fn, edges, self.breaks, self.features.probes if self.features else ())
         if not found.complete:
             warnings.warn(
                 "the function has more detail than the search can follow, so its error is uncertain: see "
@@ -91,10 +101,21 @@ class Axis:
             )
         return found
 
-    def sight(self, found: Survey, values: np.ndarray) -> dict[str, Any]:
-        """The fields of a Fit that say what the search could see. ``values`` are those that it saw."""
-        if self.fn.sharpness.is_known:
-            return {}
-        width = np.ptp(found.panels.edges) / SCAN_POINTS
-        density = self.weight(found.panels.nodes).max() ** self.power
-        return {"resolution": width * self.unit, "unseen": width * density, "constant": np.ptp(values) == 0}
+    def sight(self, points: np.ndarray, values: np.ndarray) -> dict[str, Any]:
+        """The fields of a Fit that say what the search could see. It saw these ``values``."""
+        return self.features.unfollowed(points, values) if self.features else {}
+
+    def _features(self, norm: Norm) -> Features:
+        """They are sought out to where the density underflows."""
+
+        def log_density(u: np.ndarray) -> np.ndarray:
+            return self.power * self.log_weight(u)
+
+        span = self.law.support if norm == "sup" else np.array(self.law.span(0))
+        edges = [self.u(self.law.edges(span[0], span[1], 2))]
+        for end, side, limit in zip(span, (-1, 1), self.law.support, strict=True):
+            for distance in 2.0 ** np.arange(2, 134, 2) * max(1.0, abs(end) / 1024):
+                if side * end >= side * limit or not log_density(self.u(np.array([end])))[0] > UNDERFLOW:
+                    break
+                edges.append(self.u(np.linspace(end, end := end + side * distance, 9)))
+        return Features(self.fn, self.unit, log_density, _EXPONENTS[norm], self.u(span), np.concatenate(edges))

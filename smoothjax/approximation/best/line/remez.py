@@ -29,7 +29,7 @@ class Interval:
     """A function, divided by ``size``, with a grid on the support that shows a residual's every extremum."""
 
     def __init__(self, fn: OnHost, law: Density, degree: int) -> None:
-        self.axis = axis = Axis(fn, law)
+        self.axis = axis = Axis(fn, law, "sup")
         self.basis = basis_for(law, "sup")
         axis.require_room(degree)
         found = axis.survey(axis.at, axis.edges(0, 32 + degree // 2))
@@ -42,7 +42,7 @@ class Interval:
         grid = np.concatenate([panels.nodes, panels.edges, floats, slivers, law.holes / axis.unit], axis=None)
         self.grid = np.unique(self.on_support(grid))
         values = axis.at(self.grid)
-        self.sight, self.size = axis.sight(found, values), binary_unit(abs(values).max())
+        self.sight, self.size = axis.sight(self.grid, values), binary_unit(abs(values).max())
         self.values, self.terms = values / self.size, self.basis.features(axis.x(self.grid), degree)
         # Every float of a sliver is on the grid. Other roughness is noise, or detail that was not followed.
         self.roughness = 8 * found.roughness[~found.slivers].max(initial=0.0) / self.size

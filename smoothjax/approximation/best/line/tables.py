@@ -29,12 +29,12 @@ class Line:
 
     def __init__(self, fn: OnHost, law: Density, degree: int, norm: Norm) -> None:
         self.power, self.basis = POWERS[norm], basis_for(law, norm)
-        self.axis = axis = Axis(fn, law, self.power)
+        self.axis = axis = Axis(fn, law, norm, self.power)
         axis.require_room(degree)
         edges = axis.edges(degree, _PANELS)
         zeros = self.zeros(degree + 1)
         edges = np.union1d(edges, zeros[(edges[0] < zeros) & (zeros < edges[-1])][::2])
-        edges = survey(axis.weight, edges, np.empty(0), scan=False).panels.edges
+        edges = survey(axis.weight, edges).panels.edges
         self.base = 0.0
         if fn.sharpness.is_sign:
             self.base = np.copysign(1.0, np.gradient(edges) * axis.weight(edges) @ axis.at(edges))
@@ -50,7 +50,7 @@ class Line:
         values, doubt = own.value, self.panels.integral((self.density * own.error) ** self.power)
         self.noise = own.replace(value=0.0, low=0.0, high=float(doubt) ** (1 / self.power))
         self.rule = _LineRule(self, norm, nodes, values)
-        self.rule.details = axis.sight(found, values) | {"jumps": axis.unit * self.jumps}
+        self.rule.details = axis.sight(nodes, values) | {"jumps": axis.unit * self.jumps}
         self.size = binary_unit(abs(self.density * (values - self.base)).max())
         self.values = self.density * (values - self.base) / self.size
         self._hidden = hidden_norm(weighted, found, self.power) + 16 * np.exp(FARTHEST) * fn.sharpness.is_sign

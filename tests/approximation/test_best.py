@@ -182,17 +182,24 @@ def test_the_function_is_called_only_on_its_interval(norm):
         assert best.lower_bound == pytest.approx(best.error, rel=1e-8)
 
 
-def test_a_thin_concept_is_exact_and_a_black_box_admits_its_resolution():
+def test_a_thin_set_is_exact_and_a_callback_admits_what_it_may_hide():
     best = sj.best_polynomial(sj.Slab([1.0], 0.3, 0.3001), 2, (-1, 1))
     assert (best.error, best.lower_bound, best.resolution) == pytest.approx((1e-4, 1e-4, 0), rel=1e-9)
 
     def window(x):
         return 1.0 * (abs(x[0] - 0.3) < 1e-8)
 
-    with pytest.warns(UserWarning, match="same value at every point"):
-        blind = sj.best_polynomial(window, 2, (-1, 1))
-    assert blind.estimate.high > 1e-8 and 1e-5 < blind.resolution < 1e-4
-    assert sj.best_polynomial(window, 2, (-1, 1), breaks=[0.3]).error == pytest.approx(1e-8, rel=1e-6)
+    def black_box(x):
+        return jax.pure_callback(lambda t: window([t]), x[0], x[0], vmap_method="expand_dims")
+
+    best = sj.best_polynomial(window, 2, (-1, 1))
+    assert (best.error, best.resolution) == pytest.approx((1e-8, 0), rel=1e-6)
+    with pytest.warns(UserWarning, match="nothing bounds what a callback does"):
+        assert sj.best_polynomial(black_box, 2, (-1, 1)).estimate.high == np.inf
+    blind = sj.best_polynomial(lambda x: jnp.clip(black_box(x), 0, 1), 2, (-1, 1))
+    assert 1e-8 < blind.estimate.high < 1e-4 and 1e-5 < blind.resolution < 1e-4
+    told = sj.best_polynomial(lambda x: jnp.clip(black_box(x), 0, 1), 2, (-1, 1), breaks=[0.3])
+    assert told.error == pytest.approx(1e-8, rel=1e-6)
 
 
 def test_an_unseen_set_in_the_plane_is_not_given_an_error_of_zero():

@@ -143,14 +143,13 @@ class Fitter:
 
     def _admit_blindness(self, fit: Fit) -> Fit:
         """A search that saw one value has not shown an error of 0: allow for a feature that it missed."""
-        remedy = "pass its place in breaks=" if self.law.dim == 1 else "raise the effort"
         warnings.warn(
             "the function had the same value at every point tried, so a feature narrower than "
-            f"{fit.resolution:.2g} may have been missed; {remedy}",
+            f"{fit.resolution:.2g} may have been missed; raise the effort",
             stacklevel=5,
         )
         height = 2 * max(abs(fit.polynomial.coef[0]), 1.0)
-        share = 1.0 if self.norm == "sup" else fit.unseen ** (1 / POWERS[self.norm])
+        share = fit.unseen ** (1 / POWERS[self.norm])
         return fit._replace(error=fit.error.replace(high=max(fit.error.high, height * share)))
 
     def _fit(self, degree: int, top: int, sign: float) -> Fit:

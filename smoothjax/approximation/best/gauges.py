@@ -40,7 +40,7 @@ class _LineGauge(Gauge):
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
         super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)
-        self.hidden = axis.sight(self.panels.nodes, fn(self.points))["hidden"] if axis.features else 0.0
+        self.hidden = axis.sight(self.panels.nodes, fn(self.points)).get("hidden", 0.0)
 
     def norms(self, residuals: np.ndarray) -> Estimate:
         value, allowance = np.array([self._norm(table) for table in np.moveaxis(residuals, -1, 0)]).T

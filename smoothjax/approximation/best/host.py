@@ -63,6 +63,10 @@ class OnHost:
         """Bounds on the function over boxes (n, dim). Smoothing adds no feature, and is left out."""
         return enclose(self._program, low, high)
 
+    @property
+    def calls_back(self) -> bool:
+        return any("callback" in step.name and step.outputs for step in self._program.all_steps())
+
     @functools.cached_property
     def _program(self) -> Program:
         fn: Any = self.fn

@@ -84,6 +84,16 @@ _ON_TRUTHS: dict[str, Callable[..., Interval]] = {
 }
 _SOLVES = ("triangular_solve", "custom_linear_solve")
 _COPIES = ("copy", "copy_p", "stage", "stop_gradient", "name")
+_IN_NUMPY = {
+    *_UNARY,
+    *_ENTRYWISE,
+    *_COPIES,
+    "integer_pow",
+    "convert_element_type",
+    "broadcast_in_dim",
+    "squeeze",
+    "slice",
+}
 _DATA_OPERANDS = {"gather": (0,), "dynamic_slice": (0,), "dynamic_update_slice": (0, 1), "scatter": (0, 2)}
 
 
@@ -121,13 +131,11 @@ class IntervalSteps(Interpreter[Value]):
             if results is None:
                 return self.unknown(step, operands)
             return results if step.kind == "move" else list(map(self._tidied, results, step.outputs))
-        types = [value.dtype for value in step.inputs + step.outputs]
-        is_simple = step.name in (*_UNARY, *_COPIES, "add", "sub", "mul", "div", "neg", "broadcast_in_dim")
-        is_simple |= step.name in ("square", "integer_pow", "convert_element_type")
-        if self.xp is np and is_simple and all(dtype == self.dtype for dtype in types):  # spare a compilation
-            return [result.low[..., 0] for result in self._rule(step, operands) or ()] or step.apply(
-                *operands
-            )
+        if self.xp is np and step.name in _IN_NUMPY and all(map(_is_exact_as_float, operands)):
+            (result,), (like,) = self._rule(step, operands) or (), step.outputs  # this spares a compilation
+            result = self._tidied(result, like)
+            if result.smooth.all() and _is_exact_as_float(value := result.low[..., 0].astype(like.dtype)):
+                return [value]
         return step.apply(*operands)
 
     def anything(self, like: Any) -> Interval:
@@ -321,6 +329,10 @@ class IntervalSteps(Interpreter[Value]):
 
 def _is_fixed(*values: Value) -> bool:
     return not any(isinstance(value, Interval) for value in values)
+
+
+def _is_exact_as_float(array: AnyArray) -> bool:
+    return is_float(array.dtype) or bool(np.all(abs(np.asarray(array, float)) < 2**24))
 
 
 def _limits(dtype: Any) -> tuple[float, float]:

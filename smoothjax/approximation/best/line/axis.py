@@ -7,6 +7,7 @@ import numpy as np
 
 from ....core import PrecisionError, require
 from ....measures import Density
+from ....polynomials import Polynomial
 from ....quadrature.panels import EPS, Panels
 from ....quadrature.survey import OnLine, Survey, spacing, survey
 from ..host import OnHost
@@ -29,7 +30,8 @@ class Axis:
         self.fn, self.law, self.power, self.unit = fn, law, power, binary_unit(law.scale)
         self.center, self.scale = law.center[0] / self.unit, law.scale / self.unit
         self.ends = np.divide(fn.ends, self.unit)
-        self.features = None if fn.sharpness.is_known else self._features(norm)
+        is_plain = fn.sharpness.is_known or isinstance(fn.fn, Polynomial)
+        self.features = None if is_plain else self._features(norm)
         breaks = np.append(fn.breaks, fn.layers) / self.unit
         breaks = np.append(breaks, self.features.sharp if self.features else [])
         breaks = breaks[(self.ends[0] < breaks) & (breaks < self.ends[1])]
@@ -118,4 +120,6 @@ class Axis:
                 if side * end >= side * limit or not log_density(self.u(np.array([end])))[0] > UNDERFLOW:
                     break
                 edges.append(self.u(np.linspace(end, end := end + side * distance, 9)))
-        return Features(self.fn, self.unit, log_density, _EXPONENTS[norm], self.u(span), np.concatenate(edges))
+        return Features(
+            self.fn, self.unit, log_density, _EXPONENTS[norm], self.u(span), np.concatenate(edges)
+        )

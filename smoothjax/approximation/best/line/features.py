@@ -1,19 +1,26 @@
 """Where a function on the line has features, from its enclosures, and how much could still hide from them."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from ....core.blocks import map_blocks
+from ....core.program.enclosure import Enclosure
 from ....quadrature.outline import BOXES, outline, probes_in
 from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, OnLine, spacing
 from ..host import OnHost
 
 _NEGLIGIBLE = np.log(EPS) - 7  # the log of a share of the function's norm
+_UNBOUNDED = (
+    "nothing bounds what a callback does between the points tried, so the error's interval has no top. State "
+    "its range, as in jnp.clip(callback(x), low, high), or write it with jax.numpy"
+)
 
 
 class Features:
-    """The outline of u -> fn(unit u) over the ``span`` of a density's mass, and the ``edges`` in and beyond it.
+    """The outline of u -> fn(unit u) over the ``span`` of a density, and the ``edges`` in and beyond it.
 
     ``power`` is the exponent of the norm: 1, 2 or infinite.
 
@@ -28,7 +35,8 @@ class Features:
     ) -> None:
         self.fn, self.unit, self.log_density, self.power, self.span = fn, unit, log_density, power, span
         self._blur = fn.sharpness.noise / (fn.sharpness.shrink or EPS) / unit  # no feature is narrower
-        self._sure_parts, self._log_size = [], -np.inf
+        self._sure_parts: list[np.ndarray] = []
+        self._log_size = -np.inf
         with np.errstate(all="ignore"):
             self._found = found = outline(self._log_doubt, np.union1d(np.linspace(*span, BOXES + 1), edges))
         parts = np.vstack(self._sure_parts)
@@ -41,21 +49,36 @@ class Features:
     def unfollowed(self, points: np.ndarray, values: np.ndarray) -> dict[str, Any]:
         """The fields of a Fit that say what may be missing, given the ``values`` at a rule's ``points``.
 
-        Where there are no bounds, as for a callback, that is one feature between two probes, about as high as
-        the values.
+        Where a step cannot be read, that is one feature between two probes. It is as high as the bounds
+        allow. Without bounds it is about as high as the values, or of any height if the step is a callback.
         """
         edges, _, unsettled, log_doubts = self._found
-        doubts = np.exp(log_doubts[log_doubts < np.inf])
-        hidden = float(np.linalg.norm(np.append(doubts, 0.0), self.power))
-        box = np.searchsorted(edges[1:-1], points)
-        gaps = np.diff(edges)[box] / 4 * np.isin(edges[box], unsettled[log_doubts == np.inf, 0])
+        if not len(unsettled):
+            return {}
+        least, most, _ = self._enclosure(*unsettled.T)
+        is_blind = ~self._enclosure(*[probes_in(*unsettled.T)[:, 0]] * 2).smooth | (log_doubts == np.inf)
+        hidden = float(np.linalg.norm(np.exp(np.append(log_doubts[~is_blind], -np.inf)), self.power))
+        gaps, spreads = np.zeros((2, len(edges) - 1))
+        blind = np.searchsorted(edges, unsettled[is_blind, 0])
+        gaps[blind], spreads[blind] = np.diff(edges)[blind] / 4, (most - least)[is_blind]
+        gaps, spreads = (part[np.searchsorted(edges[1:-1], points)] for part in (gaps, spreads))
         resolution = gaps[(self.span[0] <= points) & (points <= self.span[1])].max(initial=0.0)
         if not resolution:
             return {"hidden": hidden}
         weights = np.exp(self._log_weight(points))
-        heights = 2 * (abs(values) + (np.average(abs(values), weights=weights) or 1.0))
-        hidden += np.max(heights * weights * gaps ** (1 / self.power) * (gaps > 0))
-        return {"hidden": hidden, "resolution": self.unit * resolution, "constant": np.ptp(values) == 0}
+        if np.isinf(spreads).any() and self.fn.calls_back:
+            warnings.warn(_UNBOUNDED, stacklevel=2)
+            return {"hidden": np.inf, "resolution": self.unit * resolution}
+        like_values = 2 * (abs(values) + (np.average(abs(values), weights=weights) or 1.0))
+        hidden += np.max(
+            np.where(spreads < np.inf, spreads, like_values) * weights * gaps ** (1 / self.power)
+        )
+        return {"hidden": hidden, "resolution": self.unit * resolution}
+
+    def _enclosure(self, low: np.ndarray, high: np.ndarray) -> Enclosure:
+        return map_blocks(
+            self.fn.enclosure, BOXES, self.unit * low[:, None], self.unit * high[:, None], pad=True
+        )
 
     def _log_weight(self, u: np.ndarray) -> np.ndarray:
         values = self.log_density(u)
@@ -63,13 +86,16 @@ class Features:
 
     def _log_doubt(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The norm of what may hide in each box. It also notes the norm that each box surely has."""
-        least, most, smooth = self.fn.enclosure(self.unit * low[:, None], self.unit * high[:, None])
+        least, most, smooth = self._enclosure(low, high)
         log_weights, log_width = self._log_weight(probes_in(low, high)), np.log(high - low) / self.power
         surely = np.log(np.fmax(np.fmax(least, -most), 0)) + log_weights.min(axis=1) + log_width
         self._sure_parts.append(np.column_stack([low, high, surely]))
         self._log_size = np.max(surely, where=surely < np.inf, initial=self._log_size)
         # The width does not count, so that a jump or a kink is followed to the last float.
-        height, heaviest = np.logaddexp(np.log(np.fmax(-least, most)), self._log_size), log_weights.max(axis=1)
+        height, heaviest = (
+            np.logaddexp(np.log(np.fmax(-least, most)), self._log_size),
+            log_weights.max(axis=1),
+        )
         is_open = (height + heaviest > self._log_size + _NEGLIGIBLE) | self.fn.sharpness.is_sign
         is_open &= ~smooth & (heaviest > -np.inf) & (high - low > self._blur)
         return np.where(is_open, np.log(most - least) + heaviest + log_width, -np.inf)

@@ -140,25 +140,23 @@ def learn(
     weights = np.append(chosen.weights, sample.unit_weights()[unseen])
     unseen = np.append(judged, unseen)
     calibration = calibrate(scores[unseen], sample.codes[unseen], weights)
+
+    def finished(model: Model, X: np.ndarray) -> Model:
+        coef = np.concatenate([model._coef[:1] - model.threshold, model._coef[1:]])  # the first term is 1
+        support = fit_support(model._features, coef, calibration, X, encoded.take(judged), chosen.scores)
+        return dataclasses.replace(model, _encoder=encoder, _calibration=calibration, _support=support)
+
+    model = dataclasses.replace(model, _calibration=calibration) if refit else finished(model, kept.X)
     if split.aside.any():  # scored as predict would, which averages over unknown cells
-        verdict = judge(dataclasses.replace(model, _calibration=calibration), sample.X[split.aside], encoder)
+        verdict = judge(model, sample.X[split.aside], encoder)
         scores[split.aside] = class_scores(verdict.scores, len(sample.classes))
     error, figures = measure(scores[split.aside], encoded, split.aside, sigma, rng)
     if refit:
         announce("fitting all rows")
         encoder, encoded = _encoded(encoder, sample, np.arange(len(sample.X)))
-        model = chosen.fit(encoded)
+        model = finished(chosen.fit(encoded), encoded.X)
     settings = {**model.settings, **chosen.record, **figures, **_counts(given, merged_places, split, refit)}
-    coef = np.concatenate([model._coef[:1] - model.threshold, model._coef[1:]])  # the first term is 1
-    support = fit_support(model._features, coef, encoded.X if refit else kept.X)
-    model = dataclasses.replace(
-        model,
-        held_out_error=error,
-        settings=settings,
-        _encoder=encoder,
-        _calibration=calibration,
-        _support=support,
-    )
+    model = dataclasses.replace(model, held_out_error=error, settings=settings)
     findings = review(model, encoded, scores[merged_places], given.codes, places, rng)
     announce("done")
     warn_of_faults(model, _REMEDY_FOR_CONSTANT, _REMEDY_FOR_GAP)

@@ -15,7 +15,7 @@ from .frames import Rows, is_frame, table_of
 from .inputs import as_cells, as_numbers, check_finite
 from .model_file import read_model, write_model
 from .names import column_names, select_columns
-from .prediction import Verdict, judge, trust_in
+from .prediction import Verdict, extrapolate, judge
 from .record import Record
 from .summary import summarise
 from .tables.encoder import Encoder
@@ -66,8 +66,6 @@ class Model(Record):
         Returns:
             Shape (...) for two classes, positive for the second; else (..., classes).
         """
-        if is_traced(X, self._coef, self.threshold):
-            return self._traced_decision(self._traced_points(jnp.asarray(X)))
         scores = self._verdict(X).scores
         return jnp.asarray(scores) if isinstance(X, jax.Array) else scores
 
@@ -89,7 +87,7 @@ class Model(Record):
         """The probability of each class, calibrated on rows that the fit did not see.
 
         The likeliest class is the one that ``predict`` gives. Sample and class weights count as frequencies.
-        Far outside the training rows the classes become equally likely, unless the model is linear.
+        Far outside the training rows the classes become equally likely, unless a linear model does as well.
 
         Args:
             X: rows as for ``decision_function``.
@@ -102,10 +100,6 @@ class Model(Record):
         """
         if self._calibration is None:
             raise ValueError("only learn calibrates probabilities; this model is from fit or a format 1 file")
-        if is_traced(X, self._coef, self.threshold):
-            points = self._traced_points(jnp.asarray(X))
-            trust = trust_in(self, points).astype(points.dtype)
-            return Verdict(self._traced_decision(points), trust).probabilities(self)
         chances = self._verdict(X).probabilities(self)
         return jnp.asarray(chances) if isinstance(X, jax.Array) else chances
 
@@ -179,6 +173,8 @@ class Model(Record):
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
     def _verdict(self, X: Rows | Table) -> Verdict:
+        if is_traced(X, self._coef, self.threshold):
+            return self._traced_verdict(jnp.asarray(X))
         verdict = judge(self, *self._read(X))
         if far := np.count_nonzero(verdict.trust < 0.5):
             warnings.warn(
@@ -229,17 +225,21 @@ class Model(Record):
         check_finite(rows.reshape(-1, width), self.encoded_names)
         return rows, None
 
-    def _traced_points(self, points: jax.Array) -> jax.Array:
+    def _traced_verdict(self, points: jax.Array) -> Verdict:
         if self.dim == 1 and points.ndim < 2 and points.shape != (1,):
             points = points[..., None]
         points = as_points(points, self.dim, "X")
-        return points.astype(jnp.promote_types(points.dtype, jnp.float32))
-
-    def _traced_decision(self, points: jax.Array) -> jax.Array:
-        features, coef = jax.tree.map(lambda a: jnp.asarray(a, points.dtype), (self._features, self._coef))
+        points = points.astype(jnp.promote_types(points.dtype, jnp.float32))
+        names = ("_features", "_coef", "_calibration", "_support")
+        parts = jax.tree.map(
+            lambda a: jnp.asarray(a, points.dtype), {name: getattr(self, name) for name in names}
+        )
+        model = Record.replace(self, **parts)
+        resolved = jnp.where(self._features.resolved_by(points.dtype), 1, jnp.nan).astype(points.dtype)
         with jax.default_matmul_precision("highest"):
-            scores = features(points) @ coef - self.threshold
-        return scores * jnp.where(self._features.resolved_by(points.dtype), 1, jnp.nan).astype(scores.dtype)
+            return extrapolate(
+                model, points, resolved * (model._features(points) @ model._coef - self.threshold)
+            )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -65,6 +65,7 @@ class _Support(Struct):
     scales: np.ndarray
     anchors: np.ndarray
     radius: np.ndarray
+    line: np.ndarray | None
 
 
 class _Error(Struct):
@@ -294,4 +295,8 @@ def _check(body: _Body, encoder: Encoder | None) -> None:
             *map(np.shape, box.anchors),
         }
         require(shapes == {(dim,)} and box.radius.ndim == 0, "support has the wrong shape")
+        require(
+            box.line is None or box.line.shape == (dim + 1, len(body.classes.values)),
+            "line has the wrong shape",
+        )
     require(body.review is None or len(body.review.importances) == width, "review has the wrong length")

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.blocks import block_size, spans
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 from .calibration import class_scores
-from .inputs import row_blocks
 from .record import Record
 from .support import ANCHORS
 from .tables.column import CATEGORY_DRAWS
 from .tables.encoder import Encoder
+
+_HANDOVER = 0.2  # the distance outside at which a line has half the say
+_LINE_REACH = 20.0  # the ranges beyond a feature's range at which even a line is only half believed
+_LEAST_TRUST = 1e-6  # so that the predicted class stays the likeliest
 
 
 class Verdict(NamedTuple):
@@ -26,11 +30,21 @@ class Verdict(NamedTuple):
         return trust * model._calibration(class_scores(self.scores, classes)) + (1 - trust) / classes
 
 
-def trust_in(model: Record, points: AnyArray) -> AnyArray:
-    """1 among the training rows, and near 0 far outside them. Only a model from ``learn`` knows where."""
-    if model._support is None:
-        return namespace(points).ones(points.shape[:-1])
-    return model._support.trust(points, model._features.warp)
+def extrapolate(model: Record, points: AnyArray, scores: AnyArray) -> Verdict:
+    """The verdict at these features, given the polynomial's scores. Only ``learn`` knows what is outside."""
+    support, xp = model._support, namespace(points, scores)
+    if support is None or model._calibration is None:
+        return Verdict(scores, xp.ones_like(points[..., 0]))
+    squares = support.squared_distance(points, model._features.warp)
+    if support.line is not None:
+        line = model._calibration.scores_for(support.line[0] + (points - support.low) @ support.line[1:])
+        own = 1 / (1 + (squares / _HANDOVER**2) ** 2)[..., None]
+        scores = _as_decisions(own * class_scores(scores, len(model.classes)) + (1 - own) * line)
+        ranges = xp.where(support.steepness > 0, support.high - support.low, np.inf)
+        squares = (((points - xp.clip(points, support.low, support.high)) / (_LINE_REACH * ranges)) ** 2).sum(
+            axis=-1
+        )
+    return Verdict(scores, xp.maximum(1 / (1 + squares**2), _LEAST_TRUST))
 
 
 def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict:
@@ -46,10 +60,12 @@ def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict
     return Verdict(scores.reshape(values.shape[:-1] + scores.shape[1:])[()], trust.reshape(values.shape[:-1]))
 
 
-def _evaluate(model: Record, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _evaluate(model: Record, points: np.ndarray) -> Verdict:
     with np.errstate(over="ignore", invalid="ignore"):
         scores = model._features.combine(points, model._coef) - model.threshold
-        return scores, np.concatenate([trust_in(model, block) for block in row_blocks(points, ANCHORS)])
+        blocks = spans(len(points), block_size(max(ANCHORS, model.dim)))
+        verdicts = [extrapolate(model, np.asarray(points[span], np.float64), scores[span]) for span in blocks]
+    return Verdict(*map(np.concatenate, zip(*verdicts, strict=True)))
 
 
 def _average(model: Record, encoder: Encoder, rows: np.ndarray, unknown: np.ndarray) -> Verdict:
@@ -61,8 +77,10 @@ def _average(model: Record, encoder: Encoder, rows: np.ndarray, unknown: np.ndar
     for draw, count in zip(*np.unique(draws * unknown.any(axis=0), axis=0, return_counts=True), strict=True):
         scores, trust = _evaluate(model, encoder.expand(np.where(unknown, draw, rows)))
         chances += count / CATEGORY_DRAWS * trust[:, None] * link(class_scores(scores, classes))
-    logits = np.log(np.maximum(chances, np.finfo(float).tiny))
-    logits = logits[:, 1] - logits[:, 0] if classes == 2 else logits - logits.mean(axis=1, keepdims=True)
-    inner = np.clip(logits, -link.knot * link.slopes[1], link.knot * link.slopes[2])
-    inner_slope, outer_slope = (np.where(logits < 0, *link.slopes[pair]) for pair in ([1, 2], [0, 3]))
-    return Verdict(inner / inner_slope + (logits - inner) / outer_slope, np.minimum(chances.sum(axis=1), 1))
+    scores = link.scores_for(np.log(np.maximum(chances, np.finfo(float).tiny)))
+    return Verdict(_as_decisions(scores), np.minimum(chances.sum(axis=1), 1))
+
+
+def _as_decisions(scores: AnyArray) -> AnyArray:
+    """The inverse of ``class_scores``."""
+    return scores[..., 1] if scores.shape[-1] == 2 else scores

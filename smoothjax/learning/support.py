@@ -1,25 +1,32 @@
-"""Where the training rows lie, and how far outside them a model can still be believed.
+"""Where the training rows lie, and what to predict far outside them.
 
-A row is outside if a feature is beyond its range, or if it lies in a hole between the training rows.
-Distance is counted in steps over which the model changes its mind, so an ignored feature counts nothing.
+A row is outside if a feature is beyond its range, or if it lies in a hole between the training rows. Distance
+is counted in steps over which the model changes its mind, so an ignored feature counts nothing. Outside, a
+linear copy of the model takes over if it validates as well; otherwise nothing is known there.
 """
 
 import numpy as np
 from jaxtyping import Float
+from scipy.optimize import minimize
+from scipy.sparse import eye_array
+from scipy.special import log_softmax
 
 from ..core import Module
 from ..core.types import AnyArray, Scalar
 from ..polynomials.algebra import namespace
-from .calibration import class_scores
-from .features import Features, project, summary_indices
-from .inputs import row_blocks
+from .calibration import Calibration, class_scores
+from .features import Features, center_and_spread, project, summary_indices
+from .inputs import Sample, row_blocks
 from .scaling import Warp, two_valued
+from .subspace import whitener
 
-_TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
+_TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 _STEP = 0.1  # of a finite difference, in standard deviations
-_SLOPE_ROWS, _SLOPE_WORK = (4, 256), 2e9  # the least and the most; directions x rows x terms x features
-_LEAST_TRUST = 1e-6  # so that the predicted class stays the likeliest
+_WORK = 2e9  # the multiplications for the slopes, and again for the line
+_SLOPE_ROWS, _LINE_STEPS, _LINE_ROWS = (4, 256), (10, 200), 5_000
+_MOST_WHITENED, _THINNEST = 200, 1e-7  # features, and the least variance that is scaled up
+_STANDARD_ERRORS, _SKILL_LOST = 2.0, 0.04  # a line may lose these, and this share of the gain over a constant
 
 
 class Support(Module):
@@ -29,40 +36,48 @@ class Support(Module):
     high: Float[AnyArray, " dim"]
     steepness: Float[AnyArray, " dim"]  # the score's change for a unit of a feature, over its usual size
     scales: Float[AnyArray, " dim"]  # the same for a unit of the warped feature
-    anchors: Float[AnyArray, "balls dim"]  # the centres, which are training rows; a line needs none
+    anchors: Float[AnyArray, "balls dim"]  # the centres, which are training rows
     radius: Scalar
+    line: Float[AnyArray, "dim+1 classes"] | None = None  # logits: at ``low``, and then their slopes
 
-    def trust(self, x: Float[AnyArray, "*batch dim"], warp: Warp | None) -> Float[AnyArray, "*batch"]:
-        """1 inside the box and a ball, and a half where the score may have moved by its usual size."""
+    def squared_distance(
+        self, x: Float[AnyArray, "*batch dim"], warp: Warp | None
+    ) -> Float[AnyArray, "*batch"]:
+        """0 inside the box and a ball, and 1 where the score may have moved by its usual size."""
         xp = namespace(x, self)
-        squares = (((x - xp.clip(x, self.low, self.high)) * self.steepness) ** 2).sum(axis=-1)
-        if len(self.anchors):
-            nearest = _nearest(project(x, warp, None) * self.scales, self.anchors)
-            squares += xp.maximum(nearest - self.radius, 0) ** 2
-        return xp.maximum(1 / (1 + squares**2), _LEAST_TRUST)
+        beyond = (x - xp.clip(x, self.low, self.high)) * self.steepness
+        nearest = _nearest(project(x, warp, None) * self.scales, self.anchors)
+        return (beyond**2).sum(axis=-1) + xp.maximum(nearest - self.radius, 0) ** 2
 
 
-def fit_support(features: Features, coef: np.ndarray, X: np.ndarray) -> Support:
-    """For a model with a threshold of 0, and its training rows. A two-valued feature has no outside."""
+def fit_support(
+    features: Features, coef: np.ndarray, link: Calibration, X: np.ndarray, judged: Sample, scores: np.ndarray
+) -> Support:
+    """For a model with threshold 0, fitted on X. The ``judged`` rows' scores are from fits without them."""
+
+    def scores_at(points: np.ndarray, features: Features = features) -> np.ndarray:
+        return class_scores(features.combine(points, coef), len(judged.classes))
+
     rows = np.random.default_rng(0).permutation(np.asarray(X[summary_indices(X)], np.float64))
     warped = project(rows, features.warp, None)
-    graded = np.flatnonzero((np.ptp(warped, axis=0) > 0) & ~two_valued(rows))
+    graded = np.flatnonzero((np.ptp(warped, axis=0) > 0) & ~two_valued(rows))  # the others have no outside
     spreads, (scales, steepness) = warped[:, graded].std(axis=0), np.zeros((2, X.shape[1]))
     steps = _STEP * spreads[:, None] * (graded[:, None] == np.arange(X.shape[1]))
-    slopes = _slopes(features.replace(warp=None), coef, warped, steps) / _STEP
-    # A line goes on, but for the error in its coefficients.
-    is_line = features.degree == 1 and features.ramps is None and features.warp and features.warp.affine
-    scales[graded] = np.minimum(slopes, len(X) ** -0.5 if is_line else np.inf) / spreads
+    some = warped[: int(np.clip(_WORK / (max(steps.size, 1) * features.terms), *_SLOPE_ROWS))]
+    scales[graded] = _changes([scores_at(some + step, features.replace(warp=None)) for step in [0, *steps]])
+    scales[graded] /= _STEP * spreads
     steepness[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / np.ptp(rows[:, graded], axis=0)
-    anchors, others = np.split(warped * scales, [0 if is_line else min(ANCHORS, len(rows) // 2)])
-    blocks = row_blocks(others, ANCHORS)
-    radius = (
-        0 if is_line else np.quantile(np.concatenate([_nearest(some, anchors) for some in blocks]), _COVERED)
-    )
+    anchors, others = np.split(warped * scales, [min(ANCHORS, len(rows) // 2)])
+    distances = np.concatenate([_nearest(block, anchors) for block in row_blocks(others, ANCHORS)])
+    low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+    support = Support(low, high, steepness, scales, anchors, np.asarray(np.quantile(distances, _COVERED)))
+    if len(graded):
+        some = rows[:_LINE_ROWS]
+        line = _fit_line(some - low, link.replace(floor=0.0)(scores_at(some)))
+        if _is_as_good(link(link.scores_for(line[0] + (judged.X - low) @ line[1:])), link(scores), judged):
+            return support.replace(line=line)
     ordered, tail = np.sort(rows, axis=0), min(_TAIL, len(rows) // 2)
-    low = np.minimum(2 * ordered[0] - ordered[tail], X.min(axis=0))
-    high = np.maximum(2 * ordered[-1] - ordered[-1 - tail], X.max(axis=0))
-    return Support(low, high, steepness, scales, anchors, np.asarray(radius, float))
+    return support.replace(low=low + ordered[0] - ordered[tail], high=high + ordered[-1] - ordered[-1 - tail])
 
 
 def _nearest(points: AnyArray, anchors: AnyArray) -> AnyArray:
@@ -71,14 +86,39 @@ def _nearest(points: AnyArray, anchors: AnyArray) -> AnyArray:
     return namespace(squares).maximum(squares, 1e-12) ** 0.5
 
 
-def _slopes(features: Features, coef: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """For each step, the root mean square change in the best class's lead, over the mean lead."""
-    count = int(np.clip(_SLOPE_WORK / (max(steps.size, 1) * features.terms), *_SLOPE_ROWS))
-    rows = rows[:count]
+def _changes(scores: list[np.ndarray]) -> np.ndarray:
+    """From the first scores to each of the others: the change in the best class's lead, over its mean."""
+    best_two = np.argsort(scores[0], axis=1)[None, :, -2:]
+    leads = np.diff(np.take_along_axis(np.array(scores), best_two, axis=2))[..., 0]
+    return np.sqrt(np.mean((leads[1:] - leads[0]) ** 2, axis=1)) / (leads[0].mean() or 1)
 
-    def scores(points: np.ndarray) -> np.ndarray:
-        return class_scores(features.combine(points, coef), 2 if coef.ndim == 1 else coef.shape[1])
 
-    best_two = np.argsort(scores(rows), axis=1)[:, -2:]
-    lead, *moved = (np.diff(np.take_along_axis(scores(rows + step), best_two, 1)) for step in [0, *steps])
-    return np.array([np.sqrt(np.mean((other - lead) ** 2)) for other in moved]) / (lead.mean() or 1)
+def _fit_line(rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Logistic regression on a model's probabilities, which are free of the noise in the labels."""
+    center, spread = center_and_spread(rows)
+    frame = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    points = (rows - center) * frame
+    white = whitener(points, _THINNEST) if len(frame) <= _MOST_WHITENED else eye_array(len(frame))
+    points = np.column_stack([np.ones(len(rows)), points @ white])
+    shape = points.shape[1], chances.shape[1]
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(points @ weights.reshape(shape), axis=1)
+        return -(chances * logs).sum(), (points.T @ (np.exp(logs) - chances)).ravel()
+
+    options = {"maxfun": int(np.clip(_WORK / (points.size * shape[1]), *_LINE_STEPS))}
+    found = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
+    weights = found.x.reshape(shape)
+    slopes = frame[:, None] * (white @ weights[1:])
+    return np.vstack([weights[0] - center @ slopes, slopes])
+
+
+def _is_as_good(chances: np.ndarray, others: np.ndarray, sample: Sample) -> bool:
+    """Whether the first probabilities have a Brier score about as low as the others."""
+    truth, weights = sample.codes[:, None] == np.arange(len(sample.classes)), sample.unit_weights()
+    shares = np.average(truth, axis=0, weights=weights)
+    own, rival, constant = (weights * ((p - truth) ** 2).sum(axis=1) for p in (chances, others, shares))
+    allowed = (
+        _SKILL_LOST * (constant - rival).mean() + _STANDARD_ERRORS * (own - rival).std() / len(own) ** 0.5
+    )
+    return bool((own - rival).mean() <= allowed)

@@ -54,6 +54,18 @@ def test_class_weights_move_the_probabilities(tmp_path, monkeypatch):
     assert means == pytest.approx([0.2, 0.43, 0.43], abs=0.06)
 
 
+def test_groups_sigma_and_the_l1_route(folder, capsys):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=400), "who": [f"p{n // 4}" for n in range(400)]})
+    frame.assign(y=frame.x > 0).to_parquet("t.parquet")
+    assert main("learn t.parquet --target y --out m --groups who --method l1 --sigma 0.1".split()) == 0
+    model = sj.load("m")
+    same = sj.learn(frame[["x"]], frame.x > 0, groups=frame.who, method="l1", sigma=0.1)
+    assert (model.feature_names, model.settings["loss"], model.excess) == (("x",), "l1", same.excess)
+    assert (model.classes.tolist(), model.metadata) == (["false", "true"], {})
+    assert "in 20 groups" in capsys.readouterr().out
+
+
 def test_a_format_1_model_of_categories_reads_its_table(folder, capsys):
     names, metadata = ["x", "c=", "c=NA"], {"columns": ["x", "c"], "categories": {"c": ["", "NA"]}}
     model = sj.fit([[1, 1, 0], [2, 0, 1]], ["p", "q"], 1, feature_names=names).replace(metadata=metadata)

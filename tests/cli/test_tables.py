@@ -80,6 +80,7 @@ def test_files_as_people_save_them_read_as_the_clean_one(read, form):
         (CLEAN.replace("yes", "No"), "only in case"),
         (CLEAN.replace("yes", "no."), "full stop"),
         (CLEAN.replace("yes", "n\N{FULLWIDTH LATIN SMALL LETTER O}"), "Unicode form"),
+        (CLEAN.replace("no", "3.1").replace("yes", "3.10"), "row 3.*'3.10' differs.*--categorical 'y'"),
         (CLEAN.replace("yes", "N/A"), "missing or mistyped label"),
         (CLEAN.replace("no", "1").replace("yes", "O"), "row 3, column 'y'"),
         ("a,b,y\nred,1,no\nblue,2,yes\n", "--categorical 'a'"),
@@ -118,6 +119,7 @@ def test_options_settle_what_the_file_cannot(read):
     ("cells", "labels"),
     [
         ("1 -1.0", [1, -1]),
+        ("3.9 3.10", ["3.9", "3.10"]),
         ("01 1", ["01", "1"]),
         (".5 2", [0.5, 2.0]),
         ('1 "1,000"', ["1", "1,000"]),

@@ -1,6 +1,12 @@
+import contextlib
+import dataclasses
+import itertools
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from smoothjax.learning.frames import table_of
 from smoothjax.learning.tables.column import Column
 from smoothjax.learning.tables.encoder import Encoder
 from smoothjax.learning.tables.kinds import Choices, recognise
@@ -89,6 +95,8 @@ SCATTERED = [str(n) for n in np.random.default_rng(0).permutation(10_000)[:30]]
         ("EmployeeNumber", np.array(SCATTERED, float), False),
         ("city", [""] * 30, False),
         ("paid", SCATTERED, True),
+        ("season", [str(n) for n in range(1960, 1990)], True),
+        ("day", [str(n) for n in range(1, 31)], True),
         ("store_id", ["1", "2", "3"] * 10, True),
     ],
 )
@@ -134,6 +142,11 @@ def test_dates_however_they_are_written(cells):
         (["1", "2", "3O", "4"], "row 3.*'3O' is not a finite number.*--categorical 'c'"),
         ([f"({n})" if n % 2 else f"{n}" for n in range(30)], "row 2"),
         ([f"{n} kg" for n in range(30)] + ["3 lb"], "row 31"),
+        ([f"{n}%" for n in range(30)] + ["0.45"], "row 31.*unit, '%'"),
+        ([f"{n}.5" for n in range(30)] + ["<0.3"] * 5, "row 31.*5 such cells: '<0.3'"),
+        ([f"{n}.5 mg" for n in range(30)] + ["< 1 mg", ">99 mg"] * 20, "row 31.*40 such cells"),
+        ([f"{n}.5" for n in range(60)] + ["trace", "ND"] * 10, "row 61.*'trace', 'ND'"),
+        ([f"1/31/{n:02}" for n in range(100)], "row 1.*two centuries"),
     ],
 )
 def test_doubtful_cells_are_refused(cells, cause):
@@ -154,3 +167,89 @@ def test_a_repeated_word_among_a_few_numbers_makes_categories():
 @pytest.mark.parametrize("metadata", [{"columns": ["b", "a"]}, {"columns": 3}, {"categories": 3}])
 def test_the_callers_own_metadata_swaps_no_feature(metadata):
     assert Encoder.from_metadata(metadata, ("a", "b")) == Encoder((Column("a"), Column("b")))
+
+
+def day(text):
+    return float(np.datetime64(text, "D").astype(int))
+
+
+def values(encoder, cells, **options):
+    return encoder.read(dataclasses.replace(table(c=cells), **options), ["c"])[:, 0].tolist()
+
+
+MONTHS = pd.period_range("1998-01", periods=60, freq="M")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%Y-%b")),
+        MONTHS,
+    ],
+)
+def test_a_month_is_the_date_of_its_first_day(column):
+    rows = table_of(pd.DataFrame({"c": column}), ["c"])
+    assert learned(rows).read(rows, ["c"])[:, 0].tolist() == [day(str(month)) for month in MONTHS]
+
+
+@pytest.mark.parametrize("frequency", ["Q", "W", "D", "h"])
+def test_any_period_is_the_date_of_its_start(frequency):
+    periods = pd.period_range("2015-03-02", periods=30, freq=frequency)
+    rows = table_of(pd.DataFrame({"c": periods}), ["c"])
+    expected = (periods.start_time - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    assert learned(rows).read(rows, ["c"])[:, 0] == pytest.approx(expected.to_numpy(), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "cells", [["Market 2015", "Mayor 2016"], ["2013-14", "2014-15"], ["1234-05", "1235-06"]]
+)
+def test_what_only_resembles_a_month_is_a_category(cells):
+    assert learned(table(c=cells)).columns[0].kind == "category"
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%m/%d/%Y"])
+@pytest.mark.parametrize(("first", "last"), [(1950, 2004), (1941, 1968), (2019, 2024), (1990, 2055)])
+def test_two_digit_years_lie_near_the_training_dates(form, first, last):
+    encoder = learned(table(c=[pd.Timestamp(year, 3, 15).strftime(form) for year in range(first, last + 1)]))
+    for year in (first - 5, first, last + 5):
+        assert values(encoder, [f"3/15/{year % 100:02}"]) == [day(f"{year}-03-15")]
+
+
+def test_the_model_fixes_the_order_of_a_date():
+    american, neither = learned(table(c=["01/31/2024", "02/01/2024"])), learned(table(c=["2024-01-31"]))
+    cells = ["02/11/2024", "12/03/2024", "13/03/2024"]
+    assert values(american, cells[:2]) == [day("2024-02-11"), day("2024-12-03")]
+    with pytest.raises(ValueError, match=r"row 3.*'13/03/2024' is not a date with its month first"):
+        values(american, cells)
+    with pytest.raises(ValueError, match=r"row 1.*day or its month first.*--date-order"):
+        values(neither, cells)
+    assert values(neither, cells, date_order="day")[0] == day("2024-11-02")
+
+
+@pytest.mark.parametrize("unit", ["%", " kg", "k"])
+@pytest.mark.parametrize("cells", [["0.45"], np.array([0.45])])
+def test_a_number_without_its_unit_is_refused(unit, cells):
+    encoder = learned(table(c=[f"{n}{unit}" for n in range(20)]))
+    with pytest.raises(ValueError, match=f"row 1.*'0.45' lacks the column's unit, '{unit.strip()}'"):
+        values(encoder, cells)
+
+
+def test_a_sum_of_money_needs_no_sign():
+    assert values(learned(table(c=[f"${n}" for n in range(20)])), ["12", "$3"]) == [12, 3]
+
+
+@pytest.mark.parametrize("semicolons", [False, True])
+@pytest.mark.parametrize("trained", ["12", "0.5", "0,5", "1,000.5", "1.000,5", "01/31/2024", "2024-01-31"])
+def test_no_other_cell_changes_the_value_of_a_cell(trained, semicolons):
+    encoder, readings = learned(table(c=[trained])), {}
+    cells = ["1,250", "1.250", "0.25", "0,25", "1,250.5", "1.250,5", "02/11/2024", "13/03/2024", "03/13/2024"]
+    for pair in itertools.product(cells, repeat=2):
+        with contextlib.suppress(ValueError):
+            readings.setdefault(pair[0], set()).update(
+                values(encoder, pair, may_group_with_points=semicolons)[:1]
+            )
+    assert max(map(len, readings.values())) == 1
+
+
+def test_versions_that_differ_by_a_zero_stay_apart():
+    assert learned(table(c=["3.1", "3.9", "3.10"])).columns[0].categories == ("3.1", "3.10", "3.9")

@@ -22,7 +22,7 @@ from .subspace import whitener
 
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
-_STEP = 0.1  # of a finite difference, in standard deviations
+_STEP = 0.03  # of a finite difference, in standard deviations
 _WORK = 2e9  # the multiplications for the slopes, and again for the line
 _SLOPE_ROWS, _LINE_STEPS, _LINE_ROWS = (4, 256), (10, 200), 5_000
 _MOST_WHITENED, _THINNEST = 200, 1e-7  # features, and the least variance that is scaled up

@@ -58,7 +58,8 @@ def test_groups_sigma_and_the_l1_route(folder, capsys):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=400), "who": [f"p{n // 4}" for n in range(400)]})
     frame.assign(y=frame.x > 0).to_parquet("t.parquet")
-    assert main("learn t.parquet --target y --out m --groups who --method l1 --sigma 0.1".split()) == 0
+    command = "learn t.parquet --target y --out m --groups who --method l1 --sigma 0.1"
+    assert main(command.split()) == 0
     model = sj.load("m")
     same = sj.learn(frame[["x"]], frame.x > 0, groups=frame.who, method="l1", sigma=0.1)
     assert (model.feature_names, model.settings["loss"], model.excess) == (("x",), "l1", same.excess)

@@ -1,6 +1,7 @@
 """Rows unlike those of training: beyond their range, in a hole, or with a cell that is unknown."""
 
 import dataclasses
+import warnings
 
 import jax
 import numpy as np
@@ -69,9 +70,9 @@ def test_a_hole_between_the_rows_gets_no_confidence(model):
     assert chances[:, 1] == pytest.approx([0.5, 1], abs=0.05)
 
 
-@pytest.mark.filterwarnings("ignore:[1-3] of 2,000 row")
 def test_ordinary_rows_lose_nothing_even_if_an_idle_column_moves_on(model):
     X, y = rings(2000, 1)
+    warnings.filterwarnings("ignore", "[1-3] of 2,000 row")
     trusting = dataclasses.replace(model, _support=None)
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, trusting.predict_proba(X)) + 0.002
 
@@ -108,9 +109,9 @@ def test_hundreds_of_categories_are_all_used():
     assert np.array_equal(model.predict(pd.DataFrame({"c": [f"k{n}" for n in range(150)]})), truth)
 
 
-@pytest.mark.filterwarnings("ignore:column 'note'")
-@pytest.mark.parametrize("notes", [12, 60])
-def test_the_presence_of_a_note_is_used(notes):
+@pytest.mark.parametrize(("notes", "warning"), [(12, "unseen category"), (60, "only its presence is used")])
+def test_the_presence_of_a_note_is_used(notes, warning):
     X = pd.DataFrame({"note": [f"call {n} back" if n < notes else None for n in range(300)]})
-    model = sj.learn(X, X.note.notna())
-    assert model.predict(pd.DataFrame({"note": ["something new", None]})).tolist() == [True, False]
+    with pytest.warns(UserWarning, match=warning):
+        labels = sj.learn(X, X.note.notna()).predict(pd.DataFrame({"note": ["something new", None]}))
+    assert labels.tolist() == [True, False]

@@ -22,7 +22,10 @@ class OutOfTime(BaseException):
 
 @contextlib.contextmanager
 def at_most(seconds: float | None) -> Iterator[None]:
-    """Leave the block at the first ``check_time`` after so many seconds. None sets no limit."""
+    """Leave the block at the first ``check_time`` after so many seconds. None sets no limit.
+
+    All the prover's work runs in such a block, so this is also where it meets Python's limit on depth.
+    """
     require(
         seconds is None or (isinstance(seconds, numbers.Real) and seconds > 0),
         f"time_limit must be a positive number of seconds or None, not {seconds!r}",
@@ -31,6 +34,8 @@ def at_most(seconds: float | None) -> Iterator[None]:
     try:
         with contextlib.suppress(OutOfTime):
             yield
+    except RecursionError:
+        raise ValueError("the function is nested too deeply for the prover") from None
     finally:
         _DEADLINE.reset(token)
 

@@ -2,13 +2,20 @@ import base64
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-import matplotlib.mathtext
+import matplotlib
+from latex2mathml.converter import convert
 
 import smoothjax as sj
 from smoothjax.claims.engine.claim import Finding, Point
-from smoothjax.claims.engine.typeset import with_symbols
+from smoothjax.claims.engine.typeset import with_formulas, with_symbols
 from smoothjax.claims.engine.verdicts import judge
 from smoothjax.claims.registry import STATEMENTS
+
+
+def is_typeset(text):
+    """A command that is not understood stays in the MathML with its backslash."""
+    known = all("\\" not in convert(latex) for latex in text.split("$")[1::2])
+    return known and with_formulas(text).count("<svg") == text.count("$") / 2
 
 
 class Page(HTMLParser):
@@ -46,11 +53,21 @@ def test_the_page_has_the_papers_order_a_summary_first_and_the_concepts():
 
 
 def test_every_formula_of_every_statement_can_be_typeset():
-    parser = matplotlib.mathtext.MathTextParser("path")
     for statement in STATEMENTS.values():
         assert max(len(statement.title), len(statement.fault)) <= 44
         for text in (statement.printed, statement.corrected):
-            assert all(parser.parse(f"${latex}$").width > 0 for latex in text.split("$")[1::2])
+            assert is_typeset(text)
+
+
+def test_a_statement_of_ones_own_may_use_everyday_latex():
+    printed = (
+        r"$\lVert x \rVert \le \tfrac12$, $$\begin{cases} 1 & x > 0 \end{cases}$$, $\text{<em>}^^$ for $5"
+    )
+    (check,) = sj.prove(lambda x: x, lambda x: 1, {"x": (0, 1)}, name="own")
+    report = sj.Report([check], statements={"own": sj.Statement("Lemma 1", 1, "A norm", printed)})
+    html, page = report.to_html(), Page(report)
+    assert html.count("<svg") == 2 and is_typeset(printed.partition(",")[0])
+    assert "em" not in page.tags and "<em>}^^ for $5" in page.text and "x <= 1" in page.text
 
 
 def test_plain_mathematics_gets_its_symbols():

@@ -1,13 +1,13 @@
 """Formulas for a page that loads nothing: LaTeX as drawn outlines, and plain-text mathematics as HTML."""
 
-import io
 import re
+from xml.etree import ElementTree
 
+import ziamath
 from markupsafe import Markup, escape
-from matplotlib import mathtext, rc_context
-from matplotlib.font_manager import FontProperties
 
-_FONT = FontProperties(size=13, math_fontfamily="cm")
+FORMULA_PIXELS = 17
+_FORMULA = re.compile(r"\$\$?([^$]+)\$\$?")
 _SYMBOLS = {
     "alpha": "\N{GREEK SMALL LETTER ALPHA}",
     "gamma": "\N{GREEK SMALL LETTER GAMMA}",
@@ -20,24 +20,26 @@ _SYMBOLS = {
 _SYMBOL = re.compile(
     "|".join(rf"(?<![a-zA-Z]){s}(?![a-z])" if s.isalpha() else re.escape(s) for s in _SYMBOLS)
 )
-_BEFORE_OPERATOR = re.compile(r"(?<=[\w)}]) (?=\\(?:log|max|exp))")  # mathtext leaves no space there
 _NESTED = r"(?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*"  # brackets to a depth of three
 _SCRIPT = re.compile(rf"([\^_])(?:\(({_NESTED})\)|(-?(?:\d+|\|x\||[^\W\d_])(?![a-z])))")
 
 
 def _outline(latex: str) -> Markup:
     """An inline SVG that stands on the baseline, and looks the same whatever fonts the reader has."""
-    file, spaced = io.BytesIO(), _BEFORE_OPERATOR.sub(r"\\,", latex)
-    with rc_context({"svg.fonttype": "path", "savefig.transparent": True, "savefig.bbox": None}):
-        depth = mathtext.math_to_image(f"${spaced}$", file, _FONT, dpi=72, format="svg")
-    text = re.sub(r"(?s)<metadata>.*</metadata>|<!--.*?-->| xmlns\S*", "", file.getvalue().decode())
-    start = Markup('<svg role="img" aria-label="{}" style="vertical-align: -{}pt"').format(latex, depth)
-    return start + Markup(" ".join(text.partition("<svg")[2].split()))
+    try:
+        formula = ziamath.Latex(latex, size=FORMULA_PIXELS, inline=True)
+        svg = formula.svgxml()
+    except Exception:  # its parsers share no class of errors; what they cannot read is shown as it was typed
+        return Markup("<code>{}</code>").format(latex)
+    _, top, _, height = map(float, svg.attrib["viewBox"].split())
+    del svg.attrib["xmlns"]
+    svg.attrib |= {"role": "img", "aria-label": latex, "style": f"vertical-align: {-top - height:.2f}px"}
+    return Markup(ElementTree.tostring(svg, encoding="unicode"))
 
 
 def with_formulas(text: str) -> Markup:
-    """Text in which the parts between dollars are LaTeX."""
-    return Markup().join(_outline(part) if i % 2 else part for i, part in enumerate(text.split("$")))
+    """Text in which the parts between dollars, or double dollars, are LaTeX."""
+    return Markup().join(_outline(part) if i % 2 else part for i, part in enumerate(_FORMULA.split(text)))
 
 
 def _scripts(html: str) -> str:

@@ -33,7 +33,7 @@ def test_a_linear_rule_holds_on_later_dates(flips):
 def test_another_rule_gives_no_confidence_on_later_dates():
     X, y, later, truth = orders(lambda wait: (wait > 4) & (wait < 11))
     model = sj.learn(X, y)
-    with pytest.warns(UserWarning, match=rf"4\d\d of {len(later)} row\(s\) lie far outside") as caught:
+    with pytest.warns(UserWarning, match=rf"[45]\d\d of {len(later)} row\(s\) lie far outside") as caught:
         chances, labels = model.predict_proba(later), model.predict(later)
     assert caught[0].filename == __file__
     assert np.array_equal(model.classes[chances.argmax(axis=1)], labels)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import os
+import re
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -18,6 +19,7 @@ from ..polynomials import HERMITE, LEGENDRE, Basis
 from ..solver import Solution
 from .calibration import Calibration
 from .features import MAX_DEGREE, Features
+from .prediction import evaluate
 from .ramps import Ramps
 from .record import Record, Review, frozen_labels
 from .scaling import Warp
@@ -28,51 +30,18 @@ from .tables.encoder import Encoder
 from .tables.numbers import Notation
 
 Loaded = TypeVar("Loaded", bound=Record)
+Part = TypeVar("Part", Warp, Ramps, Calibration, Support)
+Json = dict[str, Any]
 
 FORMAT = "smoothjax-model"
 VERSION = 3
-_Place = Annotated[int, Meta(ge=0)]
+_LABEL_TYPES = "^(str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64))$"
+_ERROR_FIELDS = ("value", "low", "high", "confidence")
 
 
 class _Classes(Struct):
-    type: Annotated[str, Meta(pattern="^(str|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64))$")]
+    type: Annotated[str, Meta(pattern=_LABEL_TYPES)]
     values: Annotated[list[str | bool | int | float], Meta(min_length=2)]
-
-
-class _Warp(Struct, omit_defaults=True):
-    knots: np.ndarray
-    levels: np.ndarray
-    affine: bool = False
-
-
-class _Ramps(Struct):
-    features: tuple[_Place, ...]
-    start: np.ndarray
-    end: np.ndarray
-    products: tuple[tuple[_Place, ...], ...]
-
-
-class _Calibration(Struct):
-    knot: np.ndarray
-    slopes: np.ndarray
-    floor: np.ndarray
-
-
-class _Support(Struct):
-    low: np.ndarray
-    high: np.ndarray
-    steepness: np.ndarray
-    scales: np.ndarray
-    anchors: np.ndarray
-    radius: np.ndarray
-    line: np.ndarray | None
-
-
-class _Error(Struct):
-    value: float
-    low: float
-    high: float
-    confidence: float
 
 
 class _Certificate(Struct):
@@ -89,7 +58,7 @@ class _Body(Struct):
     classes: _Classes
     feature_names: tuple[str, ...] | None
     dim: Annotated[int, Meta(ge=1)]
-    warp: _Warp | None
+    warp: Json | None
     projection: np.ndarray | None
     center: np.ndarray
     scale: np.ndarray
@@ -97,18 +66,18 @@ class _Body(Struct):
     degree: Annotated[int, Meta(ge=0, le=MAX_DEGREE)]
     landmarks: np.ndarray | None
     coef: np.ndarray
-    threshold: float
-    settings: dict[str, Any]
+    threshold: np.ndarray
+    settings: Json
     certificates: list[_Certificate]
     training_error: float
-    held_out_error: _Error | None
-    metadata: dict[str, Any]
-    ramps: _Ramps | None = None
+    held_out_error: dict[str, float] | None
+    metadata: Json
+    ramps: Json | None = None
     columns: tuple[Column, ...] | None = None
-    calibration: _Calibration | None = None
+    calibration: Json | None = None
     review: Review | None = None
     notation: Notation | None = None
-    support: _Support | None = None
+    support: Json | None = None
 
 
 def write_model(model: Record, path: str | os.PathLike[str]) -> None:
@@ -142,6 +111,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
         body = msgspec.convert(document["model"], _Body, dec_hook=_array)
         model = _decode(_from_version_2(body) if version == 2 else body, kind)
         summarise(model)  # reads every setting
+        evaluate(model, np.zeros((1, model.dim)))  # fails unless the shapes fit together
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing or unknown") from None
     except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
@@ -149,7 +119,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
     return model
 
 
-def _checksum(body: dict[str, Any]) -> str:
+def _checksum(body: Json) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
@@ -164,20 +134,22 @@ def _from_version_2(body: _Body) -> _Body:
     columns = list(body.columns or ())
     for j, (column, span) in enumerate(zip(columns, Encoder(tuple(columns)).spans, strict=True)):
         if column.kind == "date" and body.warp:
-            middle_year = 1970 + body.warp.knots[[0, -1], span.start].mean() / 365.25
+            middle_year = 1970 + np.array(body.warp["knots"])[[0, -1], span.start].mean() / 365.25
             columns[j] = dataclasses.replace(column, century=round(middle_year) - 50)
         elif column.form == "%":
             columns[j] = dataclasses.replace(column, needs_unit=True)
     return msgspec.structs.replace(body, columns=body.columns and tuple(columns))
 
 
-def _encode(model: Record) -> dict[str, Any]:
-    features, basis, classes = model._features, model._features.basis, model.classes
+def _encode(model: Record) -> Json:
+    features, basis, classes, encoder = model._features, model._features.basis, model.classes, model._encoder
     kind = {"U": "str", "S": "bytes", "T": "object"}.get(classes.dtype.kind, classes.dtype.name)
     labels = frozen_labels(np.strings.decode(classes, "latin-1") if kind == "bytes" else classes)[0]
+    require(re.match(_LABEL_TYPES, kind), f"labels of type {kind} are not supported; use numbers or text")
     for label in labels:
         require(type(label) in (str, bool, int, float), f"the label {label!r} is neither a number nor text")
-    fields = {
+    error = model.held_out_error
+    body = {
         "classes": {"type": kind, "values": labels},
         "feature_names": model.feature_names,
         "dim": model.dim,
@@ -190,20 +162,18 @@ def _encode(model: Record) -> dict[str, Any]:
         "landmarks": features.landmarks,
         "ramps": features.ramps,
         "coef": model._coef.reshape(features.terms, -1).T,
-        "threshold": float(model.threshold),
+        "threshold": model.threshold,
         "certificates": list(map(_certificate, model._solutions)),
-        "training_error": float(model.training_error),
-        "held_out_error": model.held_out_error,
-        "columns": model._encoder and model._encoder.columns,
-        "notation": model._encoder and model._encoder.notation,
+        "training_error": model.training_error,
+        "held_out_error": error and {name: getattr(error, name) for name in _ERROR_FIELDS},
+        "columns": encoder and encoder.columns,
+        "notation": encoder and encoder.notation,
         "calibration": model._calibration,
         "review": model._review,
         "support": model._support,
     }
-    own = {"settings": model.settings, "metadata": model.metadata}  # only json may judge these
-    empty: dict[str, Any] = {name: {} for name in own}
-    body = msgspec.convert(fields | empty, _Body, from_attributes=True, dec_hook=_array)
-    return msgspec.to_builtins(body, enc_hook=np.ndarray.tolist) | own
+    plain = msgspec.to_builtins(body, enc_hook=lambda array: array.tolist())
+    return plain | {"settings": model.settings, "metadata": model.metadata}
 
 
 def _certificate(solution: Solution) -> _Certificate:
@@ -213,90 +183,50 @@ def _certificate(solution: Solution) -> _Certificate:
 
 
 def _decode(body: _Body, kind: type[Loaded]) -> Loaded:
-    labels, link, support = body.classes, body.calibration, body.support
+    labels, error, link = body.classes, body.held_out_error, _part(Calibration, body.calibration)
     values: Any = labels.values
     classes = np.array(
         np.strings.encode(values, "latin-1") if labels.type == "bytes" else values, labels.type
     )
-    outputs = 1 if len(classes) == 2 else len(classes)
-    family = LEGENDRE if body.terms == "legendre" else HERMITE
-    features = Features(
-        body.warp and Warp(**asdict(body.warp)),
-        Basis(family, body.center, body.scale, body.projection),
-        body.degree,
-        body.landmarks if body.terms == "kernel" else None,
-        ramps=body.ramps and Ramps(**asdict(body.ramps)),
-    )
+    basis = Basis(LEGENDRE if body.terms == "legendre" else HERMITE, body.center, body.scale, body.projection)
+    warp, ramps = _part(Warp, body.warp), _part(Ramps, body.ramps)
+    features = Features(warp, basis, body.degree, body.landmarks, ramps=ramps)
     encoder = None if body.columns is None else Encoder(body.columns, body.notation)
+    outputs, width = 1 if len(classes) == 2 else len(classes), len(encoder.columns) if encoder else body.dim
     require(body.coef.shape == (outputs, features.terms), "coef has the wrong shape")
     require(len(body.certificates) == outputs, "certificates has the wrong length")
-    require(features.basis.dim == body.dim, "center or projection has the wrong shape")
-    _check(body, encoder)
+    require(encoder is None or len(encoder.feature_names) == basis.dim, "its columns give other features")
+    require(len(body.feature_names or range(width)) == width, "feature_names has the wrong length")
+    require(warp is None or np.diff(warp.knots, axis=0) >= 0, "the knots do not increase")
+    increases = link is None or (link.knot > 0 and link.slopes.min() > 0 and 0 <= link.floor < 1)
+    require(increases, "its calibration does not increase")
     solutions = tuple(
         Solution(np.empty(0), np.empty(0), **{k: math.nan if v is None else v for k, v in asdict(c).items()})
         for c in body.certificates
     )
     return kind(
         feature_names=body.feature_names,
-        threshold=body.threshold,
+        threshold=float(body.threshold),
         solution=solutions[0] if outputs == 1 else solutions,
         settings=body.settings,
         training_error=body.training_error,
-        held_out_error=body.held_out_error
-        and Estimate(**asdict(body.held_out_error), evidence="statistical"),
+        held_out_error=None
+        if error is None
+        else Estimate(**{k: error[k] for k in _ERROR_FIELDS}, evidence="statistical"),
         metadata=body.metadata,
         _labels=frozen_labels(classes),
         _features=features,
         _coef=body.coef[0] if outputs == 1 else np.ascontiguousarray(body.coef.T),
         _encoder=encoder,
-        _calibration=link and Calibration(**asdict(link)),
-        _support=support and Support(**asdict(support)),
+        _calibration=link,
+        _support=_part(Support, body.support),
         _review=body.review,
     )
 
 
-def _check(body: _Body, encoder: Encoder | None) -> None:
-    """What the types cannot say: that the parts fit together."""
-    dim, width = body.dim, len(encoder.columns) if encoder else body.dim
-    require(math.isfinite(body.threshold), "threshold is not finite")
-    require(encoder is None or len(encoder.feature_names) == dim, "its columns give other features")
-    require(
-        body.feature_names is None or len(body.feature_names) == width, "feature_names has the wrong length"
-    )
-    require(
-        body.terms != "kernel" or np.asarray(body.landmarks).shape[1:] == body.center.shape, "bad landmarks"
-    )
-    for column in body.columns or ():
-        fills = len(column.parts) if column.kind in ("number", "date") else 0
-        require(
-            len(column.fills) == fills and np.isfinite(column.fills).all(), "a column has the wrong fills"
-        )
-    if warp := body.warp:
-        require(
-            warp.knots.shape == warp.levels.shape == (max(len(warp.knots), 2), dim),
-            "warp has the wrong shape",
-        )
-        require(np.diff(warp.knots, axis=0) >= 0, "the knots do not increase")
-    if ramps := body.ramps:
-        sides = len(ramps.features)
-        require(ramps.start.shape == ramps.end.shape == (sides,), "ramps has the wrong shape")
-        require(ramps.start != ramps.end, "a ramp has no width")
-        require(np.array(ramps.features) < dim, "a ramp's feature does not exist")
-        require(all(side < sides for own in ramps.products for side in own), "a ramp's side does not exist")
-    if link := body.calibration:
-        increases = link.slopes.shape == (4,) and link.slopes.min() > 0 and float(link.knot) > 0
-        require(increases and 0 <= float(link.floor) < 1, "its calibration does not increase")
-    if box := body.support:
-        shapes = {
-            box.low.shape,
-            box.high.shape,
-            box.steepness.shape,
-            box.scales.shape,
-            *map(np.shape, box.anchors),
-        }
-        require(shapes == {(dim,)} and box.radius.ndim == 0, "support has the wrong shape")
-        require(
-            box.line is None or box.line.shape == (dim + 1, len(body.classes.values)),
-            "line has the wrong shape",
-        )
-    require(body.review is None or len(body.review.importances) == width, "review has the wrong length")
+def _part(kind: type[Part], record: Json | None) -> Part | None:
+    """A module from its fields: the static ones have their declared types, and the others are arrays."""
+    types = {f.name: f.type if f.metadata.get("static") else np.ndarray for f in dataclasses.fields(kind)}
+    known = {name: value for name, value in (record or {}).items() if name in types and value is not None}
+    fields = {name: msgspec.convert(value, types[name], dec_hook=_array) for name, value in known.items()}
+    return None if record is None else kind(**fields)

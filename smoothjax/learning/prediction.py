@@ -51,7 +51,7 @@ def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict
     """The verdict on rows (..., columns) as the ``encoder`` read them; without one, they are features."""
     model._check_fitted()
     rows = values.reshape(-1, values.shape[-1])
-    scores, trust = _evaluate(model, encoder.expand(rows) if encoder else rows)
+    scores, trust = evaluate(model, encoder.expand(rows) if encoder else rows)
     for row, *_ in np.argwhere(~np.isfinite(scores)):
         raise ValueError(f"the polynomial overflows at the far row {row}; fit with scaling='robust'")
     if encoder and model._calibration and (unknown := encoder.unknown(rows)).any():
@@ -60,7 +60,8 @@ def judge(model: Record, values: np.ndarray, encoder: Encoder | None) -> Verdict
     return Verdict(scores.reshape(values.shape[:-1] + scores.shape[1:])[()], trust.reshape(values.shape[:-1]))
 
 
-def _evaluate(model: Record, points: np.ndarray) -> Verdict:
+def evaluate(model: Record, points: np.ndarray) -> Verdict:
+    """The verdict at features (rows, dim), which is not finite where the polynomial overflows."""
     with np.errstate(over="ignore", invalid="ignore"):
         scores = model._features.combine(points, model._coef) - model.threshold
         blocks = spans(len(points), block_size(max(ANCHORS, model.dim)))
@@ -75,7 +76,7 @@ def _average(model: Record, encoder: Encoder, rows: np.ndarray, unknown: np.ndar
     draws = np.column_stack([np.resize(column.draws, CATEGORY_DRAWS) for column in encoder.columns])
     chances = np.zeros((len(rows), classes))
     for draw, count in zip(*np.unique(draws * unknown.any(axis=0), axis=0, return_counts=True), strict=True):
-        scores, trust = _evaluate(model, encoder.expand(np.where(unknown, draw, rows)))
+        scores, trust = evaluate(model, encoder.expand(np.where(unknown, draw, rows)))
         chances += count / CATEGORY_DRAWS * trust[:, None] * link(class_scores(scores, classes))
     scores = link.scores_for(np.log(np.maximum(chances, np.finfo(float).tiny)))
     return Verdict(_as_decisions(scores), np.minimum(chances.sum(axis=1), 1))

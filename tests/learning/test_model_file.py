@@ -19,13 +19,18 @@ X = np.random.default_rng(0).uniform(-1, 1, (80, 3))
 INSIDE = np.hypot(X[:, 0], X[:, 1]) < 0.8
 
 
+def warped(model, x):
+    if not model["warp"]:
+        return x
+    knots, levels = np.array(model["warp"]["knots"]), np.array(model["warp"]["levels"])
+    if model["warp"].get("affine"):
+        return levels[0] + (x - knots[0]) * (levels[1] - levels[0]) / (knots[1] - knots[0])
+    return np.array([np.interp(*line) for line in zip(x, knots.T, levels.T, strict=True)])
+
+
 def scores_by_the_manual(model, x):
     """One row's scores, following docs/model-file.md and using nothing from smoothjax."""
-    if model["warp"]:
-        lines = zip(
-            x, np.transpose(model["warp"]["knots"]), np.transpose(model["warp"]["levels"]), strict=True
-        )
-        x = [np.interp(*line) for line in lines]
+    x = warped(model, x)
     ramps = model.get("ramps") or {"features": [], "start": [], "end": [], "products": []}
     ends = zip(ramps["features"], ramps["start"], ramps["end"], strict=True)
     sides = [min(max((x[j] - start) / (end - start), 0), 1) for j, start, end in ends]
@@ -62,6 +67,7 @@ def test_version_1_files_lose_nothing_when_saved_again(path, tmp_path):
     sj.load(path).save(tmp_path / "model")
     old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "model"))
     assert new["version"] == 3
+    assert not (new["model"]["warp"] or {}).pop("affine", False)
     assert old["model"].items() <= new["model"].items()
     with pytest.raises(ValueError, match="format 1"):
         sj.load(path).predict_proba(X)
@@ -79,15 +85,66 @@ def test_a_version_2_file_means_what_the_manual_says():
             for column, cell in zip(body["columns"], row, strict=True)
             for value in features(column, cell)
         ]
-        logit = np.interp(scores_by_the_manual(body, x), knots, heights - heights[2])
-        assert chances[1] == pytest.approx(link["floor"] / 2 + (1 - link["floor"]) * expit(logit))
+        odds = np.interp(scores_by_the_manual(body, x), knots, heights - heights[2])
+        assert chances[1] == pytest.approx(link["floor"] / 2 + (1 - link["floor"]) * expit(odds))
     assert body["ramps"] is not None
     assert {column["kind"] for column in body["columns"]} == {"number", "date", "category", "unused"}
+
+
+def test_a_version_2_file_reads_short_years_by_its_own_dates_and_saves_as_version_3(tmp_path):
+    old = sj.load(Path(__file__).parent / "version_2" / "table.json")
+    old.save(tmp_path / "model")
+    rows = np.array(old.metadata["rows"], object)
+    assert np.array_equal(sj.load(tmp_path / "model").predict_proba(rows), old.predict_proba(rows))
+    short, full = (
+        [["a", 0.0, None, day] for day in days]
+        for days in (["1/31/73", "1/31/75"], ["2073-01-31", "1975-01-31"])
+    )
+    assert np.array_equal(old.encode(np.array(short, object)), old.encode(np.array(full, object)))
+
+
+def chance_by_the_manual(body, row):
+    """The second class's probability."""
+    link, support = body["calibration"], {name: np.array(value) for name, value in body["support"].items()}
+    knots = np.array([-1e6, -link["knot"], 0, link["knot"], 1e6])
+    heights = np.append(0, np.cumsum(np.diff(knots) * link["slopes"]))
+    heights, shares = heights - heights[2], []
+    for draw in range(64):
+        x = []
+        for column, cell in zip(body["columns"], row, strict=True):
+            if cell is None and not column["marks_gaps"]:
+                cell = column["draws"][draw % len(column["draws"])]
+                cell = column["categories"][int(cell)] if column["categories"] else cell
+            x += features(column, cell)
+        x = np.array(x, float)
+        score, beyond = scores_by_the_manual(body, x), x - np.clip(x, support["low"], support["high"])
+        nearest = np.linalg.norm(warped(body, x) * support["scales"] - support["anchors"], axis=1).min()
+        d = np.hypot(np.linalg.norm(beyond * support["steepness"]), max(nearest - support["radius"], 0))
+        if body["support"]["line"]:
+            (odds,) = np.diff(np.append(1, x - support["low"]) @ support["line"])
+            score = np.average([score, np.interp(odds, heights, knots)], weights=[1, (5 * d) ** 4])
+            d = np.linalg.norm((beyond / (support["high"] - support["low"]) / 20)[support["steepness"] > 0])
+        shares.append(max(1 / (1 + d**4), 1e-6) * expit(np.interp(score, knots, heights) * np.array([-1, 1])))
+    q = np.mean(shares, axis=0) * (1 - link["floor"])
+    return (1 - q.sum()) / 2 + q[1]
+
+
+@pytest.mark.parametrize("name", ["line", "ring"])
+def test_version_3_files_mean_what_the_manual_says(name):
+    path = Path(__file__).parent / "version_3" / f"{name}.json"
+    model, body = sj.load(path), json.loads(path.read_text())["model"]
+    rows = body["metadata"]["rows"]
+    with pytest.warns(UserWarning, match="far outside|unseen"):
+        chances = model.predict_proba(np.array(rows, object))[:, 1]
+    assert chances == pytest.approx([chance_by_the_manual(body, row) for row in rows], abs=1e-6)
+    assert (body["support"]["line"] is None) == (name == "ring")
 
 
 def features(column, cell):
     if column["kind"] in ("category", "unused"):
         values = [column["categories"][part] == cell for part in column["parts"]]
+        if column.get("marks_others"):
+            return values + [cell is None] * column["marks_gaps"] + [cell is not None and not any(values)]
         return values + [not any(values)] * column["marks_gaps"]
     if column["kind"] == "date" and cell is not None:
         day = date.fromisoformat(cell)
@@ -177,13 +234,18 @@ def resealed(text, **changes):
         (lambda text: text.replace('"degree": 2', '"degree": 3'), "damaged: its checksum"),
         (lambda text: resealed(text, degree=3), "damaged: coef has the wrong shape"),
         (lambda text: resealed(text, degree=10**12), "damaged: .*<= 10000.*degree"),
-        (lambda text: resealed(text, threshold=np.nan), "damaged: threshold is not finite"),
+        (lambda text: resealed(text, threshold=np.nan), "damaged: .*not finite.*threshold"),
         (lambda text: resealed(text, terms="fourier"), "damaged: .*'fourier'"),
         (lambda text: resealed(text, columns=[]), "damaged: its columns"),
         (
             lambda text: resealed(text, calibration={"knot": 1, "slopes": [-1] * 4, "floor": 0}),
             "not increase",
         ),
+        (
+            lambda text: resealed(text, warp={"knots": [[0, 0], [1, 1]], "levels": [[0, 0], [1, 1]]}),
+            "damaged",
+        ),
+        (lambda text: resealed(text, ramps={"features": [0]}), "damaged"),
         (lambda text: resealed(text, classes=None), "damaged"),
         (lambda text: resealed(text, settings={}), "damaged"),
     ],

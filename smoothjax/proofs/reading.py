@@ -5,6 +5,7 @@ reading is right everywhere, but a misread function is seldom right anywhere.
 """
 
 import contextlib
+import functools
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +29,7 @@ from .terms import Meaning, Operation, Term
 from .tracing import program_of, term_of
 
 POINTS = 24  # always as many, so that JAX compiles each primitive once
-BITS = 128
+BITS = 53  # those of a float, so that the radius of a ball shows how much the formula cancels
 AGREEMENT = 1e-12  # relative; a smaller difference needs no explanation
 UNITS = 16  # in the last place, by which one operation may be off
 APPROXIMATION = 1e-9  # the relative error allowed to a special function, in its operands and its result
@@ -48,6 +49,7 @@ class Reading(NamedTuple):
 
     Attributes:
         epsilon: The spacing of the coarsest floats in its program.
+        is_bare: Whether its program has no step, and so nothing that could be misread.
         describe: A point in words.
     """
 
@@ -55,6 +57,7 @@ class Reading(NamedTuple):
     label: str
     term: Term
     epsilon: float
+    is_bare: bool
     describe: Callable[[Point], str]
 
     @property
@@ -63,6 +66,8 @@ class Reading(NamedTuple):
 
     def check(self, points: Sequence[Point]) -> None:
         """Refuse the reading if JAX's value at one of these points differs from it by more than rounding."""
+        if self.is_bare:
+            return
         columns = np.resize(points, (POINTS, len(points[0]))).T
         with _as_user(f"JAX cannot evaluate {self.label}, to check its reading"), jax.enable_x64(True):
             values = jax.vmap(lambda *xs: jnp.asarray(self.fn(*xs)))(*columns) if len(columns) else self.fn()
@@ -70,7 +75,8 @@ class Reading(NamedTuple):
         with working_precision(BITS):
             balls = balls_at(self.meaning.value, points)
             for point, value, ball in zip(points, computed, balls, strict=True):
-                agrees = math.isfinite(value) and abs(ball - value) <= AGREEMENT * abs(value)
+                room = AGREEMENT * abs(ball) + UNITS * ball.rad()
+                agrees = not ball.is_finite() or abs(ball.mid() - value) <= room
                 if not agrees and not self._explains(point, value, ball):
                     raise ValueError(
                         f"{self.label} is {value!r} in JAX at {self.describe(point)}, but the formula that "
@@ -106,13 +112,14 @@ def read(
     )
     types = {out.dtype for step in program.all_steps() if step.kind != "unknown" for out in step.outputs}
     epsilon = max((float(jnp.finfo(dtype).eps) for dtype in types if is_float(dtype)), default=0.0)
-    return Reading(fn, label, term, epsilon, describe)
+    return Reading(fn, label, term, epsilon, not program.steps, describe)
 
 
-def spread_over(box: Box) -> list[Point]:
+@functools.lru_cache(1)  # each side of each case asks for them
+def spread_over(box: Box) -> tuple[Point, ...]:
     """Two corners, the centre, and seeded points: half of them even, and half even in their logarithms."""
     if not box:
-        return [()]
+        return ((),)
     low, high = np.array(box).T
     shares = np.random.default_rng(0).random((POINTS, len(box)))
     shares[:3] = [[0], [1], [0.5]]
@@ -123,7 +130,7 @@ def spread_over(box: Box) -> list[Point]:
     )
     near, far = np.arcsinh(low / unit), np.arcsinh(high / unit)
     points[POINTS // 2 :] = unit * np.sinh(near + (far - near) * shares[POINTS // 2 :])
-    return list(map(tuple, np.clip(points, low, high).tolist()))
+    return tuple(map(tuple, np.clip(points, low, high).tolist()))
 
 
 @contextlib.contextmanager

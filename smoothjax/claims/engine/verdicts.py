@@ -2,8 +2,8 @@
 
 import math
 import numbers
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from flint import arb
 
@@ -19,14 +19,24 @@ STRENGTH: tuple[Evidence, ...] = ("statistical", "numerical", "certified")
 _GRAVITY: tuple[Verdict, ...] = ("holds", "inconclusive", "fails")
 
 
-def _balls(quantity: Quantity) -> Estimate:
-    """The quantity with a ball for its value and each end, since balls cannot overflow."""
+class _Balls(NamedTuple):
+    """An Estimate with a ball for its value and each end, since balls cannot overflow."""
+
+    value: arb
+    low: arb
+    high: arb
+    evidence: Evidence = "numerical"
+    confidence: float | None = None
+
+
+def _balls(quantity: Quantity) -> _Balls:
     if isinstance(quantity, arb):
-        return Estimate(quantity, quantity, quantity, "certified")
+        return _Balls(quantity, quantity, quantity, "certified")
     if isinstance(quantity, Estimate):
-        return jax.tree.map(lambda end: arb(float(end)), quantity)
+        value, low, high = (arb(float(end)) for end in (quantity.value, quantity.low, quantity.high))
+        return _Balls(value, low, high, quantity.evidence, quantity.confidence)
     if isinstance(quantity, numbers.Integral):
-        return Estimate(*[arb(int(quantity))] * 3)
+        return _Balls(*[arb(int(quantity))] * 3)
     number = float(quantity)
     return _balls(Estimate.around(number, ROUNDING * abs(number) if math.isfinite(number) else 0.0))
 
@@ -45,7 +55,7 @@ def _ratio_text(ratio: arb) -> str:
     return f"1{excess:+.0e}" if text == "1" and excess else text
 
 
-def _interval(side: Estimate) -> tuple[float, float]:
+def _interval(side: _Balls) -> tuple[float, float]:
     """Floats that enclose the side."""
     return float_bounds(side.low)[0], float_bounds(side.high)[1]
 
@@ -64,13 +74,13 @@ def _log10(ratio: arb) -> float:
     return float(ratio.log_base(10) if ratio.is_finite() else ratio)
 
 
-def _is_tie(point: Point, measured: Estimate, bound: Estimate) -> bool:
+def _is_tie(point: Point, measured: _Balls, bound: _Balls) -> bool:
     hull = measured.low.union(measured.high).union(bound.low).union(bound.high)
     apart = measured.high < bound.low or measured.low > bound.high
     return bool(point.equal) and not apart and hull.rad() <= TIE_WIDTH * abs(hull.mid())
 
 
-def _sample(point: Point, measured: Estimate, bound: Estimate) -> Sample:
+def _sample(point: Point, measured: _Balls, bound: _Balls) -> Sample:
     tie = _is_tie(point, measured, bound)
     verdict: Verdict = "inconclusive"
     if measured.low > bound.high:

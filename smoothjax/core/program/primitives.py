@@ -4,6 +4,7 @@ This lists what is safe. Any other primitive, parameter or type is unknown, so a
 refused by name and never misread.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -166,6 +167,7 @@ def classify(
     return kind, ""
 
 
+@functools.cache
 def is_float(dtype: Any) -> bool:
     return bool(jnp.issubdtype(dtype, jnp.floating))
 

@@ -3,7 +3,7 @@
     python experiments/benchmark_learning.py DATA_FOLDER [--sets mixed banana] [--inputs gaussian] [--seeds 1]
 
 ``--sets`` takes the groups of learning_problems.py, or the name of any CSV file in the folder; ``--inputs``
-adds the concepts of a hidden plane. Every method runs on one thread. Its time is processor time, and covers
+adds the concepts of a few hidden directions. Every method runs on one thread. Its time is processor time, and covers
 encoding, the search and the last fit. ``--cache`` keeps each result, so that a run can be taken up again.
 """
 
@@ -19,7 +19,7 @@ from typing import Any
 import learning_peers
 import numpy as np
 import pandas as pd
-from learning_problems import BUNDLED, CONCEPTS, GROUPS, INPUTS, Split, hidden_plane, read_frame, split_set
+from learning_problems import BUNDLED, CONCEPTS, GROUPS, INPUTS, Split, hidden_concept, read_frame, split_set
 from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -120,7 +120,8 @@ def main() -> None:
     for law in options.inputs:
         show_header(f"{law} inputs", options.methods)
         for concept in CONCEPTS:
-            show(concept, results(f"{law}-{concept}", functools.partial(hidden_plane, concept, law), options))
+            split = functools.partial(hidden_concept, concept, law)
+            show(concept, results(f"{law}-{concept}", split, options))
 
 
 if __name__ == "__main__":

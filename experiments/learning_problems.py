@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
@@ -22,11 +23,12 @@ GROUPS = {
 TRAINING_CAP = 5_000
 DIM, HIDDEN_ROWS, HIDDEN_TEST_ROWS, HIDDEN_FLIPS = 100, 4_000, 5_000, 0.1
 
-# Each takes the two hidden coordinates, which have variance 1.
-CONCEPTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "wedge": lambda z: z.min(axis=1) > -0.5,
-    "xor": lambda z: z.prod(axis=1) > 0,
-    "disc": lambda z: (z**2).sum(axis=1) < 2 * np.log(2),
+# The number of hidden coordinates, which have variance 1, and the concept of them.
+CONCEPTS: dict[str, tuple[int, Callable[[np.ndarray], np.ndarray]]] = {
+    "wedge": (2, lambda z: z.min(axis=1) > -0.5),
+    "xor": (2, lambda z: z.prod(axis=1) > 0),
+    "disc": (2, lambda z: (z**2).sum(axis=1) < 2 * np.log(2)),
+    **{f"{k} halfspaces": (k, lambda z: z.max(axis=1) < ndtri(0.5 ** (1 / z.shape[1]))) for k in range(3, 7)},
 }
 
 
@@ -84,11 +86,12 @@ def split_set(X: pd.DataFrame, y: np.ndarray, flips: float, seed: int) -> Split:
     return Split(X[:TRAINING_CAP], flipped(y[:TRAINING_CAP], flips, seed), X_test, y_test)
 
 
-def hidden_plane(concept: str, inputs: str, seed: int) -> Split:
-    """A concept of two random orthogonal directions among 100."""
+def hidden_concept(concept: str, inputs: str, seed: int) -> Split:
+    """A concept of a few random orthogonal directions among 100."""
     rng = np.random.default_rng([seed, 2])
     X = INPUTS[inputs](rng, HIDDEN_ROWS + HIDDEN_TEST_ROWS)
-    z = X @ np.linalg.qr(rng.normal(size=(DIM, 2)))[0]
-    y = CONCEPTS[concept](z / z.std(axis=0)).astype(int)
+    rank, label = CONCEPTS[concept]
+    z = X @ np.linalg.qr(rng.normal(size=(DIM, rank)))[0]
+    y = label(z / z.std(axis=0)).astype(int)
     frame, labels = pd.DataFrame(X).add_prefix("x"), flipped(y[:HIDDEN_ROWS], HIDDEN_FLIPS, seed)
     return Split(frame[:HIDDEN_ROWS], labels, frame[HIDDEN_ROWS:], y[HIDDEN_ROWS:])

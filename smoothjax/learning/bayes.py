@@ -131,6 +131,5 @@ def _blurred_densities(
 
 
 def _thinned(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The rows that have weight, or a random sample of them if they are very many."""
-    places = np.flatnonzero(sample.unit_weights())
-    return sample.take(np.sort(rng.permutation(places)[:_MOST_ROWS]))
+    """The sample, or a random part of it if it is very large."""
+    return sample.take(np.sort(rng.permutation(len(sample.X))[:_MOST_ROWS]))

@@ -11,6 +11,7 @@ from ..polynomials.algebra import namespace
 
 _TOGETHER = 2.0  # the precision of the prior on the differences between the slopes' logarithms
 _SIZE = 0.05  # and that on their mean, which keeps separable rows from making them infinite
+_KNOTS = np.array([1, 0.4])  # of the usual score: the likelier of several classes lie far nearer to 0
 _FLOOR_ROWS = 0.5  # as if this many rows had been flipped, so that no probability is 0
 
 
@@ -49,8 +50,16 @@ def calibrate(
     scores: Float[np.ndarray, "rows classes"], codes: np.ndarray, weights: np.ndarray
 ) -> Calibration:
     """The most likely map, given scores from fits that did not see these rows."""
+    usual = float(np.abs(scores[:, 1:]).mean()) or 1.0
+    knots = [usual] if scores.shape[1] == 2 else usual * _KNOTS
+    return min((_fit(scores, codes, weights, knot) for knot in knots), key=lambda fit: fit[0])[1]
+
+
+def _fit(
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, knot: float
+) -> tuple[float, Calibration]:
+    """The best map with this knot, after its loss."""
     rows, classes = np.arange(len(codes)), scores.shape[1]
-    knot = float(np.abs(scores[:, 1:]).mean()) or 1.0
     pieces = _pieces(scores, knot) / knot
     total = weights.sum()  # the gradient of a sum would throw the first step onto a plateau at the bounds
 
@@ -67,8 +76,8 @@ def calibrate(
         return value / total, np.append(by_logs, by_floor + _FLOOR_ROWS * (2 * floor - 1)) / total
 
     start, bounds = [1, 1, 1, 1, -1], [(-8, 8)] * 4 + [(-20, 3)]
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
-    return Calibration(np.array(knot), np.exp(found[:4]) / knot, np.array(expit(found[4])))
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
+    return found.fun, Calibration(np.array(knot), np.exp(found.x[:4]) / knot, np.array(expit(found.x[4])))
 
 
 def _pieces(scores: AnyArray, knot: float | Scalar) -> AnyArray:

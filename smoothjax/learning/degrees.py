@@ -18,7 +18,8 @@ _FOLDS = 5
 _VALIDATION_ROWS = 2_000  # further folds take their turn until so many rows have been judged
 _MOST_TERMS, _MOST_WORK, _MOST_DEGREE = 2_000, 1e11, 256  # the work is rows x terms^2 x polynomials
 _ROWS_A_TERM = 2
-_EXPLORED_TERMS = 300  # a parity or a fine pattern shows nothing at low degrees, so these are always tried
+_FIRST_TERMS = 50  # are always tried
+_FINE_TERMS = 300  # are tried while the error is high: a fine pattern shows nothing at low degrees
 _PATIENT_DEGREES, _PATIENT_GROWTH = 2, 3  # beyond the best: so many degrees, and this factor in the terms
 _DECISIVE = 4.0  # standard errors
 
@@ -27,9 +28,19 @@ class Choice(NamedTuple):
     """A degree, a record of how it was chosen, and its scores at the rows that validated it."""
 
     degree: int
-    record: dict[str, list[int] | list[float]]
+    record: dict[str, object]
     rows: np.ndarray
     scores: np.ndarray
+
+
+class _Tried(NamedTuple):
+    degree: int
+    terms: int
+    scores: np.ndarray
+    mistakes: np.ndarray  # the weight of each validation row that it gets wrong, else 0
+
+    def error(self) -> float:
+        return float(self.mistakes.mean())
 
 
 def rising_degrees(sample: Sample, dim: int, ceiling: float, landmarks: int | None = None) -> list[int]:
@@ -52,34 +63,53 @@ def choose_degree(
     *,
     stop_early: bool,
 ) -> Choice:
-    """The lowest of the rising ``degrees`` whose validation error is within a standard error of the least."""
+    """The lowest of the rising ``degrees`` whose validation error is within a standard error of the least.
+
+    With ``stop_early`` they end where more is unlikely to help, or where a fit is no longer proved optimal.
+    """
     fold = folds(sample, _FOLDS, rng)
     used = min(int(np.searchsorted(np.cumsum(np.bincount(fold)), _VALIDATION_ROWS)), fold.max()) + 1
     parts = [np.flatnonzero(fold == part) for part in range(used)]
     fits = [fit_on(sample.take(fold != part)) for part in range(used)]
-    rows = np.concatenate(parts)
-    judged = sample.take(rows)
-    models: list[Model | None] = [None] * used
-    mistakes: list[np.ndarray] = []
-    scores, terms = [], []
-
-    def is_behind(place: int, standard_errors: float) -> bool:
-        losses = mistakes[place] - min(mistakes, key=np.mean)
-        return bool(losses.mean() > standard_errors * standard_error(losses, judged.groups))
-
-    for place, degree in enumerate(degrees):
-        fitted = [fit(degree, lower) for fit, lower in zip(fits, models, strict=True)]
-        models = list(fitted)
-        scores.append(np.concatenate([scores_of(m, sample.X[p]) for m, p in zip(fitted, parts, strict=True)]))
-        mistakes.append(judged.unit_weights() * (scores[-1].argmax(axis=1) != judged.codes))
-        terms.append(term_count(fitted[0]._features.basis.rank, degree))
-        best = int(np.argmin(np.mean(mistakes, axis=1)))
-        explored = terms[-1] > max(_EXPLORED_TERMS, _PATIENT_GROWTH * terms[best])
-        overfits = is_behind(place, _DECISIVE) and is_behind(place - 1, _DECISIVE)
-        if stop_early and (
-            not mistakes[-1].any() or (place >= best + _PATIENT_DEGREES and (explored or overfits))
-        ):
+    judged = sample.take(np.concatenate(parts))
+    lower: list[Model | None] = [None] * used
+    tried: list[_Tried] = []
+    for degree in degrees:
+        scores = []
+        for place, rows in enumerate(parts):
+            model = lower[place] = fits[place](degree, lower[place])
+            if stop_early and tried and {each.status for each in model._solutions} - {"optimal", "smoothed"}:
+                return _choice(tried, parts, judged)
+            scores.append(scores_of(model, sample.X[rows]))
+        joined = np.concatenate(scores)
+        mistakes = judged.unit_weights() * (joined.argmax(axis=1) != judged.codes)
+        tried.append(_Tried(degree, term_count(model._features.basis.rank, degree), joined, mistakes))
+        if stop_early and _is_enough(tried, judged):
             break
-    chosen = next(place for place in range(len(mistakes)) if not is_behind(place, 1))
-    record = {"degrees": list(degrees[: len(mistakes)]), "degree_errors": np.mean(mistakes, axis=1).tolist()}
-    return Choice(degrees[chosen], record, rows, scores[chosen])
+    return _choice(tried, parts, judged)
+
+
+def _is_enough(tried: list[_Tried], judged: Sample) -> bool:
+    best, last = min(tried, key=_Tried.error), tried[-1]
+    guessing = 1 - np.bincount(judged.codes, judged.unit_weights()).max() / len(judged.codes)
+    if best.error() == 0:
+        return True
+    if any(best is each for each in tried[-_PATIENT_DEGREES:]):
+        return False
+    losses = [each.mistakes - best.mistakes for each in tried[-_PATIENT_DEGREES:]]
+    if all(loss.mean() > _DECISIVE * standard_error(loss, judged.groups) for loss in losses):
+        return True
+    return last.terms > max(
+        _PATIENT_GROWTH * best.terms, _FINE_TERMS if best.error() > guessing / 3 else _FIRST_TERMS
+    )
+
+
+def _choice(tried: list[_Tried], parts: list[np.ndarray], judged: Sample) -> Choice:
+    best = min(tried, key=_Tried.error)
+    limit = best.error() + standard_error(best.mistakes, judged.groups)
+    chosen = next(each for each in tried if each.error() <= limit)
+    record: dict[str, object] = {
+        "degrees": [each.degree for each in tried],
+        "degree_errors": [each.error() for each in tried],
+    }
+    return Choice(chosen.degree, record, np.concatenate(parts), chosen.scores)

@@ -105,7 +105,6 @@ def fit(
             k-means.
         scaling: ``"range"``, ``"robust"`` (clip extremes, standardise) or ``"rank"`` (normal scores). Each is
             flat outside the training range. ``"mixed"`` is robust, but gives any 0/1 feature the same step.
-            ``"standard"`` is like it, but clips nothing.
         bend: if positive, add a broken line in each feature. A larger value lightens their penalty.
         boxes: with ``bend``, also add up to this many axis-parallel boxes, chosen from the labels.
         flip_rate: the share of wrong labels that the logistic loss allows for, below 0.5.
@@ -238,7 +237,6 @@ def fit(
 
     training = sample
     if validates:
-        sample = sample if sample.weights is None else sample.take(np.flatnonzero(sample.weights))
         split = set_aside(sample, HELD_OUT, rng)
         training = sample.take(split.kept)
     model = fit_part(training) if delta is None else repeat_and_validate(fit_part, training, delta, rng)

@@ -47,7 +47,7 @@ def repeat_and_validate(
     """
     repeats = math.ceil(1 - math.log2(as_between(delta, "delta", 0, 1)))
     groups = group_places(sample)
-    order = rng.permutation(np.flatnonzero(np.bincount(groups, sample.unit_weights())))
+    order = rng.permutation(groups.max() + 1)
     needs = f"at least {4 * repeats} {'rows' if sample.groups is None else 'groups of rows'}"
     require(len(order) >= 4 * repeats, f"delta={delta} takes {repeats} fits, so {needs}")
     validation = sample.take(np.isin(groups, order[: len(order) // 4]))

@@ -95,23 +95,17 @@ def learn(
     held_out = as_between(held_out, "held_out", below=1) if as_number(held_out, "held_out") else 0.0
     require(method in METHODS, f"method must be one of {METHODS}, not {method!r}")
     refit = sigma is None if refit is None else as_flag(refit, "refit")
-    if sigma is not None:
-        sigma = as_between(sigma, "sigma")
-        require(
-            held_out > 0 and not refit, "sigma's guarantee needs held-out rows, so no held_out=0 or refit"
-        )
+    sigma = None if sigma is None else as_between(sigma, "sigma")
+    unseen_rows = "sigma's guarantee is about a model that has not seen the held-out rows"
+    require(sigma is None or (held_out > 0 and not refit), f"{unseen_rows}; leave out held_out=0 and refit")
     progress = as_progress(progress)
     rng = np.random.default_rng(as_count(seed, "seed"))
     encoder, values, names = read_training_rows(X, feature_names, Choices(categorical, verbatim, keep))
     given = label_rows(values, names, y, sample_weight).classified(class_weight)
     if sigma is not None:
         _require_numbers(encoder, values)
-    places = np.flatnonzero(given.unit_weights())
-    given = grouped(given, groups)
-    given = given if len(places) == len(values) else given.take(places)
+    places, given = np.flatnonzero(given.unit_weights()), grouped(given, groups)
     sample, merged_places = merged(given)
-    if sample.weights is not None:
-        sample = sample._replace(weights=sample.unit_weights())  # so that their units change no penalty
     split = set_aside(sample, held_out, rng)
     if held_out not in (0, HELD_OUT) and not split.aside.any():
         warn_unused(f"under {FEWEST_ROWS_TO_SPLIT} distinct rows or 3 groups", held_out=held_out)
@@ -133,10 +127,10 @@ def learn(
     model = chosen.fit(kept)
 
     # The rows that judged the choice have scores from fits without them. The others are many, so each
-    # counts little.
+    # counts little. Held-out rows help to calibrate only a model that is not the one they measure.
     scores, judged = scores_of(model, encoded.X), np.flatnonzero(split.kept)[chosen.rows]
     scores[judged] = chosen.scores
-    unseen = np.flatnonzero(~split.kept)[:_CALIBRATION_ROWS]
+    unseen = np.flatnonzero(~split.kept)[: _CALIBRATION_ROWS * refit]
     weights = np.append(chosen.weights, sample.unit_weights()[unseen])
     unseen = np.append(judged, unseen)
     calibration = calibrate(scores[unseen], sample.codes[unseen], weights)

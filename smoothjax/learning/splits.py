@@ -19,11 +19,12 @@ _COMMON = 3  # times the usual count of a row in its class
 
 
 def grouped(sample: Sample, groups: ArrayLike | None) -> Sample:
-    """The sample with its ``groups``: the caller's, joined by any copies of a row."""
-    rows = len(sample.X)
-    joined = _copies(sample.X, sample.codes)
+    """The rows that have weight, with their ``groups``: the caller's, joined by any copies of a row."""
+    weighty = sample.unit_weights() > 0
+    sample = sample if weighty.all() else sample.take(weighty)
+    rows, joined = len(sample.X), _copies(sample.X, sample.codes)
     if groups is not None:
-        labels = read_labels(groups, rows, "groups")
+        labels = read_labels(groups, len(weighty), "groups")[weighty]
         given = np.unique(labels.astype(str) if labels.dtype.kind == "O" else labels, return_inverse=True)[1]
         require(given.any(), "groups has only one value, so no rows are left to validate on")
         links = coo_array((np.ones(rows), (given, rows + joined)), (2 * rows, 2 * rows))
@@ -79,9 +80,13 @@ def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def merged(sample: Sample) -> tuple[Sample, np.ndarray]:
-    """The sample with the equal rows of a group as one heavier row, and the new place of every row."""
+    """The sample with the equal rows of a group as one heavier row, and the new place of every row.
+
+    The weights get a mean of 1, so that neither their units nor copies change a penalty.
+    """
     if sample.groups is None:
-        return sample, np.arange(len(sample.X))
+        weights = None if sample.weights is None else sample.unit_weights()
+        return sample._replace(weights=weights), np.arange(len(sample.X))
     first, places, _ = _distinct(np.column_stack([sample.X, sample.codes, sample.groups]))
     kept, places = np.unique(first[places], return_inverse=True)
     weights, groups = np.bincount(places, sample.weights), sample.groups[kept]

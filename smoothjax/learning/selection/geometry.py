@@ -13,10 +13,9 @@ from ..inputs import Sample
 from ..kernel import lift, power, slopes
 from ..ramps import Penalties, Ramps, boxes, broken_lines
 from ..scaling import Scaling, fit_warp
-from ..subspace import EIGENVALUE_FLOOR, Subspaces, matrix_power, whitener
+from ..subspace import Subspaces, matrix_power, whitener
 from .validation import Design, orthogonal_design, ridge_coef
 
-_LINEAR_FLOOR = 1e-9  # only a linear model is unclipped, and the thinnest axis does it no harm
 _CACHED_ENTRIES = 2**18  # a block of terms that the processor's cache holds
 
 
@@ -108,11 +107,8 @@ class Frames:
                 )
             elif geometry.stretches:
                 self._frames[geometry] = self._stretch(points, geometry)
-            elif geometry.whiten:
-                floor = _LINEAR_FLOOR if geometry.scaling == "standard" else EIGENVALUE_FLOOR
-                self._frames[geometry] = whitener(points - points.mean(axis=0), floor)
             else:
-                self._frames[geometry] = None
+                self._frames[geometry] = whitener(points - points.mean(axis=0)) if geometry.whiten else None
         return self._frames[geometry]
 
     def subspaces(self, scaling: Scaling) -> Subspaces:

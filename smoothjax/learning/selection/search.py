@@ -27,7 +27,6 @@ _FEWEST_ROWS_FOR_BOXES, _MOST_BOXES = 1_000, 300
 _BEHIND = 1.15  # the ratio of losses that more landmarks may make up
 _CROWDED = 0.25  # the effective terms for each landmark at which more landmarks may help
 _SATED, _TAKEN_UP = 1.2, 1.35  # the growth of the effective terms when the landmarks are doubled
-_THIN_PENALTY = 1.0  # a linear fit that takes a smaller one leans on an axis of little variance
 _SOLVED = 0.004  # a mean loss that leaves no geometry anything to gain: about one mistake in 1,000 rows
 
 
@@ -212,17 +211,4 @@ class Search:
 
     def _loss(self) -> None:
         rivals = [trial for trial in (self.best, self.additive) if trial is not self.linear]
-        self.best = choose(self.trials, self._extrapolating(), rivals, self._budget * _STAGE_WORK)
-
-    def _extrapolating(self) -> Trial:
-        """The linear model without clipping, which holds beyond the rows, unless it validates worse.
-
-        If it needs the difference of nearly equal columns, such as two dates, they are decorrelated first.
-        """
-        if self.linear.candidate.landmarks:
-            return self.linear
-        line = self.trials.run(Candidate(Geometry("standard"), degree=1))
-        if line.penalty < _THIN_PENALTY and 1 < self._dim <= min(_MAX_METRIC_FEATURES, self._rows / 5):
-            white = self.trials.run(Candidate(Geometry("standard", whiten=True), degree=1))
-            line = line if line.beats(white, 2 * SURE) else white
-        return self.linear if self.linear.beats(line, SURE) else line
+        self.best = choose(self.trials, self.linear, rivals, self._budget * _STAGE_WORK)

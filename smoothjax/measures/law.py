@@ -212,7 +212,7 @@ class Density:
 
         def log_weight(t: np.ndarray) -> np.ndarray:
             values = self.log_density(t[..., None])
-            return values + (power - 1) * np.minimum(values, TALLEST_SQUARED)
+            return values + np.minimum(values, TALLEST_SQUARED) if power == 2 else values
 
         def edges(degree: int, count: int) -> np.ndarray:
             # Cut off there, a heavy weight has every moment, and its family is still a basis.

@@ -63,6 +63,7 @@ def _leja(t: np.ndarray, weights: np.ndarray, power: float, count: int) -> np.nd
     t, which = np.unique(t, return_inverse=True)
     masses = np.bincount(which, weights)
     sizes = np.maximum(masses / masses.max(), _LIGHTEST) ** power
+    sizes[np.searchsorted(np.cumsum(masses), masses.sum() / 2)] *= 2  # among near equals, start in the middle
     table = np.ones((2, count))
     for j in range(min(count, len(t))):
         table[0, j:] = node = t[sizes.argmax()]

@@ -5,6 +5,8 @@ written in Newton's basis, whose values are accurate at every point, however lig
 """
 
 import warnings
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -19,19 +21,25 @@ from .rules import Orthonormal, Rule, length
 from .targets import POWERS, Fit, Norm, binary_unit, plus_constant, values_of
 from .witness import Masses, Nearest
 
-_TIGHT = 1e-9  # a gap over this share of the error is worth a second basis
+_TIGHT = 1e-7  # a gap over this share of the error is worth a second basis
 _WIDE = 1e-4  # and one over this share, a warning
 _ROUNDING = 1e-11  # of the function's norm: a gap below it is neither
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 1e6  # times their size: no coefficient is so large
+_REWEIGHTINGS = 5
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
 
 class Points(Rule):
     """The atoms. A basis with a frame rounds its coordinates, which is as if the points had moved."""
 
-    def __init__(self, fn: OnHost | None, norm: Norm, atoms: Atoms, values: np.ndarray) -> None:
+    def __init__(
+        self, fn: OnHost | None, norm: Norm, atoms: Atoms, values: np.ndarray, basis: Basis, degree: int
+    ) -> None:
         super().__init__(fn, norm, atoms.points, np.log(atoms.weights), values)
+        if basis.frame is not None:
+            blur = basis._blur(atoms.points) / np.ptp(basis.coordinates(atoms.points), axis=0)
+            self.rounding += degree**2 * blur.max()
 
     def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
         if p.basis.frame is None:
@@ -41,28 +49,40 @@ class Points(Rule):
 
 
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
-    """The checked fit; with a ``sign``, from above (+1) or below (-1)."""
-    rule = Points(fn, norm, atoms, fn(atoms.points))
-    rounding = _ROUNDING * length(np.exp(rule.log_weight) * rule.values, rule.power)
-
-    def gap(fit: Fit) -> float:
-        return max(fit.error.high - fit.lower_bound - rounding, 0.0) / (fit.error.high or 1.0)
-
-    power = 2 // POWERS[norm]
-    fit = checked(_search(rule, atoms.basis(power, degree), degree, sign), sign)
-    if atoms.dim > 1 and gap(fit) > _TIGHT:
-        frame = _principal_axes(atoms)
-        basis = Atoms(atoms.points @ frame.T, atoms.weights).basis(power, degree).replace(frame=frame)
-        blur = basis._blur(atoms.points) / np.ptp(basis.coordinates(atoms.points), axis=0)
-        rule.rounding += degree**2 * blur.max()
-        fit = min(fit, checked(_search(rule, basis, degree, sign), sign), key=gap)
-    if gap(fit) > _WIDE:
+    """The checked fit; with a ``sign``, from above (+1) or below (-1). Bases are tried until the gap closes."""
+    values, fits = fn(atoms.points), []
+    for basis in _bases(atoms, degree, norm, fits if sign else None):
+        rule = Points(fn, norm, atoms, values, basis, degree)
+        fits.append(checked(_search(rule, basis, degree, sign), sign))
+        fit, bound = min(fits, key=lambda fit: fit.error.high), max(fits, key=lambda fit: fit.lower_bound)
+        rounding = _ROUNDING * length(np.exp(rule.log_weight) * values, rule.power)
+        gap = fit.error.high - bound.lower_bound - rounding
+        if gap <= _TIGHT * fit.error.value:
+            break
+    if gap > _WIDE * fit.error.value:
         warnings.warn(
             f"at degree {degree}, float64 cannot tell all the polynomials apart on these points; the "
-            f"optimum is between {fit.lower_bound * (1 - 1e-5):.6g} and {fit.error.high * (1 + 1e-5):.6g}",
+            f"optimum is between {bound.lower_bound * (1 - 1e-5):.6g} and {fit.error.high * (1 + 1e-5):.6g}",
             stacklevel=5,
         )
-    return fit
+    witness = bound.witness or Nearest(atoms.points, bound.dual / atoms.weights)
+    return fit._replace(lower_bound=min(bound.lower_bound, fit.error.value), witness=witness)
+
+
+def _bases(atoms: Atoms, degree: int, norm: Norm, sided: list[Fit] | None) -> Iterator[Basis]:
+    """Newton's basis on the points' own axes, and then on their principal axes.
+
+    With a side, a light point may hold the polynomial as firmly as a heavy one. So there follow bases for
+    equal weights, and for the weights plus the masses of the latest witness in ``sided``.
+    """
+    weights, power = atoms.weights, 2 // POWERS[norm]
+    for attempt in range(1 if sided is None else _REWEIGHTINGS):
+        if sided and attempt:
+            weights = atoms.weights + cast(Masses, sided[-1].witness)(atoms.points) if attempt > 1 else np.ones(len(weights))
+        law = Atoms(atoms.points, weights)
+        yield law.basis(power, degree)
+        if atoms.dim > 1 and len(frame := _principal_axes(law)):
+            yield Atoms(law.points @ frame.T, weights).basis(power, degree).replace(frame=frame)
 
 
 def _principal_axes(atoms: Atoms) -> np.ndarray:
@@ -81,19 +101,19 @@ def _search(rule: Rule, basis: Basis, degree: int, sign: float) -> Candidate:
         terms = basis.features(rule.points, degree)
     if not np.isfinite(terms).all():
         raise PrecisionError(f"a polynomial of degree {degree} overflows on these points; lower the degree")
-    orthonormal, witness = Orthonormal(weights[:, None] * terms), None
     if sign:
-        coef = np.zeros(terms.shape[1])
-        coef[orthonormal.kept], masses = _above(terms[:, orthonormal.kept], sign * values, weights)
-        coef, witness = sign * coef, Masses.of(rule.points, masses)
-    elif rule.power == 1:
+        coef, masses = _above(terms, sign * values, weights)
+        p = plus_constant(Polynomial(sign * coef, basis), base, sign)
+        return Candidate(p, Masses.of(rule.points, masses), rule)
+    orthonormal, witness = Orthonormal(weights[:, None] * terms), None
+    if rule.power == 1:
         solution = solve_l1(orthonormal.table(), weights * values, rational=False, warn=False)
         coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
     else:
         coef, table = np.zeros(terms.shape[1]), orthonormal.table()
         for _ in range(2):  # the second pass removes the first one's rounding
             coef += orthonormal.coefficients((weights * (values - terms @ coef)) @ table)
-    return Candidate(plus_constant(Polynomial(coef, basis), base, sign), witness, rule)
+    return Candidate(plus_constant(Polynomial(coef, basis), base), witness, rule)
 
 
 def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,9 +134,10 @@ def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[
         coef, multipliers = -found.coef, price * np.maximum(quantile - found.dual[:-1], 0)
         shortfall = (floors - rows @ coef + 8 * EPS * abs(rows) @ abs(coef)).max()
         if shortfall <= 0:
-            return coef, multipliers / sizes
+            break
         if multipliers.max() > price / 2:
             price *= 32
         else:
             margin = 4 * (margin + shortfall)
-    raise PrecisionError("float64 cannot keep a polynomial of this degree on that side; lower the degree")
+    coef[0] += max((values - terms @ coef + 8 * EPS * abs(terms) @ abs(coef)).max(), 0.0)  # if they ran out
+    return coef, multipliers / sizes

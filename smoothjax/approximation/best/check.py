@@ -76,12 +76,12 @@ def checked(candidate: Candidate, sign: float = 0.0) -> Fit:
         return np.full(nodes.values.shape, -sign if rule.power == 1 else 0.0)
 
     masses = witness if isinstance(witness, Masses) else Masses.of(np.empty((0, p.dim)), np.empty(0))
-    at_masses, their_moments = _of_masses(masses, p, rule, sign)
+    at_masses, their_terms = _of_masses(masses, p, rule, sign)
     h, fine = h_on(rule), rule.for_moments
-    defect = _defect(p, fine, h if fine is rule else h_on(fine), their_moments)
+    defect = _defect(p, fine, h if fine is rule else h_on(fine), their_terms)
     points, dual = rule.points, h * np.exp(rule.log_weight)
     if rule.power == 1:
-        lower = dual_bound(rule.total(h * table).low + at_masses - allowance, defect, high)
+        lower = dual_bound(rule.total(h * table).low + at_masses - allowance, defect, high + abs(at_masses))
     elif rule.power == 2:  # by Pythagoras; with a side, the least value of the Lagrangian
         square = (norm.low / unit) ** 2 + 2 * at_masses / unit - defect * defect
         lower = unit * max(square, 0) ** 0.5 - allowance
@@ -103,34 +103,36 @@ def _less(values: np.ndarray, p: Polynomial, terms: np.ndarray) -> tuple[np.ndar
 
 
 def _of_masses(masses: Masses, p: Polynomial, rule: Rule, sign: float) -> tuple[float, np.ndarray]:
-    """What the masses give the residual, at least; and what they give each term, and its absolute value."""
+    """What the masses give the residual, at least; and what each of them gives each term."""
     if rule.fn is None or not len(masses.points):
-        return 0.0, np.zeros((2, len(p.coef)))
+        return 0.0, np.empty((0, len(p.coef)))
     points = rule.fn.on_support(masses.points)
     signs = masses.signs if rule.power == np.inf else np.full(len(points), sign)
     terms = weighted_terms(p.basis, points, p.degree, masses.log_sizes)
     table, rounding = _less(rule.fn(points), p, terms)
-    return float(signs @ table - rounding.sum()), np.stack([signs @ terms, abs(terms).sum(axis=0)])
+    return float(signs @ table - rounding.sum()), signs[:, None] * terms
 
 
-def _defect(p: Polynomial, rule: Rule, h: np.ndarray, of_masses: np.ndarray) -> float:
+def _defect(p: Polynomial, rule: Rule, h: np.ndarray, at_masses: np.ndarray) -> float:
     """The most that the witness can give a polynomial of norm 1.
 
     That is at most the dual norm of any function with the witness's moments. The one taken here is constant
-    on each of the rule's cells, and is a sum of the polynomials that are orthonormal on them.
+    on each of the rule's cells, and is a sum of the polynomials that are orthonormal on them. In L1 it may
+    also rescale the masses: while they stay positive, that costs a polynomial on its side nothing.
     """
     points = rule.points.reshape(-1, p.dim)[rule.cells]
     logs, h = rule.log_weight.ravel()[rule.cells], h.ravel()[rule.cells]
     shares = np.ones(logs.shape)  # of the function that is constant on a cell, and has the dual norm 1
     if rule.power == 2 and logs.shape[1] > 1:
         shares = np.exp(logs) / (np.linalg.norm(np.exp(logs), axis=1, keepdims=True) + 1e-150)
-    rows, (moments, magnitudes) = np.empty((len(points), len(p.coef))), of_masses.copy()
+    rows = np.empty((len(points), len(p.coef)))
+    moments, magnitudes = at_masses.sum(axis=0), abs(at_masses).sum(axis=0)
     for span in spans(len(points), block_size(logs.shape[1] * len(p.coef))):
         terms = weighted_terms(p.basis, points[span], p.degree, logs[span])
         moments += np.tensordot(h[span], terms, 2)
         magnitudes += np.tensordot(abs(h[span]), abs(terms), 2)
         rows[span] = np.einsum("cn,cnj->cj", shares[span], terms)
-    orthonormal = Orthonormal(rows)
+    orthonormal = Orthonormal(np.vstack([rows, at_masses]) if rule.power == 1 and len(at_masses) else rows)
     if orthonormal.hides_polynomials:
         return np.inf
     roundings = rule.rounding * magnitudes * np.random.default_rng(0).choice([-1, 1], (_PROBES, len(moments)))

@@ -73,7 +73,7 @@ def _unpacked(numbers: jax.Array | np.ndarray, dim: int) -> Basis:
 def _checked(norm: Norm, arrays: list[np.ndarray]) -> np.ndarray:
     points, weights, values, numbers, coef, h = (np.asarray(array, np.float64) for array in arrays)
     used = weights > 0
-    rule = Points(None, norm, Atoms(points[used], weights[used]), values[used])
     p = Polynomial(coef, _unpacked(numbers, points.shape[1]))
+    rule = Points(None, norm, Atoms(points[used], weights[used]), values[used], p.basis, p.degree)
     fit = checked(Candidate(p, Nearest(rule.points, h[used]), rule))
     return np.array([fit.error.low, fit.error.high, fit.lower_bound])

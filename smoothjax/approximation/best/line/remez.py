@@ -20,7 +20,7 @@ _GAP = 1e-12  # between the error and the bound, relative: the search ends here
 _EXCHANGES = 100  # convergence is quadratic, so only a degenerate problem takes this many
 _PATIENCE = 8  # exchanges that improve neither the error nor the bound
 _ZOOM = np.linspace(0.0, 1.0, 16)
-_ZOOMS = 10  # each narrows a bracket 7.5 times; a smooth peak's height is then exact to rounding
+_ZOOMS = 20  # at most; each narrows a bracket 7.5 times, and a kink needs it down to a few floats
 _SHORTEST_STEP = 1e-9  # over less, a difference of a polynomial is too much rounding to show its slope
 _CONTENDER = 0.8  # the grid shows at least this share of every peak's height
 
@@ -83,7 +83,7 @@ class Interval:
             margin = 1e-3 * (after - before)
             sides = np.searchsorted(self.grid, [places - margin, places + margin], "right") - [[1], [0]]
             low, high = self.on_support(self.grid[np.clip(sides, 0, len(self.grid) - 1)], places)
-            near, higher = summits(signed, low, high, _ZOOMS)
+            near, higher = summits(signed, low, high, _ZOOMS, self.rounding(coef) / 2)
             places, heights = np.where(higher > heights, near, places), np.maximum(higher, heights)
         return places, signs[index] * heights
 
@@ -103,13 +103,18 @@ class _SupRule(Rule):
         return interval.size * (interval.rounding(p.coef / interval.size) + interval.roughness)
 
 
-def summits(fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int) -> tuple[np.ndarray, np.ndarray]:
-    """The place and height of the maximum in each bracket. No derivative is used, so kinks are found too."""
+def summits(fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int, flat: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """The place and height of the maximum in each bracket. No derivative is used, so kinks are found too.
+
+    It ends early once no bracket's values vary by more than ``flat``.
+    """
     rows = np.arange(len(low))
     for _ in range(zooms):
         t = np.minimum(low[:, None] + (high - low)[:, None] * _ZOOM, high[:, None])
         values = fn(t)
         top = values.argmax(axis=1)
+        if np.all(values.min(axis=1) >= values.max(axis=1) - flat):
+            break
         low, high = t[rows, np.clip([top - 1, top + 1], 0, len(_ZOOM) - 1)]
     return t[rows, top], values[rows, top]
 

@@ -10,8 +10,9 @@ from scipy.special import ndtri, stdtrit
 
 from ..concepts.base import Function
 from ..concepts.real import as_function
-from ..core import Estimate, Module, as_count, in_float64, is_traced, require
+from ..core import Estimate, Module, as_count, require
 from ..core.blocks import block_size, spans
+from ..core.callbacks import as_host
 from ..gaussian import moments
 from ..gaussian.lines import CONFIDENCE, COPIES, SKEW_ALLOWANCE
 from ..gaussian.traced import Program
@@ -21,9 +22,11 @@ from ..polynomials.basis import term_values
 from ..quadrature.panels import EPS
 from ..quadrature.sobol import sobol_points
 from .best.fitter import MAX_DIM, Fitter
+from .best.host import concrete_target
 from .best.interpolated import host_function
 from .best.space.symmetry import on_radius
-from .best.targets import Domain, Target, UserFunction, binary_unit, error_estimate, reduced
+from .best.targets import Domain, Target, UserFunction, binary_unit, error_estimate
+from .point_spectrum import squared_parts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,10 +34,8 @@ if TYPE_CHECKING:
 MAX_DEGREE = 1000
 MAX_DEGREE_IN_PLANE = 250
 MAX_SAMPLED_DIM = 1000
-MAX_WORK_ON_ATOMS = 10**11  # points x terms^2: about a minute
 MAX_SAMPLED_TERMS = 2**15  # with 2^17 points, about a minute
 _SAMPLED_POINTS = 2**14  # in each copy
-_SPANNED = 1e-9  # a direction that keeps less of its length than this was already in the span
 
 
 class Spectrum(Module):
@@ -83,7 +84,7 @@ class Spectrum(Module):
         return f"Spectrum([{shown}{', ...' if len(self.weights) > 8 else ''}], tail {self.tail:.4g})"
 
 
-@in_float64
+@as_host()
 def spectrum(
     fn: UserFunction, degree: int, marginal: Domain, *, breaks: ArrayLike | None = None, seed: int = 0
 ) -> Spectrum:
@@ -108,9 +109,8 @@ def spectrum(
         >>> parts.weights.round(4).tolist(), round(parts.tail, 4)
         ([0.0, 0.6366, 0.0, 0.1061], 0.2573)
     """
-    require(not is_traced(fn, marginal), "spectrum runs on the host: fn and the marginal must be concrete")
     degree, seed = as_count(degree, "degree", most=MAX_DEGREE), as_count(seed, "seed")
-    target = on_radius(reduced(fn, marginal, breaks), "l2")
+    target = on_radius(concrete_target("spectrum", fn, marginal, breaks), "l2")
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
@@ -159,52 +159,12 @@ def _from_fits(fitter: Fitter, degree: int) -> Estimate:
 
 
 def _on_atoms(values: Estimate, atoms: Atoms, degree: int) -> Estimate:
-    root, size = np.sqrt(atoms.weights), binary_unit(abs(values.value).max())
-    is_cube = len(root) == 2**atoms.dim == len(np.unique(atoms.points, axis=0)) and np.ptp(root) == 0
-    if is_cube and np.all(abs(atoms.points) == 1):
-        squares, lost = _fourier(values.value / size, atoms.points, degree), 4 * atoms.dim * EPS
-    else:
-        squares, lost = _graded(root * values.value / size, atoms.points, root, degree)
-    allowance = lost * size * np.sqrt(squares.sum()) + np.linalg.norm(root * values.error)
+    root = np.sqrt(atoms.weights)
+    size = binary_unit(abs(root * values.value).max())
+    squares, lost = squared_parts(values.value / size, atoms, degree)
+    allowance = size * lost + np.linalg.norm(root * values.error)
     found = _from_norms(size * np.sqrt(squares), allowance, values.evidence, values.confidence)
     return found.replace(value=size**2 * squares)
-
-
-def _fourier(values: np.ndarray, corners: np.ndarray, degree: int) -> np.ndarray:
-    """By the fast Walsh-Hadamard transform."""
-    table = np.zeros((2,) * corners.shape[1])
-    table[tuple((corners.T > 0).astype(int))] = values
-    for _ in range(table.ndim):
-        table = np.stack([table[1] + table[0], table[1] - table[0]], axis=-1) / 2
-    degrees = np.minimum(np.bitwise_count(np.arange(table.size)).astype(int), degree + 1)
-    return np.bincount(degrees, table.ravel() ** 2, degree + 2)
-
-
-def _graded(rest: np.ndarray, points: np.ndarray, root: np.ndarray, degree: int) -> tuple[np.ndarray, float]:
-    """By Arnoldi's method: a degree's directions are the coordinates times the last's, made orthogonal.
-
-    Also returns the relative error, which grows where a new direction is nearly in the span already.
-    """
-    terms = min(term_count(points.shape[1], degree), len(root))
-    work = len(root) * terms**2 * points.shape[1]
-    require(
-        work <= MAX_WORK_ON_ATOMS, f"{terms:,} terms on {len(root):,} points are too many; lower the degree"
-    )
-    centred = points - root**2 @ points
-    units = centred / np.where(np.ptp(points, axis=0) > 0, abs(centred).max(axis=0), np.inf)
-    span, newest, squares, lost = root[:, None], root[:, None], np.zeros(degree + 2), 16 * EPS
-    for k in range(degree + 1):
-        if k and newest.size:
-            block = (units[:, :, None] * newest[:, None]).reshape(len(root), -1)
-            for _ in range(2):  # the second pass removes the first one's rounding
-                block -= span @ (span.T @ block)
-            directions, sizes, _ = np.linalg.svd(block, full_matrices=False)
-            newest = directions[:, sizes > _SPANNED][:, : len(root) - span.shape[1]]
-            span, lost = np.hstack([span, newest]), lost + 16 * EPS / sizes[sizes > _SPANNED].min(initial=1)
-        part = rest @ newest
-        squares[k], rest = part @ part, rest - newest @ part
-    squares[-1] = rest @ rest
-    return squares, lost
 
 
 def _in_the_plane(fn: UserFunction, center: np.ndarray, axes: np.ndarray, degree: int) -> Estimate:

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from ..core.types import AnyArray
 from .families import Family, Steps
 
-_LIGHTEST = 1e-280  # a lighter weight counts as this share of the heaviest, so that no term overflows
+_LIGHTEST = 1e-300  # a lighter weight counts as this share of the heaviest, so that no term overflows
 
 
 class Newton(Family):
@@ -62,8 +62,8 @@ def _leja(t: np.ndarray, weights: np.ndarray, power: float, count: int) -> np.nd
     """The nodes and the divisors of one axis. Once every value is a node, the last is repeated."""
     t, which = np.unique(t, return_inverse=True)
     masses = np.bincount(which, weights)
-    sizes = np.maximum(masses / masses.max(), _LIGHTEST) ** power
-    sizes[np.searchsorted(np.cumsum(masses), masses.sum() / 2)] *= 2  # among near equals, start in the middle
+    sizes = np.maximum((masses / masses.max()) ** power, _LIGHTEST)
+    sizes[np.searchsorted(np.cumsum(masses), masses.sum() / 2)] *= 2  # among near equals, start mid-way
     table = np.ones((2, count))
     for j in range(min(count, len(t))):
         table[0, j:] = node = t[sizes.argmax()]

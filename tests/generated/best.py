@@ -24,7 +24,9 @@ from .exact_fits import OnLine, OnPoints
 
 GOOD = {"held", "refused as pinned"}
 SIGNS = {None: 0, "above": 1, "below": -1}
-REQUESTS = [("l1", None)] * 4 + [("l2", None)] * 3 + [("l1", "above"), ("l1", "below"), ("spectrum", None)] * 2
+REQUESTS = (
+    [("l1", None)] * 4 + [("l2", None)] * 3 + [("l1", "above"), ("l1", "below"), ("spectrum", None)] * 2
+)
 REQUESTS += [("sup", None), ("sup", None), ("sup", "below"), ("l2", "above")]
 
 
@@ -41,19 +43,23 @@ def pick(rng, options):
     return options[rng.integers(len(options))]
 
 
-def judge(best, error, optimum, size, width=1e-6):
+def judge(best, error, optimum, size, width, warned=False):
     """``error`` is that of the returned polynomial, and ``size`` the function's norm."""
     low, high, lower, slack = best.estimate.low, best.estimate.high, best.lower_bound, 1e-15 * size
-    need(low - slack <= error <= high + slack, "false", f"the polynomial's error {error} is not in {low, high}")
+    need(
+        low - slack <= error <= high + slack, "false", f"the polynomial's error {error} is not in {low, high}"
+    )
     need(lower <= optimum * (1 + 1e-12) + slack, "false", f"the bound {lower} is over the optimum {optimum}")
-    need(high - lower <= width * optimum + 1e-9 * size, "wide", f"{lower, high} around {optimum}")
+    is_narrow = high - lower <= width * optimum + 1e-9 * size
+    need(is_narrow, "wide, with a warning" if warned else "wide", f"{lower, high} around {optimum} of {size}")
+    need(not warned, "needless warning", f"{lower, high} around {optimum} of {size}")
 
 
 def judge_spectrum(parts, truth):
     low, high, total = parts.estimate.low, parts.estimate.high, truth.sum()
     missed = (truth < low * (1 - 1e-15) - 1e-60 * total) | (truth > high * (1 + 1e-15) + 1e-60 * total)
     need(not missed.any(), "false", f"the weights {np.flatnonzero(missed)} miss")
-    need(max(high - low) <= 1e-6 * total, "wide", f"by {max(high - low) / total} of the total")
+    need(max(high - low) <= 1e-6 * total, "wide", f"by {max(high - low)} of {total}")
 
 
 def refuses(call, words):
@@ -125,8 +131,13 @@ def on_points(rng, dim, norm, side):
     spread = np.maximum(spread, 1e-3 * np.ptp(points, axis=0))
     fn = Partial(ridge, kind := rng.integers(4), rng.normal(size=dim) / spread, offset + spread / 7)
     yield f"{name}, {len(points)} points in {dim} dimensions, function {kind}, degree {degree}"
-    values = np.asarray(jax.jit(jax.vmap(ridge, (None, None, None, 0)))(*fn.args, np.resize(points, (1024, dim))))
-    values, call = values[: len(points)], functools.partial(sj.best_polynomial, fn, degree, marginal, norm, side=side)
+    values = np.asarray(
+        jax.jit(jax.vmap(ridge, (None, None, None, 0)))(*fn.args, np.resize(points, (1024, dim)))
+    )
+    values, call = (
+        values[: len(points)],
+        functools.partial(sj.best_polynomial, fn, degree, marginal, norm, side=side),
+    )
     if norm == "sup" or (norm == "l2" and side):
         refuses(call, "needs an interval" if norm == "sup" else "needs the L1 norm")
     exact, power = OnPoints(points, weights, values, degree), 2 if norm == "l2" else 1
@@ -137,13 +148,14 @@ def on_points(rng, dim, norm, side):
         best = call()
     optimum = exact.spectrum()[-1] ** 0.5 if norm == "l2" else exact.least_l1(SIGNS[side])
     residual = values - best.polynomial.basis.features(points, degree) @ best.polynomial.coef
-    error, size = (math.hypot(*v) if power == 2 else sum(abs(v)) for v in weights ** (1 / power) * [residual, values])
+    error, size = (
+        math.hypot(*v) if power == 2 else sum(abs(v)) for v in weights ** (1 / power) * [residual, values]
+    )
     need(weights @ np.maximum(SIGNS[side] * residual, 0) <= 1e-15 * size, "false", "it crosses the function")
     quoted = [re.search(r"between (\S+) and ([^\s:]+)", str(warning.message)) for warning in warned]
     for low, high in (map(float, match.groups()) for match in quoted if match):
         need(low <= optimum <= high + 1e-15 * size, "false", f"a warning puts {optimum} in {low, high}")
-    judge(best, error, optimum, size, np.inf if warned else 1e-4 if dim > 1 else 1e-6)
-    need(not warned, "wide, with a warning", f"{best.lower_bound, best.error} around {optimum}")
+    judge(best, error, optimum, size, 1e-4 if dim > 1 else 1e-6, bool(warned))
 
 
 # Densities on the line.
@@ -159,13 +171,18 @@ def line_law(rng, norm):
     if name == "normal":
 
         def below(k, x):
-            half = mpmath.gammainc((k + 1) / 2, 0, x**2 / 2) * mpmath.sqrt(2) ** k / mpmath.sqrt(mpmath.pi) / 2
+            half = (
+                mpmath.gammainc((k + 1) / 2, 0, x**2 / 2) * mpmath.sqrt(2) ** k / mpmath.sqrt(mpmath.pi) / 2
+            )
             return half * mpmath.sign(x) ** (k + 1)
 
         return name, sj.Gaussian(1), [(-np.inf, np.inf)], below
     if name == "laplace":
-        return name, sj.Laplace(1), [(-np.inf, np.inf)], lambda k, x: (
-            mpmath.gammainc(k + 1, 0, abs(x)) * mpmath.sign(x) ** (k + 1) / 2
+        return (
+            name,
+            sj.Laplace(1),
+            [(-np.inf, np.inf)],
+            lambda k, x: mpmath.gammainc(k + 1, 0, abs(x)) * mpmath.sign(x) ** (k + 1) / 2,
         )
     count = 1 if name == "interval" else pick(rng, [2, 3])
     ends = (np.cumsum(10 ** rng.uniform(-1.3, 0, 2 * count)) - 0.8).reshape(-1, 2)
@@ -192,7 +209,9 @@ def powers_of(p):
     previous, current, total = 0, np.array([mpmath.mpf(1)] + [mpmath.mpf(0)] * (p.degree + 1)), 0
     for c, down, same, up in zip(p.coef, *p.basis.family.steps(p.degree + 1), strict=True):
         total = total + current * c
-        following = (np.roll(current, 1) - current * center) / scale - current * same - previous * mpmath.mpf(down)
+        following = (
+            (np.roll(current, 1) - current * center) / scale - current * same - previous * mpmath.mpf(down)
+        )
         previous, current = current, following / up
     return total[:-1]
 
@@ -201,14 +220,23 @@ def on_line(rng, norm, side):
     name, marginal, support, below = line_law(rng, norm)
     is_bounded, degree = np.isfinite(support).all(), pick(rng, [0, 1, 2, 3, 4, 6, 9, 14, 21])
     cut = rng.uniform(*np.clip([support[0][0], support[-1][1]], -2.5, 2.5))
-    shapes = {"halfspace": ([-1, 0, 0], [1, 0, 0]), "step": ([0, 0, 0], [3, 0, 0]), "abs": ([0, -1, 0], [0, 1, 0])}
+    shapes = {
+        "halfspace": ([-1, 0, 0], [1, 0, 0]),
+        "step": ([0, 0, 0], [3, 0, 0]),
+        "abs": ([0, -1, 0], [0, 1, 0]),
+    }
     shapes |= {"squared relu": ([0, 0, 0], [0, 0, 1]), "broken line": ([1, 1, 0], [0.5, -2, 0])}
     shape = pick(rng, list(shapes) if is_bounded or not side else ["halfspace", "step"])
     pieces = np.array(shapes[shape], float)
     fn = sj.Halfspace([1.0], cut) if shape == "halfspace" else Partial(two_pieces, cut, *pieces)
     yield f"{name} {support}, {shape} at {cut}, degree {degree}"
     c = mpmath.mpf(cut)
-    exact = OnLine(functools.cache(below), support, cut, *([u - v * c + w * c * c, v - 2 * w * c, w] for u, v, w in pieces))
+    exact = OnLine(
+        functools.cache(below),
+        support,
+        cut,
+        *([u - v * c + w * c * c, v - 2 * w * c, w] for u, v, w in pieces),
+    )
     if norm == "spectrum":
         return judge_spectrum(sj.spectrum(fn, degree, marginal), exact.spectrum(degree))
     call = functools.partial(sj.best_polynomial, fn, degree, marginal, norm, side=side)
@@ -239,16 +267,25 @@ def proved(exact, best, p, side):
         value = sum(h * exact.integral(*part) for h, part in pairs)
     else:
         masses = [(mpmath.mpf(x), w) for x, w in zip(witness.points[:, 0], witness.weights, strict=True)]
-        need(all(any(a <= x <= b for a, b in exact.support) for x, _ in masses), "false", "a mass is in a hole")
+        need(
+            all(any(a <= x <= b for a, b in exact.support) for x, _ in masses), "false", "a mass is in a hole"
+        )
         value = sum(w * exact.at(x, p) for x, w in masses)
         moments = [sum(w * x**k for x, w in masses) for k in orders]
         if best.norm == "l1":  # a mass at infinity may stand in for the top two moments
             orders = orders if np.isfinite(exact.support).all() else orders[: (len(p) - 2) // 2 * 2]
-            moments, value = [moments[k] - exact.moment(k) for k in orders], exact.error(p, "l1") + SIGNS[side] * value
+            moments, value = (
+                [moments[k] - exact.moment(k) for k in orders],
+                exact.error(p, "l1") + SIGNS[side] * value,
+            )
         else:
             value *= (2 if side else 1) / sum(abs(w) for _, w in masses)
     seen = exact.length(moments) if moments else 0
-    need(seen <= 1e-3 or best.lower_bound <= value * (1 - 1e-4), "false", f"polynomials see {seen} of the witness")
+    need(
+        seen <= 1e-3 or best.lower_bound <= value * (1 - 1e-4),
+        "false",
+        f"polynomials see {seen} of the witness",
+    )
     return float(value)
 
 
@@ -259,9 +296,15 @@ def in_plane(rng, norm):
     angle, offset, degree = rng.uniform(0, 6), rng.uniform(-1, 1.5), pick(rng, [0, 1, 3, 6])
     normal, is_plain = np.array([np.cos(angle), np.sin(angle)]), rng.random() < 0.4
     yield f"a {'plain' if is_plain else 'known'} halfspace in the plane at {offset}, degree {degree}"
-    fn = Partial(ridge, 0, normal, offset * normal) if is_plain else sj.Intersection([normal] * 2, [offset, offset - 1])
+    fn = (
+        Partial(ridge, 0, normal, offset * normal)
+        if is_plain
+        else sj.Intersection([normal] * 2, [offset, offset - 1])
+    )
     best, k = sj.best_polynomial(fn, degree, sj.Gaussian(2), norm), np.arange(1, degree + 1)
-    squares = (2 * stats.norm.pdf(offset) * special.eval_hermitenorm(k - 1, offset)) ** 2 / special.factorial(k)
+    squares = (2 * stats.norm.pdf(offset) * special.eval_hermitenorm(k - 1, offset)) ** 2 / special.factorial(
+        k
+    )
     optimum = np.sqrt(4 * stats.norm.cdf(offset) * stats.norm.sf(offset) - squares.sum())
     if norm == "l1":  # the cases on the line vouch for this
         optimum = sj.best_polynomial(sj.Halfspace([1.0], offset), degree, sj.Gaussian(1)).error
@@ -271,7 +314,10 @@ def in_plane(rng, norm):
 def outcome(seed):
     """The outcome of one seed, and what was asked and found."""
     rng = np.random.default_rng(seed)
-    (norm, side), place = pick(rng, REQUESTS), pick(rng, [1] * 16 + [2] * 8 + [3] * 3 + ["line"] * 12 + ["plane"])
+    (norm, side), place = (
+        pick(rng, REQUESTS),
+        pick(rng, [1] * 16 + [2] * 8 + [3] * 3 + ["line"] * 12 + ["plane"]),
+    )
     if place in (1, 2, 3) and (norm == "sup" or (norm == "l2" and side)) and rng.random() < 0.9:
         norm, side = "l1", side  # the rest pin their refusal
     if place == "plane":

@@ -5,7 +5,7 @@ import math
 
 import mpmath
 import numpy as np
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 
 def exponents(dim, degree):
@@ -50,12 +50,19 @@ class OnPoints:
                 residual = [0 if i in basis else (y[i] - fitted[i]).mid() for i in range(len(y))]
                 dual = [0 if i in basis else slopes[i][r > 0] for i, r in enumerate(residual)]
                 own = (-arb_mat([dual]) * table).mid().entries()
-                excess = [max((u - slopes[i][1]).mid(), (slopes[i][0] - u).mid()) for u, i in zip(own, basis, strict=True)]
+                excess = [
+                    max((u - slopes[i][1]).mid(), (slopes[i][0] - u).mid())
+                    for u, i in zip(own, basis, strict=True)
+                ]
                 j = max(range(len(basis)), key=excess.__getitem__)
                 if excess[j] < tiny:
                     return float(sum(u * r for u, r in zip(dual, residual, strict=True)))
                 gain, way = excess[j], -1 if own[j] > 0 else 1
-                moves = [(r / (way * table[i, j]), i) for i, r in enumerate(residual) if r != 0 and table[i, j] != 0]
+                moves = [
+                    (r / (way * table[i, j]), i)
+                    for i, r in enumerate(residual)
+                    if r != 0 and table[i, j] != 0
+                ]
                 for _, i in sorted((time.mid(), i) for time, i in moves if time > 0):
                     gain -= abs(table[i, j]) * (slopes[i][1] - slopes[i][0])
                     if gain.mid() < tiny:
@@ -76,12 +83,14 @@ def _pivoted(table, i, j):
 
 
 def _eliminated(gram):
-    """From the Gram matrix of some terms and a function: its squared part along each in turn, and the rest."""
+    """From the Gram matrix of terms and a function: its squared part along each in turn, and the rest."""
     squares = []
     while len(gram) > 1:
         first, *others = gram
         squares.append(first[-1] ** 2 / first[0])
-        gram = [[x - row[0] / first[0] * y for x, y in zip(row[1:], first[1:], strict=True)] for row in others]
+        gram = [
+            [x - row[0] / first[0] * y for x, y in zip(row[1:], first[1:], strict=True)] for row in others
+        ]
         gram = [[x.mid() if isinstance(x, arb) else x for x in row] for row in gram]
     return [*squares, gram[0][0]]
 
@@ -130,7 +139,8 @@ class OnLine:
     def spectrum(self, degree):
         moments = [self.moment(k) for k in range(2 * degree + 1)]
         with_f = [
-            sum(self.integral([0] * k + list(r), *ends) for r, *ends in self.residuals([0])) for k in range(degree + 1)
+            sum(self.integral([0] * k + list(r), *ends) for r, *ends in self.residuals([0]))
+            for k in range(degree + 1)
         ]
         gram = [[*moments[k : k + degree + 1], with_f[k]] for k in range(degree + 1)]
         return np.maximum(np.array(_eliminated([*gram, [*with_f, self.error([0], "l2") ** 2]]), float), 0)
@@ -144,9 +154,11 @@ class OnLine:
 
 def _real_roots(powers):
     """By flint, on exact fractions."""
-    from flint import fmpq_poly
-
     exact = fmpq_poly([fmpq(*mpmath.libmp.to_rational(mpmath.mpf(c)._mpf_)) for c in powers])
     with ctx.workprec(200):
-        roots = [root.real.mid() for root, _ in exact.complex_roots() if root.imag == 0] if exact.degree() > 0 else []
+        roots = (
+            [root.real.mid() for root, _ in exact.complex_roots() if root.imag == 0]
+            if exact.degree() > 0
+            else []
+        )
     return [mpmath.ldexp(*map(int, root.man_exp())) for root in roots]

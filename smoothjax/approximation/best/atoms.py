@@ -49,7 +49,7 @@ class Points(Rule):
 
 
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
-    """The checked fit; with a ``sign``, from above (+1) or below (-1). Bases are tried until the gap closes."""
+    """With a ``sign``, from above (+1) or below (-1). Bases are tried until the check closes the gap."""
     values, fits = fn(atoms.points), []
     for basis in _bases(atoms, degree, norm, fits if sign else None):
         rule = Points(fn, norm, atoms, values, basis, degree)
@@ -78,7 +78,11 @@ def _bases(atoms: Atoms, degree: int, norm: Norm, sided: list[Fit] | None) -> It
     weights, power = atoms.weights, 2 // POWERS[norm]
     for attempt in range(1 if sided is None else _REWEIGHTINGS):
         if sided and attempt:
-            weights = atoms.weights + cast(Masses, sided[-1].witness)(atoms.points) if attempt > 1 else np.ones(len(weights))
+            weights = (
+                atoms.weights + cast(Masses, sided[-1].witness)(atoms.points)
+                if attempt > 1
+                else np.ones(len(weights))
+            )
         law = Atoms(atoms.points, weights)
         yield law.basis(power, degree)
         if atoms.dim > 1 and len(frame := _principal_axes(law)):

@@ -53,7 +53,11 @@ def residual_of(p: Polynomial, rule: Rule) -> Residual:
     if not np.isfinite(tables).all():
         raise PrecisionError(f"a polynomial of degree {p.degree} overflows on the marginal; lower the degree")
     table, rounding = tables[0].reshape(rule.values.shape), length(tables[1], rule.power)
-    return Residual(table, rule.norm(table), rule.allowance(p, table) + rounding)
+    norm, allowance = rule.norm(table), rule.allowance(p, table) + rounding
+    hidden = rule.details.get("hidden", 0.0)
+    if rule.power == np.inf:  # what was not seen can only add to a maximum
+        return Residual(table, norm.replace(high=norm.high + hidden), allowance)
+    return Residual(table, norm, allowance + hidden)
 
 
 def checked(candidate: Candidate, sign: float = 0.0) -> Fit:
@@ -87,7 +91,9 @@ def checked(candidate: Candidate, sign: float = 0.0) -> Fit:
         lower = unit * max(square, 0) ** 0.5 - allowance
     else:  # moved by half its error, a polynomial on one side would have half the error
         points, dual, size = masses.points, masses.weights, length(masses.weights, 1)
-        lower = (1 + abs(sign)) * dual_bound(at_masses - size * allowance, defect, high, size)
+        lower = (1 + abs(sign)) * dual_bound(
+            at_masses - size * allowance, defect, norm.value + allowance, size
+        )
     lower = min(lower, norm.value) if lower > 0 else 0.0
     return Fit(p, residual.error, lower, points, dual, witness=witness, **rule.details)
 

@@ -125,10 +125,6 @@ class Fitter:
             noise = self.line(max(degree, share_up_to)).noise if is_tabulated else self._noise
             error = widened(fit.error, noise.high, noise)
             fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - noise.high, 0.0))
-        if fit.hidden:  # in the sup norm, what was not seen can only add to the error
-            less = 0.0 if self.norm == "sup" else fit.hidden
-            error = fit.error.replace(low=max(fit.error.low - less, 0.0), high=fit.error.high + fit.hidden)
-            fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - less, 0.0))
         fit = fit._replace(witness=self._witness(fit, sign))
         return self._admit_blindness(fit) if fit.constant else fit
 

@@ -9,16 +9,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial, PyTreeDef
+from jax.typing import ArrayLike
 from jaxtyping import Float, PyTree
 
 from ...concepts.base import Function
-from ...core import Estimate, require
+from ...concepts.custom import with_closures_as_leaves
+from ...core import Estimate, is_traced, require
 from ...core.blocks import map_blocks
 from ...core.program import Program, trace
 from ...core.program.enclosure import Enclosure, enclose
 from ...core.workarounds import constants_as_traced
 from .sharpness import Sharpness
-from .targets import Target, UserFunction
+from .targets import Domain, Target, UserFunction, reduced
 
 BLOCK = 1024  # every call has this many points, so the function is compiled once
 
@@ -37,6 +39,18 @@ def as_array_tree(fn: UserFunction, dim: int) -> UserFunction:
         raise ValueError(f"the function must use jax.numpy on a point of shape ({dim},): {cause}") from error
     jaxpr = program.jaxpr
     return Partial(lambda values, x: jax.core.eval_jaxpr(jaxpr, values, x)[0], constants_as_traced(program))
+
+
+def concrete_target(caller: str, fn: UserFunction, marginal: Domain, breaks: ArrayLike | None) -> Target:
+    """The `reduced` target, for a call that has no traced form. A closure may hold a tracer too."""
+    refusal = (
+        f"{caller} runs on the host, so fn and the marginal cannot depend on what jit, vmap or grad traces; "
+        "optimal_error can, and its square for norm='l2' is a spectrum's tail"
+    )
+    require(not is_traced(fn, marginal, breaks), refusal)
+    target = reduced(fn, marginal, breaks)
+    require(not is_traced(as_array_tree(with_closures_as_leaves(target.fn), target.law.dim)), refusal)
+    return target
 
 
 class OnHost:

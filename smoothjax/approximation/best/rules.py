@@ -10,9 +10,8 @@ from ...core import Estimate
 from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from .host import OnHost
-from .targets import Norm
+from .targets import EXPONENTS, Norm
 
-_EXPONENTS = {"l1": 1, "l2": 2, "sup": np.inf}
 _LOST = 1e-13  # a term that keeps less of its length than this, beside the others, is lost in rounding
 _CLEAR = 1e-6  # and one that keeps more is clearly not
 
@@ -34,7 +33,7 @@ class Rule:
     def __init__(
         self, fn: OnHost | None, norm: Norm, points: np.ndarray, log_mass: np.ndarray, values: np.ndarray
     ) -> None:
-        self.fn, self.power, self.points, self.values = fn, _EXPONENTS[norm], points, values
+        self.fn, self.power, self.points, self.values = fn, EXPONENTS[norm], points, values
         self.log_weight = log_mass / self.power
         self.cells = np.arange(values.size)[:, None]
         self.details: dict[str, Any] = {}

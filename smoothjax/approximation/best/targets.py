@@ -27,6 +27,7 @@ Domain = Marginal | tuple[float, float]
 UserFunction = Callable[[jax.Array], ArrayLike | Estimate]
 Sizes = float | np.ndarray
 HostFunction = Callable[[np.ndarray], np.ndarray]
+EXPONENTS = {"l1": 1, "l2": 2, "sup": np.inf}
 POWERS = {"l1": 1, "l2": 2, "sup": 1}  # to which each norm raises the residual
 SIGNS = {"above": 1.0, "below": -1.0}  # of the polynomial less the function
 

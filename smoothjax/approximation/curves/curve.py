@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from ...core import Estimate, as_count, in_float64, require
+from ...core import Estimate, as_count, require
+from ...core.callbacks import as_host
 from ...core.types import ArrayLike, Progress
-from ..best.targets import Domain, Norm, UserFunction, reduced
+from ..best.host import concrete_target
+from ..best.targets import Domain, Norm, UserFunction
 from .methods import ALL_METHODS, MAX_DEGREE, Comparison, Sweep, as_smoothing, is_reliable
 from .records import finite, save_rows, settings_of, swept
 
@@ -173,7 +175,7 @@ def error_curve(
 ) -> ErrorCurve: ...
 @overload
 def error_curve(fn: UserFunction, marginal: Domain, **options: Any) -> Any: ...
-@in_float64  # type: ignore[misc]
+@as_host()  # type: ignore[misc]
 def error_curve(
     fn: UserFunction,
     marginal: Domain,
@@ -230,7 +232,9 @@ def error_curve(
     for case in cases:  # every argument is checked before any of the work
         noises = case | {"sigma": None} if sweep and case["sigma"] == 0 else case
         shifted, noise = as_smoothing(fn, noises["sigma"], noises["rho"], z)
-        comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
+        comparison = Comparison(
+            concrete_target("error_curve", shifted, marginal, breaks), noise, norm, effort, seed
+        )
         plans.append(_Plan(comparison, names, chosen))
     total = sum(plan.size for plan in plans)
     curves: list[ErrorCurve] = []

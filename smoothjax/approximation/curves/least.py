@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Estimate, as_flag, as_number, in_float64, require
+from ...core import Estimate, as_flag, as_number, require
+from ...core.callbacks import as_host
 from ...core.types import ArrayLike
-from ..best.targets import Domain, Fit, Norm, UserFunction, reduced
+from ..best.host import concrete_target
+from ..best.targets import Domain, Fit, Norm, UserFunction
 from .methods import MAX_DEGREE, Comparison, as_smoothing, is_reliable
 from .records import settings_of, swept
 from .sweep import DegreeSweep
@@ -22,7 +24,7 @@ class _OutOfReach(ValueError):
     """Precision, or the limit on the degree, gave out before eps was reached."""
 
 
-@in_float64
+@as_host()
 def least_degree(
     fn: UserFunction,
     eps: ArrayLike,
@@ -84,7 +86,9 @@ def least_degree(
     for case in cases:
         if name != "eps" or not found:
             shifted, noise = as_smoothing(fn, case["sigma"], case["rho"], z)
-            comparison = Comparison(reduced(shifted, marginal, breaks), noise, norm, effort, seed)
+            comparison = Comparison(
+                concrete_target("least_degree", shifted, marginal, breaks), noise, norm, effort, seed
+            )
             search = _Search(comparison, method)
         where = f" at {name} = {case[name]:g}" if sweep else ""
         try:
@@ -119,7 +123,10 @@ class _Search:
 
     def _least_best(self, eps: float, guess: int) -> Estimate:
         first = self._fit(0)
-        if first.constant and first.error.value <= eps < first.error.high:  # the fitter has warned
+        is_blind = first.error.high == math.inf or (
+            first.constant and first.error.value <= eps < first.error.high
+        )
+        if is_blind:  # the fitter has warned
             return Estimate(0, 0, math.inf)
         while (degree := self._next_degree(eps, guess)) is not None:
             self._fit(degree)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...concepts import Concept, Embedded
 from ...concepts.real import Subject, as_function
-from ...core import Estimate, as_count, require
+from ...core import Estimate, as_count, is_traced, require
 from ...core.types import ArrayLike
 from ...smoothing import gaussian_smooth
 from ...smoothing.common import as_noise
@@ -52,6 +52,7 @@ def as_smoothing(
     fn: UserFunction, sigma: float | None, rho: float | None, z: ArrayLike | None
 ) -> tuple[UserFunction, float]:
     """The function and the noise whose Gaussian smoothing is the target. No noise is 0."""
+    require(not is_traced(z), "z must be concrete")
     require(sigma is None or rho is None, "give sigma or rho, not both")
     require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
     if sigma is None and rho is None:

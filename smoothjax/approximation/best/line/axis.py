@@ -11,12 +11,11 @@ from ....polynomials import Polynomial
 from ....quadrature.panels import EPS, Panels
 from ....quadrature.survey import OnLine, Survey, spacing, survey
 from ..host import OnHost
-from ..targets import Norm, binary_unit
+from ..targets import EXPONENTS, Norm, binary_unit
 from .features import Features
 
 UNDERFLOW = -700.0  # the log of about the smallest float
 FARTHEST = -400.0  # a break where the log of the weight is lower is left out
-_EXPONENTS = {"l1": 1, "l2": 2, "sup": np.inf}
 _FLOATS_PER_RIPPLE = 8  # near an end, a polynomial of degree n turns within 1 / n^2 of the interval
 
 
@@ -120,6 +119,4 @@ class Axis:
                 if side * end >= side * limit or not log_density(self.u(np.array([end])))[0] > UNDERFLOW:
                     break
                 edges.append(self.u(np.linspace(end, end := end + side * distance, 9)))
-        return Features(
-            self.fn, self.unit, log_density, _EXPONENTS[norm], self.u(span), np.concatenate(edges)
-        )
+        return Features(self.fn, self.unit, log_density, EXPONENTS[norm], self.u(span), np.concatenate(edges))

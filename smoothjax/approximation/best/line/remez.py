@@ -103,7 +103,9 @@ class _SupRule(Rule):
         return interval.size * (interval.rounding(p.coef / interval.size) + interval.roughness)
 
 
-def summits(fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int, flat: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+def summits(
+    fn: OnLine, low: np.ndarray, high: np.ndarray, zooms: int, flat: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
     """The place and height of the maximum in each bracket. No derivative is used, so kinks are found too.
 
     It ends early once no bracket's values vary by more than ``flat``.

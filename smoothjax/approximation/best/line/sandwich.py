@@ -58,11 +58,13 @@ class _Program:
         self.line, self.degree, self.sign = line, degree, sign
         axis, nodes = line.axis, line.points.ravel()
         low, high = edges = axis.unit * line.panels.edges[[0, -1]]
-        sharp = np.concatenate([axis.unit * line.jumps, axis.fn.breaks, axis.fn.layers, axis.law.holes], None)
+        found = axis.unit * np.append(line.jumps, axis.breaks)
+        sharp = np.concatenate([found, axis.fn.breaks, axis.fn.layers, axis.law.holes], None)
         beside = np.ravel(sharp + np.outer([-2 * INSET, -1, 0, 1, 2 * INSET], spacing(sharp)))
         tails = edges + np.outer(_TAIL, [low - high, high - low])
         self.first = axis.fn.on_support(np.concatenate([nodes[::3], edges, beside, tails[::-40]], None))
-        everywhere = [*self.first, *nodes, *np.linspace(low, high, _BULK), *tails.ravel()]
+        probes = axis.unit * axis.features.probes if axis.features else ()
+        everywhere = [*self.first, *nodes, *probes, *np.linspace(low, high, _BULK), *tails.ravel()]
         self.grid = self.at(np.unique(axis.fn.on_support(np.array(everywhere))))
         self.is_pinned = degree % 2 == 1 and np.isinf(axis.ends).all()  # the tails hold an odd top term
         farthest = (self.grid.points < tails[-_FAR, 0]) | (self.grid.points > tails[-_FAR, 1])

@@ -23,10 +23,10 @@ from .witness import Masses, Nearest
 
 _TIGHT = 1e-7  # a gap over this share of the error is worth a second basis
 _WIDE = 1e-4  # and one over this share, a warning
-_ROUNDING = 1e-11  # of the function's norm: a gap below it is neither
+_FLOOR = 1e-5  # for both, an error counts as at least this share of the function's norm
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 1e6  # times their size: no coefficient is so large
-_REWEIGHTINGS = 5
+_REWEIGHTINGS = 3  # of a one-sided fit's basis
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
 
@@ -51,15 +51,15 @@ class Points(Rule):
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
     """With a ``sign``, from above (+1) or below (-1). Bases are tried until the check closes the gap."""
     values, fits = fn(atoms.points), []
-    for basis in _bases(atoms, degree, norm, fits if sign else None):
+    for basis in _bases(atoms, degree, norm, fits):
         rule = Points(fn, norm, atoms, values, basis, degree)
         fits.append(checked(_search(rule, basis, degree, sign), sign))
         fit, bound = min(fits, key=lambda fit: fit.error.high), max(fits, key=lambda fit: fit.lower_bound)
-        rounding = _ROUNDING * length(np.exp(rule.log_weight) * values, rule.power)
-        gap = fit.error.high - bound.lower_bound - rounding
-        if gap <= _TIGHT * fit.error.value:
+        gap = fit.error.high - bound.lower_bound
+        scale = fit.error.value + _FLOOR * length(np.exp(rule.log_weight) * values, rule.power)
+        if gap <= _TIGHT * scale:
             break
-    if gap > _WIDE * fit.error.value:
+    if gap > _WIDE * scale:
         warnings.warn(
             f"at degree {degree}, float64 cannot tell all the polynomials apart on these points; the "
             f"optimum is between {bound.lower_bound * (1 - 1e-5):.6g} and {fit.error.high * (1 + 1e-5):.6g}",
@@ -69,24 +69,24 @@ def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float
     return fit._replace(lower_bound=min(bound.lower_bound, fit.error.value), witness=witness)
 
 
-def _bases(atoms: Atoms, degree: int, norm: Norm, sided: list[Fit] | None) -> Iterator[Basis]:
-    """Newton's basis on the points' own axes, and then on their principal axes.
-
-    With a side, a light point may hold the polynomial as firmly as a heavy one. So there follow bases for
-    equal weights, and for the weights plus the masses of the latest witness in ``sided``.
-    """
-    weights, power = atoms.weights, 2 // POWERS[norm]
-    for attempt in range(1 if sided is None else _REWEIGHTINGS):
-        if sided and attempt:
-            weights = (
-                atoms.weights + cast(Masses, sided[-1].witness)(atoms.points)
-                if attempt > 1
-                else np.ones(len(weights))
-            )
+def _bases(atoms: Atoms, degree: int, norm: Norm, fits: list[Fit]) -> Iterator[Basis]:
+    """Newton's bases on the points' own axes and on their principal axes, for one weighting after another."""
+    power = 2 // POWERS[norm]
+    for weights in _weightings(atoms, fits):
         law = Atoms(atoms.points, weights)
         yield law.basis(power, degree)
         if atoms.dim > 1 and len(frame := _principal_axes(law)):
             yield Atoms(law.points @ frame.T, weights).basis(power, degree).replace(frame=frame)
+
+
+def _weightings(atoms: Atoms, fits: list[Fit]) -> Iterator[np.ndarray]:
+    """The law's, and equal ones. With a side, a light point at which the polynomial touches the function holds
+    it as a heavy one does, so the masses of the latest of the ``fits`` are then added."""
+    yield atoms.weights
+    if np.ptp(atoms.weights):
+        yield np.ones(len(atoms.weights))
+    for _ in range(_REWEIGHTINGS if isinstance(fits[-1].witness, Masses) else 0):
+        yield atoms.weights + cast(Masses, fits[-1].witness)(atoms.points)
 
 
 def _principal_axes(atoms: Atoms) -> np.ndarray:
@@ -129,7 +129,9 @@ def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[
     sizes = abs(terms).max(axis=1)
     rows, floors, slopes = terms / sizes[:, None], values / sizes, weights * sizes
     unit = binary_unit(floors.max() or -floors.min())
-    margin, price = _MARGIN * unit * floors.any(), 4 * max(slopes.max(), 1.0)
+    if not floors.any():
+        return np.zeros(terms.shape[1]), weights
+    margin, price = _MARGIN * unit, 4 * max(slopes.max(), 1.0)
     for _ in range(_ROUNDS):
         quantile = slopes.mean() / price
         linear = (quantile - slopes / price) @ rows / (1 - quantile)

@@ -85,7 +85,7 @@ def weighted_line(rng, n):
         "random weights": (z, 10 ** (-decades * rng.random(n))),
         "normal sample": (z * pick(rng, [1e-20, 1, 1e20]), k**0),
         "heavy sample": (pick(rng, [np.exp(2 * z), rng.standard_cauchy(n)]), k**0),
-        "outlier": (np.append(z[1:], pick(rng, [1e2, 1e6])), k**0),
+        "outlier": (np.append(z[1:], pick(rng, [1e2, 1e6, 1e15])), k**0),
         "clusters": (z * pick(rng, [1e-2, 1e-6]) + k % 3, k**0),
         "decades": (np.geomspace(1e-12, 1, n), k**0),
     }
@@ -109,7 +109,10 @@ def weighted_space(rng, dim):
         "bell on a cloud": (6 * z, np.exp(-np.minimum(18 * (z**2).sum(axis=1), 600))),
         "thin cloud": (z[:, :1] + pick(rng, [0.1, 1e-4]) * z, np.ones(n)),
         "heavy cloud": (np.exp(z), np.ones(n)),
-        "cloud and outlier": (np.vstack([z, pick(rng, [30, 1e4]) * rng.normal(size=dim)]), np.ones(n + 1)),
+        "cloud and outlier": (
+            np.vstack([z, pick(rng, [30, 1e4, 1e4, 1e15]) * rng.normal(size=dim)]),
+            np.ones(n + 1),
+        ),
     }
     name = pick(rng, list(laws))
     return name, *laws[name]

@@ -15,6 +15,7 @@ from ...measures import Atoms
 from ...polynomials import Basis, Polynomial
 from ...quadrature.panels import EPS
 from ...solver import solve_l1
+from .arnoldi import MAX_WORK, Level, orthonormal_levels, work_of
 from .check import Candidate, checked
 from .host import OnHost
 from .rules import Orthonormal, Rule, length
@@ -26,6 +27,7 @@ _WIDE = 1e-4  # and one over this share, a warning
 _FLOOR = 1e-5  # for both, an error counts as at least this share of the function's norm
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 1e6  # times their size: no coefficient is so large
+_PASSES = 5  # of least squares; each removes most of the last one's rounding
 _REWEIGHTINGS = 3  # of a one-sided fit's basis
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
@@ -48,6 +50,17 @@ class Points(Rule):
         return length(np.exp(self.log_weight) * (values_of(p, moved) - values_of(p, self.points)), self.power)
 
 
+class _Tabulated(Rule):
+    """The atoms, with the values of their orthonormal polynomials in place of any basis."""
+
+    def __init__(self, rule: Rule, norm: Norm, levels: list[Level]) -> None:
+        super().__init__(rule.fn, norm, rule.points, rule.power * rule.log_weight, rule.values)
+        self.table, self.rounding = np.hstack([level for level, _ in levels]), levels[-1][1]
+
+    def terms(self, p: Polynomial, index: np.ndarray) -> np.ndarray:
+        return np.pad(self.table[index], [(0, 0), (0, 0), (0, len(p.coef) - self.table.shape[1])])
+
+
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
     """With a ``sign``, from above (+1) or below (-1). Bases are tried until the check closes the gap."""
     values, fits = fn(atoms.points), []
@@ -55,18 +68,36 @@ def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float
         rule = Points(fn, norm, atoms, values, basis, degree)
         fits.append(checked(_search(rule, basis, degree, sign), sign))
         fit, bound = min(fits, key=lambda fit: fit.error.high), max(fits, key=lambda fit: fit.lower_bound)
-        gap = fit.error.high - bound.lower_bound
         scale = fit.error.value + _FLOOR * length(np.exp(rule.log_weight) * values, rule.power)
-        if gap <= _TIGHT * scale:
+        if fit.error.high - bound.lower_bound <= _TIGHT * scale:
             break
-    if gap > _WIDE * scale:
+    else:
+        bound = max(bound, _without_basis(rule, norm, fit, sign), key=lambda fit: fit.lower_bound)
+    if fit.error.high - bound.lower_bound > _WIDE * scale:
         warnings.warn(
-            f"at degree {degree}, float64 cannot tell all the polynomials apart on these points; the "
+            f"at degree {degree}, float64 cannot hold the best polynomial on these points; the "
             f"optimum is between {bound.lower_bound * (1 - 1e-5):.6g} and {fit.error.high * (1 + 1e-5):.6g}",
             stacklevel=5,
         )
     witness = bound.witness or Nearest(atoms.points, bound.dual / atoms.weights)
     return fit._replace(lower_bound=min(bound.lower_bound, fit.error.value), witness=witness)
+
+
+def _without_basis(rule: Rule, norm: Norm, fit: Fit, sign: float) -> Fit:
+    """The fit with a new witness. Even if no basis holds the best polynomial, its values can be found."""
+    p, weights = fit.polynomial, np.exp(rule.log_weight)
+    if sign or p.dim == 1 or work_of(rule.points, p.degree) > MAX_WORK:
+        return fit
+    if len(levels := orthonormal_levels(rule.points, weights, p.degree)) <= p.degree:
+        return fit
+    own, target = _Tabulated(rule, norm, levels), weights * rule.values
+    if norm == "l1":
+        h = solve_l1(own.table, target, rational=False, warn=False).dual
+    else:
+        h = target - own.table @ (target @ own.table)
+        h /= weights * (length(h, 2) or 1.0)
+    witness = Nearest(rule.points, h)
+    return checked(Candidate(p, witness, own))
 
 
 def _bases(atoms: Atoms, degree: int, norm: Norm, fits: list[Fit]) -> Iterator[Basis]:
@@ -80,8 +111,8 @@ def _bases(atoms: Atoms, degree: int, norm: Norm, fits: list[Fit]) -> Iterator[B
 
 
 def _weightings(atoms: Atoms, fits: list[Fit]) -> Iterator[np.ndarray]:
-    """The law's, and equal ones. With a side, a light point at which the polynomial touches the function holds
-    it as a heavy one does, so the masses of the latest of the ``fits`` are then added."""
+    """The law's, and equal ones. With a side, a light point of contact holds the polynomial
+    as a heavy one does, so the masses of the latest of the ``fits`` are then added."""
     yield atoms.weights
     if np.ptp(atoms.weights):
         yield np.ones(len(atoms.weights))
@@ -115,7 +146,7 @@ def _search(rule: Rule, basis: Basis, degree: int, sign: float) -> Candidate:
         coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
     else:
         coef, table = np.zeros(terms.shape[1]), orthonormal.table()
-        for _ in range(2):  # the second pass removes the first one's rounding
+        for _ in range(_PASSES):
             coef += orthonormal.coefficients((weights * (values - terms @ coef)) @ table)
     return Candidate(plus_constant(Polynomial(coef, basis), base), witness, rule)
 

@@ -126,15 +126,14 @@ def _defect(p: Polynomial, rule: Rule, h: np.ndarray, at_masses: np.ndarray) -> 
     on each of the rule's cells, and is a sum of the polynomials that are orthonormal on them. In L1 it may
     also rescale the masses: while they stay positive, that costs a polynomial on its side nothing.
     """
-    points = rule.points.reshape(-1, p.dim)[rule.cells]
     logs, h = rule.log_weight.ravel()[rule.cells], h.ravel()[rule.cells]
     shares = np.ones(logs.shape)  # of the function that is constant on a cell, and has the dual norm 1
     if rule.power == 2 and logs.shape[1] > 1:
         shares = np.exp(logs) / (np.linalg.norm(np.exp(logs), axis=1, keepdims=True) + 1e-150)
-    rows = np.empty((len(points), len(p.coef)))
+    rows = np.empty((len(logs), len(p.coef)))
     moments, magnitudes = at_masses.sum(axis=0), abs(at_masses).sum(axis=0)
-    for span in spans(len(points), block_size(logs.shape[1] * len(p.coef))):
-        terms = weighted_terms(p.basis, points[span], p.degree, logs[span])
+    for span in spans(len(logs), block_size(logs.shape[1] * len(p.coef))):
+        terms = rule.terms(p, rule.cells[span])
         moments += np.tensordot(h[span], terms, 2)
         magnitudes += np.tensordot(abs(h[span]), abs(terms), 2)
         rows[span] = np.einsum("cn,cnj->cj", shares[span], terms)

@@ -11,6 +11,7 @@ from ...polynomials import Polynomial
 from ...quadrature.panels import EPS
 from .host import OnHost
 from .targets import EXPONENTS, Norm
+from .terms import weighted_terms
 
 _LOST = 1e-13  # a term that keeps less of its length than this, beside the others, is lost in rounding
 _CLEAR = 1e-6  # and one that keeps more is clearly not
@@ -42,6 +43,11 @@ class Rule:
     def for_moments(self) -> "Rule":
         """The rule that integrates the witness times a polynomial."""
         return self
+
+    def terms(self, p: Polynomial, index: np.ndarray) -> np.ndarray:
+        """At some nodes, a weighted table that spans the polynomials of p's degree: by default, its terms."""
+        points = self.points.reshape(-1, p.dim)[index]
+        return weighted_terms(p.basis, points, p.degree, self.log_weight.ravel()[index])
 
     def total(self, table: np.ndarray) -> Estimate:
         """The sum of a table."""

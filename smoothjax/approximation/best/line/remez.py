@@ -177,7 +177,10 @@ class _Search:
 def best_sup(interval: Interval, degree: int, sign: float) -> Candidate:
     """With a ``sign``, above (+1) or below (-1) the function: the best of all, moved by its error."""
     search, axis = _Search(interval, degree), interval.axis
-    search.try_out(np.append((interval.values.max() + interval.values.min()) / 2, np.zeros(degree)))
+    one = np.eye(1, degree + 1)[0]
+    _, heights = search.try_out(one * (interval.values.max() + interval.values.min()) / 2)
+    if search.bound.value > _CONTENDER * search.error:  # a constant may be best: centre it on the true peaks
+        search.try_out(search.coef + one * (heights.max() + heights.min()) / 2)
     # A symmetric start would level a symmetric function's error at zero.
     start = np.cos(np.pi * np.arange(degree + 1, -1, -1) / (degree + 1.25))
     if len(axis.law.holes):

@@ -122,7 +122,7 @@ def spread_over(box: Box) -> tuple[Point, ...]:
         return ((),)
     low, high = np.array(box).T
     shares = np.random.default_rng(0).random((POINTS, len(box)))
-    shares[:3] = [[0], [1], [0.5]]
+    shares[0], shares[1], shares[2] = 0, 1, 0.5
     points = low * (1 - shares) + high * shares
     unit = (
         np.maximum(np.minimum(abs(low), abs(high)), np.maximum(abs(low), abs(high)) * 1e-12)

@@ -28,7 +28,7 @@ _OUR_NUMERICS = tuple(
 
 
 class Special(NamedTuple):
-    """A function of ``count`` scalars, and the name of our rule for it.
+    """A function of ``arity`` scalars, and the name of our rule for it.
 
     Attributes:
         with_derivatives: Whether JAX's derivative approximates or has a rounded constant, so that it must be
@@ -37,7 +37,7 @@ class Special(NamedTuple):
 
     rule: str
     fn: Callable[..., Any]
-    count: int = 1
+    arity: int = 1
     with_derivatives: bool = True
 
 

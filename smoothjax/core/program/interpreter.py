@@ -25,7 +25,8 @@ class Interpreter(Generic[V]):
             values[variable] = self.constant(constant, variable.aval.dtype)
 
         def read(atom: Any) -> V:
-            return self.constant(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
+            dtype = getattr(atom.aval, "dtype", None)
+            return self.constant(atom.val, dtype) if isinstance(atom, Literal) else values[atom]
 
         for step in program.steps:
             results = self.step(step, [read(atom) for atom in step.equation.invars])

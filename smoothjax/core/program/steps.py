@@ -23,7 +23,7 @@ class Program:
 
     def __init__(self, jaxpr: Any, constants: Sequence[Any] | None = None, returned: Any = None) -> None:
         self.returned = returned  # the outputs in the pytree that the function returned, if it is known
-        self.jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+        self.jaxpr: Any = getattr(jaxpr, "jaxpr", jaxpr)
         self.constants = list(getattr(jaxpr, "consts", ()) if constants is None else constants)
         self.inputs = [variable.aval for variable in self.jaxpr.invars]
         self.outputs = [variable.aval for variable in self.jaxpr.outvars]

@@ -123,6 +123,8 @@ def test_only_common_categories_get_a_feature():
         ["01/02/2024", "31/03/2024 18:00"],
         ["2/1/24", "3/31/24 6:00 PM"],
         ["1.2.2024", "31.03.2024 18:00"],
+        ["Thu, 01Feb2024", "Sunday, March 31st, 2024 18:00"],
+        ["2024-Feb-01", "31/Mar/24 18:00"],
         ["1 Feb 2024", "March 31, 2024 18:00"],
     ],
 )
@@ -142,6 +144,7 @@ def test_dates_however_they_are_written(cells):
         (["1", "2", "3O", "4"], "row 3.*'3O' is not a finite number.*--categorical 'c'"),
         ([f"({n})" if n % 2 else f"{n}" for n in range(30)], "row 2"),
         ([f"{n} kg" for n in range(30)] + ["3 lb"], "row 31"),
+        ([f"{n} g" for n in range(30)] + [f"{n}.5 kg" for n in range(20)], "row 31.*unit, 'g'"),
         ([f"{n}%" for n in range(30)] + ["0.45"], "row 31.*unit, '%'"),
         ([f"{n}.5" for n in range(30)] + ["<0.3"] * 5, "row 31.*5 such cells: '<0.3'"),
         ([f"{n}.5 mg" for n in range(30)] + ["< 1 mg", ">99 mg"] * 20, "row 31.*40 such cells"),
@@ -183,13 +186,17 @@ MONTHS = pd.period_range("1998-01", periods=60, freq="M")
 @pytest.mark.parametrize(
     "column",
     [
-        *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%Y-%b")),
+        *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%m/%y")),
         MONTHS,
     ],
 )
 def test_a_month_is_the_date_of_its_first_day(column):
     rows = table_of(pd.DataFrame({"c": column}), ["c"])
     assert learned(rows).read(rows, ["c"])[:, 0].tolist() == [day(str(month)) for month in MONTHS]
+
+
+def test_a_week_is_the_date_of_its_monday():
+    assert values(learned(table(c=["2016-W21"])), ["2020-W01"]) == [day("2019-12-30")]
 
 
 @pytest.mark.parametrize("frequency", ["Q", "W", "D", "h"])

@@ -15,23 +15,22 @@ _USUAL_YEAR = 1990  # two-digit years with nothing else to go by are centred wit
 _FEWEST_UNUSED_YEARS = 10  # of a century, for its first year to be plain to see
 _NAMES = parser.parserinfo()  # English, whatever the locale
 _NAME = rf"(?P<name>{'|'.join(name for names in _NAMES.MONTHS for name in names)})\.?"
-_YEAR, _MODERN_YEAR, _MONTH = (
-    r"(?P<year>\d\d|\d{4})",
-    r"(?P<year>(18|19|20)\d\d)",
-    r"(?P<month>0?[1-9]|1[0-2])",
-)
+_WEEKDAY = rf"(({'|'.join(name for names in _NAMES.WEEKDAYS for name in names)})\.?,? )?"
+_YEAR, _MODERN_YEAR = r"(?P<year>\d\d|\d{4})", r"(?P<year>(18|19|20)\d\d)"
+_MONTH, _DAY, _GAP = r"(?P<month>0?[1-9]|1[0-2])", r"(?P<day>\d\d?)(st|nd|rd|th)?", r"([-/']|,? '?)"
 _CLOCK = r"(?P<clock>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[-+]\d\d(:?\d\d)?))?)"
 _DAYS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(/\d{4}-\d\d-\d\d)?",  # a week has its end too
     rf"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d\.|\d\.\d{{4}}))(?P<second>\d\d?)(?P=mark){_YEAR}",
-    rf"(?P<day>\d\d?)[- ]{_NAME}[- ]{_YEAR}",
-    rf"{_NAME} (?P<day>\d\d?),? {_YEAR}",
+    rf"{_WEEKDAY}{_DAY}{_GAP}?{_NAME}{_GAP}?{_YEAR}",
+    rf"{_WEEKDAY}{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}",
+    rf"{_MODERN_YEAR}{_GAP}{_NAME}({_GAP}{_DAY})?",
 )
 _PERIODS = (
     rf"{_MODERN_YEAR}[-/M]{_MONTH}",
-    rf"{_MONTH}[-/]{_MODERN_YEAR}",
-    rf"{_NAME}([-/']| '|,? (?=\d{{4}})){_YEAR}",
-    rf"{_MODERN_YEAR}[-/ ]{_NAME}",
+    rf"{_MONTH}([-/](?=(18|19|20)\d\d)|(?<=\d\d)/(?=\d\d$)){_YEAR}",
+    rf"{_NAME}{_GAP}?{_YEAR}",
+    rf"{_MODERN_YEAR}-?W(?P<week>\d\d)",
     rf"{_MODERN_YEAR}[- ]?Q(?P<quarter>[1-4])",
     rf"Q(?P<quarter>[1-4])[-/ ]{_MODERN_YEAR}",
 )
@@ -41,7 +40,7 @@ _SHAPES = [
 
 
 def date_fields(cell: str) -> dict[str, str]:
-    """The fields of a date, a month, a quarter or a time of day; empty for any other cell."""
+    """The fields of a date, a week, a month, a quarter or a time of day; empty for any other cell."""
     for shape in _SHAPES:
         if match := shape.fullmatch(cell):
             return match.groupdict("")
@@ -90,7 +89,9 @@ def days(cell: str, order: str, century: int | None) -> float:
             raise ValueError("may be in either of two centuries")
         year = century + (year - century) % 100
     try:
-        moment = datetime(year, int(month), int(day)) - _EPOCH + _time_of_day(date.get("clock") or "00:00")
+        week = date.get("week")
+        start = datetime.fromisocalendar(year, int(week), 1) if week else datetime(year, int(month), int(day))
+        moment = start - _EPOCH + _time_of_day(date.get("clock") or "00:00")
     except ValueError:
         raise ValueError(
             f"is not a date with its {order} first" if "first" in date else "is not a date"

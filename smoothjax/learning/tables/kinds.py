@@ -99,9 +99,11 @@ def _measured(name: str, cells: Counter[str], date_order: str | None) -> Column 
         return Column(name, "date", date_order or proved_order(dates.values()), century=century)
     # Bounds such as <0.3, and an accountant's (12), belong to numbers.
     split = {cell: split_unit(cell.strip("()-<>=\u2264\u2265 ")) for cell in cells}
-    unit = next(iter(Counter(unit for _, unit in split.values() if unit).most_common(1)), [""])[0]
+    units = {cell: unit for cell, (number, unit) in split.items() if is_number(number)}
+    unit = max(Counter(filter(None, units.values())).items(), key=lambda pair: pair[1], default=[""])[0]
+    # 1.5 kg beside 300 g is a measurement, but 12A beside 12B is a code.
     if len(cells) > _FEW_VALUES and _nearly_all(
-        cells, lambda c: is_number(split[c][0]) and split[c][1] in (unit, "")
+        cells, lambda c: c in units and (units[c] in (unit, "") or "." in c or " " in c)
     ):
         is_optional = unit in CURRENCIES or (unit != "%" and any(map(is_number, cells)))
         return replace(numbers, form=unit, needs_unit=bool(unit) and not is_optional)

@@ -19,7 +19,7 @@ _AMBIGUOUS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")  # with any si
 CURRENCIES = "$€£¥₹"
 _WITH_UNIT = re.compile(
     rf"(?P<sign>[-+]?)(?P<before>[{CURRENCIES}]?)\s?(?P<number>[^a-z]*?\d)"
-    rf"\s?(?P<after>[%{CURRENCIES}]|[a-z°µ][a-z/]{{0,7}})?",
+    rf"\s?(?P<after>[%{CURRENCIES}]|[a-z°µ][a-z/²³]{{0,7}})?",
     re.I,
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")

@@ -136,7 +136,7 @@ def build_features(
     points = project(summary * 1.0 if is_traced(X) else pool(np.asarray(summary, np.float64)), warp, frame)
     center, spread = center_and_spread(points)
     if form.landmarks is None:
-        if form.scaling in ("mixed", "standard") and frame is None:  # or rare categories would blow up
+        if form.scaling == "mixed" and frame is None:  # standardising again would blow up rare categories
             spread = np.sign(spread)
         basis = Basis(HERMITE, center, namespace(spread).where(spread > 0, spread, _IGNORED), frame)
         degrees = term_degrees(len(center), form.degree)

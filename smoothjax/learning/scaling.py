@@ -1,9 +1,8 @@
-"""Increasing maps of single features, which put them on one scale."""
+"""Increasing maps of single features, which put them on one scale and level off outside the data."""
 
 import math
 from typing import Literal, get_args
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtr
@@ -12,7 +11,7 @@ from ..core import Module
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 
-Scaling = Literal["range", "robust", "rank", "mixed", "standard"]
+Scaling = Literal["range", "robust", "rank", "mixed"]
 SCALINGS: tuple[Scaling, ...] = get_args(Scaling)
 
 _FENCE = 1.5  # in widths of the middle 80%: about 5 standard deviations for a normal feature
@@ -23,16 +22,13 @@ _RANK_LEVELS = np.linspace(-3.0, 3.0, 19)  # normal scores a third apart, out to
 class Warp(Module):
     """For each feature, the broken line through ``(knots[j], levels[j])``, flat beyond its ends.
 
-    A knot may repeat, and its level then repeats too. An ``affine`` warp has two knots, and is never flat.
+    A knot may repeat, and its level then repeats too.
     """
 
     knots: Float[AnyArray, "points dim"]
     levels: Float[AnyArray, "points dim"]
-    affine: bool = eqx.field(static=True, default=False)
 
     def __call__(self, x: Float[AnyArray, "*batch dim"]) -> Float[AnyArray, "*batch dim"]:
-        if self.affine:
-            return self.levels[0] + (x - self.knots[0]) * self.slopes
         xp = namespace(x, self)
         runs, rises = xp.diff(self.knots, axis=0), xp.diff(self.levels, axis=0)
         value = self.levels[0]
@@ -50,15 +46,13 @@ class Warp(Module):
 def fit_warp(rows: np.ndarray, scaling: Scaling) -> Warp:
     """The warp of float64 rows: onto [-1, 1] for "range", else to mean 0 and variance 1.
 
-    Under "mixed" and "standard" a feature with two values keeps a fixed step, however rare one of them is.
+    Under "mixed" a feature with two values keeps a fixed step, however rare one of them is.
     """
-    if scaling in ("range", "standard"):
-        knots = np.stack([rows.min(axis=0), rows.max(axis=0)])
-    else:
-        knots = np.stack([_fences(column) for column in rows.T], axis=1)
-    levels = np.outer([-1.0, 1.0], knots[0] < knots[1])
     if scaling == "range":
-        return Warp(knots, levels)
+        knots = np.stack([rows.min(axis=0), rows.max(axis=0)])
+        return Warp(knots, np.outer([-1.0, 1.0], knots[0] < knots[1]))
+    knots = np.stack([_fences(column) for column in rows.T], axis=1)
+    levels = np.outer([-1.0, 1.0], knots[0] < knots[1])
     if scaling == "rank":
         inner = np.quantile(rows, ndtr(_RANK_LEVELS[1:-1]), axis=0, method="nearest")
         knots = np.vstack([np.minimum(knots[0], inner[0]), inner, np.maximum(knots[1], inner[-1])])
@@ -66,9 +60,9 @@ def fit_warp(rows: np.ndarray, scaling: Scaling) -> Warp:
         levels = np.einsum("j,ijd->id", _RANK_LEVELS, tied) / tied.sum(axis=1)
     warped = Warp(knots, levels)(rows)
     spread = np.where(knots[0] < knots[-1], warped.std(axis=0), 1)
-    if scaling in ("mixed", "standard"):
+    if scaling == "mixed":
         spread = np.where(two_valued(rows), 2 / _BINARY_STEP, spread)
-    return Warp(knots, (levels - warped.mean(axis=0)) / spread, scaling == "standard")
+    return Warp(knots, (levels - warped.mean(axis=0)) / spread)
 
 
 def two_valued(rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ _SCALINGS = {
     "range": "scaled to their range",
     "robust": "standardised with extremes clipped",
     "mixed": "standardised with extremes clipped, but for those with two values",
-    "standard": "standardised",
     "rank": "mapped to normal scores",
 }
 _PROJECTIONS = {

@@ -186,7 +186,7 @@ MONTHS = pd.period_range("1998-01", periods=60, freq="M")
 @pytest.mark.parametrize(
     "column",
     [
-        *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%m/%y")),
+        *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%Y %b")),
         MONTHS,
     ],
 )

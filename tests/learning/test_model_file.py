@@ -23,8 +23,6 @@ def warped(model, x):
     if not model["warp"]:
         return x
     knots, levels = np.array(model["warp"]["knots"]), np.array(model["warp"]["levels"])
-    if model["warp"].get("affine"):
-        return levels[0] + (x - knots[0]) * (levels[1] - levels[0]) / (knots[1] - knots[0])
     return np.array([np.interp(*line) for line in zip(x, knots.T, levels.T, strict=True)])
 
 
@@ -67,7 +65,6 @@ def test_version_1_files_lose_nothing_when_saved_again(path, tmp_path):
     sj.load(path).save(tmp_path / "model")
     old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "model"))
     assert new["version"] == 3
-    assert not (new["model"]["warp"] or {}).pop("affine", False)
     assert old["model"].items() <= new["model"].items()
     with pytest.raises(ValueError, match="format 1"):
         sj.load(path).predict_proba(X)

@@ -78,7 +78,7 @@ def days(cell: str, order: str, century: int | None) -> float:
     if not date:
         raise ValueError("is not a date")
     year, month = int(date.get("year", _EPOCH.year)), date.get("month", 3 * int(date.get("quarter", 1)) - 2)
-    month, day = _NAMES.month(date["name"]) if "name" in date else month, date.get("day", 1)
+    month, day = _NAMES.month(date["name"]) if "name" in date else month, date.get("day") or 1
     if "first" in date:
         order = proved_order([date]) if order == "neither" or date["mark"] == "." else order
         day, month = (date["first"], date["second"])[:: 1 if order == "day" else -1]
@@ -93,9 +93,8 @@ def days(cell: str, order: str, century: int | None) -> float:
         start = datetime.fromisocalendar(year, int(week), 1) if week else datetime(year, int(month), int(day))
         moment = start - _EPOCH + _time_of_day(date.get("clock") or "00:00")
     except ValueError:
-        raise ValueError(
-            f"is not a date with its {order} first" if "first" in date else "is not a date"
-        ) from None
+        order = f" with its {order} first" if "first" in date else ""
+        raise ValueError(f"is not a date{order}") from None
     return moment.total_seconds() / _DAY_SECONDS
 
 

@@ -14,7 +14,7 @@ from .column import ENOUGH_ROWS, Column, most_categories
 from .dates import century_around, date_fields, proved_order
 from .encoder import Encoder
 from .numbers import CURRENCIES, is_number, split_unit, table_notation
-from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, has_telling_zeros, plain, usual_spellings
+from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, plain, usual_spellings
 from .table import Table
 
 _STRAY_SHARE = 0.05  # up to this share of other cells among numbers or dates are taken for mistakes
@@ -61,9 +61,8 @@ def recognise(table: Table, choices: Choices) -> Encoder:
             warnings.warn(f"column {name!r} {remark}", stacklevel=4)
         columns.append(column)
     require(any(column.kind != "unused" for column in columns), f"{table.source} has no column to learn from")
-    return Encoder(
-        tuple(columns), table_notation(table, [c.name for c in columns if c.kind == "number"], None)
-    )
+    numbers = [column.name for column in columns if column.kind == "number"]
+    return Encoder(tuple(columns), table_notation(table, numbers, None))
 
 
 def _column(table: Table, name: str, chosen: Choices) -> Column:
@@ -73,7 +72,8 @@ def _column(table: Table, name: str, chosen: Choices) -> Column:
         return empty if np.isnan(cells).all() else Column(name, marks_gaps=True)
     counts = Counter(table.texts(name))
     present = Counter({cell: count for cell, count in counts.items() if cell.lower() not in NO_NUMBER})
-    versions = len(present) <= _MANY_VALUES and has_telling_zeros(present)
+    few = present if len(present) <= _MANY_VALUES else ()
+    versions = any(re.fullmatch(r"\d+\.[12]0", cell) and cell[:-1] in few for cell in few)  # 3.10 beside 3.1
     if present and not (declared or versions) and (measured := _measured(name, present, table.date_order)):
         return measured
     exact = name in chosen.verbatim
@@ -102,9 +102,8 @@ def _measured(name: str, cells: Counter[str], date_order: str | None) -> Column 
     units = {cell: unit for cell, (number, unit) in split.items() if is_number(number)}
     unit = max(Counter(filter(None, units.values())).items(), key=lambda pair: pair[1], default=[""])[0]
     # 1.5 kg beside 300 g is a measurement, but 12A beside 12B is a code.
-    if len(cells) > _FEW_VALUES and _nearly_all(
-        cells, lambda c: c in units and (units[c] in (unit, "") or "." in c or " " in c)
-    ):
+    measured = {cell for cell, own in units.items() if own in (unit, "") or "." in cell or " " in cell}
+    if len(cells) > _FEW_VALUES and _nearly_all(cells, measured.__contains__):
         is_optional = unit in CURRENCIES or (unit != "%" and any(map(is_number, cells)))
         return replace(numbers, form=unit, needs_unit=bool(unit) and not is_optional)
     if len(cells) > _FEWEST_IDENTIFIERS and 2 * sum(map(is_number, cells)) > len(cells):

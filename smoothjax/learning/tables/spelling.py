@@ -41,12 +41,6 @@ def plain(cell: str) -> str:
     return text.rstrip(".") or text
 
 
-def has_telling_zeros(cells: Iterable[str]) -> bool:
-    """Whether two decimal fractions differ only by final zeros, as the versions 3.1 and 3.10 do."""
-    fractions = {cell for cell in cells if re.fullmatch(r"\d+\.0*[1-9]\d*", cell)}
-    return any(cell.endswith("0") and cell[:-1] in fractions for cell in fractions)
-
-
 def listed(names: Sequence[str]) -> str:
     """The first few names, for a message."""
     shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) or "no names"

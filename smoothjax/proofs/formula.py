@@ -2,17 +2,19 @@
 
 import collections
 import itertools
+import math
 import re
 from collections.abc import Iterable, Sequence
 
-from flint import fmpq
+from flint import arb, fmpq
 
+from ..core.arb_numbers import working_precision
 from .expressions import ONE, Function, Node, factors, parts_of, terms
 from .functions import SELECT
 from .terms import Condition
 
 LONGEST_REPEATED = 40  # characters of a part that is written out more than once; a longer one gets a name
-LONGEST_FRACTION = 20  # bits of a number's height, beyond which the float that it equals is shorter
+LONGEST_FRACTION = 20  # bits of a number's height, up to which it is written as a fraction
 
 
 def inequality_text(left: Node, right: Node, conditions: Iterable[Condition], names: Sequence[str]) -> str:
@@ -63,7 +65,10 @@ class _Writer:
     def _term(self, node: Node, weight: fmpq) -> str:
         if node is ONE:
             return _number(weight)
-        return self.texts[node] if weight == 1 else f"{_number(weight)} * {self.texts[node]}"
+        text = self.texts[node]
+        if weight == 1:
+            return text
+        return _number(weight) + (text.removeprefix("1") if text.startswith("1 / ") else f" * {text}")
 
     def _power(self, base: Node, exponent: fmpq) -> str:
         text = self.texts[base]
@@ -72,8 +77,13 @@ class _Writer:
         return text if exponent == 1 else f"{text}**{exponent if exponent.q == 1 else f'({exponent})'}"
 
 
+@working_precision(128)
 def _number(value: fmpq) -> str:
-    """A fraction, or the float that equals it exactly."""
-    if LONGEST_FRACTION < value.height_bits() < 1000 and fmpq(*float(value).as_integer_ratio()) == value:
-        return repr(float(value))
-    return str(value)
+    """A short fraction, or the float that equals it exactly, or else its first digits and three dots."""
+    if value.height_bits() <= LONGEST_FRACTION:
+        return str(value)
+    nearest = float(arb(value))
+    if math.isfinite(nearest) and fmpq(*nearest.as_integer_ratio()) == value:
+        return repr(nearest)
+    digits, e, exponent = arb(value).str(20, radius=False).partition("e")
+    return f"{digits}...{e}{exponent}"

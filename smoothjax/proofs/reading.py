@@ -69,7 +69,8 @@ class Reading(NamedTuple):
         if self.is_bare:
             return
         columns = np.resize(points, (POINTS, len(points[0]))).T
-        with _as_user(f"JAX cannot evaluate {self.label}, to check its reading"), jax.enable_x64(True):
+        complaint = f"JAX cannot evaluate {self.label}, to check its reading"
+        with _as_user(complaint), jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
             values = jax.vmap(lambda *xs: jnp.asarray(self.fn(*xs)))(*columns) if len(columns) else self.fn()
             computed = np.asarray(values, float).ravel().tolist()[: len(points)]
         with working_precision(BITS):
@@ -107,6 +108,10 @@ def read(
     require(is_number, f"{label} must return one real number, not {out.dtype}{list(out.shape)}")
     term = term_of(program)
     require(
+        not program.has_rounded_constant,
+        f"{label} uses a NumPy array that JAX keeps in 32 bits for a compiled function; give it a copy",
+    )
+    require(
         not term.meaning.refusal,
         f"{label} uses {term.meaning.refusal}, for which the prover has no sound rule",
     )
@@ -141,7 +146,7 @@ def _as_user(complaint: str) -> Iterator[None]:
             yield
     except OverflowError as error:
         raise ValueError(f"{complaint}: a number is too large for JAX; use jnp on floats") from error
-    except (TypeError, IndexError, NotImplementedError) as error:
+    except (TypeError, IndexError, NotImplementedError, jax.errors.JaxRuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{complaint}: {cause}") from error
 

@@ -24,7 +24,8 @@ def _at_least_zero(x: ArrayLike) -> Array:
 
 
 def _if_finite(fn: Callable[[Array], Array], ends: Array, otherwise: ArrayLike = 0.0) -> Array:
-    return jnp.where(jnp.isfinite(ends), fn(ends), otherwise)
+    """``fn`` never sees an infinite end, which would leave its derivative undefined."""
+    return jnp.where(jnp.isfinite(ends), fn(jnp.where(jnp.isfinite(ends), ends, 0)), otherwise)
 
 
 class _Intervals(NamedTuple):
@@ -37,7 +38,7 @@ class _Intervals(NamedTuple):
         return jnp.isfinite(self.high) & jnp.isfinite(self.low)
 
     def masses(self) -> Array:
-        return ndtr(self.high) - ndtr(self.low)
+        return _if_finite(ndtr, self.high, self.high > 0) - _if_finite(ndtr, self.low, self.low > 0)
 
     def mass(self) -> Array:
         return jnp.prod(self.masses())
@@ -49,7 +50,9 @@ class _Intervals(NamedTuple):
     def staying(self, rho: Array) -> Array:
         """The chance that both of two correlated points are inside. A leap crosses both ends from outside."""
         crossings = _if_finite(lambda ends: symbol("upcrossing", ends, jnp.arcsin(rho)), jnp.stack(self))
-        leaps = jnp.where(self.are_bounded(), symbol("leap", *self, rho), 0)
+        leaps = jnp.where(
+            self.are_bounded(), symbol("leap", *jnp.where(self.are_bounded(), jnp.stack(self), 0), rho), 0
+        )
         return jnp.prod(self.masses() - crossings.sum(0) + 2 * leaps)
 
 

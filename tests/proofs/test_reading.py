@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from generated import programs
 from jax import lax
+from jax.extend.core import Primitive
 from jax.scipy import special
 
 import smoothjax as sj
@@ -52,6 +53,8 @@ def test_derivatives_are_those_of_the_true_functions():
     ball = sj.gaussian_smooth(sj.Ball([0.0, 0.0], 1.25), 0.5)
     slope = jax.grad(lambda x: ball(jnp.stack([x, x / 2])))
     assert value_at(slope, x) == pytest.approx(float(slope(x)), rel=1e-10)
+    growth = jax.grad(lambda rho: sj.noise_sensitivity(sj.Halfspace([1.0], 0.0), rho))
+    assert value_at(growth, x) == pytest.approx(float(2 / mp.pi / mp.sqrt(1 - x**2)), rel=3e-16)
     half = jax.grad(lambda x: sj.gaussian_smooth(sj.Halfspace([1.0], 0.25), 0.5)(x[None]))
     assert value_at(half, x) == pytest.approx(float(4 * mp.npdf(0.25)), rel=3e-16)
 
@@ -65,6 +68,25 @@ def test_a_primitive_with_an_unknown_parameter_or_type_is_refused(name):
 def test_a_whole_number_that_overflows_anywhere_blocks_the_proof():
     check = check_of(lambda x: -((x == 0.3).astype(jnp.int8) * 100 * 2), 0, UNIT)
     assert check.verdict == "inconclusive" and "overflow" in check.proof.undecided[0]["reason"]
+
+
+def test_a_primitive_of_ones_own_is_not_taken_for_its_namesake():
+    own = Primitive("exp")
+    own.def_abstract_eval(lambda x: x)
+    with pytest.raises(ValueError, match="no sound rule"):
+        check_of(own.bind, 9, UNIT)
+
+
+def test_an_array_that_jax_has_tied_to_32_bits_is_not_read_rounded():
+    with jax.enable_x64(False):
+        tenth = np.array([0.1])
+        held = jax.jit(lambda x: x * tenth)
+        held(1.0)
+        for fn in (lambda x: held(x)[0], lambda x: x * jnp.asarray(tenth)[0]):
+            with pytest.raises(ValueError, match="give it a copy"):
+                check_of(fn, 0.1, UNIT)
+        assert check_of(lambda x: (x * np.float32([0.1]))[0], 0.1, UNIT).verdict == "fails"
+        assert check_of(lambda x: (x * tenth.copy())[0], 0.1, UNIT).verdict == "holds"
 
 
 def test_a_step_of_unknown_origin_is_refused(monkeypatch):

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
 
 # move: copies entries to places that its parameters fix.    index: to places that whole numbers choose.
 # smooth: has every derivative wherever it is defined, and may have poles.
@@ -127,6 +129,10 @@ KNOWN = {
     **_known("while", **{"while": "cond_jaxpr cond_nconsts body_jaxpr body_nconsts"}),
 }
 
+_OF_JAX = {
+    each.name: each for each in vars(lax).values() if isinstance(each, Primitive)
+}  # anyone can use a name
+
 # These say where or how a step runs, and not what it computes.
 _IMMATERIAL = frozenset(
     """accuracy precision weak_type unroll unique_indices indices_are_sorted sharding out_sharding
@@ -142,10 +148,11 @@ _CONDITIONS: dict[str, dict[str, Callable[[Any], bool]]] = {
 
 
 def classify(
-    name: str, parameters: Mapping[str, Any], operands: Sequence[Any], results: Sequence[Any]
+    primitive: Primitive, parameters: Mapping[str, Any], operands: Sequence[Any], results: Sequence[Any]
 ) -> tuple[Kind, str]:
     """The kind of a step whose operands and results have these types; if it is unknown, also what is."""
-    if name not in KNOWN:
+    name = primitive.name
+    if name not in KNOWN or _OF_JAX.get(name, primitive) is not primitive:
         return "unknown", name
     kind, heeded = KNOWN[name]
     conditions = _CONDITIONS.get(name, {})
@@ -161,7 +168,7 @@ def classify(
     if name == "convert_element_type":
         return "jump" if is_float(operands[0]) and not is_float(results[0]) else kind, ""
     # On truths a sum is "or", and a product into a narrower type rounds or wraps on the way.
-    narrows = "preferred_element_type" in heeded and not all(np.can_cast(x, results[0]) for x in operands)
+    narrows = "preferred_element_type" in heeded and not any(np.can_cast(x, results[0]) for x in operands)
     if kind == "smooth" and (results[0] == np.bool_ or narrows):
         return "unknown", f"{name} from {operands[0]} to {results[0]}"
     return kind, ""

@@ -21,10 +21,14 @@ class Program:
     one trace, whatever their constants, so one can be a static field whose constants are leaves beside it.
     """
 
-    def __init__(self, jaxpr: Any, constants: Sequence[Any] | None = None, returned: Any = None) -> None:
-        self.returned = returned  # the outputs in the pytree that the function returned, if it is known
+    def __init__(self, jaxpr: Any, returned: Any = None) -> None:
         self.jaxpr: Any = getattr(jaxpr, "jaxpr", jaxpr)
-        self.constants = list(getattr(jaxpr, "consts", ()) if constants is None else constants)
+        self.returned = returned  # the outputs in the pytree that the function returned, if it is known
+        # While a compiled function holds a NumPy array, JAX ties that array to one precision. So we hold
+        # copies, and note whether JAX has put a 32-bit copy in the place of one.
+        constants = getattr(jaxpr, "consts", ())
+        self.constants = [np.array(c) if isinstance(c, np.ndarray) else c for c in constants]
+        self._is_rounded = jax.enable_x64.value and any(map(_is_32_bit_copy, constants))
         self.inputs = [variable.aval for variable in self.jaxpr.invars]
         self.outputs = [variable.aval for variable in self.jaxpr.outvars]
 
@@ -50,6 +54,13 @@ class Program:
                 yield from body.all_steps()
 
     @property
+    def has_rounded_constant(self) -> bool:
+        """Whether JAX gave it a 64-bit NumPy array in 32 bits, because a compiled function holds that."""
+        return self._is_rounded or any(
+            body.has_rounded_constant for step in self.steps for body in step.bodies
+        )
+
+    @property
     def source(self) -> str:
         """The name and the file of the function that was traced. A hint only: wrappers pass them on."""
         return self.jaxpr.debug_info.func_src_info or ""
@@ -67,7 +78,9 @@ class Step:
         self.equation, self.name, self.params = equation, equation.primitive.name, equation.params
         self.inputs = [variable.aval for variable in equation.invars]
         self.outputs = [variable.aval for variable in equation.outvars]
-        self.kind, self.refusal = classify(self.name, self.params, _types(self.inputs), _types(self.outputs))
+        self.kind, self.refusal = classify(
+            equation.primitive, self.params, _types(self.inputs), _types(self.outputs)
+        )
 
     @functools.cached_property
     def bodies(self) -> list[Program]:
@@ -114,9 +127,14 @@ class Step:
 
 def trace(fn: Callable[..., Any], *examples: Any) -> Program:
     """The program of ``fn`` on arguments with the shapes and types of these, in the current precision."""
-    closed, returned = jax.make_jaxpr(fn, return_shape=True)(*examples)
-    # Copies: while a compiled function holds a NumPy array, JAX ties that array to one precision.
-    return Program(closed, [np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts], returned)
+    return Program(*jax.make_jaxpr(fn, return_shape=True)(*examples))
+
+
+def _is_32_bit_copy(constant: Any) -> bool:
+    """A constant is a view of the user's own array only if tracing that array gives the constant again."""
+    if not (isinstance(constant, np.ndarray) and constant.dtype == np.float32 and constant.ndim):
+        return False
+    return jax.make_jaxpr(lambda x: x * constant.base)(1.0).consts[0] is not constant
 
 
 def _types(values: Sequence[Any]) -> list[Any]:

@@ -94,8 +94,7 @@ def _out_of_range(names: Sequence[str], given: Settings) -> dict[str, str]:
     reasons = {}
     for name in names:
         try:
-            with warnings.catch_warnings(action="ignore"):  # they are given when the claim runs
-                _arguments(name, given)
+            _arguments(name, given)
         except ValueError as error:
             reasons[name] = str(error).removeprefix(f"{name}: ")
     return reasons if len(reasons) < len(names) else {}
@@ -148,11 +147,9 @@ def verify(*claims: str, progress: Progress | None = None, **parameters: Any) ->
         >>> [(check.form, check.verdict, round(check.bound, 5)) for check in report.checks]
         [('printed', 'holds', 0.14142), ('corrected', 'holds', 0.00637)]
     """
-    given = {key: value for key, value in parameters.items() if value is not None}
     named = resolve(claims)
-    _require_known(given, named)
-    if len(given) < len(parameters):  # None asks for the default, so it may name a parameter of any claim
-        _require_known(parameters, ())
+    _require_known(parameters, named)
+    given = {key: value for key, value in parameters.items() if value is not None}
     needed = given.keys() - {"seed"}  # a claim that draws nothing still runs
     names = named or [name for name in CLAIMS if needed <= claim_parameters(name).keys()]
     require(len(names), f"no claim takes all of {', '.join(given)}; name the claims to run")
@@ -168,4 +165,4 @@ def verify(*claims: str, progress: Progress | None = None, **parameters: Any) ->
     require(len(checks), "no claim applies; " + "; ".join(f"{name}: {why}" for name, why in skipped.items()))
     sources = {check.source for check in checks}
     statements = {name: statement for name, statement in STATEMENTS.items() if name in sources}
-    return Report(checks, {name: STATEMENTS[name].title for name in names}, skipped, statements)
+    return Report(checks, skipped, statements)

@@ -115,7 +115,7 @@ def _least(f: Any, eps: float, marginal: Any, method: str, options: dict[str, An
 
 
 def _parse_degrees(text: str) -> range | list[int]:
-    if match := re.fullmatch(r"(\d+)[:-](\d+)(?::([1-9]\d*))?", text.strip()):
+    if match := re.fullmatch(r"(\d+):(\d+)(?::([1-9]\d*))?", text.strip()):
         first, last, step = (int(part or 1) for part in match.groups())
         return range(first, last + 1, step)
     if re.fullmatch(r"\d+(\s*,\s*\d+)*", text.strip()):

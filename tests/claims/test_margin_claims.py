@@ -54,9 +54,9 @@ def test_lemma25_is_decided_where_distances_come_from_a_search():
     assert sj.verify("lemma25", concept=step, sigma=0.05).checks[0].verdict == "holds"
 
 
-def test_lemma30_measures_the_arctangent_at_a_point_on_the_boundary():
+def test_lemma34_measures_the_arctangent_at_a_point_on_the_boundary():
     given, value = REFERENCE["smoothed_marginal.halfspace"]
-    sweep = checks("lemma30")["printed", "smoothed marginal"].sweep
+    sweep = checks("lemma34")["printed", "smoothed marginal"].sweep
     (sample,) = (s for s in sweep if s.parameters == {"concept": "halfspace at x = 0", **given})
     assert sample.interval[0] < value < sample.interval[1]
 

@@ -81,5 +81,5 @@ def test_a_users_text_stays_text():
     text = '"><em>a & $b^^$</em>'
     points = [Point({text: text, "n": n}, 1, 2) for n in (1, 2)] + [Point({text: "c", "n": 1}, 1, 2)]
     findings = [Finding("printed", text, text, points, text, text, axis, note=text) for axis in ("n", None)]
-    page = Page(sj.Report([judge(text, finding) for finding in findings], {text: text}, {text: text}))
+    page = Page(sj.Report([judge(text, finding) for finding in findings], {text: text}))
     assert "em" not in page.tags and text in page.text

@@ -32,13 +32,13 @@ def test_lemma13_is_certified_beyond_the_reach_of_float64():
 
 
 @pytest.mark.parametrize(("given", "least"), cases("minimax"))
-def test_lemma52_is_within_one_degree_of_the_minimax(given, least):
-    check = checks("lemma52", length=given["B"], eps=given["eps"])["corrected", "degree"]
+def test_lemma60_is_within_one_degree_of_the_minimax(given, least):
+    check = checks("lemma60", length=given["B"], eps=given["eps"])["corrected", "degree"]
     assert check.measured - least in (0, 1)
 
 
-def test_lemma53_matches_the_reference():
-    check = checks("lemma53", shift=3, dim=1)["printed", "exponential Q"]
+def test_section3_2_matches_the_reference():
+    check = checks("section3_2", shift=3, dim=1)["printed", "exponential Q"]
     assert check.measured == pytest.approx(REFERENCE["lemma53.u3"][1], rel=1e-15)
 
 

@@ -30,12 +30,14 @@ def test_a_restatement_runs_the_claim_that_it_restates_and_then_what_it_adds():
     assert registry.resolve(["theorem33", "theorem56"]) == ["corollary8", "theorem33", "theorem17"]
 
 
-def test_a_name_with_the_wrong_number_keeps_its_checks_and_says_whose_they_are():
-    old, new = (sj.verify(name, length=10, eps=0.01) for name in ("lemma52", "lemma60"))
-    assert [check.sweep for check in old] == [check.sweep for check in new.checks[:2]]
-    assert {check.source for check in old} == {"lemma60"} and "Lemma 60, p. 43" in str(old)
-    assert [check.source for check in checks("lemma30").values()] == ["lemma30", "lemma34"]
-    assert checks("lemma53")["printed", "exponential Q"].source == "section3_2"
+@pytest.mark.parametrize("name", ["lemma30", "lemma52", "lemma53", "section3_2"])
+def test_a_name_gives_the_checks_of_its_own_statement(name):
+    assert {check.source for check in checks(name).values()} == {name}
+
+
+def test_text_is_not_taken_for_a_number():
+    with pytest.raises(ValueError, match="rho must be a number"):
+        sj.verify("lemma12", rho="0.5")
 
 
 def test_a_claim_is_proved_over_its_range_unless_it_is_given_parameters():
@@ -109,7 +111,6 @@ def test_a_seed_leaves_no_claim_out(monkeypatch):
         ("theorem17", {"tail": 1, "marginal": sj.Gaussian(2)}, "tail has no effect"),
         ("proposition16", {"scale": 1, "marginal": sj.Gaussian(2)}, "scale has no effect"),
         ("corollary7", {"tau": 1, "marginal": sj.Smoothed(sj.Gaussian(2), 0.1)}, "tau has no effect"),
-        ("lemma12", {"rho": "0.5"}, "should be a number"),
     ],
 )
 def test_a_parameter_without_effect_warns_before_any_work(claim, parameters, message):

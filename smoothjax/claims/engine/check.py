@@ -60,14 +60,13 @@ class Check(Sample):
         confidence: The level of each statistical interval, or None.
         expected: The verdict that the mathematics predicts, or None if either is possible.
         constant: The least value that the sweep needs for a constant that the paper leaves open, or None.
-        reconstructed: Always False: every statement is read from the published paper.
         tested: What the check covers.
         untested: What it leaves out.
         note: What else a reader should know.
         axis: The parameter that `plot` puts on the horizontal axis.
         sweep: Every point, each with the fields from `parameters` to `tie`.
         proof: The `Proof`, if the check was decided over a whole range; None if it was tried at points.
-        source: The statement checked, such as "lemma60": the `claim`, unless that name covers several.
+        source: The statement checked: the `claim`, or "section4" for the parts of that which a lemma checks.
         concepts: The parameters of each concept that the sweep names, and of a marginal of your own.
 
     Examples:
@@ -84,7 +83,6 @@ class Check(Sample):
     confidence: float | None
     expected: Verdict | None
     constant: float | None
-    reconstructed: bool = False
     tested: str
     untested: str
     note: str

@@ -5,7 +5,6 @@ annotated with a record, whose fields declare parameters that several claims sha
 """
 
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -109,12 +108,10 @@ def _as_numbers(value: Any, name: str) -> np.ndarray:
     require(not too_long, f"{name} takes at most {MOST_POINTS:,} values")
     try:
         given = np.atleast_1d(value)
-        values = np.empty(0) if given.dtype.kind in "bc" else given.astype(np.float64)
+        values = np.empty(0) if given.dtype.kind in "bcSU" else given.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         values = np.empty(0)
     require(values.ndim == 1 and values.size, f"{name} must be a number or a list of numbers, not {value!r}")
-    if given.dtype.kind in "SU":
-        warnings.warn(f"{name} should be a number; the text {value!r} is read as one", stacklevel=2)
     return values
 
 

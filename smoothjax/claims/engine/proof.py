@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from ...core import Estimate, require, warn_unused
+from ...core import Estimate, require
 from ...core.types import Progress
 from ...proofs.deadline import at_most
 from ...proofs.domain import Domain, read_domain
@@ -106,9 +106,6 @@ def prove(
     statement: str = "measured <= bound",
     time_limit: float | None = 60.0,
     progress: Progress | None = None,
-    samples: int | None = None,
-    steps: int | None = None,
-    seed: int | None = None,
 ) -> Report:
     """Prove or refute ``measured(**p) <= bound(**p)`` for every real point of a closed box.
 
@@ -127,9 +124,6 @@ def prove(
         statement: The inequality in words, for the report.
         time_limit: In seconds, or None for no limit.
         progress: Called as `progress(done, total, label)` with the share that is proved.
-        samples: Accepted so that a call of `check_bound` can become one of `prove`. It has no effect.
-        steps: Likewise.
-        seed: Likewise.
 
     Returns:
         A `Report` with one `Check`, whose form is "user" and whose evidence is "certified". Where it holds,
@@ -144,7 +138,6 @@ def prove(
         >>> check.verdict, check.evidence, check.proof.share
         ('holds', 'certified', 1.0)
     """
-    warn_unused("on a proof, which samples nothing", samples=samples, steps=steps, seed=seed)
     require(progress is None or callable(progress), "progress must be a function (done, total, label)")
     finding = proved(
         "user", "proof", str(statement), measured, bound, box, time_limit=time_limit, progress=progress

@@ -60,7 +60,6 @@ class Report:
 
     Args:
         checks: One `Check` for each inequality. Iterating over the report gives them too.
-        titles: A line about each claim of the paper that was run, by its name.
         skipped: Why a claim did not apply to the given parameters, by its name.
         statements: Each statement that was checked, in the paper's order, by the `source` of its checks.
 
@@ -71,7 +70,6 @@ class Report:
     """
 
     checks: list[Check]
-    titles: Mapping[str, str] = field(default_factory=dict)
     skipped: Mapping[str, str] = field(default_factory=dict)
     statements: Mapping[str, Statement] = field(default_factory=dict)
 
@@ -108,12 +106,9 @@ class Report:
         return "\n".join([*lines, *self._skips(), *_wrap(total)])
 
     def _sections(self) -> list[Section]:
-        """A check that one claim borrows from another is left out if that one was run too."""
-        run = {check.claim for check in self.checks}
         groups: dict[str, list[Check]] = {name: [] for name in self.statements}
         for check in self.checks:
-            if check.source == check.claim or check.source not in run:
-                groups.setdefault(check.source or check.claim, []).append(check)
+            groups.setdefault(check.source or check.claim, []).append(check)
         return [Section(name, self.statements.get(name), own) for name, own in groups.items() if own]
 
     def _skips(self) -> list[str]:
@@ -146,7 +141,7 @@ def with_progress(
     jobs: Sequence[Job], progress: Progress | None, label: Callable[[Job], str]
 ) -> Iterator[Job]:
     """The jobs behind a report. ``progress(done, total, label)`` is called before each and at the end."""
-    progress = progress or (lambda *_: None)
+    progress = (lambda *_: None) if progress is None else progress
     require(callable(progress), f"progress must be a function (done, total, label), not {progress!r}")
     for done, job in enumerate(jobs):
         progress(done, len(jobs), label(job))

@@ -1,7 +1,6 @@
 """A user's own bound: a sweep over a box, gradient ascent toward a counterexample, and a look at the ends."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -240,12 +239,6 @@ def check_bound(
     """
     measured, bound = _as_function(measured), _as_function(bound)
     continuous, cases = read_box(box)
-    for option, value in {"samples": samples, "steps": steps, "seed": seed}.items():
-        if isinstance(value, bool):
-            warnings.warn(f"{option} should be a whole number; {value} is read as {value:d}", stacklevel=3)
-    for option, text in {"name": name, "statement": statement}.items():
-        if not isinstance(text, str):
-            warnings.warn(f"{option} should be text; {text!r} is shown as {str(text)!r}", stacklevel=3)
     samples, steps = as_count(samples, "samples", 1), as_count(steps, "steps", most=MOST_STEPS)
     seed = as_count(seed, "seed")
     require(samples * len(cases) <= MOST_SAMPLES, f"samples times cases must be at most {MOST_SAMPLES:,}")

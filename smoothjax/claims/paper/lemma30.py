@@ -1,4 +1,4 @@
-"""Lemma 30: the smoothed error is near the error where noise seldom flips f. The name covers Lemma 34 too."""
+"""Lemma 30: the smoothed error is near the error where noise seldom flips f."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..support.cases import (
     informative,
 )
 from ..support.margins import noisy_case, smoothed_loss
-from . import lemma34
+from .lemma34 import SIGMA
 
 
 def _union_bound(tried: list[Case], sigmas: Floats, noise: float, seed: int) -> Finding:
@@ -35,8 +35,5 @@ def _union_bound(tried: list[Case], sigmas: Floats, noise: float, seed: int) -> 
     )
 
 
-def findings(
-    own: Own, sigma: Floats = lemma34.SIGMA, tau: Floats = lemma34.TAU, noise: float = NOISE
-) -> Findings:
+def findings(own: Own, sigma: Floats = SIGMA, noise: float = NOISE) -> Findings:
     yield _union_bound(own.cases(), sigma, noise, own.seed)
-    yield from lemma34.findings(own, sigma, tau)

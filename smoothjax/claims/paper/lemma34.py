@@ -27,5 +27,4 @@ def findings(own: Own, sigma: Floats = SIGMA, tau: Floats = TAU) -> Findings:
         untested="Whether the factor sqrt(k) is needed; balls show that k^(1/4) is.",
         axis="sigma",
         checked_at=1,
-        source="lemma34",
     )

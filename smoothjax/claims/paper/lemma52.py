@@ -1,14 +1,11 @@
-"""Lemma 52: a polynomial near exp(-|x|^2) in a moment, under a strictly sub-exponential marginal.
-
-The name gives the degree checks of Lemma 60 first, and those alone if a ``length`` is given.
-"""
+"""Lemma 52: a polynomial near exp(-|x|^2) in a moment, under a strictly sub-exponential marginal."""
 
 import math
 from itertools import product
 
 from flint import arb
 
-from ..engine import Counts, Finding, Findings, Floats, Idle, Point, Settings, sweep
+from ..engine import Counts, Finding, Findings, Floats, Point, Settings, sweep
 from ..support.tails import only_constants
 from . import lemma60
 
@@ -16,7 +13,6 @@ NARROW_SCALE, SMALL_EPS = 1.5e-3, 1e-20  # here the printed degree is 0.58, for 
 EPSILONS = (0.1, 0.01)
 LEAST_EPS, MOST_LENGTH = 1e-9, 2**14  # beyond these the search takes seconds
 LEFT = "E|q(x) - exp(-|x|^2)|^b <= eps"
-WITH_LENGTH: Idle = "with a length, which belongs to Lemma 60", lambda given: bool(given["length"])
 
 
 def proof_polynomial(order: int, alpha: float, eps: float) -> tuple[int, int] | None:
@@ -42,17 +38,13 @@ def _narrow_marginal() -> Finding:
 
 
 def findings(
-    length: Floats = sweep(within="(0, 10000]"),
-    eps: Floats = sweep(within="[1e-100, 1)"),
-    order: Counts = sweep(1, 2, 4, within="[1, 8]", whole=True, idle=WITH_LENGTH),
-    tail: Floats = sweep(0.5, 1, within="[0.25, 2]", idle=WITH_LENGTH),
+    eps: Floats = sweep(*EPSILONS, within="[1e-100, 1)"),
+    order: Counts = sweep(1, 2, 4, within="[1, 8]", whole=True),
+    tail: Floats = sweep(0.5, 1, within="[0.25, 2]"),
 ) -> Findings:
-    yield from lemma60.degree_findings(length or lemma60.LENGTHS, eps or lemma60.EPSILONS)
-    if length:
-        return
     yield _narrow_marginal()
     degrees, sizes = [], []
-    for alpha, b, e in product(tail, order, eps or EPSILONS):
+    for alpha, b, e in product(tail, order, eps):
         if LEAST_EPS <= e <= max(EPSILONS) and (found := proof_polynomial(b, alpha, e)):
             at = {"tail": alpha, "order": b, "eps": e}
             degrees.append(Point(at, 2 * found[1], (b * b * -math.log(e)) ** (2 + 2 / alpha)))

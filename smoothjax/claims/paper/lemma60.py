@@ -59,7 +59,7 @@ def largest_coefficient(length: float, degree: int) -> arb:
     return largest
 
 
-def degree_findings(length: Floats, eps: Floats) -> Findings:
+def _degree_findings(length: Floats, eps: Floats) -> Findings:
     degrees = {(e, b): least_degree(b, e) for e, b in product(eps, length)}
     for form, (text, bound) in FORMS.items():
         points = [
@@ -76,7 +76,6 @@ def degree_findings(length: Floats, eps: Floats) -> Findings:
             untested="Points beyond B, which Lemma 52 covers.",
             axis="length",
             checked_at=CONSTANT if form == "printed" else None,
-            source="lemma60",
             note="The lemma calls the length T, and speaks of T well above L. This covers every length."
             if form == "printed"
             else "The error is the tail of a difference of two Poisson variables: Bernstein's inequality.",
@@ -92,7 +91,7 @@ def findings(
     length: Floats = sweep(*LENGTHS, within="(0, 10000]"),
     eps: Floats = sweep(*EPSILONS, within="[1e-100, 1)"),
 ) -> Findings:
-    yield from degree_findings(length, eps)
+    yield from _degree_findings(length, eps)
     yield Finding(
         "printed",
         "coefficients",

@@ -50,6 +50,7 @@ _MOVES = {
 }
 # The parameters of primitives that work entry by entry. A primitive with any other is not one of those.
 _ENTRYWISE = frozenset(("accuracy", "out_dtype", "unroll", "rounding_method", "new_dtype"))
+_UNINITIALISED = number(math.nan)
 
 
 def program_of(fn: Callable[..., Any], count: int) -> Program:
@@ -125,7 +126,12 @@ class _Speller(Interpreter[Terms]):
 
     def cond(self, step: Step, operands: list[Terms]) -> list[Terms]:
         cases = [self.run(branch, operands[1:]) for branch in step.bodies]
-        return [self.pick(operands[0], results) for results in zip(*cases, strict=True)]
+        # What one branch keeps for its derivative, the others leave uninitialised, and any value will do.
+        results = []
+        for values in zip(*cases, strict=True):
+            written = [x for x in values if any(term is not _UNINITIALISED for term in x.flat)]
+            results.append(written[0] if len(written) == 1 else self.pick(operands[0], values))
+        return results
 
     def scan(self, step: Step, operands: list[Terms]) -> list[Terms]:
         length, way = step.params["length"], -1 if step.params["reverse"] else 1
@@ -169,8 +175,8 @@ class _Speller(Interpreter[Terms]):
             return args[0].reshape(out.shape)
         if name in _REARRANGED:
             return _REARRANGED[name](params, args)
-        if name in ("empty", "empty2"):  # what one branch of a cond leaves for the derivative of another
-            return _filled(out.shape, number(math.nan))
+        if name in ("empty", "empty2"):
+            return _filled(out.shape, _UNINITIALISED)
         if name == "iota":
             return _constants(np.indices(out.shape)[params["dimension"]].astype(out.dtype))
         if name == "dot_general":

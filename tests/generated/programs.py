@@ -61,7 +61,7 @@ DERIVATIVES = {
 
 
 def with_lying_derivative(f):
-    g = jax.custom_jvp(f)
+    g = jax.custom_jvp(lambda x: f(x))
     g.defjvp(lambda xs, ts: (f(*xs), 3 * xs[0] * ts[0]))
     return g
 

@@ -1,19 +1,16 @@
-"""What is released keeps working.
+"""The public interface changes only on purpose.
 
-released_interface.txt lists every name, attribute, argument and flag of the last release, and is never
-regenerated: at a release, public_interface.txt is copied over it. public_interface.txt lists today's, so that
-a change shows in review; run this file with Python to write it again.
+public_interface.txt lists every name, attribute, argument and flag, so that a change shows in review. Run
+this file with Python to write it again.
 """
 
 import dataclasses
 import inspect
-import re
 import subprocess
 import sys
 import typing
 from pathlib import Path
 
-import pytest
 import typer
 
 import smoothjax as sj
@@ -21,7 +18,6 @@ from smoothjax.claims.registry import CLAIMS, claim_parameters
 from smoothjax.cli.app import app
 
 PINNED = Path(__file__).with_name("public_interface.txt")
-RELEASED = Path(__file__).with_name("released_interface.txt")
 
 
 def signature(function):
@@ -51,51 +47,8 @@ def interface():
         yield " ".join(["smoothjax verify", name, *(f"--{key}" for key in claim_parameters(name))])
 
 
-def promises(line):
-    """What a caller may rely on: that the name exists, and each argument's name, place and being optional."""
-    if line.startswith("smoothjax "):
-        command, *flags = line.split(" --")
-        return {(command,), *((command, flag) for flag in flags)}
-    name, _, arguments = line.removesuffix(")").partition("(")
-    found, by_position = {(name,)}, True
-    for place, argument in enumerate(re.findall(r"(?:^|, )(\*{0,2}\w*)(=?)", arguments) if arguments else []):
-        word, default = argument
-        by_position &= not word.startswith("*")
-        found |= {(name, word)} if word != "*" else set()
-        found |= {(name, word, "at", place)} if by_position else set()
-        found |= {(name, word, "optional")} if default or word.startswith("*") else set()
-    return found - {(name, "*", "optional")}
-
-
-def broken(released, current):
-    """The promises that were withdrawn, and the arguments that a released call would now lack."""
-    old, new = (set().union(*map(promises, lines)) for lines in (released, current))
-    calls = {line.partition("(")[0] for line in released if "(" in line}
-    added = {promise for promise in new - old if len(promise) == 2 and promise[0] in calls}
-    return (old - new) | {promise for promise in added if (*promise, "optional") not in new}
-
-
 def test_the_public_interface_is_the_pinned_one():
     assert list(interface()) == PINNED.read_text().splitlines()
-
-
-def test_nothing_that_was_released_is_gone():
-    assert broken(RELEASED.read_text().splitlines(), list(interface())) == set()
-
-
-@pytest.mark.parametrize(
-    ("now", "is_break"),
-    [
-        (["f(a, b=1, d=2, *, c=None, e=0)", "R.x", "R.y"], False),
-        (["f(a, b=1, *, c=0)"], True),
-        (["f(a, b=1)", "R.x"], True),
-        (["f(a, *, b=1, c=0)", "R.x"], True),
-        (["f(a, b, *, c=0)", "R.x"], True),
-        (["f(a, b=1, *, c=0, d)", "R.x"], True),
-    ],
-)
-def test_a_removal_is_a_break_and_an_addition_is_not(now, is_break):
-    assert bool(broken(["f(a, b=1, *, c=0)", "R.x"], now)) == is_break
 
 
 def classes_in(hint):

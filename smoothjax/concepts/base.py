@@ -326,7 +326,7 @@ class Concept(Function):
     def _jumps(self, origin: np.ndarray, steps: np.ndarray) -> Jumps:
         found = jax.device_get(_search(self, origin, steps))
         require(~np.isnan(found[0]), "the concept is not +-1, or jumps more often than crossings= allows")
-        return tuple(found)
+        return found[:3]
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds on each row's distance to the boundary, on the host."""
@@ -337,7 +337,7 @@ class Concept(Function):
             return np.zeros(len(points)), nearest
         # On the line, a search at every scale sees thin pieces.
         scales = np.geomspace(1e-30, 1e30, 31)[:, None]
-        start, times, jumps = jax.device_get(_search(self, np.zeros(1), scales))
+        start, times, jumps, _ = jax.device_get(_search(self, np.zeros(1), scales))
         found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
         return np.zeros(len(points)), np.minimum(nearest, KDTree(found[:, None]).query(points)[0])
 

@@ -107,10 +107,12 @@ class CustomConcept(Traced, Concept):
 
 def as_breaks(breaks: ArrayLike | None) -> tuple[float, ...]:
     """Finite values of a coordinate, in a form that can be hashed."""
-    points = np.ravel(as_parameter(() if breaks is None else breaks, "breaks"))
+    if breaks is None:
+        return ()
+    points = np.ravel(as_parameter(breaks, "breaks"))
     require(np.isfinite(points), "breaks must be finite")
     require(len(points) <= MOST_CROSSINGS, f"{len(points)} breaks are over the limit of {MOST_CROSSINGS}")
-    return tuple(points.tolist())
+    return tuple(points.tolist()) or (0.0,)  # an empty list vouches for the function too
 
 
 def with_closures_as_leaves(tree: PyTree) -> PyTree:

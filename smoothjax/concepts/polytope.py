@@ -152,9 +152,11 @@ class _Arrangement(Geometric):
             gaps = offsets - sides * plane[1] - plane[1] * project(tilts, plane[0])
             equal = (offsets == sides * plane[1]) & jnp.all(tilts == 0, axis=1)
             facet = f.replace(normals=normals, offsets=gaps)._facet(equal & (sides > 0), equal & (sides < 0))
-            origin = jnp.zeros(f.dim - 1)
+            origin, one = jnp.zeros(f.dim - 1), jnp.ones(())
             signs = (
-                integrals.smooth_copies(facet._shape(), origin, jnp.ones(()), lines)
+                integrals.smooth_copies(
+                    integrals.locate(facet._shape(), origin, one, lines), origin, one, lines
+                )
                 if f.dim > 1
                 else facet.sign(origin)
             )

@@ -12,7 +12,16 @@ from jax import Array
 from ..core import require
 from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
-from ..gaussian.crossings import Crossings, Known, Shape, line_blur, quadratic_crossings, search_crossings
+from ..gaussian.changes import Effort
+from ..gaussian.crossings import (
+    Crossings,
+    Known,
+    Shape,
+    line_blur,
+    quadratic_crossings,
+    search_crossings,
+    with_code,
+)
 from ..gaussian.lines import Lines
 from ..gaussian.normal import PEAK, Measured, as_sign, rounding_unit
 from ..polynomials import HERMITE, Polynomial
@@ -82,26 +91,26 @@ class PolynomialThreshold(Concept):
         # Around a double root the sign flickers over the square root of the rounding, and adds stray jumps.
         speed = jnp.abs(jax.jvp(self.polynomial.basis.coordinates, (origin,), (step,))[1]).max()
         blur = line_blur(origin, step) + 2 * rounding_unit() ** 0.5 / jnp.maximum(speed, 1)
-        most, cells = degree + 4, 16 * max(degree, 8)
+        most, cells, alone = degree + 4, 16 * max(degree, 8), phase is None
+        effort = Effort(most, 8 * most, alone)
 
-        def directly(t: Array) -> tuple[Array, Array]:
-            return _with_sign(self.polynomial(origin + t * step))
+        def search(level: Callable[[Array], Array], probes: Array | None = None) -> Crossings:
+            found = search_crossings(functools.partial(with_code, level), effort, cells, phase, blur, probes)
+            return found._replace(missed=found.missed * self.resolution)
 
-        if phase is None and degree > 2 and self.polynomial.basis.rank == 1:
-            probes = self._between_roots(origin, step)
-            return search_crossings(directly, most, cells, None, blur, probes)
+        def directly(t: Array) -> Array:
+            return self.polynomial(origin + t * step)
+
+        if alone and degree > 2 and self.polynomial.basis.rank == 1:
+            return search(directly, self._between_roots(origin, step))
         # Along a line it is a polynomial in t, far cheaper to evaluate, while its powers keep enough digits.
         if 4.0**degree * rounding_unit() > 1e-3:
-            return search_crossings(directly, most, cells, phase, blur)
+            return search(directly)
         nodes = HERMITE.gauss(max(degree, 2) + 1)[0]
         powers = project(np.linalg.inv(np.vander(nodes)), self.polynomial(origin + nodes[:, None] * step))
         if degree <= 2:
             return quadratic_crossings(*powers[::-1])
-
-        def along(t: Array) -> tuple[Array, Array]:
-            return _with_sign(functools.reduce(lambda total, coef: total * t + coef, powers))
-
-        return search_crossings(along, most, cells, phase, blur)
+        return search(lambda t: functools.reduce(lambda total, coef: total * t + coef, powers))
 
     def _between_roots(self, origin: Array, step: Array) -> Array:
         """Times that separate the roots of a polynomial in one variable, however close they are."""
@@ -148,7 +157,3 @@ class PolynomialThreshold(Concept):
 
     def area_bound(self) -> ArrayLike:
         return self.polynomial.degree * PEAK
-
-
-def _with_sign(level: Array) -> tuple[Array, Array]:
-    return as_sign(level >= 0), level[None]

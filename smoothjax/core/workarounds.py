@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from equinox.internal import unvmap_any
-from jax.extend.core import Jaxpr, JaxprEqn, Primitive
+from jax.extend.core import Jaxpr
 
 from .arguments import is_traced
 
@@ -152,55 +152,3 @@ def scalar_function_as_pytree(fn: Callable[[jax.Array], Any]) -> Callable[[jax.A
         return jax.core.eval_jaxpr(jaxprs[wide], list(map(jnp.asarray, constants[wide], own)), x)[0]
 
     return jax.tree_util.Partial(call, constants)
-
-
-def lacks_forward_slope(equation: JaxprEqn) -> bool:
-    """Whether JAX can give no forward derivative of this step of a program."""
-    name = equation.primitive.name
-    return "callback" in name or name in ("custom_vjp_call", "nextafter")
-
-
-class _Choice(Primitive):
-    """Stands in for a maximum or minimum in a program that is only evaluated, and picks by comparing."""
-
-    def bind(self, *operands: Any, **params: Any) -> jax.Array:
-        if self.name in ("max", "min"):
-            first, second = operands
-            return jnp.where((first >= second) == (self.name == "max"), first, second)
-        axes = params["axes"]
-        moved = jnp.moveaxis(operands[0], axes, range(len(axes)))
-        rows = moved.reshape(-1, *moved.shape[len(axes) :])
-        winner = (jnp.argmax if self.name == "reduce_max" else jnp.argmin)(rows, axis=0, keepdims=True)
-        return jnp.take_along_axis(rows, winner, axis=0)[0]
-
-
-class _Constant(Primitive):
-    """Stands in for a primitive that has no forward derivative, and gives it the slope 0."""
-
-    def __init__(self, original: Primitive) -> None:
-        super().__init__(original.name)
-        self.original, self.multiple_results = original, original.multiple_results
-
-    def get_bind_params(self, params: Any) -> Any:
-        return self.original.get_bind_params(params)
-
-    def bind(self, *operands: Any, **params: Any) -> Any:
-        return self.original.bind(*jax.lax.stop_gradient(operands), **params)
-
-
-def with_steady_slopes(jaxpr: Jaxpr) -> Jaxpr:
-    """The same program, with derivatives of maxima and minima that survive compilation.
-
-    JAX finds the winner by testing each operand for equality with the result. XLA may compute the operand
-    twice with different rounding, and then nothing wins and the slope is 0.
-    """
-
-    def steady(equation: JaxprEqn) -> JaxprEqn:
-        name = equation.primitive.name
-        if name in ("max", "min", "reduce_max", "reduce_min"):
-            return equation.replace(primitive=_Choice(name))
-        if lacks_forward_slope(equation):
-            return equation.replace(primitive=_Constant(equation.primitive))
-        return equation
-
-    return jaxpr.replace(eqns=[steady(equation) for equation in jaxpr.eqns])

@@ -12,6 +12,24 @@ from .normal import in_32_bits, rounding_unit
 
 IDLE = 0.3719  # where an unused slot sits: an unremarkable point, at which derivatives exist
 FLICKER = 8  # rounding units of a point within which a computed sign may change back and forth
+SLOPE_BITS = 8  # the lowest bits of a guide depend on the signs of slopes alone
+
+
+class Code(NamedTuple):
+    """A walk visits every change of the ``guide``, and records those at which ``kept`` changes too."""
+
+    guide: Array
+    kept: Array
+
+
+class Effort(NamedTuple):
+    """How hard a walk looks."""
+
+    most: int  # changes to record; it stops at the next
+    patience: int  # after so many visits it heeds only what is kept
+    exactly: bool  # whether to bisect down to neighbouring floats, or to a thousand rounding units or so
+    probes: float = 0  # for each halving of the distance from a change, if a level may turn twice in a cell
+    brackets: bool = False  # whether changes that rounding crowds together are recorded by both their ends
 
 
 class Walk(NamedTuple):
@@ -19,31 +37,42 @@ class Walk(NamedTuple):
 
     place: Array  # the cell
     rank: Array  # the time, as its rank among the floats
-    code: Array  # the code there
+    code: Code  # the code there
     visits: Array
     found: Array
     times: Array
     luck: Array  # which changes begin a piece that the grid might have missed
-    trail: Array  # a hash of the codes met, in their order
+    trail: Array  # a hash of the kept codes, in their order
+    sure: Array  # the time up to which it has missed nothing
 
 
-def hashed_signs(*vectors: Array) -> Array:
-    """An even code that changes when the sign of any entry does."""
-    signs = jnp.concatenate(vectors) >= 0
-    keys = 2 * np.random.default_rng(0).integers(2**30, size=len(signs), dtype=np.int32)
-    return jnp.sum(signs * keys, dtype=jnp.int32)
+def hashed_signs(slopes: list[Array], levels: list[Array]) -> Array:
+    """A number that changes when the sign of any entry does."""
+    signs = jnp.concatenate([*slopes, *levels]) >= 0
+    return _hashed(signs, np.where(np.arange(len(signs)) < sum(map(len, slopes)), 0, SLOPE_BITS))
+
+
+def hashed_values(*vectors: Array) -> Array:
+    """A number that changes when any entry does."""
+    if not any(map(len, vectors)):
+        return np.int32(0)  # type: ignore[return-value]
+    words = jax.lax.bitcast_convert_type(jnp.concatenate(vectors), jnp.int32).ravel()
+    words = (words ^ (words >> 16)) * 0x45D9F3B
+    return _hashed(words ^ (words >> 15), SLOPE_BITS)
+
+
+def _hashed(words: Array, shifts: np.ndarray | int) -> Array:
+    keys = 2 * np.random.default_rng(0).integers(2**30, size=len(words), dtype=np.int32) + 1
+    return jnp.sum(words * (keys << np.int32(shifts)), dtype=jnp.int32)
 
 
 def find_changes(
-    code_at: Callable[[Array], Array],
+    code_at: Callable[[Array], Code],
     grid: Array,
-    codes: Array,
+    codes: Code,
     blur: Array,
-    most: int,
-    patience: int,
-    recorded: int = -1,
-    *,
-    exactly: bool,
+    effort: Effort,
+    plain: Array | bool = False,
 ) -> Walk:
     """Visit each cell of the grid across which the code changes, and bisect for every change in turn.
 
@@ -52,53 +81,98 @@ def find_changes(
         grid: Rising times.
         codes: The codes on the grid.
         blur: The time skipped after each change, besides a few rounding units, since a code may flicker.
-        most: How many changes to record. The walk stops at the next.
-        patience: After so many visits it heeds the lowest bit only.
-        recorded: The bits whose changes are recorded. The others only guide the walk.
-        exactly: Whether to bisect down to neighbouring floats, or to a thousand rounding units or so.
+        effort: The limits of the walk.
+        plain: The cells that are known to hide nothing. Only what is kept is heeded there.
     """
-    ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(most)
-    halvings = jnp.finfo(grid.dtype).bits if exactly else 22 if in_32_bits() else 42
+    ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(effort.most)
+    halvings = jnp.finfo(grid.dtype).bits if effort.exactly else 22 if in_32_bits() else 42
 
-    def heeded(walk: Walk) -> Array:
-        return jnp.where(walk.visits < patience, -1, 1).astype(jnp.int32)
+    open_cells = ~jnp.asarray(plain) | (jnp.diff(codes.kept) != 0)
+
+    def heeded(walk: Walk, code: Code) -> Array:
+        return jnp.where(walk.visits < effort.patience, code.guide, code.kept)
+
+    def on_grid(place: Array) -> Code:
+        return Code(codes.guide[place], codes.kept[place])
+
+    def margin(time: Array) -> Array:
+        return blur + FLICKER * rounding_unit() * jnp.abs(time) + jnp.finfo(grid.dtype).tiny
 
     def next_cell(walk: Walk) -> Array:
         """The first cell with a change still ahead of the walk."""
-        lefts = jnp.where(places == walk.place, walk.code, codes[:-1])
-        ahead = ((lefts ^ codes[1:]) & heeded(walk) != 0) & (places >= walk.place)
-        return jnp.min(jnp.where(ahead, places, len(places)))
+        seen = heeded(walk, codes)
+        ahead = (jnp.where(places == walk.place, heeded(walk, walk.code), seen[:-1]) != seen[1:]) & open_cells
+        if effort.probes:  # what follows the last change is probed as well
+            ahead |= (places == len(places) - 1) & (walk.rank < ranks[-1]) & (walk.visits > 0)
+        return jnp.min(jnp.where(ahead & (places >= walk.place), places, len(places)))
+
+    def bisected(walk: Walk, code: Code, low: Array, high: Array) -> Array:
+        def halve(_: int, ends: tuple[Array, Array]) -> tuple[Array, Array]:
+            low, high = ends
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            past = (heeded(walk, code_at(_unrank(middle))) != heeded(walk, code)) & (middle > low)
+            return jnp.where(past, low, middle), jnp.where(past, middle, high)
+
+        return jax.lax.fori_loop(0, halvings, halve, (low, high))[1]
+
+    def probed(walk: Walk, code: Code, low: Array, high: Array) -> Array:
+        """The first change. Roots that a cell hides lie close to one that shows, so look around each."""
+        count = effort.probes * (halvings * 2 // 3)
+        distances = (grid[-1] - grid[0]) / len(places) * 2 ** (1 - np.arange(count) / effort.probes)
+        since = jnp.where(walk.code.guide == code.guide, walk.rank, low)
+
+        def look_back(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            high = bisected(walk, code, *state[:2])
+            time = _unrank(high)
+            times = jnp.concatenate([_unrank(since) + distances, time - distances])
+            probes, changes = _rank(times), jax.vmap(code_at)(times).guide ^ code.guide
+            inside = (probes > since) & (times < time - margin(time)) & (walk.visits < effort.patience)
+            # Rounding may scatter the sign of a level near its root, but not that of its slope.
+            turned = inside & (changes % 2**SLOPE_BITS != 0)
+            high = jnp.min(jnp.where(turned, probes, high))
+            return (
+                jnp.max(jnp.where(inside & (changes == 0) & (probes < high), probes, since)),
+                high,
+                turned.any(),
+            )
+
+        return jax.lax.while_loop(lambda state: state[2], look_back, (low, high, jnp.array(True)))[1]
 
     def visit(state: tuple[Walk, Array]) -> tuple[Walk, Array]:
         walk, place = state
-        code = jnp.where(place == walk.place, walk.code, codes[place])
-
-        def halve(_: int, ends: tuple[Array, ...]) -> tuple[Array, ...]:
-            low, high = ends
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            past = ((code_at(_unrank(middle)) ^ code) & heeded(walk) != 0) & (middle > low)
-            return jnp.where(past, low, middle), jnp.where(past, middle, high)
-
+        code = _either(place == walk.place, walk.code, on_grid(place))
         ends = jnp.maximum(walk.rank, ranks[place]), ranks[place + 1]
-        time = _unrank(jax.lax.fori_loop(0, halvings, halve, ends)[1])
-        clear = time + blur + FLICKER * rounding_unit() * jnp.abs(time) + jnp.finfo(grid.dtype).tiny
-        rank = jnp.minimum(_rank(clear), ranks[place + 1])
-        after = jnp.where(rank < ranks[place + 1], code_at(clear), codes[place + 1])
-        changed = (after ^ code) & recorded != 0
-        here = (slots == walk.found) & changed
+        rank = (probed if effort.probes else bisected)(walk, code, *ends)
         # Only the grid's luck shows a piece around which nothing else changes.
-        lucky = codes[place] == codes[place + 2]
-        times, luck = jnp.where(here, time, walk.times), walk.luck | (here & lucky)
-        trail = jnp.where(changed, 31 * walk.trail + after, walk.trail)
-        walk = Walk(place, rank, after, walk.visits + 1, walk.found + changed, times, luck, trail)
+        lucky = codes.guide[place] == codes.guide[place + 2]
+        time, place = _unrank(rank), jnp.sum(ranks < rank) - 1 if effort.probes else place
+        clear = time + margin(time)
+        rank = jnp.minimum(_rank(clear), ranks[place + 1])
+        around = jax.vmap(code_at)(jnp.stack([time, clear]) if effort.brackets else clear[None])
+        after = _either(rank < ranks[place + 1], Code(around.guide[-1], around.kept[-1]), on_grid(place + 1))
+        crowded = around.kept[0] != around.kept[-1]
+        changed = (after.kept != code.kept) | crowded
+        here, found = (slots == walk.found) & changed, walk.found + changed + crowded
+        times = jnp.where(here, time, jnp.where((slots == walk.found + 1) & crowded, clear, walk.times))
+        trail = jnp.where(changed, 31 * walk.trail + after.kept, walk.trail)
+        sure = jnp.where((walk.visits < effort.patience) & (found <= effort.most), time, walk.sure)
+        walk = Walk(
+            place, rank, after, walk.visits + 1, found, times, walk.luck | (here & lucky), trail, sure
+        )
         return walk, next_cell(walk)
 
     def goes_on(state: tuple[Walk, Array]) -> Array:
-        return (state[1] < len(places)) & (state[0].found <= most)
+        return (state[1] < len(places)) & (state[0].found <= effort.most)
 
-    zero = jnp.zeros((), int)
-    walk = Walk(zero, ranks[0], codes[0], zero, zero, jnp.full(most, IDLE, float), slots < 0, codes[0])
-    return jax.lax.while_loop(goes_on, visit, (walk, next_cell(walk)))[0]
+    zero, times = jnp.zeros((), int), jnp.full(effort.most, IDLE, float)
+    walk = Walk(zero, ranks[0], on_grid(0), zero, zero, times, slots < 0, codes.kept[0], grid[0])
+    walk = jax.lax.while_loop(goes_on, visit, (walk, next_cell(walk)))[0]
+    is_whole = (walk.visits < effort.patience) & (walk.found <= effort.most)
+    return walk._replace(sure=jnp.where(is_whole, jnp.inf, walk.sure))
+
+
+def _either(condition: Array, first: Code, second: Code) -> Code:
+    return Code(*(jnp.where(condition, *pair) for pair in zip(first, second, strict=True)))
 
 
 def _rank(t: Array) -> Array:

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core import Module
-from .changes import FLICKER, IDLE, find_changes, hashed_signs
+from .changes import FLICKER, IDLE, Code, Effort, find_changes
 from .normal import FAR, as_sign, rounding_unit, standardise
 
 SPAN = 16.0  # a line that is alone is searched for |t| up to this; one of many, half as far
@@ -20,12 +20,13 @@ FINER = 32  # and it gets this many times the cells
 class Crossings(NamedTuple):
     """Along a line the shape is start + sum_j jumps[j] [t > times[j]]. Unused jumps are 0.
 
-    ``start`` is NaN where the search failed.
+    ``start`` is NaN where the search failed. ``missed`` is the width of a piece that it may not have seen.
     """
 
     start: Array
     times: Array
     jumps: Array
+    missed: Array | float = 0.0
 
 
 class Shape(Module):
@@ -40,10 +41,6 @@ class Shape(Module):
     levels: eqx.AbstractVar[Callable[..., Array]]
     hidden_jumps = 0  # of a function known only by its program: the most jumps that a line may have
     hides_creases = False  # whether a level may have a kink that `creases` does not show
-
-    def blind_spot(self) -> float:
-        """The width of a piece that the search along a lone line may miss; 0 if it follows every level."""
-        return 0.0
 
     def creases(self, x: Array) -> Array:
         """Further functions of x, of which one is 0 wherever a level has a kink."""
@@ -98,14 +95,15 @@ def line_blur(origin: Array, step: Array) -> Array:
 
 
 def search_crossings(
-    along: Callable[[Array], tuple[Array, Array]],
-    most: int,
+    along: Callable[[Array], tuple[Array, Code]],
+    effort: Effort,
     cells: int,
     phase: Array | None,
     blur: Array,
     probes: Array | None = None,
+    is_plain: Callable[[Array], Array] | None = None,
 ) -> Crossings:
-    """Up to ``most`` jumps of a +-1 function of t. ``along(t)`` gives its value and a vector of levels.
+    """The jumps of a +-1 function of t. ``along(t)`` gives its value, and a code of its levels.
 
     The search visits each cell of a grid across which the value, or the sign of a level or of its slope,
     changes, and bisects for every such change in turn. So it finds a piece of any width that lies between
@@ -115,6 +113,7 @@ def search_crossings(
     With a random ``phase`` the grid lands in any other piece with probability length / cell, so the jumps of
     such a piece are scaled by cell / length, which removes the bias. With None the one line must do alone:
     the grid is wider and finer, and takes in the extra points ``probes``.
+    ``is_plain(grid)`` rules out cells. ``missed`` is true if the search ran out of patience.
     """
     alone = phase is None
     span, cells = (SPAN, FINER * cells) if alone else (SPAN / 2, cells)
@@ -122,24 +121,33 @@ def search_crossings(
     grid = (jnp.arange(cells + 1.0) - (IDLE if phase is None else phase)) * cell - span
     if probes is not None:
         grid = jnp.sort(jnp.concatenate([grid, jnp.clip(probes, -span, span)]))
-    values, codes = jax.vmap(lambda t: _state(along, t))(grid)
-    patience, slots = cells if alone else 2 * most, jnp.arange(most)
-    walk = find_changes(lambda t: _state(along, t)[1], grid, codes, blur, most, patience, 1, exactly=alone)
+
+    @jax.jit  # so that it is traced once
+    def state(t: Array) -> tuple[Array, Code]:
+        value, code = along(t)
+        side = jnp.int32(value >= 0)
+        return value, Code(code.guide + (side << 30), side)
+
+    (values, codes), most, slots = jax.vmap(state)(grid), effort.most, jnp.arange(effort.most)
+    walk = find_changes(
+        lambda t: state(t)[1], grid, codes, blur, effort, is_plain(grid) if is_plain else False
+    )
     start = as_sign(values[0] >= 0)
     jumps = jnp.where(slots < walk.found, -2 * start * as_sign(slots % 2 == 0), 0)
-    if not alone:
+    if not alone and not effort.probes:
         lengths = jnp.where(walk.luck[:-1] & (slots[1:] < walk.found), jnp.diff(walk.times), cell)
         extra = jumps[:-1] * jnp.maximum(cell / jnp.maximum(lengths, cell * rounding_unit()) - 1, 0)
         jumps += jnp.pad(extra, (0, 1)) - jnp.pad(extra, (1, 0))
     # jnp.sign may give 0 at a stray point; anything more is not a concept.
     failed = (walk.found > most) | (jnp.sum(jnp.abs(values) != 1) > 2) | jnp.isnan(values).any()
-    return Crossings(jnp.where(failed, jnp.nan, start), walk.times, jumps)
+    return Crossings(jnp.where(failed, jnp.nan, start), walk.times, jumps, walk.sure < span)
 
 
-def _state(along: Callable[[Array], tuple[Array, Array]], t: Array) -> tuple[Array, Array]:
-    """The value, and a code: its lowest bit is the side, the rest hashes the signs of levels and slopes."""
-    (value, levels), (_, slopes) = jax.jvp(along, (t,), (jnp.ones_like(t),))
-    return value, hashed_signs(levels, slopes) + (value >= 0)
+def with_code(level: Callable[[Array], Array], t: Array) -> tuple[Array, Code]:
+    """For ``search_crossings``, the sign of one level of t, and a code of the sign of its slope."""
+    value, slope = jax.jvp(level, (t,), (jnp.ones_like(t),))
+    turns = jnp.int32(slope >= 0)
+    return as_sign(value >= 0), Code(turns, turns)
 
 
 def product_crossings(first: Crossings, second: Crossings) -> Crossings:
@@ -150,4 +158,6 @@ def product_crossings(first: Crossings, second: Crossings) -> Crossings:
         second.jumps * (first.start + jnp.sum(~after * first.jumps[:, None], axis=0)),
     )
     times = jnp.concatenate([first.times, second.times])
-    return Crossings(first.start * second.start, times, jnp.concatenate(jumps))
+    return Crossings(
+        first.start * second.start, times, jnp.concatenate(jumps), jnp.maximum(first.missed, second.missed)
+    )

@@ -54,12 +54,12 @@ def smooth_on_grid(f: Shape, center: Array, offsets: Array, sigma: Array, lines:
         means, counts = zip(*(on_axis(axis, *parts) for axis, parts in enumerate(by_axis)), strict=True)
         return jnp.stack(means).mean(0), jnp.stack(counts).sum()
 
-    copies, counts = jax.lax.map(jax.checkpoint(on_copy), (lines.origins, lines.weights, *section))
+    copies, counts = jax.lax.map(jax.checkpoint(on_copy), (lines.origins, lines.weights, *section[:3]))
     value, error = lines.summarise(jnp.moveaxis(copies, 0, -1))
     missed = 10 * stop_gradient(counts.sum()) ** (
         -dim / (dim - 1)
     )  # as in summarise, for the lines that count
-    return value, error + missed + 2 * unseen_mass(f, lines) / ratio**dim
+    return value, error + missed + 2 * unseen_mass(section, lines) / ratio**dim
 
 
 def _row_products(left: Array, right: Array) -> Array:

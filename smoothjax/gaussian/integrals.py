@@ -22,8 +22,9 @@ FEWEST_HITS = 8  # a patch that this many lines are expected to meet is missed o
 
 def smooth(f: Shape, x: Array, sigma: Array, lines: Lines) -> Measured:
     """E f(x + sigma z)."""
-    value, error = lines.summarise(smooth_copies(f, x, sigma, lines))
-    return value, error + 2 * unseen_mass(f, lines)
+    section = locate(f, x, sigma, lines)
+    value, error = lines.summarise(smooth_copies(section, x, sigma, lines))
+    return value, error + 2 * unseen_mass(section, lines)
 
 
 def parts(f: Shape, center: Array, rho: Array, u: Array, count: int, lines: Lines) -> Measured:
@@ -32,7 +33,8 @@ def parts(f: Shape, center: Array, rho: Array, u: Array, count: int, lines: Line
     # No part exceeds |u|^n / sqrt(n!), by the Cauchy-Schwarz inequality.
     ratios = jnp.sqrt(stop_gradient(u @ u) / jnp.arange(1.0, count))
     size = jnp.concatenate([jnp.ones(1), jnp.cumprod(ratios)])
-    return lines.summarise(_parts_copies(section, u, count, lines), size)
+    value, error = lines.summarise(_parts_copies(section, u, count, lines), size)
+    return value, error + 2 * unseen_mass(section, lines) * size
 
 
 def area(f: Shape, x: Array, lines: Lines) -> Measured:
@@ -52,7 +54,7 @@ def area(f: Shape, x: Array, lines: Lines) -> Measured:
     failure = 0 * section.start  # NaN where a search failed
     value, error = lines.summarise(lines.average(areas + failure))
     # A piece adds to the area however thin it is. A search that found none has shown nothing.
-    error += jnp.where((value == 0) | (f.blind_spot() > 0), f.hidden_jumps * PEAK, 0)
+    error += jnp.where((value == 0) | jnp.any(section.missed > 0), f.hidden_jumps * PEAK, 0)
     if not lines.is_random:
         return value, error
     missed = FEWEST_HITS / (mean_cosine * lines.count)
@@ -62,21 +64,22 @@ def area(f: Shape, x: Array, lines: Lines) -> Measured:
 def sensitivity(f: Shape, x: Array, angle: Array, lines: Lines) -> Measured:
     """E|f(x + z) - f(x + z')| for standard normal z and z' of correlation cos(angle)."""
     centred, origin, one = Mapped(f, x, jnp.ones(())), jnp.zeros(lines.dim), jnp.ones(())
-    unseen = 4 * unseen_mass(f, lines) * (angle > 0)
     if not lines.is_random:
-        start, times, jumps = (field[0, 0] for field in locate(centred, origin, one, lines))
+        section = locate(centred, origin, one, lines)
+        start, times, jumps = (field[0, 0] for field in section[:3])
         apart = ndtr(jnp.minimum(times[:, None], times)) - both_below(times[:, None], times, angle)
         failure = 0 * start  # NaN if the search failed
         value, error = lines.summarise((project(jumps, project(apart, jumps)) + failure)[None])
-        return value, error + unseen
+        return value, error + 4 * unseen_mass(section, lines) * (angle > 0)
     # At smaller angles rounding would swamp the value, so it is extended linearly. That is too little
     # for a piece thinner than the angle, which loses at most what it does at the least angle.
     least = 1e-3 if in_32_bits() else 1e-9
     scale = jnp.where(angle < least, angle / least, 1)
     pair = Pair(centred, jnp.where(angle < least, least, angle))
     size = jnp.minimum(4 * pair.angle, 1)
-    value, error = lines.summarise(1 - smooth_copies(pair, origin, one, lines), size)
-    error += 4 * rounding_unit() + unseen + (1 - scale) * jnp.abs(value)
+    section = locate(pair, origin, one, lines)
+    value, error = lines.summarise(1 - smooth_copies(section, origin, one, lines), size)
+    error += 4 * rounding_unit() + 4 * unseen_mass(section, lines) + (1 - scale) * jnp.abs(value)
     return scale * value, error * (angle > 0)
 
 
@@ -92,13 +95,12 @@ def locate(f: Shape, x: Array, sigma: Array, lines: Lines) -> Crossings:
     return section._replace(times=section.times + slides.reshape(section.times.shape))
 
 
-def smooth_copies(f: Shape, x: Array, sigma: Array, lines: Lines) -> Array:
-    """Each copy's estimate of E f(x + sigma z).
+def smooth_copies(section: Crossings, x: Array, sigma: Array, lines: Lines) -> Array:
+    """Each copy's estimate of E f(x + sigma z), from the crossings located there.
 
     The lines stay where they are while x and sigma move the Gaussian over them, so derivatives of every
     order in those two are Gaussian scores.
     """
-    section = locate(f, x, sigma, lines)
     here, scale, lines = stop_gradient((x, sigma, lines))
     shift, ratio = quotient(x - here, scale), quotient(sigma, scale)
     along = jnp.sum(lines.directions * shift, -1)
@@ -109,9 +111,9 @@ def smooth_copies(f: Shape, x: Array, sigma: Array, lines: Lines) -> Array:
     return lines.average(values, jnp.exp((squares * (1 - 1 / ratio**2) + moved / ratio**2) / 2))
 
 
-def unseen_mass(f: Shape, lines: Lines) -> float:
+def unseen_mass(section: Crossings, lines: Lines) -> Array:
     """The probability of a piece that the search may have missed. Each further line is another chance."""
-    return PEAK * f.blind_spot() * (100 / lines.count if lines.is_random else 1)
+    return PEAK * jnp.max(section.missed) * (100 / lines.count if lines.is_random else 1)
 
 
 def _is_flattened(section: Crossings) -> Array:

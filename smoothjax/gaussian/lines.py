@@ -50,6 +50,11 @@ class Lines(Module):
     def is_random(self) -> bool:
         return self.dim > 1
 
+    @property
+    def unseen(self) -> float:
+        """About the most that a region can weigh if every line misses it: it is narrow, or far out."""
+        return 10 * self.count ** (-self.dim / (self.dim - 1))
+
     def average(self, values: Array, factors: Array | float = 1.0) -> Array:
         """Each copy's weighted mean of values (..., copies, lines), with the weights times ``factors``."""
         weights = self.weights * factors
@@ -61,11 +66,8 @@ class Lines(Module):
         if not self.is_random:
             return value, rounding * size * jnp.ones_like(value)
         spread = jax.lax.stop_gradient(copies).std(-1, ddof=1) / COPIES**0.5
-        # The spread says nothing of a region that every line missed. Such a region is narrow in all
-        # directions, or far out, and this is about as much as it can weigh.
-        unseen = 10 * self.count ** (-self.dim / (self.dim - 1))
         quantile = SKEW_ALLOWANCE * float(stdtrit(COPIES - 1, (1 + CONFIDENCE) / 2))
-        return value, quantile * spread + (unseen + rounding) * size
+        return value, quantile * spread + (self.unseen + rounding) * size
 
 
 def draw_lines(dim: int, samples: int, seed: Seed, axial: bool = False) -> Lines:

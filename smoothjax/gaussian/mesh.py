@@ -15,7 +15,7 @@ from jaxtyping import PyTree
 
 from ..core.workarounds import only_if, project, unshared
 from ..polynomials import LEGENDRE
-from .changes import FLICKER, IDLE
+from .changes import FLICKER, IDLE, Effort
 from .normal import Measured, density, hermite_values, rounding_unit
 
 ORDER = 32
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     variance: float
     searched: float
     cells: int
-    breaks: int
+    effort: Effort
 
 
 class Mesh(NamedTuple):
@@ -49,11 +49,15 @@ class Mesh(NamedTuple):
     low: Array
     high: Array
     used: Array
+    edges: Array  # of the panels before any was split
     kept: PyTree  # what the integrand kept at each node of each panel
 
 
+_State = tuple[Mesh, tuple[Array, ...]]  # with each panel's error, integral and size
+
+
 def refine(
-    integrand: Callable[[Array], tuple[Array, Array, PyTree]],
+    integrand: Callable[[Array, Array], tuple[Array, Array, Array, PyTree]],
     breaks: Array,
     found: Array,
     plan: Plan,
@@ -63,7 +67,7 @@ def refine(
     """Split the worst panel until the tolerance is met or the slots run out.
 
     Args:
-        integrand: For the nodes of a panel: the values, their sizes, and anything to keep.
+        integrand: From a panel's ends: the values at its nodes, their sizes and errors, and anything to keep.
         breaks: Times at which it is not smooth.
         found: How many of those are in use.
         plan: The sizes and the tolerance.
@@ -80,35 +84,39 @@ def refine(
     low, high = (jnp.where(slots < used, jnp.pad(e, (0, plan.splits)), IDLE) for e in (edges[:-1], edges[1:]))
     tolerance = plan.tolerance + _NOISE * rounding_unit() + blur
 
-    def goes_on(state: tuple[Mesh, Array]) -> Array:
+    def goes_on(state: _State) -> Array:
         mesh, (errors, _, sizes) = state
         allowed = tolerance * sizes.sum() + _NOISE * rounding_unit() * floor
         return jnp.isinf(errors).any() | ((errors.sum() > allowed) & (mesh.used < len(slots)))
 
-    def improve(state: tuple[Mesh, Array]) -> tuple[Mesh, Array]:
+    def improve(state: _State) -> _State:
         # An infinite error marks a panel that is still to be evaluated. With none left, the worst is split.
-        (low, high, used, kept), sums = state
+        (low, high, used, edges, kept), sums = state
         worst = jnp.argmax(sums[0])
-        splits = jnp.isfinite(sums[0, worst])
-        new, end = jnp.where(splits, used, worst), high[worst]
-        middle = jnp.where(splits, (low[worst] + end) / 2, low[worst])
-        low, high = low.at[new].set(middle), high.at[worst].set(middle).at[new].set(end)
+        error, start, end = sums[0][worst], low[worst], high[worst]
+        splits = jnp.isfinite(error)
+        new, middle = jnp.where(splits, used, worst), jnp.where(splits, (start + end) / 2, start)
+        low = jnp.where(slots == new, middle, low)
+        high = jnp.where(slots == new, end, jnp.where(slots == worst, middle, high))
         t, weights = panel(middle, end)
         weights *= jnp.exp(-((t - IDLE) ** 2) / (2 * plan.variance))  # off centre: an odd integrand shows
-        values, sizes, notes = integrand(t)
+        values, sizes, errors, notes = integrand(middle, end)
         terms = weights * values
-        row = jnp.stack(
-            [jnp.abs(project(unshared(_LAST_TERMS), terms)).sum(), terms.sum(), jnp.sum(weights * sizes)]
+        error = jnp.abs(project(unshared(_LAST_TERMS), terms)).sum() + jnp.sum(weights * errors)
+        row = error, terms.sum(), jnp.sum(weights * sizes)
+        sums = jnp.where(slots == worst, jnp.inf, sums[0]), *sums[1:]
+        sums = tuple(
+            jnp.where(slots == new, jnp.where(jnp.isfinite(entry), entry, 0), column)
+            for entry, column in zip(row, sums, strict=True)
         )
-        sums = sums.at[0, worst].set(jnp.inf).at[:, new].set(jnp.where(jnp.isfinite(row), row, 0))
         kept = jax.tree.map(lambda table, note: table.at[new].set(note), kept, notes)
-        return Mesh(low, high, used + splits, kept), sums
+        return Mesh(low, high, used + splits, edges, kept), sums
 
     integrand = jax.jit(integrand)  # so that it is traced once
-    shapes = jax.eval_shape(integrand, jnp.zeros(ORDER))[2]
+    shapes = jax.eval_shape(integrand, low[0], high[0])[3]
     kept = jax.tree.map(lambda note: jnp.zeros((len(slots), *note.shape), note.dtype), shapes)
-    sums = jnp.zeros((3, len(slots))).at[0].set(jnp.where(slots < used, jnp.inf, 0))
-    mesh, sums = jax.lax.while_loop(goes_on, improve, (Mesh(low, high, used, kept), sums))
+    sums = jnp.where(slots < used, jnp.inf, 0.0), jnp.zeros(len(slots)), jnp.zeros(len(slots))
+    mesh, sums = jax.lax.while_loop(goes_on, improve, (Mesh(low, high, used, edges, kept), sums))
     return sums[1].sum(), sums[2].sum(), mesh
 
 
@@ -140,7 +148,7 @@ def hermite_moments(
         t, weights, values, kernel = stop_gradient((t, weights, values, kernel))
         unresolved = jnp.abs(project(unshared(_LAST_TERMS)[:, None] * weights * kernel, values)).sum(0)
         # Rounding moves the ends of a panel, where its nodes crowd; and what lies beyond the span is lost.
-        moved = (blur + FLICKER * rounding_unit() * jnp.abs(t)) / 8 * (weights > 0)
+        moved = (blur + FLICKER * rounding_unit() * jnp.abs(t)) / 16 * (weights > 0)
         doubts = moved + 8 * rounding_unit() * weights + 4 * (jnp.abs(t) > 0.999 * span)
         errors = doubts[:, None] * jnp.abs(values) + weights[:, None] * stop_gradient(errors)
         underflow = jnp.finfo(t.dtype).tiny * jnp.abs(values).sum(0)

@@ -23,9 +23,6 @@ class _Altered(Shape):
     def hides_creases(self) -> bool:  # type: ignore[override]
         return self.shape.hides_creases
 
-    def blind_spot(self) -> float:
-        return self.shape.blind_spot()
-
 
 class Mapped(_Altered):
     """s -> shape(center + scale s), where the scale is a number or a matrix."""
@@ -50,8 +47,8 @@ class Negation(_Altered):
     """-shape(x)."""
 
     def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
-        start, times, jumps = self.shape.cross(origin, step, phase)
-        return Crossings(-start, times, -jumps)
+        found = self.shape.cross(origin, step, phase)
+        return found._replace(start=-found.start, jumps=-found.jumps)
 
     def levels(self, x: Array) -> Array:
         return self.shape.levels(x)
@@ -74,19 +71,16 @@ class Conjunction(Shape):
     def hides_creases(self) -> bool:  # type: ignore[override]
         return self.first.hides_creases or self.second.hides_creases
 
-    def blind_spot(self) -> float:
-        return max(self.first.blind_spot(), self.second.blind_spot())
-
     def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         f = self.first.cross(origin, step, phase)
         g = self.second.cross(origin, step, None if phase is None else _STIRRING * phase % 1)
-        start, times, jumps = product_crossings(f, g)
+        start, times, jumps, missed = product_crossings(f, g)
         own, other = jnp.split((jumps + jnp.concatenate([f.jumps, g.jumps])) / 2, [len(f.jumps)])
         # Where the two share a boundary, its jumps are one. They may cancel, and must then leave no area.
         shared = (f.times[:, None] == g.times) & (f.jumps[:, None] != 0)
         shared &= jnp.cumsum(shared, axis=0) == 1
         jumps = jnp.concatenate([own + jnp.sum(shared * other, axis=1), jnp.where(shared.any(0), 0, other)])
-        return Crossings((f.start + g.start + start - 1) / 2, times, jumps)
+        return Crossings((f.start + g.start + start - 1) / 2, times, jumps, missed)
 
     def levels(self, x: Array) -> Array:
         return jnp.concatenate([self.first.levels(x), self.second.levels(x)])

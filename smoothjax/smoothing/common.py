@@ -21,6 +21,7 @@ from ..concepts.real import Subject
 from ..core import Estimate, Seed, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.marks import marked
 from ..core.types import ArrayLike, Scalar
+from ..gaussian.following import SMOOTHED
 from ..gaussian.lines import CONFIDENCE, Lines, draw_lines, is_sampled
 from ..gaussian.normal import Measured, rounding_unit
 
@@ -69,12 +70,12 @@ def in_working_precision(*trees: PyTree) -> PyTree:
 def measurement(fn: Callable[..., Measured]) -> Callable[..., Measured]:
     """Compile ``fn`` at the caller's precision. Its error has no slope, and is NaN where the value is."""
 
-    @functools.partial(jax.jit, static_argnames="count")
     def compiled(*args: PyTree, **sizes: int) -> Measured:
         value, error = fn(*in_working_precision(*args), **sizes)
         return value, stop_gradient(jnp.where(jnp.isfinite(value), error, jnp.nan))
 
-    return jax.disable_jit(False)(compiled)  # inside a user's function it stays one smooth step
+    compiled.__name__ = SMOOTHED  # inside a user's function it stays one smooth step
+    return jax.jit(compiled, static_argnames="count")
 
 
 def report(

@@ -1,19 +1,21 @@
 """Gaussian means of any real function, and their Taylor series, from its Hermite moments."""
 
+import warnings
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
 from ..concepts.base import Blurred
 from ..concepts.real import RealFunction, Subject
-from ..core import Seed, as_count, as_points, require
+from ..core import Seed, as_count, as_points, is_traced, require
 from ..core.blocks import BLOCK_ENTRIES, map_points
 from ..core.types import ArrayLike, Points, Scalar
-from ..core.workarounds import differentiable_if, only_if, project, quotient, with_steady_slopes
+from ..core.workarounds import differentiable_if, only_if, project, quotient
 from ..gaussian import moments
 from ..gaussian.lines import Lines
 from ..gaussian.moments import TILE_ORDER, Moments, turn
@@ -31,6 +33,10 @@ _LINE_ENTRIES = 2**14  # numbers that the mesh of one point holds, on the line
 _UNRESOLVED = (
     "the function cannot be integrated here to a hundredth of its size: it oscillates or grows too fast, "
     "has a pole, or the noise is too small beside the point. Change it, or use 64 bits (jax_enable_x64)"
+)
+_HIDDEN = (
+    "the function's step {} cannot be followed, so a narrow piece of any height may be missed: "
+    "list where it may jump as breaks=, or give breaks=[] if it has no such piece"
 )
 
 
@@ -65,7 +71,14 @@ class SmoothedFunction(Smoothing):
         seed = self._seed if self._key is None else self._key
         lines = lines_for(g.concept, "smooth", self._samples, seed, SAMPLES)
         measured = _apply(g, as_points(x, g.dim), lines)
-        return report(measured, lines, self.with_error, float(jnp.finfo(measured[0].dtype).max), _UNRESOLVED)
+        result = report(measured, lines, self.with_error, 2 * _unbounded(), _UNRESOLVED)
+        unbounded = (measured[1] if is_traced(measured) else np.asarray(measured[1])) == _unbounded()
+        if self.with_error and (is_traced(unbounded) or unbounded.any()):
+            beyond = jnp.where(unbounded, jnp.inf, 0)
+            return result.replace(low=result.low - beyond, high=result.high + beyond)
+        if not is_traced(unbounded) and unbounded.any():
+            warnings.warn(_HIDDEN.format(g.concept._program().hidden_step), stacklevel=2)
+        return result
 
     def _in_dim(self, dim: int) -> Self:
         return self.replace(concept=self.concept._in_dim(dim))
@@ -76,6 +89,11 @@ class SmoothedFunction(Smoothing):
     def _resampled(self, samples: int, seed: Seed) -> Self:
         number, key = (0, seed) if isinstance(seed, Array) else (as_count(seed, "seed"), None)
         return self.replace(_samples=as_count(samples, "samples", 1, MOST_SAMPLES), _seed=number, _key=key)
+
+
+def _unbounded() -> float:
+    """The error of a value that nothing bounds. An infinite one would be refused."""
+    return float(jnp.finfo(jnp.result_type(float)).max) / 2
 
 
 @measurement
@@ -104,14 +122,15 @@ def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array
     moved = jnp.ravel(blur) / scales + (1 - sigma / scales)  # by the caller's rounding, and by ours of sigma
     error, spread = stop_gradient((error + 2 * moved * spread, spread))
     size = stop_gradient(jnp.abs(value)) + spread
-    if lines is None:
-        allowed = (1 if f.hides_levels else LARGEST_SHARE) * size + _NEGLIGIBLE * eps + f.hides_levels
-        error = jnp.where(error > allowed, jnp.inf, error)
+    if f.hidden_step:
+        error = jnp.minimum(error, _unbounded())
+    elif lines is None:
+        error = jnp.where(error > LARGEST_SHARE * size + _NEGLIGIBLE * eps, jnp.inf, error)
     # Slopes come from the motion of the density, which fails where rounding hides how the function varies.
     # There they come from the function's own slope, if a few points around x give the same mean.
     agrees = jnp.abs(_mean_around(*stop_gradient((f, rows, jnp.full(len(rows), sigma)))) - value) <= error
     is_flat = (sigma <= eps ** (1 / 3) * jnp.maximum(extent, 1)) & (spread <= eps ** (1 / 3) * size)
-    direct = (sigma == 0) | (is_flat & agrees & f.has_slope)
+    direct = (sigma == 0) | (is_flat & agrees & f.findings.has_slope)
     moving = (
         jnp.where(direct[:, None], rows, stop_gradient(rows)),
         jnp.where(direct, sigma, stop_gradient(sigma)),
@@ -198,16 +217,13 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
 def _mean_around(f: Program, rows: Array, scales: Array) -> Array:
     """The mean of f at two points on each axis, which is E f(x + scale z) for every cubic."""
     dim = rows.shape[1]
-    if not f.has_slope:
+    if not f.findings.has_slope:
         no_slope = differentiable_if(False, 0 * rows[:, 0])
         return jax.vmap(stop_gradient(f))(stop_gradient(rows)) + no_slope
-    steady, steps = (
-        f.replace(jaxpr=with_steady_slopes(f.jaxpr)),
-        dim**0.5 * jnp.vstack([jnp.eye(dim), -jnp.eye(dim)]),
-    )
+    steps = dim**0.5 * jnp.vstack([jnp.eye(dim), -jnp.eye(dim)])
 
     def around(x: Array, scale: Array) -> Array:
-        values = jax.vmap(steady)(x + scale * steps)
+        values = jax.vmap(lambda x: f.followed(x)[0])(x + scale * steps)
         return values[0] + jnp.mean(values - values[0])
 
     return map_points(around, 16 * dim**2, rows, scales[:, None])

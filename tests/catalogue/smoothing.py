@@ -40,7 +40,7 @@ def band(low, high):
 
 
 def hidden(fn):
-    """The same function, with its comparisons out of sight in a branch."""
+    """The same function, with its comparisons inside a branch."""
     return lambda x: jax.lax.cond(x[0] < 1e30, fn, fn, x)
 
 

@@ -66,7 +66,10 @@ def test_thin_pieces_get_their_value_in_32_bits():
 @pytest.mark.slow
 def test_a_hidden_piece_is_admitted_until_its_breaks_are_given():
     def hidden(x):
-        return jax.lax.cond(x[0] > 0, lambda: jnp.where(jnp.abs(x[0] - 0.3) < 1e-5, 1, -1), lambda: -1)
+        inside = jax.pure_callback(
+            lambda t: np.abs(t - 0.3) < 1e-5, x[0] > 0, x[0], vmap_method="expand_dims"
+        )
+        return jnp.where(inside, 1, -1)
 
     with pytest.warns(UserWarning, match="breaks="):
         sj.surface_area(sj.CustomConcept(hidden, 1))

@@ -9,12 +9,12 @@ from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 from .calibration import class_scores
 from .record import Record
-from .support import ANCHORS
+from .support import ANCHORS, lead
 from .tables.column import CATEGORY_DRAWS
 from .tables.encoder import Encoder
 
 _HANDOVER = 0.2  # the distance outside at which a line has half the say
-_LINE_REACH = 20.0  # the ranges beyond a feature's range at which even a line is only half believed
+_CACHED_ENTRIES = 2**19  # a block of distances that the processor's cache holds
 _LEAST_TRUST = 1e-6  # so that the predicted class stays the likeliest
 
 
@@ -36,14 +36,15 @@ def extrapolate(model: Record, points: AnyArray, scores: AnyArray) -> Verdict:
     if support is None or model._calibration is None:
         return Verdict(scores, xp.ones_like(points[..., 0]))
     squares = support.squared_distance(points, model._features.warp)
-    if support.line is not None:
-        line = model._calibration.scores_for(support.line[0] + (points - support.low) @ support.line[1:])
+    if support.line is not None and support.line_errors is not None:
+        logits = support.line[0] + (points - support.low) @ support.line[1:]
+        line = model._calibration.scores_for(logits)
         own = 1 / (1 + (squares / _HANDOVER**2) ** 2)[..., None]
         scores = _as_decisions(own * class_scores(scores, len(model.classes)) + (1 - own) * line)
-        ranges = xp.where(support.steepness > 0, support.high - support.low, np.inf)
-        squares = (((points - xp.clip(points, support.low, support.high)) / (_LINE_REACH * ranges)) ** 2).sum(
-            axis=-1
-        )
+        # Even a line is in doubt where the errors of its slopes add up to its margin.
+        margin = xp.hypot(1, lead(logits) / support.usual_lead)
+        errors = (points - xp.clip(points, support.low, support.high)) * support.line_errors
+        squares = ((errors / margin) ** 2).sum(axis=-1)
     return Verdict(scores, xp.maximum(1 / (1 + squares**2), _LEAST_TRUST))
 
 
@@ -64,7 +65,7 @@ def evaluate(model: Record, points: np.ndarray) -> Verdict:
     """The verdict at features (rows, dim), which is not finite where the polynomial overflows."""
     with np.errstate(over="ignore", invalid="ignore"):
         scores = model._features.combine(points, model._coef) - model.threshold
-        blocks = spans(len(points), block_size(max(ANCHORS, model.dim)))
+        blocks = spans(len(points), block_size(max(ANCHORS, model.dim), _CACHED_ENTRIES))
         verdicts = [extrapolate(model, np.asarray(points[span], np.float64), scores[span]) for span in blocks]
     return Verdict(*map(np.concatenate, zip(*verdicts, strict=True)))
 

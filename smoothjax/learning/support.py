@@ -5,6 +5,9 @@ is counted in steps over which the model changes its mind, so an ignored feature
 linear copy of the model takes over if it validates as well; otherwise nothing is known there.
 """
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Float
 from scipy.optimize import minimize
@@ -23,8 +26,11 @@ from .subspace import whitener
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 _STEP = 0.03  # of a finite difference, in standard deviations
-_WORK = 2e9  # the multiplications for the slopes, and again for the line
-_SLOPE_ROWS, _LINE_STEPS, _LINE_ROWS = (4, 256), (10, 200), 5_000
+_MOST_STEPS = 64  # more features than this share their steps
+_SLOPE_ROWS, _SLOPE_WORK = (16, 256), 1e6  # the least and the most; steps x rows x terms
+_PENALTY = 0.02  # on the whitened slopes, which classes that a line separates would make infinite
+_ROWS_PER_SLOPE = 5  # on fewer, a line fits any labels
+_LINE_STEPS, _LINE_WORK = (10, 200), 5e8  # steps x rows x features x classes
 _MOST_WHITENED, _THINNEST = 200, 1e-7  # features, and the least variance that is scaled up
 _STANDARD_ERRORS, _SKILL_LOST = 2.0, 0.04  # a line may lose these, and this share of the gain over a constant
 
@@ -39,6 +45,10 @@ class Support(Module):
     anchors: Float[AnyArray, "balls dim"]  # the centres, which are training rows
     radius: Scalar
     line: Float[AnyArray, "dim+1 classes"] | None = None  # logits: at ``low``, and then their slopes
+    line_errors: Float[AnyArray, " dim"] | None = (
+        None  # what chance may have added to its slopes, over its usual lead
+    )
+    usual_lead: Scalar | None = None
 
     def squared_distance(
         self, x: Float[AnyArray, "*batch dim"], warp: Warp | None
@@ -55,67 +65,88 @@ def fit_support(
 ) -> Support:
     """For a model with threshold 0, fitted on X. The ``judged`` rows' scores are from fits without them."""
 
-    def scores_at(points: np.ndarray, features: Features = features) -> np.ndarray:
+    def scores_at(features: Features, points: np.ndarray) -> np.ndarray:
         return class_scores(features.combine(points, coef), len(judged.classes))
 
     rows = np.random.default_rng(0).permutation(np.asarray(X[summary_indices(X)], np.float64))
     warped = project(rows, features.warp, None)
     graded = np.flatnonzero((np.ptp(warped, axis=0) > 0) & ~two_valued(rows))  # the others have no outside
-    spreads, (scales, steepness) = warped[:, graded].std(axis=0), np.zeros((2, X.shape[1]))
-    steps = _STEP * spreads[:, None] * (graded[:, None] == np.arange(X.shape[1]))
-    some = warped[: int(np.clip(_WORK / (max(steps.size, 1) * features.terms), *_SLOPE_ROWS))]
-    scales[graded] = _changes([scores_at(some + step, features.replace(warp=None)) for step in [0, *steps]])
-    scales[graded] /= _STEP * spreads
+    scales, steepness = np.zeros((2, X.shape[1]))
+    scores_at_warped = functools.partial(scores_at, features.replace(warp=None))
+    scales[graded] = _slopes(scores_at_warped, warped, graded, features.terms)
     steepness[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / np.ptp(rows[:, graded], axis=0)
-    anchors, others = np.split(warped * scales, [min(ANCHORS, len(rows) // 2)])
+    is_linear = features.degree == 1 and features.ramps is None  # and so right in a hole
+    anchors, others = np.split(warped * scales, [1 if is_linear else min(ANCHORS, len(rows) // 2)])
     distances = np.concatenate([_nearest(block, anchors) for block in row_blocks(others, ANCHORS)])
     low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
     support = Support(low, high, steepness, scales, anchors, np.asarray(np.quantile(distances, _COVERED)))
-    if len(graded):
-        some = rows[:_LINE_ROWS]
-        line = _fit_line(some - low, link.replace(floor=0.0)(scores_at(some)))
-        if _is_as_good(link(link.scores_for(line[0] + (judged.X - low) @ line[1:])), link(scores), judged):
-            return support.replace(line=line)
+    if len(graded) and (is_linear or len(judged.X) >= _ROWS_PER_SLOPE * X.shape[1]):
+        truth, weights = judged.codes[:, None] == np.arange(len(judged.classes)), judged.unit_weights()
+        # Each row's class, given its scores and a label that may have been flipped.
+        chances = link.replace(floor=0.0)(scores) * ((1 - link.floor) * truth + link.floor / truth.shape[1])
+        line = _fit_line(judged.X - low, chances * (weights / chances.sum(axis=1))[:, None])
+        logits = line[0] + (judged.X - low) @ line[1:]
+        if _is_as_good(link(link.scores_for(logits)), link(scores), truth, weights):
+            errors = np.zeros(len(low))
+            errors[graded] = _STANDARD_ERRORS / center_and_spread(rows[:, graded])[1] / len(judged.X) ** 0.5
+            return support.replace(
+                line=line, line_errors=errors, usual_lead=np.maximum(lead(logits).mean(), 1)
+            )
     ordered, tail = np.sort(rows, axis=0), min(_TAIL, len(rows) // 2)
     return support.replace(low=low + ordered[0] - ordered[tail], high=high + ordered[-1] - ordered[-1 - tail])
 
 
+def lead(logits: AnyArray) -> AnyArray:
+    """By how much the best class beats the next, (..., 1)."""
+    xp = namespace(logits)
+    return xp.diff(xp.sort(logits, axis=-1)[..., -2:], axis=-1)
+
+
 def _nearest(points: AnyArray, anchors: AnyArray) -> AnyArray:
     """The distance to the nearest anchor, kept from 0, where it has no derivative."""
-    squares = (points**2).sum(axis=-1) + ((anchors**2).sum(axis=1) - 2 * points @ anchors.T).min(axis=-1)
+    squares = points @ (-2 * anchors.T)
+    squares += (anchors**2).sum(axis=1)
+    squares = squares.min(axis=-1) + (points**2).sum(axis=-1)
     return namespace(squares).maximum(squares, 1e-12) ** 0.5
 
 
-def _changes(scores: list[np.ndarray]) -> np.ndarray:
-    """From the first scores to each of the others: the change in the best class's lead, over its mean."""
-    best_two = np.argsort(scores[0], axis=1)[None, :, -2:]
-    leads = np.diff(np.take_along_axis(np.array(scores), best_two, axis=2))[..., 0]
-    return np.sqrt(np.mean((leads[1:] - leads[0]) ** 2, axis=1)) / (leads[0].mean() or 1)
+def _slopes(
+    scores_at: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, moved: np.ndarray, terms: int
+) -> np.ndarray:
+    """For each moved feature, the typical derivative of the best class's lead, over the mean lead."""
+    count, sizes = min(len(moved), _MOST_STEPS), _STEP * rows[:, moved].std(axis=0)
+    owner, steps = np.arange(len(moved)) % _MOST_STEPS, np.zeros((1 + count, 1, rows.shape[1]))
+    steps[1 + owner, 0, moved] = sizes * np.random.default_rng(0).choice([-1, 1], len(moved))
+    some = rows[: int(np.clip(_SLOPE_WORK / (len(steps) * terms), *_SLOPE_ROWS))]
+    scores = np.array([scores_at(some + step) for step in steps])
+    leads = np.diff(np.take_along_axis(scores, np.argsort(scores[:1], axis=2)[..., -2:], axis=2))[..., 0]
+    squares = np.mean((leads[1:] - leads[0]) ** 2, axis=1) / np.bincount(owner)
+    return np.sqrt(squares)[owner] / sizes / (leads[0].mean() or 1)
 
 
 def _fit_line(rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Logistic regression on a model's probabilities, which are free of the noise in the labels."""
+    """Logistic regression, with a weight for each row in each class."""
     center, spread = center_and_spread(rows)
     frame = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     points = (rows - center) * frame
     white = whitener(points, _THINNEST) if len(frame) <= _MOST_WHITENED else eye_array(len(frame))
     points = np.column_stack([np.ones(len(rows)), points @ white])
-    shape = points.shape[1], chances.shape[1]
+    shape, totals = (points.shape[1], chances.shape[1]), chances.sum(axis=1, keepdims=True)
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(points @ weights.reshape(shape), axis=1)
-        return -(chances * logs).sum(), (points.T @ (np.exp(logs) - chances)).ravel()
+        gradient = (points.T @ (np.exp(logs) * totals - chances)).ravel() + _PENALTY * weights
+        return _PENALTY * weights @ weights / 2 - (chances * logs).sum(), gradient
 
-    options = {"maxfun": int(np.clip(_WORK / (points.size * shape[1]), *_LINE_STEPS))}
+    options = {"maxfun": int(np.clip(_LINE_WORK / (points.size * shape[1]), *_LINE_STEPS))}
     found = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
     weights = found.x.reshape(shape)
     slopes = frame[:, None] * (white @ weights[1:])
     return np.vstack([weights[0] - center @ slopes, slopes])
 
 
-def _is_as_good(chances: np.ndarray, others: np.ndarray, sample: Sample) -> bool:
+def _is_as_good(chances: np.ndarray, others: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> bool:
     """Whether the first probabilities have a Brier score about as low as the others."""
-    truth, weights = sample.codes[:, None] == np.arange(len(sample.classes)), sample.unit_weights()
     shares = np.average(truth, axis=0, weights=weights)
     own, rival, constant = (weights * ((p - truth) ** 2).sum(axis=1) for p in (chances, others, shares))
     allowed = (

@@ -119,8 +119,9 @@ def chance_by_the_manual(body, row):
         d = np.hypot(np.linalg.norm(beyond * support["steepness"]), max(nearest - support["radius"], 0))
         if body["support"]["line"]:
             (odds,) = np.diff(np.append(1, x - support["low"]) @ support["line"])
-            score = np.average([score, np.interp(odds, heights, knots)], weights=[1, (5 * d) ** 4])
-            d = np.linalg.norm((beyond / (support["high"] - support["low"]) / 20)[support["steepness"] > 0])
+            line = np.interp(odds, heights, knots)
+            score = np.average([score, line], weights=[1, (5 * d) ** 4])
+            d = np.linalg.norm(beyond * support["line_errors"]) / np.hypot(1, odds / support["usual_lead"])
         shares.append(max(1 / (1 + d**4), 1e-6) * expit(np.interp(score, knots, heights) * np.array([-1, 1])))
     q = np.mean(shares, axis=0) * (1 - link["floor"])
     return (1 - q.sum()) / 2 + q[1]

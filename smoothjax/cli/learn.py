@@ -86,13 +86,10 @@ def learn(
     chosen: dict[str, Any] = {
         key: [name for name in given if name in names] for key, given in choices.items()
     }
-    for name in grouping:
-        chosen["groups"] = read_groups(table, name)
-    weights = _class_weights(list(map(typed_text, class_weight or [])), dict.fromkeys(y.tolist()))
+    chosen["groups"] = read_groups(table, *grouping) if grouping else None
+    chosen["class_weight"] = _class_weights(list(map(typed_text, class_weight or [])), set(y.tolist()))
     with progress_bar() as progress:
-        model = smoothjax.learn(
-            X, y, class_weight=weights, method=method, sigma=sigma, seed=seed, progress=progress, **chosen
-        )  # type: ignore[arg-type]
+        model = smoothjax.learn(X, y, method=method, sigma=sigma, seed=seed, progress=progress, **chosen)  # type: ignore[arg-type]
     used = encoder_of(model).names
     lookalikes = [name for name in table.names if name not in used and folded(name) in map(folded, used)]
     model.replace(metadata={"lookalikes": lookalikes} if lookalikes else {}).save(out)

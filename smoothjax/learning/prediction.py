@@ -8,8 +8,9 @@ from ..core.blocks import block_size, spans
 from ..core.types import AnyArray
 from ..polynomials.algebra import namespace
 from .calibration import class_scores
+from .line import lead
 from .record import Record
-from .support import ANCHORS, lead
+from .support import ANCHORS
 from .tables.column import CATEGORY_DRAWS
 from .tables.encoder import Encoder
 

@@ -2,7 +2,7 @@
 
 A row is outside if a feature is beyond its range, or if it lies in a hole between the training rows. Distance
 is counted in steps over which the model changes its mind, so an ignored feature counts nothing. Outside, a
-linear copy of the model takes over if it validates as well; otherwise nothing is known there.
+linear model takes over if it validates as well; otherwise nothing is known there.
 """
 
 import functools
@@ -10,9 +10,6 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
-from scipy.optimize import minimize
-from scipy.sparse import eye_array
-from scipy.special import log_softmax
 
 from ..core import Module
 from ..core.types import AnyArray, Scalar
@@ -20,19 +17,15 @@ from ..polynomials.algebra import namespace
 from .calibration import Calibration, class_scores
 from .features import Features, center_and_spread, project, summary_indices
 from .inputs import Sample, row_blocks
+from .line import fit_line, lead
 from .scaling import Warp, two_valued
-from .subspace import whitener
 
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 _STEP = 0.03  # of a finite difference, in standard deviations
 _MOST_STEPS = 64  # more features than this share their steps
 _SLOPE_ROWS, _SLOPE_WORK = (16, 256), 1e6  # the least and the most; steps x rows x terms
-_PENALTY = 0.02  # on the whitened slopes, which classes that a line separates would make infinite
 _ROWS_PER_SLOPE = 5  # on fewer, a line fits any labels
-_LINE_STEPS, _LINE_WORK = (10, 200), 5e8  # steps x rows x features x classes
-_MOST_WHITENED, _THINNEST = 200, 1e-7  # features, and the least variance that is scaled up
-_STANDARD_ERRORS, _SKILL_LOST = 2.0, 0.04  # a line may lose these, and this share of the gain over a constant
 
 
 class Support(Module):
@@ -45,9 +38,7 @@ class Support(Module):
     anchors: Float[AnyArray, "balls dim"]  # the centres, which are training rows
     radius: Scalar
     line: Float[AnyArray, "dim+1 classes"] | None = None  # logits: at ``low``, and then their slopes
-    line_errors: Float[AnyArray, " dim"] | None = (
-        None  # what chance may have added to its slopes, over its usual lead
-    )
+    line_errors: Float[AnyArray, " dim"] | None = None  # two standard errors of its slopes, in usual leads
     usual_lead: Scalar | None = None
 
     def squared_distance(
@@ -81,25 +72,13 @@ def fit_support(
     low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
     support = Support(low, high, steepness, scales, anchors, np.asarray(np.quantile(distances, _COVERED)))
     if len(graded) and (is_linear or len(judged.X) >= _ROWS_PER_SLOPE * X.shape[1]):
-        truth, weights = judged.codes[:, None] == np.arange(len(judged.classes)), judged.unit_weights()
-        # Each row's class, given its scores and a label that may have been flipped.
-        chances = link.replace(floor=0.0)(scores) * ((1 - link.floor) * truth + link.floor / truth.shape[1])
-        line = _fit_line(judged.X - low, chances * (weights / chances.sum(axis=1))[:, None])
-        logits = line[0] + (judged.X - low) @ line[1:]
-        if _is_as_good(link(link.scores_for(logits)), link(scores), truth, weights):
-            errors = np.zeros(len(low))
-            errors[graded] = _STANDARD_ERRORS / center_and_spread(rows[:, graded])[1] / len(judged.X) ** 0.5
-            return support.replace(
-                line=line, line_errors=errors, usual_lead=np.maximum(lead(logits).mean(), 1)
-            )
+        judged = judged._replace(X=judged.X - low)
+        if (line := fit_line(judged, scores, link)) is not None:
+            errors, usual = np.zeros(len(low)), np.maximum(lead(line[0] + judged.X @ line[1:]).mean(), 1)
+            errors[graded] = 2 / center_and_spread(rows[:, graded])[1] / len(judged.X) ** 0.5
+            return support.replace(line=line, line_errors=errors, usual_lead=usual)
     ordered, tail = np.sort(rows, axis=0), min(_TAIL, len(rows) // 2)
     return support.replace(low=low + ordered[0] - ordered[tail], high=high + ordered[-1] - ordered[-1 - tail])
-
-
-def lead(logits: AnyArray) -> AnyArray:
-    """By how much the best class beats the next, (..., 1)."""
-    xp = namespace(logits)
-    return xp.diff(xp.sort(logits, axis=-1)[..., -2:], axis=-1)
 
 
 def _nearest(points: AnyArray, anchors: AnyArray) -> AnyArray:
@@ -122,34 +101,3 @@ def _slopes(
     leads = np.diff(np.take_along_axis(scores, np.argsort(scores[:1], axis=2)[..., -2:], axis=2))[..., 0]
     squares = np.mean((leads[1:] - leads[0]) ** 2, axis=1) / np.bincount(owner)
     return np.sqrt(squares)[owner] / sizes / (leads[0].mean() or 1)
-
-
-def _fit_line(rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Logistic regression, with a weight for each row in each class."""
-    center, spread = center_and_spread(rows)
-    frame = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-    points = (rows - center) * frame
-    white = whitener(points, _THINNEST) if len(frame) <= _MOST_WHITENED else eye_array(len(frame))
-    points = np.column_stack([np.ones(len(rows)), points @ white])
-    shape, totals = (points.shape[1], chances.shape[1]), chances.sum(axis=1, keepdims=True)
-
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(points @ weights.reshape(shape), axis=1)
-        gradient = (points.T @ (np.exp(logs) * totals - chances)).ravel() + _PENALTY * weights
-        return _PENALTY * weights @ weights / 2 - (chances * logs).sum(), gradient
-
-    options = {"maxfun": int(np.clip(_LINE_WORK / (points.size * shape[1]), *_LINE_STEPS))}
-    found = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
-    weights = found.x.reshape(shape)
-    slopes = frame[:, None] * (white @ weights[1:])
-    return np.vstack([weights[0] - center @ slopes, slopes])
-
-
-def _is_as_good(chances: np.ndarray, others: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether the first probabilities have a Brier score about as low as the others."""
-    shares = np.average(truth, axis=0, weights=weights)
-    own, rival, constant = (weights * ((p - truth) ** 2).sum(axis=1) for p in (chances, others, shares))
-    allowed = (
-        _SKILL_LOST * (constant - rival).mean() + _STANDARD_ERRORS * (own - rival).std() / len(own) ** 0.5
-    )
-    return bool((own - rival).mean() <= allowed)

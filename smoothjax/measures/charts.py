@@ -8,6 +8,7 @@ from .law import Density
 
 _GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
 _EVEN_WIDTH = 3.0  # on a line, cells are even this far from the middle and then widen geometrically
+_UNDERFLOW = -700.0  # the log of about the smallest float
 _HIGHEST_DEGREE = 64  # beyond any fit in two or more dimensions, even squared
 
 
@@ -67,13 +68,10 @@ class ProductChart:
     """A chart for each independent factor, so that no cell straddles an end of one."""
 
     def __init__(self, law: Density, radius: float) -> None:
-        self.charts = [
-            chart_of(factor, factor.radius(_HIGHEST_DEGREE) if factor.bounded else radius * factor.extent)
-            for factor in law.factors
-        ]
+        self.charts = [chart_of(factor, _reach(factor, radius / law.extent)) for factor in law.factors]
         dims = [factor.dim for factor in law.factors]
         self.starts = np.cumsum(dims)[:-1]
-        self.units = np.repeat([factor.extent for factor in law.factors], dims) * math.sqrt(len(dims))
+        self.units = np.repeat([factor.bulk for factor in law.factors], dims) * math.sqrt(len(dims))
 
     def counts(self, count: int) -> list[int]:
         return [own for chart in self.charts for own in chart.counts(count)]
@@ -85,6 +83,16 @@ class ProductChart:
 
     def open_faces(self) -> list[tuple[bool, bool]]:
         return [faces for chart in self.charts for faces in chart.open_faces()]
+
+
+def _reach(law: Density, share: float) -> float:
+    """That share of the law's extent, but not far beyond where its density underflows."""
+    if law.bounded:
+        return law.radius(_HIGHEST_DEGREE)
+    radius, sides = law.extent, np.outer([-1, 1], np.eye(law.dim)[0])
+    while radius < share * law.extent and law.log_density(radius * sides).max() > _UNDERFLOW:
+        radius *= 2
+    return min(radius, share * law.extent)
 
 
 def chart_of(law: Density, radius: float) -> PolarChart | LineChart | ProductChart:

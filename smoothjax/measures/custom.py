@@ -5,32 +5,34 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from ..core import Seed, as_parameter, is_traced, require
+from ..core import PrecisionError, Seed, as_parameter, is_traced, require
 from ..core.callbacks import host_call
 from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import ByIdentity, scalar_function_as_pytree
 from .inversion import Tabulated
 from .law import Density
-from .marginal import Marginal, on_host
-from .probed import line_law, narrowed
+from .located import LEVELS, locate
+from .marginal import Marginal, law_on_line
+from .probed import line_law
 
-_LEVELS = (np.arange(1024) + 0.5) / 1024  # the quantiles that show the host where the mass is
-_PEAKS = 8  # and this many local maxima, so that a bump of little mass is found too
+_TAILS = np.geomspace(1e-8, 1e-4, 5)  # these quantiles show a far bump of little mass
+_NOT_DRAWN = (
+    "the density is too narrow or too wide to be sampled in this precision, or has too many narrow bumps; "
+    "rescale it, or write a mixture of equal widths as Smoothed(Empirical(centres, weights), width)"
+)
 
 
 class CustomMarginal(Marginal):
     """A law on the line, from its log density.
 
-    The mass is found by a search over all sizes from 1e-25 to 1e25, which climbs every slope of the log
-    density. A narrow bump that stands on a flatter density, or on one that is 0, can be missed. Samples and
-    `optimal_error` are differentiable in the ends and in the values that ``log_density`` closes over, but
-    not in the place of a jump inside it.
+    The mass is found by enclosing the function's program, so no bump is too narrow, too far or too faint.
+    Samples and `optimal_error` are differentiable in the ends and in the values that ``log_density`` closes
+    over, but not in the place of a jump inside it.
 
     Args:
         log_density: A JAX function of a scalar. It may be off by a constant, and is called only between the
@@ -106,33 +108,14 @@ class CustomMarginal(Marginal):
         return Tabulated(self.log_density, self.support).quantiles(jax.random.uniform(key, (n,)))[:, None]
 
     def sample(self, n: int, seed: Seed = 0) -> Float[jax.Array, "n 1"]:
-        return _checked(super().sample(n, seed))
+        points = super().sample(n, seed)
+        if not (is_traced(points) or np.isfinite(points).all()):
+            self.law()  # it names most causes
+            raise PrecisionError(_NOT_DRAWN)
+        return points
 
     def law(self) -> Density:
-        with jax.enable_x64(True):
-            landmarks = _checked(np.asarray(_landmarks(self)))
-        at_points = on_host(self)
-
-        def log_density(x: np.ndarray) -> np.ndarray:
-            return at_points(x[..., None])
-
-        ends = narrowed(log_density, (float(self.low), float(self.high)), landmarks)
-        return line_law(log_density, ends, landmarks)
-
-
-@eqx.filter_jit
-def _landmarks(marginal: CustomMarginal) -> jax.Array:
-    table = Tabulated(marginal.log_density, marginal.support)
-    return jnp.append(table.quantiles(jnp.asarray(_LEVELS)), table.peaks(_PEAKS))
-
-
-def _checked(points: Any) -> Any:
-    require(
-        is_traced(points) or np.isfinite(points),
-        "log_density has no finite, positive integral between low and high; or it is NaN or -inf at every "
-        "point tried, and low and high must say where its mass is",
-    )
-    return points
+        return law_on_line(self)
 
 
 class _ScipyLaw(ByIdentity):
@@ -188,7 +171,9 @@ class _ScipyMarginal(CustomMarginal):
         return jnp.asarray(host_call(lambda words: self.fn.draw(n, words), jax.random.key_data(key)))
 
     def law(self) -> Density:
-        return line_law(self.fn, (float(self.low), float(self.high)), self.fn.quantiles(_LEVELS))
+        seeds = self.fn.quantiles(np.concatenate([_TAILS, LEVELS, 1 - _TAILS]))
+        ends = float(self.low), float(self.high)
+        return line_law(self.fn, locate(self.fn, ends, None, seeds[np.isfinite(seeds)]))
 
     def __repr__(self) -> str:
         return f"CustomMarginal.from_scipy({self.fn!r})"

@@ -1,10 +1,12 @@
 """The distribution function of a log density on the line, and its inverse, in pure JAX.
 
-A grid that spans every magnitude is refined where the density changes, and each cell gets a Gauss rule. The
-grid is held fixed under differentiation, so slopes reach the density's parameters and its ends.
+A grid that spans every magnitude is refined where the density changes, or where its enclosure leaves room for
+more than its values show. Each cell then gets a Gauss rule. The grid is
+held fixed under differentiation, so slopes reach the density's parameters and its ends.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,14 +14,18 @@ import numpy as np
 from jax.lax import stop_gradient
 from jaxtyping import Float
 
+from ..core.program import trace
+from ..core.program.enclosure import enclose
 from ..core.types import Scalar
 from ..core.workarounds import unshared
 
 _LARGEST = 1e30  # well inside the range of 32 bits
-_SIZES = np.geomspace(1 / _LARGEST, _LARGEST, 1024)  # the first grid, from 0 and from each end: 14% apart
-_TRUSTED = 1e25  # mass beyond this size, or in cells narrower than its inverse, is a sign of divergence
-_LARGEST_LOST = 1e-4  # the share of the mass that may lie there
+_SIZES = np.geomspace(1e-34, _LARGEST, 512)  # the first grid, from 0 and from each end: a third apart
+_TRUSTED = 1e-30, 1e27  # mass nearer to 0, or farther from it, is a sign of divergence
+_LARGEST_LOST = 1e-4  # the share of the mass that may lie there, or be hidden
 _ROUNDS, _ADDED = 8, 512  # each round can zoom in on a peak about a hundredfold
+_ROUNDS_AFTER, _MOST_ROUNDS = 4, 16  # they go on for a while after the last in which mass was hidden
+_SLACK = 0.05  # bounds on the log density that are this near its values hide nothing of note
 _NEWTON_STEPS = 2  # from a linear guess within a cell, this reaches about ten digits
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
@@ -38,16 +44,17 @@ class Tabulated:
         ends = jnp.clip(jnp.array(support, float), -_LARGEST, _LARGEST)
         low, high = stop_gradient(ends)
         unit = jnp.finfo(ends.dtype).eps
-        self._inside = low + unit * abs(low) + 1 / _LARGEST, high - unit * abs(high) - 1 / _LARGEST
-        grid = self._refined(low, high)
+        self._inside = low + unit * abs(low) + _SIZES[0], high - unit * abs(high) - _SIZES[0]
+        self._program = trace(lambda x: jnp.reshape(log_density(x), ()), jnp.zeros(1))
+        grid, self._is_complete = self._refined(low, high)
         self.edges = jnp.concatenate([ends[:1], grid, ends[1:]])
-        self._grid, self._heights = grid, self._height(grid)
-        self._mode = grid[jnp.argmax(self._heights)]
-        self._unit = jnp.max(self._heights[1:] + jnp.log(jnp.diff(grid)))
+        heights = self._height(grid)
+        self._mode = grid[jnp.argmax(heights)]
+        self._unit = jnp.max(heights[1:] + jnp.log(jnp.diff(grid)))
         self.nodes, self.masses = self._rule(self.edges[:-1], self.edges[1:])
 
     def quantiles(self, levels: Float[jax.Array, " n"]) -> Float[jax.Array, " n"]:
-        """The points with these probabilities below them; NaN if the density has no finite integral."""
+        """The points with these probabilities below them; NaN if the mass is infinite or not all found."""
         below = jnp.append(0.0, jnp.cumsum(self.masses.sum(axis=1)))
         wanted = levels * below[-1]
         cell = jnp.clip(jnp.searchsorted(below, wanted, "right") - 1, 0, len(self.masses) - 1)
@@ -58,13 +65,8 @@ class Tabulated:
             density = stop_gradient(self._density(x))
             step = (missing - self._rule(left, x)[1].sum(axis=1)) / jnp.where(density > 0, density, jnp.inf)
             x = stop_gradient(jnp.clip(x + step, left, right)) + (step - stop_gradient(step))
-        far = (abs(self.nodes[:, 0]) > _TRUSTED) | (jnp.diff(self.edges) < 1 / _TRUSTED)
-        return x * jnp.where(self.masses.sum(where=far[:, None]) < _LARGEST_LOST * below[-1], 1, jnp.nan)
-
-    def peaks(self, count: int) -> jax.Array:
-        """The places of the ``count`` highest local maxima; the highest repeats if there are fewer."""
-        heights, index = jax.lax.top_k(jnp.where(_is_peak(self._heights), self._heights, -jnp.inf), count)
-        return jnp.where(jnp.exp(heights - self._unit) > 1 / _TRUSTED, self._grid[index], self._mode)
+        lost = self.masses.sum(where=(abs(self.nodes) < _TRUSTED[0]) | (abs(self.nodes) > _TRUSTED[1]))
+        return x * jnp.where(self._is_complete & (lost < _LARGEST_LOST * below[-1]), 1, jnp.nan)
 
     def _height(self, x: jax.Array) -> jax.Array:
         """The log density with no slope, and with NaN and poles read as -inf."""
@@ -81,25 +83,48 @@ class Tabulated:
         nodes = left[:, None] + half * (1 + _NODES)[None]
         return nodes, half * _WEIGHTS[None] * self._density(nodes)
 
-    def _refined(self, low: jax.Array, high: jax.Array) -> jax.Array:
+    def _refined(self, low: jax.Array, high: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The grid, and whether it shows all the mass."""
         sizes = jnp.asarray(unshared(_SIZES))
         first = [-sizes, sizes, low + sizes, high - sizes, jnp.linspace(low, high, len(sizes))]
-        spare = jnp.full(_ROUNDS * _ADDED, low)
+        spare = jnp.full(_MOST_ROUNDS * _ADDED, low)
         pool = jnp.clip(jnp.concatenate([spare, *first]), *self._inside)
 
-        def add_points(done: int, pool: jax.Array) -> jax.Array:
-            grid = jnp.sort(pool)
+        def add_points(state: tuple[Any, Any, jax.Array]) -> tuple[Any, Any, jax.Array]:
+            done, wanted, grid = state
             heights = self._height(grid)
             rise, peak = jnp.nan_to_num(abs(jnp.diff(heights))), _is_peak(heights)
             log_error = jnp.maximum(heights[1:], heights[:-1]) + jnp.log(jnp.diff(grid) * -jnp.expm1(-rise))
             # A peak between two distant points may be far higher than either, so all are followed up.
             steep = (peak[1:] | peak[:-1]) & (rise > 1)
-            need = jnp.nan_to_num(jax.nn.softmax(log_error / 2)) + steep / jnp.maximum(steep.sum(), 1)
+            hidden, is_lost = self._hidden(grid, heights)
+            need = jnp.nan_to_num(jax.nn.softmax(log_error / 2)) + _shares(steep) + 2 * _shares(hidden**0.25)
             total = jnp.append(0.0, jnp.cumsum(need))
             added = jnp.interp((jnp.arange(_ADDED) + 0.5) / _ADDED * total[-1], total, grid)
-            return jax.lax.dynamic_update_slice(pool, added, (done * _ADDED,))
+            wanted = jnp.where(is_lost, jnp.maximum(wanted, done + _ROUNDS_AFTER), wanted)
+            return done + 1, wanted, jnp.sort(grid.at[:_ADDED].set(added))  # the spare points come first
 
-        return jnp.sort(jax.lax.fori_loop(0, _ROUNDS, add_points, pool))
+        def goes_on(state: tuple[Any, Any, jax.Array]) -> jax.Array:
+            return state[0] < jnp.minimum(state[1], _MOST_ROUNDS)
+
+        _, wanted, grid = jax.lax.while_loop(goes_on, add_points, (0, _ROUNDS, jnp.sort(pool)))
+        return grid, wanted < _MOST_ROUNDS - 1 + _ROUNDS_AFTER
+
+    def _hidden(self, grid: jax.Array, heights: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The share of the mass that may hide in each cell, and whether together that is too much."""
+        least, most, smooth = enclose(self._program, grid[:-1, None], grid[1:, None])
+        top, bottom = jnp.maximum(heights[1:], heights[:-1]), jnp.minimum(heights[1:], heights[:-1])
+        log_widths = jnp.log(jnp.diff(grid))
+        can_split = jnp.diff(grid) > 8 * jnp.finfo(grid.dtype).eps * abs(grid[1:]) + 4 * _SIZES[0]
+        is_open = ~smooth & can_split & smooth.any()  # a callback is nowhere smooth, and is only scanned
+        shares = jnp.exp(jnp.minimum(most + log_widths - jax.nn.logsumexp(bottom + log_widths), 0))
+        hidden = jnp.where(is_open & ((most > top + _SLACK) | (least < bottom - _SLACK)), shares, 0.0)
+        return hidden, hidden.sum(where=most > top + 1) > _LARGEST_LOST
+
+
+def _shares(claims: jax.Array) -> jax.Array:
+    """The claims, scaled down to a total of at most 1."""
+    return claims / jnp.maximum(claims.sum(), 1)
 
 
 def _is_peak(heights: jax.Array) -> jax.Array:

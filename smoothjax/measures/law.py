@@ -22,6 +22,7 @@ WHOLE_LINE = (-math.inf, math.inf)
 USE_A_SAMPLE = "use Empirical(marginal.sample(n))"  # the remedy wherever a law cannot be integrated
 TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
 _FULL_PIECES = 4  # of a support, that each get all the panels asked for; more share so many
+_WIDEST_BULK = 50.0  # in t; Laplace's tail is the heaviest to end within it
 _ANGLES = 64  # of a polar rule in the plane
 _LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
 
@@ -119,6 +120,8 @@ class Density:
         shape: A matrix of norm at most 1; None stands for the identity.
         factors: If the law is a product, the laws of its independent blocks of t, each in units of its own.
         holes: On the line, rising rows (a, b) in x: the open intervals between the ends that have no mass.
+        doubt: On the line, the share of the mass that may be misplaced.
+        creases: On the line, the points x at which the density jumps or has a narrow peak.
     """
 
     center: np.ndarray
@@ -134,6 +137,8 @@ class Density:
     shape: np.ndarray | None = None
     factors: tuple["Density", ...] = ()
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    doubt: float = 0.0
+    creases: ArrayLike = ()
     discrete: ClassVar[Literal[False]] = False
 
     @property
@@ -149,6 +154,11 @@ class Density:
     def extent(self) -> float:
         """The radius of a ball in t that holds the mass."""
         return 1.0 if self.bounded else self.radius(0)
+
+    @property
+    def bulk(self) -> float:
+        """The same, but for a heavy tail."""
+        return 1.0 if self.factors else min(self.extent, _WIDEST_BULK)
 
     @property
     def _radial(self) -> Radial | None:
@@ -235,6 +245,7 @@ class Density:
             span=lambda degree: _mirrored(self.span(degree)),
             ends=_mirrored(self.ends),
             breaks=np.negative(self.breaks),
+            creases=np.negative(self.creases),
             holes=-self.holes[::-1, ::-1],
         )
 

@@ -13,9 +13,12 @@ import numpy as np
 
 from ..core import Module, Seed, as_count, as_key, in_float64, is_traced, require
 from ..core.blocks import map_blocks
+from ..core.program import trace
+from ..core.program.enclosure import enclose
 from ..core.types import ArrayLike
 from .inversion import Tabulated
-from .law import USE_A_SAMPLE, Law, LogDensity
+from .law import USE_A_SAMPLE, Density, Law, LogDensity
+from .located import locate
 from .probed import check_sample, line_law, round_law, space_law
 
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
@@ -112,17 +115,15 @@ class Marginal(Module):
     def law(self) -> Law:
         """The distribution as the host integrates it. A discrete marginal returns `Atoms`.
 
-        By default it is built from `log_density`, around the place where a sample finds the mass. A narrow
-        bump that none of 4,096 draws hits can be missed.
+        By default it is built from `log_density`, and checked against a sample.
         """
         if self.rotation_invariant and self.dim > MAX_DENSITY_DIM:
             return round_law(_along_an_axis(self), float(self.radius), np.asarray(self.sample(_FEW), float))
         check_density_dim(self.dim)
-        draws, log_density = np.asarray(self.sample(_BLOCK), np.float64), on_host(self)
+        draws = np.asarray(self.sample(_BLOCK), np.float64)
         if self.dim > 1:
-            return space_law(log_density, float(self.radius), draws, self.rotation_invariant)
-        low, high = map(float, self.support)
-        law = line_law(lambda x: log_density(x[..., None]), (low, high), draws)
+            return space_law(on_host(self), float(self.radius), draws, self.rotation_invariant)
+        law = law_on_line(self, np.quantile(draws, np.linspace(0, 1, 33)))
         check_sample(law, draws)
         return law
 
@@ -176,6 +177,18 @@ def on_host(marginal: Marginal) -> LogDensity:
         return map_blocks(compiled, _BLOCK, x.reshape(-1, x.shape[-1]), pad=True).reshape(x.shape[:-1])
 
     return values
+
+
+@in_float64
+def law_on_line(marginal: Marginal, seeds: np.ndarray | tuple[()] = ()) -> Density:
+    """The law of a log density on the line. The ``seeds`` are points at which it is known to have mass."""
+    at_points, (low, high) = on_host(marginal), map(float, marginal.support)
+    program = trace(lambda x: jnp.reshape(marginal.log_density(x), ()), np.zeros(1))
+
+    def log_density(x: np.ndarray) -> np.ndarray:
+        return at_points(x[..., None])
+
+    return line_law(log_density, locate(log_density, (low, high), functools.partial(enclose, program), seeds))
 
 
 def _along_an_axis(marginal: Marginal) -> LogDensity:

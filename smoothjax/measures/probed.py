@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from ..core import require
-from ..core.roots import narrow_brackets
+from ..core import PrecisionError, require
 from ..polynomials import HERMITE, Family
 from ..quadrature.panels import EPS, Panels
-from ..quadrature.survey import INSET, resolve, spacing
+from ..quadrature.survey import INSET, spacing, survey
 from .cells import Cells, sum_with_margin
 from .law import USE_A_SAMPLE, Density, Interval, LogDensity
+from .located import Located
 from .tails import NEGLIGIBLE, Tail, radial_span, radially
 
 # Where a tail is read, in units of the bulk's width: finely while a light tail matters, and then far
@@ -21,37 +21,45 @@ _DISTANCES = np.append(np.geomspace(1e-3, 1e4, 800), np.geomspace(1.2e4, 1e40, 2
 _LINE_DISTANCES = np.union1d(_DISTANCES, 1 + np.geomspace(1e-9, 0.02, 60))  # a far bump ends just past 1
 BULK_WIDTH = 4.0  # in standard deviations; a heavy tail must not stretch the cells beyond this
 _QUANTILES = np.linspace(0, 1, 33)  # of the landmarks; these start the panels
-_GAPS = 8  # so do the landmarks beside this many of the widest gaps, where a small bump may stand alone
 _LARGEST_SLIVER = 1e-7  # the mass that may lie within a few floats of an end
-_END_HALVINGS = 100  # these close in on an end to the last float, or to within 1e-30 of 0
+_LARGEST_DOUBT, _LARGEST_MISSING = 1e-3, 1e-6  # shares of the mass: lost in rounding, and not found
+_TOO_NARROW = (
+    "the density has a bump or a pole that is too narrow for float64, so far from 0 or from its middle"
+)
+_SAY_WHERE = "state where it ends, or write it in logarithms, as with logpdf and logaddexp"
+_NARROW = 0.1  # in t: a peak that falls off within this is a crease
 _RAYS = 128  # directions in which a tail is read, in two or more dimensions
 _MASS_CELLS = 4000  # about this many cells check a density's mass, in two or more dimensions
 _LARGEST_MISFIT = 0.05  # between distribution functions; by chance, 4,096 draws pass it once in 10^8
 
 
-def line_law(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> Density:
-    """The law on the line between ``ends``, from an unnormalised log density of an array of numbers.
+def line_law(log_density: LogDensity, located: Located) -> Density:
+    """The law on the line, from a log density of an array of numbers.
 
-    ``landmarks`` are points spread as the mass is, such as a sample.
+    It need not be normalised unless the search may have missed some mass, which only the total then shows.
     """
+    ends, landmarks = located.ends, located.landmarks
     bounded, finite = bool(np.isfinite(ends).all()), np.array([end for end in ends if math.isfinite(end)])
     lower, middle, upper = np.quantile(landmarks, [0.25, 0.5, 0.75])
     nearby = finite[abs(finite - middle) < BULK_WIDTH * (upper - lower)]  # as t = 0, an end keeps its digits
     center, scale = (sum(ends) / 2, np.ptp(ends) / 2) if bounded else ([*nearby, middle][0], upper - lower)
     require(upper > lower, "half of the marginal's mass is at one point, so it has no density")
     support = np.array([-1.0, 1.0]) if bounded else (np.array(ends) - center) / scale
-    seen = (np.sort(landmarks, axis=None) - center) / scale
-    marks, gaps = np.quantile(seen, _QUANTILES, method="nearest"), np.argsort(np.diff(seen))[-_GAPS:]
+    seen, peaks, outlines, probes = ((places - center) / scale for places in located[1:5])
+    marks = np.quantile(seen, _QUANTILES, method="nearest")
     inset = np.nan_to_num(INSET * scale * spacing(abs(support) + abs(center / scale)))
 
     def raw(t: np.ndarray) -> np.ndarray:
         values = log_density(np.clip(center + scale * t, *(ends + inset * [1, -1])))  # it may have a pole
-        return np.where(abs(t - np.clip(t, *support)) <= INSET * EPS, values, -np.inf)
+        return np.where((abs(t - np.clip(t, *support)) <= INSET * EPS) & (values < np.inf), values, -np.inf)
 
     typical = float(np.median(raw(marks)))
-    require(np.isfinite(typical), f"log_density is {typical} where the marginal has its mass")
-    starts = marks[[1, -2]]  # each tail starts here, and is measured by its distance to the outermost mark
-    units = marks[[0, -1]] - starts
+    if not np.isfinite(typical):
+        raise PrecisionError(_TOO_NARROW)
+    starts = marks[
+        [1, -2]
+    ]  # each tail starts here, and is measured by its distance to its outermost landmark
+    units = np.array([peaks.min(initial=marks[0]), peaks.max(initial=marks[-1])]) - starts
     profiles = starts[:, None] + np.outer(units, _LINE_DISTANCES)
     tails = [Tail(_LINE_DISTANCES, raw(profile)) for profile in profiles]
 
@@ -64,43 +72,47 @@ def line_law(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> 
             "L1 needs the moment of the polynomial's degree, and in L2 of twice that",
         )
         vanished = center + scale * outer[(outer != support) & ~(raw(outer) > -np.inf)]
-        require(not len(vanished), f"the density is 0, or underflows, at {vanished}: state where it ends")
+        require(not len(vanished), f"the density is 0, or underflows, at {vanished}: {_SAY_WHERE}")
         return outer[0], outer[1]
 
-    graded = np.ravel(starts + np.outer(2.0 ** np.arange(-2, math.log2(_DISTANCES[-1])), units))
-    edges = np.unique(np.clip([*span(0), *marks, *seen[gaps], *seen[gaps + 1], *graded], *span(0)))
-    panels = resolve(lambda t: np.exp(raw(t) - typical), edges)
-    log_mass = typical + np.log(panels.integral(np.exp(raw(panels.nodes) - typical)))
-    require(np.isfinite(log_mass), "log_density is NaN or infinite inside the marginal's support")
-    slivers = np.exp(raw(support[np.isfinite(ends)]) - log_mass) * inset[np.isfinite(ends)] / scale
-    require(slivers < _LARGEST_SLIVER, "the density has a pole at an end that is too strong for float64")
+    octaves = 2.0 ** np.arange(-2, math.log2(_DISTANCES[-1]))
+    graded = np.append(starts + np.outer(octaves, marks[[0, -1]] - starts), outlines)
+    edges = np.unique(np.clip([*span(0), *marks, *graded], *span(0)))
+    found = survey(lambda t: np.exp(raw(t) - typical), edges, probes=probes)
+    panels, table = found.panels, np.exp(raw(found.panels.nodes) - typical)
+    mass = panels.integral(table)
+    slivers = np.exp(raw(support[np.isfinite(ends)]) - typical) * inset[np.isfinite(ends)] / scale
+    require(
+        slivers < _LARGEST_SLIVER * mass, "the density has a pole at an end that is too strong for float64"
+    )
+    # Each node is off by a float of t, and of x.
+    floats = spacing(panels.middles) + spacing(center / scale + panels.middles)
+    doubt = (INSET * floats @ abs(np.diff(table)).sum(axis=1) + 2 * panels.halves @ found.roughness) / mass
+    if not doubt < _LARGEST_DOUBT:
+        raise PrecisionError(
+            _TOO_NARROW if found.complete else "the density has too much detail to integrate"
+        )
+    log_mass = typical + math.log(mass)
+    doubt += _missing(log_mass + math.log(scale), located.log_unseen, doubt)
     highest = np.min([tail.degrees[-1] for tail in tails], where=np.isinf(support), initial=np.inf)
     law = Density(np.array([center]), float(scale), lambda t: raw(t[..., 0]) - log_mass, span, None, bounded)
-    return replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
+    law = replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
+    heights = raw(peaks + _NARROW * np.array([[-1], [0], [1]]))
+    is_narrow = (heights[1] > heights[::2].max(axis=0) + 1) & (heights[1] > typical - NEGLIGIBLE)
+    creases = center + scale * np.append(found.jumps, peaks[is_narrow])
+    return replace(law, holes=located.holes, doubt=float(doubt), creases=creases)
 
 
-def narrowed(log_density: LogDensity, ends: Interval, landmarks: np.ndarray) -> Interval:
-    """The ``ends``, moved in to where the log density turns -inf or NaN for good, if it has mass near there.
-
-    Far out in a tail that happens by underflow, which is no end.
-    """
-    width, typical = np.ptp(np.quantile(landmarks, [0.25, 0.75])), np.median(log_density(landmarks))
-
-    def is_inside(x: np.ndarray) -> np.ndarray:
-        return log_density(np.asarray(x)) > -np.inf
-
-    def found(start: float, stated: float, side: int) -> float:
-        probes = start + side * width * np.append(0.0, _DISTANCES)
-        probes = probes[side * probes < side * stated]
-        last = np.flatnonzero(is_inside(probes)).max(initial=-1)
-        if last in (-1, len(probes) - 1):
-            return stated
-        inside, outside = narrow_brackets(is_inside, probes[last], probes[last + 1], _END_HALVINGS)
-        if not log_density(np.asarray(inside - side * width * _DISTANCES[0])) > typical - 2 * NEGLIGIBLE:
-            return stated
-        return 0.0 if inside * outside <= 0 else float(outside)
-
-    return found(landmarks.min(), ends[0], -1), found(landmarks.max(), ends[1], 1)
+def _missing(log_mass: float, log_unseen: float, rounding: float) -> float:
+    """The share of the mass that the search may have missed: by its own bound, or by the total."""
+    if log_unseen - log_mass < math.log(_LARGEST_MISSING):
+        return math.exp(log_unseen - log_mass)
+    require(
+        abs(log_mass) < _LARGEST_MISSING + rounding,
+        f"the mass found is exp({log_mass:.3g}), not 1. A density that cannot be enclosed, as a callback or "
+        "one with thousands of features cannot, must be normalised, to show that no bump was missed",
+    )
+    return abs(log_mass)
 
 
 def distribution(law: Density) -> tuple[np.ndarray, np.ndarray]:

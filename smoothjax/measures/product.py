@@ -163,8 +163,8 @@ def _paired_atoms(first: Atoms, second: Atoms) -> Atoms:
 
 
 def _product_density(laws: Sequence[Density]) -> Density:
-    """Each law's own t is shrunk by its ``unit``, so that together they fill a box in the unit ball."""
-    dims, units = [law.dim for law in laws], np.array([law.extent for law in laws]) * math.sqrt(len(laws))
+    """Each law's own t is shrunk by its ``unit``, so that their bulks fill a box in the unit ball."""
+    dims, units = [law.dim for law in laws], np.array([law.bulk for law in laws]) * math.sqrt(len(laws))
     check_density_dim(sum(dims))
     shapes = (np.eye(law.dim) if law.shape is None else law.shape for law in laws)
     matrix = block_diag(*map(np.multiply, shapes, units * [law.scale for law in laws]))
@@ -178,7 +178,7 @@ def _product_density(laws: Sequence[Density]) -> Density:
         return total
 
     def span(degree: int) -> Interval:
-        radius = max(1.0, *(law.radius(degree) / law.extent for law in laws))
+        radius = max(1.0, *(law.radius(degree) / law.bulk for law in laws))
         return -radius, radius
 
     @functools.cache

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from .law import Density
+from .located import LEVELS, Located
 from .probed import line_law
 from .tails import NEGLIGIBLE
 
 _GRID = 4096  # radii at which the mass is sought, and then tabulated
-_LANDMARKS = 1024
 _NEAREST = 1e-30  # to 0, relative to the typical length: at 0 itself the profile may have a pole
 
 
@@ -23,7 +23,7 @@ def signed_length_law(law: Density) -> Density | None:
         log_masses = profile(radii) + dim * np.log(radii)
         first, last = np.flatnonzero(log_masses > log_masses.max() - NEGLIGIBLE)[[0, -1]]
         below = np.cumsum(np.exp(log_masses - log_masses.max()))
-        landmarks = np.interp((np.arange(_LANDMARKS) + 0.5) / _LANDMARKS * below[-1], below, radii)
+        landmarks = np.interp(LEVELS * below[-1], below, radii)
         radii = np.geomspace(radii[max(first - 1, 0)], radii[min(last + 1, _GRID - 1)], _GRID)
     typical, end = np.median(landmarks), scale if law.bounded else math.inf
 
@@ -31,4 +31,4 @@ def signed_length_law(law: Density) -> Density | None:
         r = np.clip(abs(x) / scale, _NEAREST * typical, farthest)
         return np.where(r < farthest, profile(r) + (dim - 1) * np.log(r / typical), -np.inf)
 
-    return line_law(log_density, (-end, end), scale * np.append(-landmarks, landmarks))
+    return line_law(log_density, Located((-end, end), scale * np.append(-landmarks[::-1], landmarks)))

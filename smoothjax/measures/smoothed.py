@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 
 import equinox as eqx
 import jax
@@ -130,7 +131,10 @@ def _mixture(atoms: Atoms, tau: float) -> Density:
 
         return map_blocks(block, block_size(len(means)), t.reshape(-1, dim)).reshape(t.shape[:-1])
 
-    return _density(center, tau, log_density, lambda degree: (-spread, spread))
+    law = _density(center, tau, log_density, lambda degree: (-spread, spread))
+    places = np.sort(atoms.points[:, 0])
+    is_first = np.diff(places, prepend=-np.inf) > _NOISE_RADIUS * tau  # of a cluster
+    return replace(law, creases=places[is_first]) if dim == 1 and is_first.sum() > 1 else law
 
 
 def _convolution(inner: Density, tau: float) -> Density:

@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from scipy import integrate, stats
 
 import smoothjax as sj
-from smoothjax.measures.probed import distribution, narrowed
+from smoothjax.measures.probed import distribution
 
 from_scipy = sj.CustomMarginal.from_scipy
 
@@ -114,16 +114,22 @@ def test_a_far_bump_of_little_mass_counts_in_full():
 
 def test_ends_that_are_not_stated_are_found_but_an_underflow_is_none():
     def gamma(x):
-        return 2 * np.log(x) - x
+        return 2 * jnp.log(x) - x
 
-    with np.errstate(all="ignore"):
-        for log_density, law, ends in [
-            (gamma, stats.gamma(3), (0, math.inf)),
-            (stats.uniform(-0.3, 2).logpdf, stats.uniform(-0.3, 2), (-0.3, 1.7)),
-            (lambda x: np.log(stats.norm.pdf(x)), stats.norm, (-math.inf, math.inf)),
-        ]:
-            found = narrowed(log_density, (-math.inf, math.inf), law.ppf(np.linspace(0.01, 0.99, 99)))
-            assert found == pytest.approx(ends, abs=1e-15)
+    def pieces(x):
+        return jnp.where(
+            (abs(x) >= 0.1) & (abs(x) <= 1) & (abs(x - 0.5) >= 1e-9), jnp.log(abs(x + 0.5)), -jnp.inf
+        )
+
+    for log_density, ends, holes in [
+        (gamma, (0, math.inf), []),
+        (pieces, (-1, 1), [-0.1, 0.1, 0.5 - 1e-9, 0.5 + 1e-9]),
+        (lambda x: jnp.log(jnp.exp(-x * x) + jnp.exp(-((x - 90) ** 2))), (-math.inf, math.inf), []),
+    ]:
+        law = sj.CustomMarginal(log_density).law()
+        assert law.ends == ends and law.holes.ravel() == pytest.approx(holes, abs=1e-15)
+    law = from_scipy(stats.rv_histogram(([0, 1, 0, 2], np.arange(5.0)))()).law()
+    assert [*law.ends, *law.holes.ravel()] == pytest.approx([1, 4, 2, 3], abs=1e-14)
 
 
 @pytest.mark.slow

@@ -38,7 +38,8 @@ def enclose(
     xp, constants = np if isinstance(low, np.ndarray) else jnp, constants or program.constants
     if xp is jnp:
         low, high, fixed, constants = jax.lax.stop_gradient((low, high, fixed, constants))
-    boxes = Interval(low, high, xp.ones(low.shape, bool)).map(lambda part: xp.moveaxis(part, 0, -1))
+    # The flags depend on the boxes, or XLA would fold them as constants, slowly.
+    boxes = Interval(low, high, low <= high).map(lambda part: xp.moveaxis(part, 0, -1))
     reader = _Encloser(xp, low.dtype, len(low))
     with np.errstate(all="ignore"):
         result = reader.in_every_box(reader.run(program, [boxes, *fixed], constants)[0])

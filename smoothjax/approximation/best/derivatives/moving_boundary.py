@@ -63,7 +63,7 @@ class MovingBoundary:
 
 def _apex(walls: Walls, law: Density) -> np.ndarray:
     """Of some points near the middle of the first ellipse, or of the law, the farthest from every plane."""
-    center, matrix = (*walls.ellipses, (np.zeros(law.dim), np.eye(law.dim) * 8 / law.radius(0)))[0]
+    center, matrix = (*walls.ellipses, (np.zeros(law.dim), np.eye(law.dim) * 8 / law.bulk))[0]
     points = (
         center + np.random.default_rng(0).uniform(-0.4, 0.4, (_APEXES, law.dim)) @ np.linalg.inv(matrix).T
     )

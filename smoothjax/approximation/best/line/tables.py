@@ -103,7 +103,8 @@ class Line:
         if power == 2 and moved > 0:
             moved /= np.sqrt(panels.integral(residual**2) + moved)
         unresolved = panels.unresolved(residual, power)
-        return float(unresolved + 2 * EPS * size + rough + moved + self._hidden / self.size)
+        misplaced = self.axis.law.doubt * (size + panels.integral(abs(residual) ** power) ** (1 / power))
+        return float(unresolved + misplaced + 2 * EPS * size + rough + moved + self._hidden / self.size)
 
     def polynomial(self, coef: np.ndarray, sign: float = 0.0) -> Polynomial:
         """In the function's own units. With a ``sign``, its constant is rounded up (+1) or down (-1)."""

@@ -14,12 +14,23 @@ from ..host import OnHost
 # By dimension, as each pair of walls cuts the sectors. Fewer are allowed where no part of a wall can be left
 # out: beside a curved one, or under thin smoothing.
 _MOST_WALLS, _MOST_WHOLE_WALLS = {2: 64, 3: 12}, {2: 12, 3: 6}
+_FAR = 10.0  # times a law's bulk: beyond it lie only heavy tails
 _WIDE_NOISE = 1 / 60  # of the law's radius: so much smoothing hides nothing from tiles that ignore the walls
 
 
 def matrix_of(law: Density) -> np.ndarray:
     """The matrix in x = center + matrix @ t."""
     return law.scale * (np.eye(law.dim) if law.shape is None else law.shape)
+
+
+def _own_walls(law: Density) -> Walls:
+    """Where a factor of a product ends or has a crease, in the product's standard coordinates."""
+    normals, offsets, axis = [], [], 0
+    for factor in law.factors:
+        places = np.append(factor.ends, factor.creases) - factor.center[0]
+        offsets += list(places / (factor.scale * factor.bulk * np.sqrt(len(law.factors))))
+        normals, axis = normals + [np.eye(law.dim)[axis]] * len(places), axis + factor.dim
+    return Walls.flat(np.reshape(normals, (-1, law.dim)), offsets)
 
 
 def walls_for(fn: OnHost, law: Density) -> Walls | None:
@@ -32,10 +43,8 @@ def walls_for(fn: OnHost, law: Density) -> Walls | None:
         return None
     if any(factor.dim > 1 and factor.bounded for factor in law.factors):
         return None
-    ends = [factor.ends for factor in law.factors for _ in range(factor.dim)]
-    support = Walls.flat(np.eye(law.dim).repeat(2, axis=0)[: 2 * len(ends)], np.ravel(ends))
-    walls = support.pulled_back(matrix, law.center)
-    if noise < _WIDE_NOISE * shrink * law.scale * law.radius(0):
+    walls: Walls | None = _own_walls(law)
+    if noise < _WIDE_NOISE * shrink * law.scale * law.bulk:
         own = concept.walls()
         own = own and own.pulled_back(shrink * matrix, shrink * law.center)
         walls = walls and own and own.joined(walls)
@@ -61,7 +70,7 @@ class Patchwork:
     def __init__(self, fn: OnHost, law: Density, walls: Walls, degree: int) -> None:
         self.fn, self.law, radius = fn, law, law.radius(degree)
         fills_ball = law.bounded and radius == 1 and not law.factors
-        spread = None if fills_ball else np.sqrt(law.radius(0) * radius) / 2
+        spread = None if fills_ball else np.sqrt(law.bulk * min(radius, _FAR * law.bulk)) / 2
         self.fan = Fan(
             walls, radius, spread, self._sign if fn.sharpness.is_sign and not walls.ellipses else None
         )
@@ -78,5 +87,10 @@ class Patchwork:
         return Nodes(index, x, volumes * np.exp(self.law.log_density(t)), values)
 
     def _sign(self, t: np.ndarray) -> np.ndarray:
-        """The concept, or 0 outside the support of a product."""
-        return self.fn(self.law.at(t)) * (self.law.log_density(t) > -np.inf if self.law.factors else 1)
+        """It changes with the concept and across the law's own walls, and is 0 outside the support."""
+        if not self.law.factors:
+            return self.fn(self.law.at(t))
+        normals, offsets, _ = _own_walls(self.law)
+        is_inside = self.law.log_density(t) > -np.inf
+        sides = (t @ normals.T > offsets) @ (2 + np.arange(len(offsets)))
+        return (self.fn(self.law.at(t)) + 2 + 4 * sides) * is_inside

@@ -22,7 +22,7 @@ WHOLE_LINE = (-math.inf, math.inf)
 USE_A_SAMPLE = "use Empirical(marginal.sample(n))"  # the remedy wherever a law cannot be integrated
 TALLEST_SQUARED = 5.0  # a log density is squared only up to this, since the square of a pole has no integral
 _FULL_PIECES = 4  # of a support, that each get all the panels asked for; more share so many
-_WIDEST_BULK = 50.0  # in t; Laplace's tail is the heaviest to end within it
+_WIDEST_BULK = 12.0  # in t; a Gaussian's tail ends within it
 _ANGLES = 64  # of a polar rule in the plane
 _LARGEST_LOST_MASS = 0.01  # a polar rule that is further than this from total mass 1 is refused
 

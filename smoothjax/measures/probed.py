@@ -27,7 +27,9 @@ _TOO_NARROW = (
     "the density has a bump or a pole that is too narrow for float64, so far from 0 or from its middle"
 )
 _SAY_WHERE = "state where it ends, or write it in logarithms, as with logpdf and logaddexp"
-_NARROW = 0.1  # in t: a peak that falls off within this is a crease
+_NARROW, _LEAST_JUMP = 0.1, 1e-3  # a peak that falls off within this, in t, is a crease; so is such a step
+_ZOOMS, _AT_AXIS = 12, 1e-9  # these find a crease; this near t = 0 or an end, it is left out
+_SIDES = np.array([[-1], [1]])
 _RAYS = 128  # directions in which a tail is read, in two or more dimensions
 _MASS_CELLS = 4000  # about this many cells check a density's mass, in two or more dimensions
 _LARGEST_MISFIT = 0.05  # between distribution functions; by chance, 4,096 draws pass it once in 10^8
@@ -41,9 +43,12 @@ def line_law(log_density: LogDensity, located: Located) -> Density:
     ends, landmarks = located.ends, located.landmarks
     bounded, finite = bool(np.isfinite(ends).all()), np.array([end for end in ends if math.isfinite(end)])
     lower, middle, upper = np.quantile(landmarks, [0.25, 0.5, 0.75])
-    nearby = finite[abs(finite - middle) < BULK_WIDTH * (upper - lower)]  # as t = 0, an end keeps its digits
-    center, scale = (sum(ends) / 2, np.ptp(ends) / 2) if bounded else ([*nearby, middle][0], upper - lower)
     require(upper > lower, "half of the marginal's mass is at one point, so it has no density")
+    scale = np.ptp(ends) / 2 if bounded else upper - lower
+    spikes = _spikes(lambda x: np.fmax(log_density(np.clip(x, *ends)), -np.inf), located.peaks, scale)
+    # As t = 0, an end or a spike keeps its digits.
+    nearby = [x for x in (*finite, *spikes) if abs(x - middle) < BULK_WIDTH * scale]
+    center = sum(ends) / 2 if bounded else [*nearby, middle][0]
     support = np.array([-1.0, 1.0]) if bounded else (np.array(ends) - center) / scale
     seen, peaks, outlines, probes = ((places - center) / scale for places in located[1:5])
     marks = np.quantile(seen, _QUANTILES, method="nearest")
@@ -51,7 +56,9 @@ def line_law(log_density: LogDensity, located: Located) -> Density:
 
     def raw(t: np.ndarray) -> np.ndarray:
         values = log_density(np.clip(center + scale * t, *(ends + inset * [1, -1])))  # it may have a pole
-        return np.where((abs(t - np.clip(t, *support)) <= INSET * EPS) & (values < np.inf), values, -np.inf)
+        return np.where(
+            (abs(t - np.clip(t, *support)) <= INSET * EPS * abs(t)) & (values < np.inf), values, -np.inf
+        )
 
     typical = float(np.median(raw(marks)))
     if not np.isfinite(typical):
@@ -97,10 +104,24 @@ def line_law(log_density: LogDensity, located: Located) -> Density:
     highest = np.min([tail.degrees[-1] for tail in tails], where=np.isinf(support), initial=np.inf)
     law = Density(np.array([center]), float(scale), lambda t: raw(t[..., 0]) - log_mass, span, None, bounded)
     law = replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
-    heights = raw(peaks + _NARROW * np.array([[-1], [0], [1]]))
-    is_narrow = (heights[1] > heights[::2].max(axis=0) + 1) & (heights[1] > typical - NEGLIGIBLE)
-    creases = center + scale * np.append(found.jumps, peaks[is_narrow])
+    beside = np.exp(raw(found.jumps + 2 * INSET * _SIDES * spacing(found.jumps)) - typical)
+    jumps = found.jumps[np.ptp(beside, axis=0) > _LEAST_JUMP * beside.max(axis=0)]  # and no step of rounding
+    creases = np.append(center + scale * jumps, spikes)
+    creases = creases[abs(creases[:, None] - [center, *finite]).min(axis=1) > _AT_AXIS * scale]
     return replace(law, holes=located.holes, doubt=float(doubt), creases=creases)
+
+
+def _spikes(log_density: LogDensity, peaks: np.ndarray, scale: float) -> np.ndarray:
+    """The summits of the peaks that are pointed, or narrow for this scale; the highest first."""
+    reach = np.diff(peaks).min(initial=2 * scale) / 4
+    for zoom in range(_ZOOMS):
+        near = peaks + reach / 8**zoom * np.linspace(-1, 1, 17)[:, None]
+        peaks = np.take_along_axis(near, log_density(near).argmax(axis=0)[None], 0)[0]
+    tops, steps = log_density(peaks), _NARROW * scale * np.array([1, 1e-2])
+    with np.errstate(invalid="ignore"):
+        far, close = (tops - log_density(peaks + step * _SIDES).max(axis=0) for step in steps)
+    is_spike = ((far > 1) | (close > far / 1000 + 1e-9)) & (tops > tops.max(initial=-np.inf) - NEGLIGIBLE)
+    return peaks[is_spike][np.argsort(-tops[is_spike])]
 
 
 def _missing(log_mass: float, log_unseen: float, rounding: float) -> float:

@@ -58,15 +58,15 @@ class Tiles:
         )
 
     def grid(
-        self, index: np.ndarray, nodes: np.ndarray
+        self, index: np.ndarray, *nodes: np.ndarray
     ) -> tuple[Float[np.ndarray, "tiles nodes dim"], Table]:
-        """In the tiles ``index``, the points with these ``nodes`` on every axis, and the volume at each."""
-        dim, low, width = self.fan.dim, self.low[index, None], self.width[index, None]
-        outward = low[..., 0] + width[..., 0] * nodes
-        across = low[..., 1:] + width[..., 1:] * unit_grid(nodes, dim - 1)
+        """In the tiles ``index``, the points with these ``nodes`` on each axis, and the volume at each."""
+        low, width = self.low[index, None], self.width[index, None]
+        others = np.stack(np.meshgrid(*nodes[1:], indexing="ij"), axis=-1).reshape(-1, self.fan.dim - 1)
+        outward, across = low[..., 0] + width[..., 0] * nodes[0], low[..., 1:] + width[..., 1:] * others
         points, volumes = self.fan.place(self.patches[index], outward, across)
-        shape = len(index), len(nodes) ** dim
-        return points.reshape(*shape, dim), volumes.reshape(shape) * width.prod(axis=-1)
+        shape = len(index), len(nodes[0]) * len(others)
+        return points.reshape(*shape, self.fan.dim), volumes.reshape(shape) * width.prod(axis=-1)
 
     def at(self, index: np.ndarray, places: Float[np.ndarray, "n dim"]) -> tuple[np.ndarray, np.ndarray]:
         """The point at one place in each of the tiles ``index``, and the volume there."""

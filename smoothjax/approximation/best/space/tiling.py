@@ -34,7 +34,7 @@ _LEFT_OUT = 1e-3  # of the tolerance: the faintest tiles, which together hold th
 _ROWS, _ROWS_PER_TERM = 6000, (8, 24)  # in a sample that stands for the whole marginal: usually, and limits
 _LEAST_ROWS_PER_TILE = 4
 _ROUGH = 1e-3  # with this share of its range in a tile unresolved, the function itself calls for halving
-_MOST_ROUNDS = 60  # of halving; a tile is then at rounding level
+_MOST_ROUNDS = 150  # of halving; a tile is then at rounding level on every axis
 _CACHE_ENTRIES = 2**18
 
 Factors = tuple[Float[np.ndarray, "first points"], Float[np.ndarray, "others points"]]
@@ -125,6 +125,7 @@ class Tiling:
         size = block_size(self.tables.weights.size * (self.degree + 1), _CACHE_ENTRIES)
         judged = functools.partial(map_blocks, functools.partial(self._judged, typical), size)
         nodes, (sizes, errors) = self.nodes, judged(*self.nodes[1:])
+        outward_last = np.r_[0.9, np.ones(self.law.dim - 1)]  # one stray node looks alike along every axis
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             totals = sizes.sum(axis=0)
             totals[-1] = max(totals[-1], (64 * EPS) ** self.power / tolerance) if has_fit else np.inf
@@ -135,7 +136,7 @@ class Tiling:
             worst = np.argsort(-shares.sum(axis=1))[:room]
             enough = np.searchsorted(np.cumsum(shares[worst].sum(axis=1)), 0.9 * excess + 0.3 * tolerance)
             cut, axes = worst[: enough + 1], np.full(len(self.tiles), -1)
-            axes[nodes.numbers[cut]] = shares[cut].argmax(axis=1)
+            axes[nodes.numbers[cut]] = (shares[cut] * outward_last).argmax(axis=1)
             self.tiles = self.tiles.halved(axes)
             index = np.r_[nodes.numbers[cut], len(axes) : len(self.tiles)]
             halves = self.patchwork.nodes(self.tiles, index, self.tables.nodes)
@@ -144,24 +145,28 @@ class Tiling:
                 (nodes, (sizes, errors)),
                 (halves, judged(*halves[1:])),
             )
-        shares = (sizes / totals).max(axis=1)
+        left = shares.sum() if excess > 0 else 0.0  # a limit ended the halving
+        shares = ((sizes + errors.sum(axis=2)) / totals).max(axis=1)
         faintest = np.argsort(shares)
         kept = np.sort(faintest[np.cumsum(shares[faintest]) > has_fit * _LEFT_OUT * tolerance])
         self.nodes, typical_shares = Nodes(*(part[kept] for part in nodes)), (sizes / totals)[kept, :2]
         self.sizes = typical_shares.mean(axis=1) + 1e-3 / len(
             kept
         )  # so that a faint tile gets no great weight
-        self.unresolved = (errors.sum(axis=(0, 2)) / totals)[:2].max() + 10 * _LEFT_OUT * tolerance
+        self.unresolved = max(left, *(errors.sum(axis=(0, 2)) / totals)[:2]) + 10 * _LEFT_OUT * tolerance
 
     def _judged(
-        self, typical: np.ndarray, x: np.ndarray, mass: Table, values: Table
+        self, typical: np.ndarray, x: np.ndarray, mass: Table, values: Table, unseen: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """For each tile and table: its norm, and how much is unresolved along each axis."""
         factors = self._factors_at(x)
         first, second, fit = (self._values(factors, coef) for coef in (*typical, self.coef))
-        tables = [mass * part**self.power for part in (first, second, 1.0, values - fit)]
+        parts = np.stack([first, second, np.ones(mass.shape), values - fit]) ** self.power
+        tables = mass * parts
         sizes = np.column_stack([self.tables.integrals(abs(table)) for table in tables])
         errors = np.stack([self.tables.unresolved(table) for table in tables], axis=1)
+        heights = np.maximum(sizes / (sizes[:, 2:3] + 1e-300), abs(parts).min(axis=2).T)
+        errors += heights[..., None] * unseen[:, None]
         # Where a tile narrows to a point its nodes have no mass, and would hide the smoothing of a corner.
         bare, spread = self.tables.unresolved(values), np.ptp(values, axis=1, keepdims=True)
         errors[:, -1] += bare * (bare > _ROUGH * spread) * spread ** (self.power - 1) * sizes[:, 2:3]

@@ -63,7 +63,8 @@ class _Tabulated(Rule):
 
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
     """With a ``sign``, from above (+1) or below (-1). Bases are tried until the check closes the gap."""
-    values, fits = fn(atoms.points), []
+    values = fn(atoms.points)
+    fits: list[Fit] = []
     for basis in _bases(atoms, degree, norm, fits):
         rule = Points(fn, norm, atoms, values, basis, degree)
         fits.append(checked(_search(rule, basis, degree, sign), sign))

@@ -117,14 +117,14 @@ def _interval(ends: tuple[float, float]) -> Density:
     return uniform_on(low, high)
 
 
-def basis_for(law: Density, norm: Norm) -> Basis:
+def basis_for(law: Law, norm: Norm) -> Basis:
     """The marginal's own orthonormal basis for L2, and that of its squared density for L1.
 
     The best L1 polynomial keeps p times the density bounded, not p times its square root. In the marginal's
     own basis its coefficients grow exponentially with the degree (as 2^(degree / 2) for a Gaussian).
     For sup it is Chebyshev's, or if the support has holes, that of the uniform law on it.
     """
-    if norm != "sup":
+    if norm != "sup" or law.discrete:
         return law.basis(1 if norm == "l2" else 2)
     return law.flattened().basis(1) if len(law.holes) else Basis(CHEBYSHEV, law.center, law.scale)
 

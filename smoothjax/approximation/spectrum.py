@@ -135,6 +135,7 @@ def _normal_axes(law: Density) -> np.ndarray | None:
 
 
 def _from_norms(norms: np.ndarray, allowance: np.ndarray | float, *evidence: Any) -> Estimate:
+    require(norms < 1e154, "the function's square overflows; scale it down")
     around = error_estimate(norms, allowance + 4 * EPS * norms, *evidence)
     return jax.tree.map(np.square, around)
 

@@ -20,6 +20,7 @@ from .newton import Newton
 
 _CACHE_ENTRIES = 2**16  # host features are built this many at a time, so that they stay in cache
 _FEWEST_ROWS = 32  # in such a block, so that NumPy's overhead stays small
+_FEWEST_ON_LINE = 512  # there, each term is a NumPy call of its own
 MAX_HOST_ENTRIES = 2**32  # points x terms: 32 GiB
 LARGEST_BLUR = 0.01  # rounding may move a standard coordinate by this much before a result is refused
 
@@ -185,7 +186,8 @@ def term_values(family: Family, t: AnyArray, degree: int) -> Float[AnyArray, "*b
     if len(rows) * terms > MAX_HOST_ENTRIES:
         raise ValueError(f"{len(rows):,} points x {terms:,} terms is over the limit of {MAX_HOST_ENTRIES:,}")
     values = np.empty((len(rows), terms))
-    for span in spans(len(rows), max(_FEWEST_ROWS, block_size(terms, _CACHE_ENTRIES))):
+    fewest = _FEWEST_ROWS if t.shape[-1] > 1 else _FEWEST_ON_LINE
+    for span in spans(len(rows), max(fewest, block_size(terms, _CACHE_ENTRIES))):
         table = np.moveaxis(family.values(rows[span].T, degree), -1, 0)
         values[span] = functools.reduce(operator.imul, (table[slot] for slot in _slots(t, degree))).T
     return values.reshape(*t.shape[:-1], terms)

@@ -116,7 +116,7 @@ class OnLine:
 
     def at(self, x, p=(0,)):
         x = mpmath.mpf(x)
-        return mpmath.polyval(list(self.pieces[x >= self.cut][::-1]), x) - mpmath.polyval(list(p[::-1]), x)
+        return np.polyval(self.pieces[x >= self.cut][::-1], x) - np.polyval(p[::-1], x)
 
     def error(self, p, norm):
         if norm == "sup":
@@ -131,7 +131,7 @@ class OnLine:
         for (r, start, stop), (low, high) in itertools.product(self.residuals(p), self.support):
             low, high = max(low, start, -1e30), min(high, stop, 1e30)
             turns = _real_roots(r[1:] * np.arange(1, len(r)))
-            yield from (mpmath.polyval(list(r[::-1]), x) for x in (low, high, *turns) if low <= x <= high)
+            yield from (np.polyval(r[::-1], x) for x in (low, high, *turns) if low <= x <= high)
 
     def moment(self, k):
         return self.below(k, mpmath.inf) - self.below(k, -mpmath.inf)

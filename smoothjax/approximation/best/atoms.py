@@ -26,7 +26,7 @@ _TIGHT = 1e-7  # a gap over this share of the error is worth a second basis
 _WIDE = 1e-4  # and one over this share, a warning
 _FLOOR = 1e-5  # for both, an error counts as at least this share of the function's norm
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
-_FAR = 1e6  # times their size: no coefficient is so large
+_FAR = 16.0  # times their size: the first guess of what no coefficient reaches
 _PASSES = 5  # of least squares; each removes most of the last one's rounding
 _REWEIGHTINGS = 3  # of a one-sided fit's basis
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
@@ -132,11 +132,16 @@ def _principal_axes(atoms: Atoms) -> np.ndarray:
 
 def _search(rule: Rule, basis: Basis, degree: int, sign: float) -> Candidate:
     base = rule.values[rule.log_weight.argmax()]  # so that a function that seldom leaves it keeps its digits
-    weights, values = np.exp(rule.log_weight), rule.values - base
     with np.errstate(over="ignore", invalid="ignore"):
-        terms = basis.features(rule.points, degree)
-    if not np.isfinite(terms).all():
-        raise PrecisionError(f"a polynomial of degree {degree} overflows on these points; lower the degree")
+        weights, values, terms = (
+            np.exp(rule.log_weight),
+            rule.values - base,
+            basis.features(rule.points, degree),
+        )
+    if not (np.isfinite(terms).all() and np.isfinite(values).all()):
+        raise PrecisionError(
+            f"degree {degree} overflows on these points; lower it, or scale the function down"
+        )
     if sign:
         coef, masses = _above(terms, sign * values, weights)
         p = plus_constant(Polynomial(sign * coef, basis), base, sign)
@@ -163,17 +168,19 @@ def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[
     unit = binary_unit(floors.max() or -floors.min())
     if not floors.any():
         return np.zeros(terms.shape[1]), weights
-    margin, price = _MARGIN * unit, 4 * max(slopes.max(), 1.0)
+    margin, far, price = _MARGIN * unit, _FAR * unit, 4 * max(slopes.max(), 1.0)
     for _ in range(_ROUNDS):
         quantile = slopes.mean() / price
         linear = (quantile - slopes / price) @ rows / (1 - quantile)
-        responses = -np.append(floors + margin, _FAR * unit * abs(linear).sum())
+        responses = -np.append(floors + margin, far * abs(linear).sum())
         found = solve_l1(np.vstack([rows, linear]), responses, quantile=quantile, rational=False, warn=False)
         coef, multipliers = -found.coef, price * np.maximum(quantile - found.dual[:-1], 0)
         shortfall = (floors - rows @ coef + 8 * EPS * abs(rows) @ abs(coef)).max()
-        if shortfall <= 0:
+        if linear @ coef > -responses[-1] / 2 > 0:
+            far *= 1000
+        elif shortfall <= 0:
             break
-        if multipliers.max() > price / 2:
+        elif multipliers.max() > price / 2:
             price *= 32
         else:
             margin = 4 * (margin + shortfall)

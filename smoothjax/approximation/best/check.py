@@ -52,6 +52,7 @@ def residual_of(p: Polynomial, rule: Rule) -> Residual:
         tables[:, span] = _less(values[span], p, weighted_terms(p.basis, points[span], p.degree, logs[span]))
     if not np.isfinite(tables).all():
         raise PrecisionError(f"a polynomial of degree {p.degree} overflows on the marginal; lower the degree")
+    tables[1] += EPS * abs(tables[0] * np.maximum(logs, -1e3))  # a weight is as exact as its log
     table, rounding = tables[0].reshape(rule.values.shape), length(tables[1], rule.power)
     norm, allowance = rule.norm(table), rule.allowance(p, table) + rounding
     hidden = rule.details.get("hidden", 0.0)

@@ -13,6 +13,7 @@ from .host import OnHost
 from .targets import EXPONENTS, Norm
 from .terms import weighted_terms
 
+CELL_NODES = 3  # on the line: a panel's eight such cells still follow every ripple of a polynomial
 _LOST = 1e-13  # a term that keeps less of its length than this, beside the others, is lost in rounding
 _CLEAR = 1e-6  # and one that keeps more is clearly not
 

@@ -19,7 +19,7 @@ def weighted_terms(basis: Basis, x: np.ndarray, degree: int, log_weight: np.ndar
 
 
 def unit_terms(basis: Basis, x: np.ndarray, degree: int) -> tuple[np.ndarray, np.ndarray]:
-    """On the line, the terms at each point, scaled to length 1, and the log of the factor that did it."""
+    """On the line, the terms at each point, scaled to length 1, and the log of the first, which was 1."""
     mantissas, exponents = _split_terms(basis, x, degree, np.ones(x.shape[:-1]))
     top = exponents.max(axis=-1)
     terms = np.ldexp(mantissas, exponents - top[..., None])

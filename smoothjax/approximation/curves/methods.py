@@ -90,6 +90,7 @@ class Comparison:
         require(method in ALL_METHODS, f"method must be one of {', '.join(ALL_METHODS)}, not {method!r}")
         remedy = f"the {method} polynomial approximates a smoothed function: give sigma or rho"
         require(method == "best" or self.noise > 0, remedy)
+        require(method == "best" or self.noise <= 1, f"the {method} polynomial needs sigma <= 1: use 'best'")
         limit = f"the {method} polynomial's error is integrated in at most {MAX_DIM} dimensions: use 'best'"
         require(method == "best" or self.has_gauge, limit)
 

@@ -10,7 +10,7 @@ from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, SLIVER, OnLine, hidden_norm, spacing
 from ..check import Candidate
 from ..host import OnHost
-from ..rules import Rule
+from ..rules import CELL_NODES, Rule
 from ..targets import basis_for, binary_unit, plus_constant
 from ..terms import series
 from ..witness import Masses
@@ -43,7 +43,7 @@ class Interval:
         self.grid = np.unique(self.on_support(grid))
         values = axis.at(self.grid)
         self.sight, self.size = axis.sight(self.grid, values), binary_unit(abs(values).max())
-        self.values, self.terms = values / self.size, self.basis.features(axis.x(self.grid), degree)
+        self.values, self.terms = values / self.size, self.basis.family.values(axis.t(self.grid), degree)
         # Every float of a sliver is on the grid. Other roughness is noise, or detail that was not followed.
         self.roughness = 8 * found.roughness[~found.slivers].max(initial=0.0) / self.size
         self.noise = self.roughness if found.complete else 0.0
@@ -96,7 +96,7 @@ class _SupRule(Rule):
         peaks = interval.peaks(p.coef / interval.size, exact=True)[0]
         values = np.append(interval.size * interval.values, axis.at(peaks) if len(peaks) else [])
         super().__init__(axis.fn, "sup", axis.x(np.append(interval.grid, peaks)), 0 * values, values)
-        self.details = interval.sight
+        self.cells, self.details = self.cells[::CELL_NODES], interval.sight
 
     def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
         interval = self.interval
@@ -199,7 +199,10 @@ def _exchange(search: _Search, reference: np.ndarray) -> None:
     for exchange in range(_EXCHANGES):
         if search.is_done or idle > _PATIENCE or len(reference) < count:
             break
-        terms, values = interval.basis.features(interval.axis.x(reference), count - 2), interval.at(reference)
+        terms, values = (
+            interval.basis.family.values(interval.axis.t(reference), count - 2),
+            interval.at(reference),
+        )
         try:
             *solved, level = np.linalg.solve(np.column_stack([terms, alternating]), values)
         except np.linalg.LinAlgError:

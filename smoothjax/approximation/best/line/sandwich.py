@@ -78,7 +78,7 @@ class _Program:
             values = self.sign * (line.axis.fn.unchecked(x[..., None]) - line.base) / line.size
         require(~(values == np.inf), f"{_NONE} {self.degree}: the function is unbounded, or overflows")
         known = np.isfinite(values)  # a formula that gives NaN far out says nothing there
-        floors = np.where(known, np.where(known, values, 0) * np.exp(logs), -np.inf)
+        floors = np.where(known, np.where(known, values, 0) * rows[..., 0], -np.inf)
         return _Constraints(x, rows, floors, logs)
 
     def error(self, coef: np.ndarray) -> float:

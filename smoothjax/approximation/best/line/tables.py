@@ -11,7 +11,7 @@ from ....quadrature.panels import EPS
 from ....quadrature.survey import INSET, hidden_norm, spacing, survey
 from ..check import Candidate
 from ..host import OnHost
-from ..rules import Rule
+from ..rules import CELL_NODES, Rule
 from ..targets import POWERS, Norm, basis_for, binary_unit, plus_constant
 from ..terms import weighted_terms
 from ..witness import Steps
@@ -118,6 +118,7 @@ class _LineRule(Rule):
         self.line, self.panels = line, line.panels
         log_mass = np.log(self.panels.weights) + line.power * line.axis.log_weight(nodes)
         super().__init__(line.axis.fn, norm, line.points, log_mass, values)
+        self.cells = self.cells.reshape(-1, CELL_NODES)
 
     def norm(self, table: np.ndarray) -> Estimate:
         if self.power == 2:

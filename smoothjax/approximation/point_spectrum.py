@@ -9,8 +9,8 @@ from ..core import require
 from ..measures import Atoms
 from ..polynomials import term_degrees
 from ..quadrature.panels import EPS
-from .best.arnoldi import MAX_WORK, NOISE, UNRELIABLE, Level, orthonormal_levels, work_of
 from .best.fitter import MAX_ENTRIES_ON_ATOMS, highest_degree
+from .best.points.arnoldi import MAX_WORK, NOISE, UNRELIABLE, Level, orthonormal_levels, work_of
 
 _ENOUGH = 1e-10  # of the function's norm: a wider error is worth a second method
 

@@ -1,4 +1,4 @@
-"""Choose the method for a target and a norm, within the limits, and allow for what it cannot see."""
+"""Choose the search for a target and a norm, within the limits, and have its result checked."""
 
 import functools
 import warnings
@@ -12,12 +12,12 @@ from ...measures import Density
 from ...polynomials import HERMITE, term_count
 from ...polynomials.algebra import padded
 from ...quadrature.walls import Walls
-from . import atoms
 from .check import Candidate, checked
 from .gauges import gauge_for
 from .host import OnHost
 from .interpolated import host_function
 from .line import canonical, remez, tables
+from .points.fit import best_on_atoms
 from .space import sampled as on_cells
 from .space.boundary import Patchwork, walls_for
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of, widened
@@ -151,7 +151,7 @@ class Fitter:
     def _fit(self, degree: int, top: int, sign: float) -> Fit:
         """``sign`` is that which the polynomial less the function must have, or 0."""
         if self.law.discrete:
-            return atoms.best_on_atoms(self.fn, self.law, degree, self.norm, sign)
+            return best_on_atoms(self.fn, self.law, degree, self.norm, sign)
         fit = checked(self._search(degree, top, sign), sign)
         coef = padded(fit.polynomial.coef, term_count(self.law.dim, degree))
         return fit._replace(polynomial=fit.polynomial.replace(coef=coef))

@@ -38,8 +38,8 @@ class BestPolynomial(Module):
         evidence: What backs the interval and the bound: ``"numerical"`` (quadrature and rounding,
             estimated) or ``"statistical"`` (at ``estimate.confidence``).
         norm: The norm of the error.
-        resolution: The interval and the bound assume that the function has no narrower feature, other
-            than at known breaks. It is 0 where nothing had to be searched for.
+        resolution: Where a function had to be scanned or sampled, the width of a feature that may have been
+            missed. Elsewhere it is 0.
         witness: What proves the lower bound, called on points (..., dim). For L1 it is a function h with
             |h| <= 1, orthogonal to every polynomial of the degree, whose E[h f] is the bound. For L2, h has
             the root mean square 1. For sup, and with ``side``, it is a measure, with ``.points`` and
@@ -98,8 +98,8 @@ def best_polynomial(
     """The polynomial p of a total degree that minimises the error of a function under a marginal.
 
     The lower bound is E[h fn], for a function h of dual norm 1 that is orthogonal to the polynomials.
-    A concept gives its own jumps. Any other function is searched, and a spike narrower than the result's
-    ``resolution`` can be missed. "Approximating" in the manual has the limits on the degree.
+    Whatever the search, one check measures the error and the bound afresh from the polynomial and from h.
+    "Approximating" in the manual has the limits on the degree.
 
     On the line and on finitely many points it works under ``jit``, ``vmap`` and ``grad``, to first order, in
     whatever ``fn`` and ``marginal`` are built from. The numbers are then JAX arrays, NaN for a value that
@@ -110,7 +110,7 @@ def best_polynomial(
         degree: The total degree.
         marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
         norm: ``"l1"`` for E|fn(x) - p(x)|, ``"l2"`` for the root mean square, or ``"sup"`` for the
-            maximum on an interval.
+            maximum over the support of a bounded density on the line.
         breaks: On the line, points at which the function jumps, peaks or is infinite.
         effort: For a density in two to four dimensions, it narrows the gap between the error and the
             bound, by a finer quadrature or a larger sample.

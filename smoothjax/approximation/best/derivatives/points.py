@@ -14,8 +14,8 @@ from ....measures import Atoms
 from ....polynomials import LEGENDRE, Basis, Polynomial
 from ....polynomials.newton import Newton
 from ....solver import solve_l1
-from ..atoms import Points
 from ..check import Candidate, checked
+from ..points.fit import Points
 from ..targets import POWERS, Norm
 from ..witness import Nearest
 

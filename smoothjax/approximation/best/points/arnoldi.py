@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...polynomials import term_count
-from ...quadrature.panels import EPS
+from ....polynomials import term_count
+from ....quadrature.panels import EPS
 
 MAX_WORK = 10**11  # points x terms^2 x dimensions: about a minute
 NOISE = 16 * EPS  # the relative rounding of a table of polynomials

@@ -1,0 +1,1 @@
+"""Best polynomials on finitely many weighted points."""

@@ -70,7 +70,6 @@ def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[
             price *= 32
         else:
             margin = 4 * (margin + shortfall)
-    coef[0] += max(
-        (values - terms @ coef + 8 * EPS * abs(terms) @ abs(coef)).max(), 0.0
-    )  # if none cleared it
+    crossing = (values - terms @ coef + 8 * EPS * abs(terms) @ abs(coef)).max()  # if the rounds ran out
+    coef[0] += max(crossing, 0.0)
     return coef, multipliers / sizes

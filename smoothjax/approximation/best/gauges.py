@@ -40,6 +40,8 @@ class _LineGauge(Gauge):
         self.panels = axis.survey(lambda u: axis.weight(u) * (2 + axis.at(u)), axis.u(edges)).panels
         self.density = axis.weight(self.panels.nodes)
         super().__init__(axis.x(self.panels.nodes), self.panels.weights * self.density, norm)
+        middles = axis.x(self.panels.middles)
+        self.inside = fn.on_support(middles) == middles
         self.hidden = axis.sight(self.panels.nodes, fn(self.points)).get("hidden", 0.0)
 
     def norms(self, residuals: np.ndarray) -> Estimate:
@@ -50,7 +52,7 @@ class _LineGauge(Gauge):
         if not np.all(np.isfinite(table)):
             return np.nan, np.nan
         if self.norm == "sup":
-            return (top := self.panels.largest(table)), 1e-3 * top
+            return (top := self.panels.largest(table * self.inside)), 1e-3 * top
         weighted = table * self.density ** (1 / self.power)
         value = self.panels.absolute_integral(weighted) if self.power == 1 else float(self.rough_norm(table))
         return value, self.panels.unresolved(weighted, self.power)

@@ -25,7 +25,7 @@ def draw(fn: OnHost, law: Law, fit: Fit, ax: "Axes | None") -> "Axes":
     x = _points(law, fit)
     inside = law.discrete or law.dim == 1 or not law.bounded or np.sum(law.standard(x) ** 2, axis=-1) <= 1
     function = fn.unchecked(x)
-    function = np.where(np.isfinite(function), function, np.nan)
+    function = np.where(np.isfinite(function) & np.all(fn.on_support(x) == x, axis=-1), function, np.nan)
     polynomial = values_of(fit.polynomial, x)
     values = {"function": function, "polynomial": polynomial, "residual": function - polynomial}
     at_points = dict.fromkeys([*values, "witness"], x[:, 0]) if law.discrete else {}

@@ -101,14 +101,16 @@ class Held:
 
     def _peaks(self, parameter: Parameter) -> np.ndarray:
         """Each extremum is followed, as one at a kink moves with the kink, and one at an end with the end."""
-        signs, brackets = np.sign(self.fit.dual), 1e-3 * self.law.scale * np.array([[-1], [0], [1]])
+        signs, x, reach = np.sign(self.fit.dual), self.fit.points[:, 0], 1e-3 * self.law.scale
+        inside = sum(self.law.piece_at(x)) / 2
 
         def heights(fn: OnHost) -> np.ndarray:
             def signed(x: np.ndarray) -> np.ndarray:
                 return signs[:, None] * (fn(x[..., None]) - values_of(self.fit.polynomial, x[..., None]))
 
             # The place itself is tried too, in case the zoom loses a thin feature.
-            low, places, high = np.clip(self.fit.points[:, 0] + brackets, *fn.ends)
+            piece = cast(Density, fn.law).piece_at(inside)
+            low, places, high = np.clip(x + reach * np.array([[-1], [0], [1]]), *piece)
             return np.maximum(summits(signed, low, high, 16)[1], signed(places[:, None])[:, 0])
 
         return self.response.matrix @ (signs * self.rates(heights, parameter, abs(self.values).max()))

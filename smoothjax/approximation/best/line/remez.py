@@ -22,6 +22,7 @@ _PATIENCE = 8  # exchanges that improve neither the error nor the bound
 _ZOOM = np.linspace(0.0, 1.0, 16)
 _ZOOMS = 20  # at most; each narrows a bracket 7.5 times, and a kink needs it down to a few floats
 _SHORTEST_STEP = 1e-9  # over less, a difference of a polynomial is too much rounding to show its slope
+_NOISE = 64  # roundings: a lower peak of a residual may be none
 _CONTENDER = 0.8  # the grid shows at least this share of every peak's height
 
 
@@ -199,23 +200,22 @@ def _exchange(search: _Search, reference: np.ndarray) -> None:
     for exchange in range(_EXCHANGES):
         if search.is_done or idle > _PATIENCE or len(reference) < count:
             break
-        terms, values = (
-            interval.basis.family.values(interval.axis.t(reference), count - 2),
-            interval.at(reference),
-        )
+        terms = interval.basis.family.values(interval.axis.t(reference), count - 2)
+        values = interval.at(reference)
         try:
             *solved, level = np.linalg.solve(np.column_stack([terms, alternating]), values)
         except np.linalg.LinAlgError:
             break
         coef, before = np.array(solved), (search.error, search.bound.value)
         search.alternation(coef, reference, values - terms @ coef)
+        noise = _NOISE * interval.rounding(coef)
         if not exact:  # until the grid has done what it can
             places, heights = interval.peaks(coef, exact=False)
-            exact = abs(heights).max(initial=0.0) < 1.05 * abs(level) + 64 * EPS or exchange > 20 or idle > 1
+            exact = abs(heights).max(initial=0.0) < 1.05 * abs(level) + noise or exchange > 20 or idle > 1
         if exact:
             places, heights = search.try_out(coef)
         idle = idle + 1 if (search.error, search.bound.value) == before else 0
-        higher = abs(heights) > abs(level)
+        higher = abs(heights) > max(abs(level), noise / 16)  # at a level of 0, rounding would scatter it
         levelled = alternating * np.copysign(max(abs(level), 1e-300), level)
         reference, _ = _exchanged(
             np.append(reference, places[higher]), np.append(levelled, heights[higher]), count

@@ -8,6 +8,7 @@ rule, and whatever part of it they see is charged to the lower bound.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ...core import Estimate, PrecisionError
 from ...core.blocks import block_size, spans
@@ -92,9 +93,8 @@ def checked(candidate: Candidate, sign: float = 0.0) -> Fit:
         lower = unit * max(square, 0) ** 0.5 - allowance
     else:  # moved by half its error, a polynomial on one side would have half the error
         points, dual, size = masses.points, masses.weights, length(masses.weights, 1)
-        lower = (1 + abs(sign)) * dual_bound(
-            at_masses - size * allowance, defect, norm.value + allowance, size
-        )
+        value = at_masses - size * allowance
+        lower = (1 + abs(sign)) * dual_bound(value, defect, norm.value + allowance, size)
     lower = min(lower, norm.value) if lower > 0 else 0.0
     return Fit(p, residual.error, lower, points, dual, witness=witness, **rule.details)
 
@@ -120,8 +120,8 @@ def _of_masses(masses: Masses, p: Polynomial, rule: Rule, sign: float) -> tuple[
     return float(signs @ table - rounding.sum()), signs[:, None] * terms
 
 
-def _defect(p: Polynomial, rule: Rule, h: np.ndarray, at_masses: np.ndarray) -> float:
-    """The most that the witness can give a polynomial of norm 1.
+def _defect(p: Polynomial, rule: Rule, h: np.ndarray, extra: np.ndarray) -> float:
+    """The most that the witness can give a polynomial of norm 1. ``extra`` has a row for each of its masses.
 
     That is at most the dual norm of any function with the witness's moments. The one taken here is constant
     on each of the rule's cells, and is a sum of the polynomials that are orthonormal on them. In L1 it may
@@ -129,16 +129,16 @@ def _defect(p: Polynomial, rule: Rule, h: np.ndarray, at_masses: np.ndarray) -> 
     """
     logs, h = rule.log_weight.ravel()[rule.cells], h.ravel()[rule.cells]
     shares = np.ones(logs.shape)  # of the function that is constant on a cell, and has the dual norm 1
-    if rule.power == 2 and logs.shape[1] > 1:
-        shares = np.exp(logs) / (np.linalg.norm(np.exp(logs), axis=1, keepdims=True) + 1e-150)
+    if rule.power == 2:
+        shares = np.sqrt(softmax(2 * np.maximum(logs, -1e6), axis=1))
     rows = np.empty((len(logs), len(p.coef)))
-    moments, magnitudes = at_masses.sum(axis=0), abs(at_masses).sum(axis=0)
+    moments, magnitudes = extra.sum(axis=0), abs(extra).sum(axis=0)
     for span in spans(len(logs), block_size(logs.shape[1] * len(p.coef))):
         terms = rule.terms(p, rule.cells[span])
         moments += np.tensordot(h[span], terms, 2)
         magnitudes += np.tensordot(abs(h[span]), abs(terms), 2)
         rows[span] = np.einsum("cn,cnj->cj", shares[span], terms)
-    orthonormal = Orthonormal(np.vstack([rows, at_masses]) if rule.power == 1 and len(at_masses) else rows)
+    orthonormal = Orthonormal(np.vstack([rows, extra]) if rule.power == 1 and len(extra) else rows)
     if orthonormal.hides_polynomials:
         return np.inf
     roundings = rule.rounding * magnitudes * np.random.default_rng(0).choice([-1, 1], (_PROBES, len(moments)))

@@ -74,10 +74,7 @@ def length(table: np.ndarray, power: float) -> float:
 
 
 class Orthonormal:
-    """The combinations of the terms that are orthonormal on ``rows``, by QR with pivoting.
-
-    ``condition`` says how far they magnify the rounding of a term.
-    """
+    """The combinations of the terms that are orthonormal on ``rows``, by QR with pivoting."""
 
     def __init__(self, rows: Float[np.ndarray, "n terms"]) -> None:
         sizes = abs(rows).max(axis=0)
@@ -92,7 +89,6 @@ class Orthonormal:
         self.units, self.triangle = (sizes[used] * lengths)[order[:rank]], triangle[:rank, :rank]
         self.terms, self._lost = scaled[:, order[:rank]], scaled[:, order[rank:]]
         self._lost_in_terms = triangle[:rank, rank:]
-        self.condition = 1 / abs(self.triangle[-1, -1])
 
     @property
     def hides_polynomials(self) -> bool:
@@ -104,7 +100,7 @@ class Orthonormal:
             return False
         left = self._lost - self.terms @ solve_triangular(self.triangle, self._lost_in_terms)
         is_visible = abs(left).max(axis=1) > _CLEAR * abs(self.terms).max(axis=1)
-        return bool(self.condition > 1 / _CLEAR or is_visible.any())
+        return bool(abs(self.triangle[-1, -1]) < _CLEAR or is_visible.any())
 
     def table(self) -> Float[np.ndarray, "n rank"]:
         """Their weighted values."""

@@ -33,10 +33,7 @@ def traced_on_atoms(
     numbers = floats_from_host(functools.partial(_packed_basis, degree, norm), held, (2 * degree + 6) * dim)
     basis = _unpacked(numbers, dim)
     terms, y = basis.features(points, degree), values.value
-    terms = jnp.where(
-        used[:, None] | (abs(terms) < 1 / eps), terms, 0
-    )  # where there is no weight, they overflow
-
+    terms = jnp.where(used[:, None] | (abs(terms) < 1 / eps), terms, 0)  # unweighted, they may overflow
     root = weights if norm == "l1" else jnp.sqrt(jnp.where(used, weights, 1)) * used
 
     def size(residual: jax.Array) -> jax.Array:

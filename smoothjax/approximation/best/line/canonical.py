@@ -21,17 +21,10 @@ _ROUNDS = 16  # linear programs; one is usual, and each further one about halves
 _CELLS_PER_ZERO = 4  # in the first program, so that its residual has the right number of roots
 
 
-class _Step(NamedTuple):
-    """The function that is ``levels[i]`` below ``cuts[i]`` and the last level above them all."""
-
-    cuts: np.ndarray
-    levels: np.ndarray
-
-
 class _Trial(NamedTuple):
     coef: np.ndarray
     residual: np.ndarray
-    sign: _Step
+    sign: Steps
     weights: np.ndarray
     error: float
 
@@ -40,7 +33,7 @@ class _Proof(NamedTuple):
     """A step function, and the lower bound that it promises: enough to tell when to stop."""
 
     lower: float
-    step: _Step
+    step: Steps
 
 
 def best_l1(line: Line, degree: int) -> Candidate:
@@ -51,7 +44,7 @@ def best_l1(line: Line, degree: int) -> Candidate:
     cuts = np.interp(np.arange(0, degree + 2, 1 / _CELLS_PER_ZERO), np.arange(degree + 3), zeros)
     cuts = np.union1d(np.clip(cuts, *panels.edges[[0, -1]]), panels.edges)
     # Where the function is 0 but for a small set, its own sign is nearly orthogonal already.
-    proof = _bound(line, best, _Step(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
+    proof = _bound(line, best, Steps(panels.edges[1:-1], np.sign(best.residual.sum(axis=1))))
     for attempt in range(_ROUNDS):
         if best.error - proof.lower <= _GAP * best.error + 2 * line.allowance(best.residual):
             break
@@ -64,23 +57,23 @@ def best_l1(line: Line, degree: int) -> Candidate:
         start = trial_of(line, best.coef + best.error * solution.coef)
         polished = _newton(line, start)
         best = min(best, polished, key=lambda trial: trial.error)
-        steps = _Step(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)
+        steps = Steps(cuts[1:-1], np.clip(solution.dual, -1, 1)), _canonical(line, best)
         proof = max(proof, *(_bound(line, best, step) for step in steps), key=lambda proof: proof.lower)
         cuts = np.unique(np.concatenate([cuts, _thinned(start, degree), _thinned(polished, degree)]))
     witness = Steps(line.axis.unit * proof.step.cuts, proof.step.levels)
     return Candidate(line.polynomial(best.coef), witness, line.rule)
 
 
-def _bound(line: Line, trial: _Trial, step: _Step) -> _Proof:
-    weights = line.panels.step_weights(*step)
+def _bound(line: Line, trial: _Trial, step: Steps) -> _Proof:
+    weights = line.panels.step_weights(step.cuts, step.levels)
     defect = line.defect(line.moments(weights, len(trial.coef)))
     return _Proof(dual_bound(float(np.sum(weights * trial.residual)), defect, trial.error), step)
 
 
 def trial_of(line: Line, coef: np.ndarray) -> _Trial:
     residual = line.residual(coef)
-    sign = _Step(*line.panels.signs(residual))
-    weights = line.panels.step_weights(*sign)
+    sign = Steps(*line.panels.signs(residual))
+    weights = line.panels.step_weights(sign.cuts, sign.levels)
     return _Trial(coef, residual, sign, weights, abs(float(np.sum(weights * residual))))
 
 
@@ -126,13 +119,13 @@ def _newton(line: Line, trial: _Trial) -> _Trial:
     return trial
 
 
-def _canonical(line: Line, trial: _Trial) -> _Step:
+def _canonical(line: Line, trial: _Trial) -> Steps:
     """The residual's sign, with its switches moved as little as will make it orthogonal.
 
     The roots are only as sharp as the residual is large against rounding. Moving them costs the bound a
     second-order term, while the defect that it removes would cost a first-order one.
     """
-    count, (cuts, levels) = len(trial.coef), trial.sign
+    count, cuts, levels = len(trial.coef), trial.sign.cuts, trial.sign.levels
     freedom = np.sqrt(_mobility(line, trial))
     for _ in range(2 if len(cuts) else 0):
         defect = line.moments(line.panels.step_weights(cuts, levels), count)
@@ -141,4 +134,4 @@ def _canonical(line: Line, trial: _Trial) -> _Step:
         if np.any(np.diff(moved, prepend=line.panels.edges[0], append=line.panels.edges[-1]) < 0):
             break
         cuts = moved
-    return _Step(cuts, levels)
+    return Steps(cuts, levels)

@@ -81,7 +81,7 @@ class Line:
         return cho_solve((self.root[: len(moments), : len(moments)], False), moments)
 
     def defect(self, moments: np.ndarray) -> float:
-        """The largest value of a function that has these moments."""
+        """The largest value of a function that has these moments: about what the check will charge."""
         values = self._taper * (self.terms[..., : len(moments)] @ self.with_moments(moments))
         return 1.1 * float(abs(values).max())  # 1.1: between the nodes
 

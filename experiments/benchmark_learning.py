@@ -3,8 +3,8 @@
     python experiments/benchmark_learning.py DATA_FOLDER [--sets mixed banana] [--inputs gaussian] [--seeds 1]
 
 ``--sets`` takes the groups of learning_problems.py, or the name of any CSV file in the folder; ``--inputs``
-adds the concepts of a few hidden directions. Every method runs on one thread. Its time is processor time, and covers
-encoding, the search and the last fit. ``--cache`` keeps each result, so that a run can be taken up again.
+adds the concepts of a few hidden directions. Every method runs on one thread. Its time is processor time,
+and covers encoding, the search and the last fit. ``--cache`` keeps each result, so that a run can be resumed.
 """
 
 import argparse

@@ -53,6 +53,7 @@ def _strongest_wave(
         if step < _STEPS:  # a Newton step on the sphere, with the curvature of a pure wave
             slopes = points.T @ (pulls * np.cos(phases))
             slopes -= directions * (slopes * directions).sum(axis=0)
-            directions = np.sign(correlations) * slopes + frequency * np.abs(correlations) * directions
+            sizes = np.abs(correlations) + 1e-6  # a start stays where it is if the labels are constant
+            directions = np.sign(correlations) * slopes + frequency * sizes * directions
     best = np.abs(correlations).argmax()
     return abs(correlations[best]) * 2**0.5, directions[:, best].astype(float), pulls[:, best]

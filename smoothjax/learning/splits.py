@@ -13,9 +13,12 @@ from .inputs import Sample, read_labels
 HELD_OUT = 0.2
 FEWEST_ROWS_TO_SPLIT = 40  # a fifth of fewer measures nothing
 _FEWEST_KEPT_ROWS, _FEWEST_KEPT_GROUPS = 10, 2  # for the choice and the fit
-_EXPECTED_COUNT = 2  # a row that chance would give this often is no copy
-_ON_A_GRID = 1e-6  # the share of its grid that a table of counts or rounded readings fills, at least
+_SURPLUS = 1.5  # a table has no copies unless its pairs of equal rows exceed chance by this factor
+_EXPECTED_COUNT = 2  # nor is a row one, if chance would give it this often
 _COMMON = 3  # times the usual count of a row in its class
+_ON_A_GRID = 1e-6  # the least share of its grid that a table of counts or rounded readings fills
+_HEAVY_SHARE, _HEAVY_COUNT = 0.025, 10  # a row that makes up so much of a table would upset any split
+_FEW_LEVELS = 10  # a column with so few values is discrete, however they are spaced
 
 
 def grouped(sample: Sample, groups: ArrayLike | None) -> Sample:
@@ -38,20 +41,25 @@ def _copies(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """A number for each row that only its copies share.
 
     Equal rows are copies unless they are a common value of a discrete law. Those recur in new data too, and
-    a model that is judged without them could learn no table of a few categories.
+    a model that is judged without them could learn no table of a few categories. A value is common if
+    chance explains its count, or if it is far more frequent than the others where values can coincide.
     """
+    rows = np.arange(len(values))
     first, places, counts = _distinct(values)
-    if len(first) == len(values):
-        return np.arange(len(values))
-    chance, filled = _chances(values[first], counts)
-    classes = codes[first]
+    if len(first) == len(rows):
+        return rows
+    chances, filled = _chances(values[first], counts)
+    expected, classes = len(rows) * chances, codes[first]
+    if counts @ (counts - 1) <= _SURPLUS * counts @ expected:
+        return rows
     usual = np.zeros(len(first))
     for code in np.unique(classes):
         usual[classes == code] = np.median(counts[classes == code])
-    common = len(values) * chance >= _EXPECTED_COUNT
-    common |= (filled > _ON_A_GRID) & (counts > _COMMON * usual)
-    common |= counts > max(len(values) / FEWEST_ROWS_TO_SPLIT, _COMMON**2)
-    return np.where(common[places], np.arange(len(values)), first[places])
+    stands_out, is_heavy = counts > _COMMON * usual, counts > max(len(rows) * _HEAVY_SHARE, _HEAVY_COUNT)
+    has_both_labels = np.bincount(places, codes != classes[places]) > 0
+    common = (expected >= _EXPECTED_COUNT) | (stands_out & (filled > _ON_A_GRID))
+    common |= is_heavy & (stands_out | has_both_labels)
+    return np.where(common[places], rows, first[places])
 
 
 def _chances(rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
@@ -67,7 +75,7 @@ def _chances(rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
         if places is finest or len(np.unique(finest * len(levels) + places)) > len(finest_levels):
             chance *= np.bincount(places, counts)[places] / counts.sum()
         present = levels[~np.isnan(levels)].astype(float)
-        if len(present) > 2:
+        if len(present) > _FEW_LEVELS:
             filled *= len(present) / (1 + np.ptp(present) / np.diff(present).min())
     return chance * filled, filled
 

@@ -218,3 +218,11 @@ def test_numbers_that_may_be_classes_are_fitted():
     assert sj.fit(BAND, BAND[:, 0] // 7 / 2, 2).classes.tolist() == [0, 0.5, 1]
     with pytest.warns(UserWarning, match="taken for a class.*solve_l1"):
         sj.fit(np.eye(12), np.arange(12), 1)
+
+
+@pytest.mark.filterwarnings("ignore:the fit is constant")
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_rounded_measurement_is_called_a_regression_target(kind):
+    x = np.random.default_rng(0).normal(size=500)
+    with pytest.warns(UserWarning, match="taken for a class.*regression"):
+        sj.fit(x, np.round(5 * x).astype(kind), 1)

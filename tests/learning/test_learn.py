@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
 import smoothjax as sj
-from smoothjax.learning import kernel
+from smoothjax.learning import kernel, training
 from smoothjax.learning.selection import validation
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -222,3 +222,27 @@ def test_kernel_slopes_match_finite_differences():
     assert np.allclose(
         slopes, approx_fprime(t, lambda s: (landmarks @ kernel.lift(s)) ** 5 @ coef), atol=1e-6
     )
+
+
+def test_finds_a_parity_of_hidden_directions():
+    rng = np.random.default_rng(0)
+    X, hidden = rng.normal(size=(5000, 16)), np.linalg.qr(rng.normal(size=(16, 3)))[0]
+    y = (X @ hidden).prod(axis=1) > 0
+    direct = sj.fit(X[:1500], y[:1500], 3, subspace=3, loss="hinge", penalty=1.0, scaling="robust")
+    for model in (sj.learn(X[:1500], y[:1500]), direct):
+        assert subspace_angles(model.subspace.T, hidden).max() < 0.15
+        assert error(model, X[1500:], y[1500:]) < 0.08
+
+
+@pytest.mark.filterwarnings("ignore:the fit is constant")
+@pytest.mark.parametrize("seed", range(5))
+def test_useless_features_give_the_shares_of_the_classes(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1000, 3)), rng.choice(5, 1000, p=[0.5, 0.3, 0.1, 0.07, 0.03])
+    assert sj.learn(X, y).predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 1000, abs=0.02)
+
+
+def test_a_missing_certificate_names_no_option_that_learn_lacks(monkeypatch):
+    monkeypatch.setattr(training, "_MOST_STEPS", 1)
+    with pytest.warns(UserWarning, match="not proved optimal.*another seed"):
+        sj.learn(*waves(100, flips=0.1))

@@ -21,7 +21,6 @@ _ROWS_A_TERM = 2
 _FIRST_TERMS = 50  # are always tried
 _FINE_TERMS = 300  # are tried while the error is high: a fine pattern shows nothing at low degrees
 _PATIENT_DEGREES, _PATIENT_GROWTH = 2, 3  # beyond the best: so many degrees, and this factor in the terms
-_DECISIVE = 4.0  # standard errors
 
 
 class Choice(NamedTuple):
@@ -92,16 +91,8 @@ def choose_degree(
 def _is_enough(tried: list[_Tried], judged: Sample) -> bool:
     best, last = min(tried, key=_Tried.error), tried[-1]
     guessing = 1 - np.bincount(judged.codes, judged.unit_weights()).max() / len(judged.codes)
-    if best.error() == 0:
-        return True
-    if any(best is each for each in tried[-_PATIENT_DEGREES:]):
-        return False
-    losses = [each.mistakes - best.mistakes for each in tried[-_PATIENT_DEGREES:]]
-    if all(loss.mean() > _DECISIVE * standard_error(loss, judged.groups) for loss in losses):
-        return True
-    return last.terms > max(
-        _PATIENT_GROWTH * best.terms, _FINE_TERMS if best.error() > guessing / 3 else _FIRST_TERMS
-    )
+    explored = max(_PATIENT_GROWTH * best.terms, _FINE_TERMS if best.error() > guessing / 3 else _FIRST_TERMS)
+    return best.error() == 0 or (last.degree >= best.degree + _PATIENT_DEGREES and last.terms > explored)
 
 
 def _choice(tried: list[_Tried], parts: list[np.ndarray], judged: Sample) -> Choice:

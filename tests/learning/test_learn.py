@@ -234,12 +234,13 @@ def test_finds_a_parity_of_hidden_directions():
         assert error(model, X[1500:], y[1500:]) < 0.08
 
 
-@pytest.mark.filterwarnings("ignore:the fit is constant")
 @pytest.mark.parametrize("seed", range(5))
 def test_useless_features_give_the_shares_of_the_classes(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(1000, 3)), rng.choice(5, 1000, p=[0.5, 0.3, 0.1, 0.07, 0.03])
-    assert sj.learn(X, y).predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 1000, abs=0.02)
+    with pytest.warns(UserWarning, match="the fit is constant"):
+        model = sj.learn(X, y)
+    assert model.predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 1000, abs=0.02)
 
 
 def test_a_missing_certificate_names_no_option_that_learn_lacks(monkeypatch):

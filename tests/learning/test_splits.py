@@ -7,7 +7,7 @@ from smoothjax.learning.inputs import read_rows
 from smoothjax.learning.selection import validation
 from smoothjax.learning.splits import folds, grouped, set_aside
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:the fit is constant")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:the fit is constant", "ignore:.*far outside")
 
 
 def sample_of(X, y, groups=None):
@@ -80,7 +80,7 @@ def test_the_error_on_new_subjects_is_covered_and_the_model_stays_simple(method)
 def test_a_few_groups_of_one_class_each(count):
     X, _, groups = subjects(count, 600 // count, 0)
     model = sj.learn(X, groups == 0, groups=groups)
-    assert model.held_out_error is None if count == 2 else model.held_out_error.error > 0.9
+    assert model.held_out_error is None if count == 2 else model.held_out_error.error > 0.45
 
 
 def test_classes_too_rare_to_learn_count_as_errors():

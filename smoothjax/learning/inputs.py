@@ -146,9 +146,9 @@ def as_between(value: Any, name: str, above: float = 0, below: float = math.inf)
 
 
 def as_progress(progress: Progress | None) -> Progress | None:
-    """The callback, or None. False is taken for None."""
-    require(callable(progress) or not progress, f"progress must be a function, not {progress!r}")
-    return progress if callable(progress) else None
+    """The callback, or None."""
+    require(progress is None or callable(progress), f"progress must be a function, not {progress!r}")
+    return progress
 
 
 def row_blocks(X: np.ndarray, width: int = 1) -> Iterator[np.ndarray]:

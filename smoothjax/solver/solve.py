@@ -100,12 +100,9 @@ def solve_l1(
         [0.0, 1.0, 0.0]
     """
     require(isinstance(loss, str) and loss in ("l1", "hinge"), f"loss must be 'l1' or 'hinge', not {loss!r}")
-    require(not progress or callable(progress), f"progress must be None or a function, not {progress!r}")
+    require(progress is None or callable(progress), f"progress must be None or a function, not {progress!r}")
     require(mesh is None or isinstance(mesh, Mesh), "mesh must be a jax.sharding.Mesh")
-    numbers = {"max_iterations": max_iterations, "time_limit": time_limit, "penalty": penalty}
-    for name, number in numbers.items():
-        if isinstance(number, bool | np.bool_ | str):
-            warnings.warn(f"{name} should be a number, not {number!r}", stacklevel=2)
+    require(not isinstance(penalty, str), f"penalty must be a number, not {penalty!r}")
     require(quantile is None or loss == "l1", "quantile needs loss='l1'")
     steps = optimizer is None or all(callable(getattr(optimizer, name, None)) for name in ("init", "update"))
     require(steps, f"optimizer must be an optax optimiser, such as optax.adam(1e-2), not {optimizer!r}")

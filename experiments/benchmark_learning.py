@@ -99,6 +99,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of CSV files")
     parser.add_argument("--sets", nargs="*", default=list(GROUPS), help="groups or single sets")
     parser.add_argument("--inputs", nargs="*", default=[], choices=INPUTS, help="100-dimensional laws")
+    parser.add_argument("--concepts", nargs="+", default=list(CONCEPTS), choices=CONCEPTS, help="for those")
     parser.add_argument("--methods", nargs="+", default=list(METHODS)[:-1], choices=METHODS)
     parser.add_argument("--seeds", type=int, default=5, help="how many splits")
     parser.add_argument("--cache", type=Path, help="a folder of results that are not computed again")
@@ -119,7 +120,7 @@ def main() -> None:
             public_sets(names, labels, options)
     for law in options.inputs:
         show_header(f"{law} inputs", options.methods)
-        for concept in CONCEPTS:
+        for concept in options.concepts:
             split = functools.partial(hidden_concept, concept, law)
             show(concept, results(f"{law}-{concept}", split, options))
 

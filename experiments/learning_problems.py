@@ -28,7 +28,7 @@ CONCEPTS: dict[str, tuple[int, Callable[[np.ndarray], np.ndarray]]] = {
     "wedge": (2, lambda z: z.min(axis=1) > -0.5),
     "xor": (2, lambda z: z.prod(axis=1) > 0),
     "disc": (2, lambda z: (z**2).sum(axis=1) < 2 * np.log(2)),
-    **{f"{k} halfspaces": (k, lambda z: z.max(axis=1) < ndtri(0.5 ** (1 / z.shape[1]))) for k in range(3, 7)},
+    **{f"orthant{k}": (k, lambda z: z.max(axis=1) < ndtri(0.5 ** (1 / z.shape[1]))) for k in range(3, 7)},
 }
 
 

@@ -10,7 +10,7 @@ from ..scaling import two_valued
 from ..subspace import MAX_FEATURES
 from .finalists import choose
 from .geometry import Geometry, Stretch
-from .trials import CLEAR, DECISIVE, FAR, SLIGHT, SURE, Candidate, Trial, Trials
+from .trials import CLEAR, FAR, SLIGHT, SURE, Candidate, Trial, Trials
 
 STAGES = 9
 _STAGE_WORK = 5e9  # a stage starts no new trial after this much, times the budget
@@ -153,22 +153,20 @@ class Search:
             self._climb((2, 1), (0.5, 1))
 
     def _grow_subspace(self, parity: int, direction_work: float) -> None:
+        """Add directions while each helps, and leaves so little to make up that further ones may win."""
+        before = None
         for rank in range(max(parity, 1), max(parity, min(self._dim // 2, 8)) + 1):
             geometry = self._plain._replace(subspace=rank, parity=parity)
-            won = self._challenge([Candidate(geometry, 8, landmarks=self._first_landmarks // 2)], SURE)
+            candidate = Candidate(geometry, 8, landmarks=self._first_landmarks // 2)
+            won = self._challenge([candidate], SURE)
             self.trials.work += direction_work
-            if rank > 1 and not won and (parity or not self._within_reach(rank)):
-                return  # but one direction of an XOR says nothing
-
-    def _within_reach(self, rank: int) -> bool:
-        """Whether the last direction helped, and left so little to make up that a further one may win."""
-        by_rank = {candidate.geometry.subspace: trial for candidate, trial in self.trials.done.items()}
-        if rank > 3 or rank not in by_rank:
-            return False
-        last = by_rank[rank]
-        return last.beats(by_rank[rank - 1], DECISIVE) and last._replace(losses=FAR * last.losses).beats(
-            self.best, 0
-        )
+            if (last := self.trials.done.get(candidate)) is None:
+                return
+            helped = before is not None and last.beats(before, CLEAR)
+            within_reach = helped and last._replace(losses=FAR * last.losses).beats(self.best, 0)
+            if not (won or within_reach or rank == 1):  # one direction of an XOR says nothing
+                return
+            before = last
 
     def _boxes(self) -> None:
         """Add boxes to the additive model. They need only add to the leader, since a kernel can join them."""

@@ -26,7 +26,7 @@ _SCORE_SCALES = {"logistic": 4.0, "soft_hinge": SOFT_MARGIN}  # over the scores 
 _MOST_STEPS = 60  # of descent, for each penalty
 _TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
 _BLEND = 1 / 3  # the share of a second model's scores
-_LUCK, _FEW_ROWS = 0.45, 600  # the charge for effective terms on the fewest rows, and where it is halved
+_CHARGE, _FEW_ROWS = 0.45, 600  # the charge for effective terms on the fewest rows, and where it is halved
 _HANDFUL = 20  # on so few rows that charge would leave a constant
 _NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
 
@@ -80,9 +80,9 @@ class Trial(NamedTuple):
     def beats(self, other: "Trial", standard_errors: float) -> bool:
         judged = ~np.isnan(self.losses + other.losses)
         gains = (other.losses - self.losses)[judged]
-        luck = _luck(other.losses[judged].mean(), self.freedom - other.freedom, len(judged))
+        charge = _complexity_charge(other.losses[judged].mean(), self.freedom - other.freedom, len(judged))
         noise = standard_error(gains, None if self.groups is None else self.groups[judged])
-        return bool(gains.mean() > _NEGLIGIBLE + luck + standard_errors * noise)
+        return bool(gains.mean() > _NEGLIGIBLE + charge + standard_errors * noise)
 
 
 class Trials:
@@ -117,7 +117,7 @@ class Trials:
             judged |= rows
             tried = row_losses(scores[judged], self.targets[judged], self._weights[judged])
             means, freedoms = tried.mean(axis=0), design.squares @ design.inverse_diagonals(penalties)
-            means += _NEGLIGIBLE + _luck(means.min(), freedoms, len(scores))
+            means += _NEGLIGIBLE + _complexity_charge(means.min(), freedoms, len(scores))
             best = int(np.argmin(means * (1 - _TILT * np.log(penalties))))
             losses = np.full(len(scores), np.nan)
             losses[judged] = tried[:, best]
@@ -204,9 +204,9 @@ class Trials:
         return [(frames, self._part == part) for part, frames in enumerate(self._without)]
 
 
-def _luck(mean_loss: float, terms: AnyArray, rows: int) -> AnyArray:
+def _complexity_charge(mean_loss: float, terms: AnyArray, rows: int) -> AnyArray:
     """A charge for effective terms: on few noisy rows, a flexible fit often validates well by chance."""
-    return (rows > _HANDFUL) * _LUCK / (1 + rows / _FEW_ROWS) * mean_loss**2 * terms / rows
+    return (rows > _HANDFUL) * _CHARGE / (1 + rows / _FEW_ROWS) * mean_loss**2 * terms / rows
 
 
 def _first_penalty(squares: Trial, name: Loss, flip_rate: float) -> float:

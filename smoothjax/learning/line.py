@@ -59,5 +59,5 @@ def _is_as_good(chances: np.ndarray, others: np.ndarray, truth: np.ndarray, weig
     """Whether the first probabilities have a Brier score about as low as the others."""
     shares = np.average(truth, axis=0, weights=weights)
     own, rival, constant = (weights * ((p - truth) ** 2).sum(axis=1) for p in (chances, others, shares))
-    luck = _STANDARD_ERRORS * (own - rival).std() / len(own) ** 0.5
-    return bool((own - rival).mean() <= luck + _SKILL_LOST * (constant - rival).mean())
+    chance = _STANDARD_ERRORS * (own - rival).std() / len(own) ** 0.5
+    return bool((own - rival).mean() <= chance + _SKILL_LOST * (constant - rival).mean())

@@ -22,9 +22,10 @@ from .scaling import Warp, two_valued
 
 ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
+_LEEWAY = 10.0  # over the root of the rows: the distance that still counts as inside
 _STEP = 0.03  # of a finite difference, in standard deviations
 _MOST_STEPS = 64  # more features than this share their steps
-_SLOPE_ROWS, _SLOPE_WORK = (16, 256), 1e6  # the least and the most; steps x rows x terms
+_SLOPE_ROWS, _SLOPE_WORK = (16, 256), 3e5  # the least and the most; steps x rows x terms
 _ROWS_PER_SLOPE = 5  # on fewer, a line fits any labels
 
 
@@ -69,8 +70,11 @@ def fit_support(
     is_linear = features.degree == 1 and features.ramps is None  # and so right in a hole
     anchors, others = np.split(warped * scales, [1 if is_linear else min(ANCHORS, len(rows) // 2)])
     distances = np.concatenate([_nearest(block, anchors) for block in row_blocks(others, ANCHORS)])
-    low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
-    support = Support(low, high, steepness, scales, anchors, np.asarray(np.quantile(distances, _COVERED)))
+    leeway = _LEEWAY / len(X) ** 0.5
+    padding = np.minimum(leeway / np.maximum(steepness, np.finfo(float).tiny * _LEEWAY), np.ptp(rows, axis=0))
+    low, high = X.min(axis=0) - padding, X.max(axis=0) + padding
+    radius = np.asarray(np.quantile(distances, _COVERED) + leeway)
+    support = Support(low, high, steepness, scales, anchors, radius)
     if len(graded) and (is_linear or len(judged.X) >= _ROWS_PER_SLOPE * X.shape[1]):
         judged = judged._replace(X=judged.X - low)
         if (line := fit_line(judged, scores, link)) is not None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
@@ -116,8 +117,9 @@ def fit(
         class_weight: multiplies each class's loss; ``"balanced"`` gives each class the same total.
         groups: a label for each row. Rows of one group, like copies of a row, stay on one side of any split.
         sigma: the noise of opt_sigma, in the units of X. The model then has an ``excess``: at 95% confidence
-            its test error is at most opt_sigma + excess. The degree is at most ``settings["proved_degree"]``,
-            at which the plain fit's training error is within ``eps`` of any concept's smoothed error.
+            its test error is at most opt_sigma + excess. Validation chooses no degree above
+            ``settings["proved_degree"]``, at which the plain fit's training error is within ``eps`` of any
+            concept's smoothed error.
         margin: gives such a ceiling from any concept's error at this margin.
         eps: the training error that the proved degree may add.
         delta: fit ceil(log2(2 / delta)) separate parts of the rows, and keep the best on a last quarter.
@@ -256,7 +258,8 @@ def _as_degrees(degree: int | Iterable[int] | None) -> list[int] | None:
     """The degrees to choose from, in rising order."""
     if degree is None:
         return None
-    degrees = sorted({as_count(each, "degree") for each in (degree if _is_several(degree) else [degree])})
+    given = itertools.islice(degree, MAX_DEGREE + 2) if _is_several(degree) else [degree]
+    degrees = sorted({as_count(each, "degree") for each in given})
     require(len(degrees) > 0, "degree is empty; give at least one, or None to have it chosen")
     return degrees
 

@@ -15,8 +15,7 @@ import smoothjax as sj
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
-        "validation leaves out a row with all its weight, but only one copy of a repeated row, "
-        "so the two can choose different settings"
+        "the order of the rows enters the splits, so weights and shuffled copies choose different settings"
     )
 }
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(130, 2)), columns=["a", "b"])

@@ -60,7 +60,7 @@ def test_chernoffs_limit_fails_no_more_often_than_its_tail():
 
 @pytest.mark.parametrize("method", [sj.fit, sj.learn])
 def test_the_excess_covers_the_returned_models_error(method):
-    """At so small a sigma, opt_sigma is the Bayes error, and nothing but the excess can make the bound hold."""
+    """At so small a sigma, opt_sigma is the Bayes error, so only the excess can make the bound hold."""
     options = {"degree": [1, 3]} if method is sj.fit else {"budget": 1e-6}
     models = [method(*gaussians(400, seed), sigma=0.05, **options) for seed in range(20)]
     opt = norm.cdf(-1 / np.hypot(1, 0.05))
@@ -126,11 +126,7 @@ def test_validation_stays_far_below_the_proved_degree():
 
 @pytest.mark.parametrize(
     "method",
-    [
-        sj.fit,
-        lambda x, y: sj.learn(x, y, method="l1"),
-        lambda x, y: sj.SmoothedClassifier(method="l1").fit(x, y).model_,
-    ],
+    [sj.fit, lambda x, y: sj.SmoothedClassifier(method="l1").fit(x, y).model_],
 )
 def test_the_degree_rises_through_a_plateau(method):
     x = np.random.default_rng(0).uniform(0, 12, (2500, 1))

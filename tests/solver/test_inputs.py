@@ -60,10 +60,21 @@ def test_oversized_matrices_are_refused_by_shape(shape, remedy):
         sj.solve_l1(np.broadcast_to(1.0, shape), np.broadcast_to(1.0, shape[0]))
 
 
-@pytest.mark.parametrize("option", [{"smooth": True}, {"penalty": True}, {"penalty": "2"}], ids=str)
-def test_a_doubtful_option_warns(option):
-    with pytest.warns(UserWarning, match=next(iter(option))):
-        assert sj.solve_l1(A, y, **option).status == "optimal"
+@pytest.mark.parametrize("option", [{"penalty": "2"}, {"progress": False}, {"start": [0.0]}], ids=str)
+def test_an_option_of_the_wrong_kind_is_named(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        sj.solve_l1(A, y, **option)
+
+
+def test_a_printed_solution_is_short():
+    text = repr(sj.solve_l1(np.ones((900, 1)), np.arange(900.0)))
+    assert len(text) < 200
+    assert "dual=<shape (900,)>" in text
+
+
+def test_a_smooth_phase_on_few_rows_warns():
+    with pytest.warns(UserWarning, match="smooth"):
+        assert sj.solve_l1(A, y, smooth=True).status == "optimal"
 
 
 def test_oversized_features_are_refused_by_shape():

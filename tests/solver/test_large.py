@@ -98,3 +98,10 @@ def test_features_of_a_memory_map_are_never_held_whole(smoothed, tmp_path, monke
     A = features(X)
     assert_proved(solution, A, y)
     assert peak < 0.8 * A.nbytes
+
+
+@pytest.mark.parametrize("size", [0.0, 1.0, 1e30])
+def test_a_start_changes_no_optimum(size):
+    X, y, features = wedge(9000, 2, 4)
+    A = np.asarray(features(X))
+    assert_proved(sj.solve_l1(A, y, start=np.full(A.shape[1], size), smooth=True), A, y)

@@ -73,6 +73,10 @@ def length(table: np.ndarray, power: float) -> float:
     return top and top * float(np.linalg.norm(table.ravel() / top, power))
 
 
+def _with_unit_rows(table: np.ndarray) -> np.ndarray:
+    return table / (abs(table).max(axis=1, keepdims=True) + 1e-300)
+
+
 class Orthonormal:
     """The combinations of the terms that are orthonormal on ``rows``, by QR with pivoting."""
 
@@ -87,20 +91,22 @@ class Orthonormal:
         rank = np.count_nonzero(abs(np.diag(triangle)) > _LOST)
         self.count, self.kept = len(sizes), used[order[:rank]]
         self.units, self.triangle = (sizes[used] * lengths)[order[:rank]], triangle[:rank, :rank]
-        self.terms, self._lost = scaled[:, order[:rank]], scaled[:, order[rank:]]
-        self._lost_in_terms = triangle[:rank, rank:]
+        self.terms, self._rows = scaled[:, order[:rank]], scaled if rank < min(scaled.shape) else None
 
     @property
     def hides_polynomials(self) -> bool:
         """Whether a polynomial was lost in rounding that does not vanish on the rows.
 
-        One that does, as x^2 + y^2 - 1 on a circle, stands clearly apart from the rest, in every row.
+        One that does, as x^2 + y^2 - 1 on a circle, stands clearly apart from the rest. It is still lost
+        once the rows and columns are balanced, so that no heavy or far point outweighs the others.
         """
-        if not self._lost.size or len(self.kept) == len(self.terms):
+        if self._rows is None:
             return False
-        left = self._lost - self.terms @ solve_triangular(self.triangle, self._lost_in_terms)
-        is_visible = abs(left).max(axis=1) > _CLEAR * abs(self.terms).max(axis=1)
-        return bool(abs(self.triangle[-1, -1]) < _CLEAR or is_visible.any())
+        balanced = _with_unit_rows(self._rows)
+        balanced = _with_unit_rows(balanced / np.ma.median(np.ma.masked_equal(abs(balanced), 0), axis=0).data)
+        return abs(self.triangle[-1, -1]) < _CLEAR or np.linalg.matrix_rank(balanced, rtol=_LOST) > len(
+            self.kept
+        )
 
     def table(self) -> Float[np.ndarray, "n rank"]:
         """Their weighted values."""

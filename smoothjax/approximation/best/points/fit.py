@@ -121,5 +121,7 @@ def _principal_axes(atoms: Atoms) -> np.ndarray:
     offsets = atoms.points - atoms.weights @ atoms.points
     units = abs(offsets).max(axis=0) + (np.ptp(offsets, axis=0) == 0)
     frame = np.linalg.svd(np.sqrt(atoms.weights)[:, None] * offsets / units, full_matrices=False)[2] / units
-    blur = 64 * EPS * (abs(atoms.points) @ abs(frame.T)).max(axis=0)
-    return frame[np.ptp(atoms.points @ frame.T, axis=0) > blur]
+    t, sizes = atoms.points @ frame.T, abs(atoms.points) @ abs(frame.T)
+    return frame[
+        np.any(abs(t - np.median(t, axis=0)) > 64 * EPS * (sizes + np.median(sizes, axis=0)), axis=0)
+    ]

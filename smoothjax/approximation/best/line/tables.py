@@ -96,10 +96,11 @@ class Line:
         """How far the norm of a tabulated residual may be from the true one."""
         panels, power = self.panels, self.power
         size = panels.integral(abs(self.values) ** power) ** (1 / power)
-        rough = (2 * panels.halves @ self._roughness**power) ** (1 / power)
-        # Nodes, edges and jumps are each off by a few floats.
+        # Nodes, edges and jumps are each off by a few floats, and a panel may be no wider.
         slack = 2 * INSET * spacing(abs(panels.middles) + panels.halves)
-        moved = slack @ abs(residual).max(axis=1) ** power
+        is_thin = 2 * panels.halves <= slack
+        rough = (2 * panels.halves @ (self._roughness * ~is_thin) ** power) ** (1 / power)
+        moved = slack @ (abs(residual).max(axis=1) + self._roughness * is_thin) ** power
         if power == 2 and moved > 0:
             moved /= np.sqrt(panels.integral(residual**2) + moved)
         unresolved = panels.unresolved(residual, power)

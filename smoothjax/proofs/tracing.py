@@ -298,13 +298,18 @@ class _Reader(_Speller):
             raise ValueError(
                 f"the function is too long to prove: reading it takes over {MOST_SECONDS} seconds"
             )
-        # A sum of cotangents is traced in the code of one of them, but is no part of its approximation.
-        is_approximate = self.approximating and op != "add_any"
         spelled = Term(op, args, Meaning(refusal=self.approximating))
         for operation, pattern in self.patterns.get(op, ()):
             if (found := recognition.operands(pattern, spelled)) is not None:
                 return _known(op, args, operation, tuple(found))
-        return spelled if is_approximate else _known(op, args, Operation(op), args)
+        if op != "add_any":
+            return spelled if self.approximating else _known(op, args, Operation(op), args)
+        # A sum of cotangents is traced in the code of one of them, but is no part of its approximation. The
+        # shares of an approximation are summed apart from what came before, as they are in its pattern.
+        if args[0].op == op and args[0].meaning.refusal and not args[0].args[0].meaning.refusal:
+            earlier, share = args[0].args
+            return self.term(op, earlier, self.term(op, share, args[1]))
+        return _known(op, args, Operation(op), args)
 
 
 def _known(op: str, args: tuple[Term, ...], operation: Operation, operands: tuple[Term, ...]) -> Term:

@@ -3,6 +3,8 @@
 from typing import Any, Literal, Self
 
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.special import betaincinv
 
@@ -47,7 +49,8 @@ class Estimate(Module):
     @property
     def error(self) -> Any:
         """The distance from the value to the farther end of the interval."""
-        return (self.high - self.low) / 2 + abs((self.high + self.low) / 2 - self.value)
+        above, below = self.high - self.value, self.value - self.low
+        return (jnp.maximum if isinstance(above + below, jax.Array) else np.maximum)(above, below)
 
     def __float__(self) -> float:
         return float(self.value)

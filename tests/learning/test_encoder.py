@@ -187,6 +187,7 @@ MONTHS = pd.period_range("1998-01", periods=60, freq="M")
     "column",
     [
         *(MONTHS.strftime(form) for form in ("%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%B %Y", "%YM%m", "%Y %b")),
+        MONTHS.strftime("%m.%Y"),
         MONTHS,
     ],
 )

@@ -28,7 +28,7 @@ _DAYS = (
 )
 _PERIODS = (
     rf"{_MODERN_YEAR}[-/M]{_MONTH}",
-    rf"{_MONTH}([-/](?=(18|19|20)\d\d)|(?<=\d\d)/(?=\d\d$)){_YEAR}",
+    rf"{_MONTH}([-/.](?=(18|19|20)\d\d)|(?<=\d\d)/(?=\d\d$)){_YEAR}",
     rf"{_NAME}{_GAP}?{_YEAR}",
     rf"{_MODERN_YEAR}-?W(?P<week>\d\d)",
     rf"{_MODERN_YEAR}[- ]?Q(?P<quarter>[1-4])",

@@ -13,7 +13,7 @@ from ...core import require
 from .column import ENOUGH_ROWS, Column, most_categories
 from .dates import century_around, date_fields, proved_order
 from .encoder import Encoder
-from .numbers import CURRENCIES, is_number, split_unit, table_notation
+from .numbers import CURRENCIES, is_code, is_number, split_unit, table_notation
 from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, plain, usual_spellings
 from .table import Table
 
@@ -91,7 +91,8 @@ def _column(table: Table, name: str, chosen: Choices) -> Column:
 def _measured(name: str, cells: Counter[str], date_order: str | None) -> Column | None:
     """A column of numbers or dates, if the cells are that. Reading it then names any that do not fit."""
     numbers = Column(name, marks_gaps=True)
-    if _nearly_all(cells, lambda cell: is_number(cell) or cell.lower() in BOOLEANS):
+    are_months = all(map(date_fields, cells)) and any(map(is_code, cells))  # 05.2016 is no decimal
+    if not are_months and _nearly_all(cells, lambda cell: is_number(cell) or cell.lower() in BOOLEANS):
         return numbers
     dates = {cell: date_fields(cell) for cell in cells}
     if _nearly_all(cells, dates.__getitem__):

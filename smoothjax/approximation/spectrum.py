@@ -141,10 +141,10 @@ def _from_norms(norms: np.ndarray, allowance: np.ndarray | float, *evidence: Any
 
 
 def _from_fits(fitter: Fitter, degree: int) -> Estimate:
-    """On the line the basis is orthonormal. Elsewhere a weight is the fall in the least squared error."""
+    """On the line, from one fit in orthonormal terms. Elsewhere, from the falls in the least error."""
     if fitter.law.dim == 1:
         fit = fitter(degree)
-        norms = np.append(np.abs(fit.polynomial.coef), fit.error.value)
+        norms = np.append(np.abs(fitter.line(degree).root @ fit.polynomial.coef), fit.error.value)
         rounding = 4 * (degree + 4) * EPS * np.linalg.norm(norms)
         return _from_norms(norms, fit.error.error + rounding, fit.error.evidence, fit.error.confidence)
     fits = [fitter(top) for top in range(degree, -1, -1)][::-1]

@@ -98,8 +98,9 @@ def _guarantee(model: Record, weighted: str) -> str:
     assert model.excess is not None
     if model.held_out_error is None:
         return "the bound on the test error is empty, since the rows are too few to hold any out"
+    sign = "-" if model.excess < 0 else "+"
     text = (
-        f"at 95% confidence, the {weighted}test error is at most opt_sigma + {model.excess:.3f} "
+        f"at 95% confidence, the {weighted}test error is at most opt_sigma {sign} {abs(model.excess):.3f} "
         f"at sigma = {settings['sigma']:g}, for every class of concepts"
     )
     if model.excess >= 1 - settings["majority_rate"]:

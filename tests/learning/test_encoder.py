@@ -145,6 +145,9 @@ def test_dates_however_they_are_written(cells):
         ([f"({n})" if n % 2 else f"{n}" for n in range(30)], "row 2"),
         ([f"{n} kg" for n in range(30)] + ["3 lb"], "row 31"),
         ([f"{n} g" for n in range(30)] + [f"{n}.5 kg" for n in range(20)], "row 31.*unit, 'g'"),
+        ([f"{n}K" for n in range(30)] + [f"{n}M" for n in range(20)], "row 31.*unit, 'K'.*20 such cells"),
+        ([f"{n}kg" for n in range(30)] + [f"{n}g" for n in range(20)], "row 31.*unit, 'kg'"),
+        ([f"{n}.5k" for n in range(30)] + ["950", "20"], "row 31.*unit, 'k'"),
         ([f"{n}%" for n in range(30)] + ["0.45"], "row 31.*unit, '%'"),
         ([f"{n}.5" for n in range(30)] + ["<0.3"] * 5, "row 31.*5 such cells: '<0.3'"),
         ([f"{n}.5 mg" for n in range(30)] + ["< 1 mg", ">99 mg"] * 20, "row 31.*40 such cells"),
@@ -157,10 +160,24 @@ def test_doubtful_cells_are_refused(cells, cause):
         learned(table(c=cells))
 
 
-@pytest.mark.parametrize("form", ["${:,.2f}", "{}%", "{} kg"])
+@pytest.mark.parametrize(
+    "form",
+    ["${:,.2f}", "{}%", "{} kg", "USD {}", "KES {:,.2f}", "R$ {}", "{} zł", "{} m2", "{} sq ft", "${}/mo"],
+)
 def test_numbers_with_one_unit(form):
     rows = table(c=[form.format(100.5 * n) for n in range(20)])
     assert encoded(learned(rows), rows) == [[100.5 * n] for n in range(20)]
+
+
+def test_a_unit_may_be_plural():
+    rows = table(c=["1 day"] * 9 + [f"{n} days" for n in range(2, 20)])
+    assert encoded(learned(rows), rows)[8:10] == [[1], [2]]
+
+
+@pytest.mark.parametrize("forms", [["SKU {}"], ["{}A", "{}B"], ["{}L", "{}R"], ["{}_left"], ["{}th", "{}st"]])
+def test_codes_are_no_measurements(forms):
+    cells = [form.format(n) for n in range(15) for form in forms] * 3
+    assert learned(table(c=cells)).columns[0].kind == "category"
 
 
 def test_a_repeated_word_among_a_few_numbers_makes_categories():

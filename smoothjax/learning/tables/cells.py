@@ -9,7 +9,7 @@ import numpy as np
 
 from .column import Column
 from .dates import date_fields, days, proved_order
-from .numbers import Notation, is_number, split_unit
+from .numbers import Notation, is_number, same_unit, split_unit
 from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, grouped, listed, plain
 from .table import Table
 
@@ -25,7 +25,8 @@ def read_numbers(table: Table, name: str, column: Column, notation: Notation) ->
     def value(cell: str) -> float:
         text, own_unit = split_unit(cell) if unit else (cell, "")
         number = notation.value(text)
-        if (own_unit not in (unit, "")) or (column.needs_unit and not own_unit and abs(number) > 0):
+        fits = same_unit(own_unit, unit) if own_unit else not (column.needs_unit and abs(number) > 0)
+        if not fits:
             raise ValueError(f"lacks the column's unit, {unit!r}")
         if math.isfinite(number) or cell.lower() in BOOLEANS:
             return BOOLEANS.get(cell.lower(), number)

@@ -13,7 +13,7 @@ from ...core import require
 from .column import ENOUGH_ROWS, Column, most_categories
 from .dates import century_around, date_fields, proved_order
 from .encoder import Encoder
-from .numbers import CURRENCIES, is_code, is_number, split_unit, table_notation
+from .numbers import CURRENCY, is_code, is_number, split_unit, table_notation
 from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, plain, usual_spellings
 from .table import Table
 
@@ -23,6 +23,8 @@ _MANY_VALUES = 50  # among so many numbers or dates, a few words are mistakes ho
 _FEWEST_IDENTIFIERS = 20  # fewer values can all differ by chance
 _MOSTLY_DISTINCT = 0.8
 _LONGEST_SCALE = 300  # consecutive numbers that start above 1 may be years or degrees, unless they are more
+_CODE_ENDING = re.compile(r"(?![kKmMbBTgsh])[A-Za-z]|st|nd|rd|th")  # of seats, rooms and ranks
+_FACTOR = re.compile(r"\b(k|mn?|bn?|thousand|[mb]illion)$|[%‰]", re.I)  # 2.4k is not 2.4
 _SCALE_NAME = re.compile(
     r"(\b|_)(year|quarter|month|week|day|hour|minute|second|time|period|age)s?(\b|_)", re.I
 )
@@ -98,14 +100,16 @@ def _measured(name: str, cells: Counter[str], date_order: str | None) -> Column 
     if _nearly_all(cells, dates.__getitem__):
         century = century_around(date.get("year", "") for date in dates.values())
         return Column(name, "date", date_order or proved_order(dates.values()), century=century)
-    # Bounds such as <0.3, and an accountant's (12), belong to numbers.
-    split = {cell: split_unit(cell.strip("()-<>=\u2264\u2265 ")) for cell in cells}
+    # Bounds such as <0.3, estimates such as ~12, and an accountant's (12) belong to numbers.
+    split = {cell: split_unit(cell.strip("()-<>=~*\u2264\u2265 ")) for cell in cells}
     units = {cell: unit for cell, (number, unit) in split.items() if is_number(number)}
-    unit = max(Counter(filter(None, units.values())).items(), key=lambda pair: pair[1], default=[""])[0]
-    # 1.5 kg beside 300 g is a measurement, but 12A beside 12B is a code.
-    measured = {cell for cell, own in units.items() if own in (unit, "") or "." in cell or " " in cell}
+    named = Counter(filter(None, units.values()))
+    unit = max(named, key=named.__getitem__, default="")
+    # 300g beside 2kg is a measurement, and so is 300K beside 2M; but 12A beside 12B is a code.
+    are_codes = len(named) > _FEW_VALUES or any(map(_CODE_ENDING.fullmatch, named))
+    measured = {cell for cell, own in units.items() if own in (unit, "") or "." in cell or not are_codes}
     if len(cells) > _FEW_VALUES and _nearly_all(cells, measured.__contains__):
-        is_optional = unit in CURRENCIES or (unit != "%" and any(map(is_number, cells)))
+        is_optional = CURRENCY.fullmatch(unit) or (any(map(is_number, cells)) and not _FACTOR.search(unit))
         return replace(numbers, form=unit, needs_unit=bool(unit) and not is_optional)
     if len(cells) > _FEWEST_IDENTIFIERS and 2 * sum(map(is_number, cells)) > len(cells):
         text = next(cell for cell in cells if not is_number(cell))

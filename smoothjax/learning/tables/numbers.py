@@ -16,11 +16,15 @@ _UNGROUPED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Groups of three digits, or the Indian 12,34,567.
 _GROUPED = re.compile(rf"[-+]?[1-9](\d{{0,2}}([,{_SPACERS}]\d{{3}})+|\d?(,\d\d)+,\d{{3}})(\.\d*)?")
 _AMBIGUOUS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")  # with any sign and unit
-CURRENCIES = "$€£¥₹"
+_MONEY = "$£¥\u20a0-\u20bf"  # Unicode's block of currency signs
+CURRENCY = re.compile(
+    rf"[A-Z]{{0,3}}[{_MONEY}]|Rs\.?|kr\.?"
+    r"|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+    r"|[A-Z]{3}(?= [\d,.']+[.,]\d\d$)"  # any code before a sum with cents, but not SKU 26
+)
 _WITH_UNIT = re.compile(
-    rf"(?P<sign>[-+]?)(?P<before>[{CURRENCIES}]?)\s?(?P<number>[^a-z]*?\d)"
-    rf"\s?(?P<after>[%{CURRENCIES}]|[a-z°µ][a-z/²³]{{0,7}})?",
-    re.I,
+    rf"(?P<sign>[-+]?)(?P<before>{CURRENCY.pattern})?\s?(?P<number>[^A-Za-z]*?\d)"
+    rf"\s?(?P<after>([^\W\d_]|[{_MONEY}%‰°℃℉/\"]){{1,12}}\.?( [a-z]{{2}})?[23]?)?"
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _DROP_SEPARATORS = str.maketrans("", "", "," + _SPACERS)
@@ -72,7 +76,12 @@ def split_unit(cell: str) -> tuple[str, str]:
     match = _WITH_UNIT.fullmatch(cell)
     if not match or not is_number(match["number"]):
         return cell, ""
-    return match["sign"] + match["number"], match["before"] + (match["after"] or "")
+    return match["sign"] + match["number"], (match["before"] or "") + (match["after"] or "")
+
+
+def same_unit(unit: str, other: str) -> bool:
+    """Whether two units are one, as are day and days, but not m and ms."""
+    return unit == other or (min(len(unit), len(other)) > 1 and unit.rstrip("s") == other.rstrip("s"))
 
 
 def table_notation(table: Table, names: Sequence[str], trained: Notation | None) -> Notation:

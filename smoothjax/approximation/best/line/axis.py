@@ -79,7 +79,7 @@ class Axis:
             t = Panels(self.law.edges(span[0], span[1], 512)).middles
             weights, sides = self.weight(self.u(t)), np.r_[:16, -16:0].reshape(2, -1)
             sizes = weights * abs(self.at(self.u(t)))
-            outer = np.maximum(abs(span), 1) * sizes[sides].max(axis=1)  # a long tail weighs more
+            outer = np.maximum(abs(span), 1) ** (1 / self.power) * sizes[sides].max(axis=1)  # a long tail too
             short = (outer > EPS * sizes.max()) | (weights[sides].max(axis=1) > EPS * faintest)
             short &= span != support
             if not short.any():

@@ -1,5 +1,6 @@
 """A concept's boundary as quadrature follows it."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,8 @@ from ..host import OnHost
 # out: beside a curved one, or under thin smoothing.
 _MOST_WALLS, _MOST_WHOLE_WALLS = {2: 64, 3: 12}, {2: 12, 3: 6}
 _DEPTHS = np.geomspace(3e-3, 1e-13, 9)  # from a tile's face, in units of its width
-_STEEP = 3.0  # a change in a logarithm from one node to the next
+_STEEP = 20.0  # a ratio from one node to the next
 _LEAP = 1e3  # from one node to the next along a ray, in length
-_TINY = 1e-300
 _FAR = 10.0  # times a law's bulk: beyond it lie only heavy tails
 _WIDE_NOISE = 1 / 60  # of the law's radius: so much smoothing hides nothing from tiles that ignore the walls
 
@@ -86,46 +86,44 @@ class Patchwork:
 
     def nodes(self, tiles: Tiles, index: np.ndarray, places: np.ndarray) -> Nodes:
         """Those tiles, tabulated at the same ``places`` on each axis as in every other call."""
-        t, volumes = tiles.grid(index, *[places] * self.law.dim)
+        t, volumes, densities = self._grid(tiles, index, [places] * self.law.dim)
         x = self.law.at(t)
         keys = [row.tobytes() for row in np.column_stack([tiles.patches, tiles.low, tiles.width])[index]]
         if new := [row for row, key in enumerate(keys) if key not in self._values]:
             self._values.update(zip((keys[row] for row in new), self.fn(x[new]), strict=True))
-        values = np.array([self._values[key] for key in keys])
-        log_densities = self._log_density(t)
-        if (
-            self.law.factors
-        ):  # a node at infinity may lie in a heavy factor's thin strip, and stands for nothing
-            lengths = np.linalg.norm(t, axis=-1).reshape(len(index), len(places), -1)
-            log_densities.reshape(lengths.shape)[:, -1][lengths[:, -1] > _LEAP * lengths[:, -2]] = -np.inf
-        unseen = self._unseen(tiles, index, places, np.stack([np.log(volumes + _TINY), log_densities]))
-        return Nodes(index, x, volumes * np.exp(log_densities), values, unseen)
+        values, mass = np.array([self._values[key] for key in keys]), volumes * densities
+        unseen = np.zeros((len(index), self.law.dim))
+        for axis, face in [(0, 0), *itertools.product(range(1, self.law.dim), (0, 1))]:
+            outer = [np.take(part, [-1, -2] if face else [0, 1], axis + 1) for part in (volumes, densities)]
+            unseen[:, axis] += self._beside_face(tiles, index, places, axis, face, np.stack(outer))
+        return Nodes(index, x, mass.reshape(values.shape), values, unseen)
 
-    def _unseen(self, tiles: Tiles, index: np.ndarray, places: np.ndarray, logs: np.ndarray) -> np.ndarray:
-        """Where rays graze a wall or an axis, a strip of mass can pass between a patch's face and the next
-        nodes. So where the volume or the density (``logs``) changes greatly there, more points are tried."""
-        dim, unseen = self.law.dim, np.zeros((len(index), self.law.dim))
-        cubes = np.maximum(logs, -1 / _TINY).reshape(2, len(index), *[len(places)] * dim)
-        for axis, face in np.ndindex(dim, 2):
-            outer = np.take(cubes, [-1, -2] if face else [0, 1], axis + 2).swapaxes(2, axis + 2)
-            outer = outer.reshape(2, len(index), 2, -1)
-            is_steep = abs(outer[:, :, 0] - outer[:, :, 1]).max(axis=(0, 2)) > _STEEP
-            rows = np.flatnonzero(is_steep & ((tiles.low + face * tiles.width)[index, axis] == face))
-            t, volumes = tiles.grid(
-                index[rows], *(abs(face - _DEPTHS) if k == axis else places for k in range(dim))
-            )
-            shape = len(rows), *(len(_DEPTHS if k == axis else places) for k in range(dim))
-            mass = (volumes * np.exp(self._log_density(t))).reshape(shape).swapaxes(1, axis + 1)
-            seen = np.exp(outer[:, rows].sum(axis=0)).max(axis=1, keepdims=True)
-            excess = np.maximum(mass.reshape(len(rows), len(_DEPTHS), seen.shape[-1]) - 2 * seen, 0).mean(
-                axis=2
-            )
-            unseen[rows, axis] += excess @ _DEPTHS * np.log(_DEPTHS[0] / _DEPTHS[1])
-        return unseen
+    def _beside_face(
+        self, tiles: Tiles, index: np.ndarray, places: np.ndarray, axis: int, face: int, outer: np.ndarray
+    ) -> np.ndarray:
+        """Where rays start, or graze a wall or an axis, mass can lie between a patch's face and the next
+        nodes. So it is sought where the ``outer`` two volumes or densities differ greatly."""
+        others = tuple(range(1, self.law.dim + 1))
+        is_steep = outer.max(axis + 2, keepdims=True) >= _STEEP * outer.min(axis + 2, keepdims=True)
+        rows = is_steep.any(0).any(others) & ((tiles.low + face * tiles.width)[index, axis] == face)
+        nodes = [abs(face - _DEPTHS) if k == axis else places for k in range(self.law.dim)]
+        _, volumes, densities = self._grid(tiles, index[rows], nodes)
+        excess = volumes * densities - 2 * outer[:, rows].prod(0).max(axis + 1, keepdims=True)
+        unseen = np.zeros(len(index))
+        unseen[rows] = (np.maximum(excess, 0).swapaxes(axis + 1, -1) @ _DEPTHS).mean(others[:-1])
+        return unseen * np.log(_DEPTHS[0] / _DEPTHS[1])
 
-    def _log_density(self, t: np.ndarray) -> np.ndarray:
-        """Rounding can put a node of a tiny tile on an axis, where a factor may have a pole."""
-        return np.where(t.all(axis=-1), self.law.log_density(t), -np.inf)
+    def _grid(self, tiles: Tiles, index: np.ndarray, nodes: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """The points (tiles, nodes, dim), and the volumes and densities there, with an axis for each of theirs."""
+        (t, volumes), shape = tiles.grid(index, *nodes), (len(index), *map(len, nodes))
+        densities = np.exp(self.law.log_density(t)).reshape(shape)
+        if self.law.factors:
+            # Rounding can put a node on an axis, where a factor may have a pole. And a node at infinity may
+            # lie in the thin strip along a heavy tail. Neither stands for its surroundings.
+            lengths = np.linalg.norm(t, axis=-1).reshape(shape)
+            densities[~t.all(axis=-1).reshape(shape)] = 0.0
+            densities[:, -1][lengths[:, -1] > _LEAP * lengths[:, -2]] = 0.0
+        return t, volumes.reshape(shape), densities
 
     def _sign(self, t: np.ndarray) -> np.ndarray:
         """It changes with the concept and across the law's own walls, and is 0 outside the support."""

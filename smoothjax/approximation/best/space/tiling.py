@@ -10,6 +10,7 @@ from scipy.linalg import qr, solve_triangular
 
 from ....core import PrecisionError
 from ....core.blocks import block_size, map_blocks, spans
+from ....measures.law import USE_A_SAMPLE
 from ....polynomials import term_count
 from ....polynomials.indices import multi_indices, positions
 from ....quadrature.panels import EPS
@@ -34,6 +35,8 @@ _LEFT_OUT = 1e-3  # of the tolerance: the faintest tiles, which together hold th
 _ROWS, _ROWS_PER_TERM = 6000, (8, 24)  # in a sample that stands for the whole marginal: usually, and limits
 _LEAST_ROWS_PER_TILE = 4
 _ROUGH = 1e-3  # with this share of its range in a tile unresolved, the function itself calls for halving
+_OUTWARD_BIAS = 0.15  # against cutting the outermost tiles across their rays
+_LARGEST_UNRESOLVED = 0.5
 _MOST_ROUNDS = 150  # of halving; a tile is then at rounding level on every axis
 _CACHE_ENTRIES = 2**18
 
@@ -67,8 +70,12 @@ class Tiling:
         self._refine(self.grain.tolerance / effort, has_fit=True)
         self._fit_sample()
         self._factors = self._factors_at(self.nodes.x)
-        if abs(self.tables.integrals(self.nodes.mass).sum() - 1) > self.grain.gap / min(effort, 1):
-            raise PrecisionError("the marginal's density is too uneven to be integrated in this dimension")
+        self.unresolved = max(self.unresolved, abs(self.tables.integrals(self.nodes.mass).sum() - 1))
+        if self.unresolved > _LARGEST_UNRESOLVED:
+            raise PrecisionError(
+                f"{self.grain.tiles:,} tiles cannot follow the marginal's tails, poles or bumps in "
+                f"{law.dim} dimensions at this degree; {USE_A_SAMPLE}"
+            )
 
     def polynomial(self, coef: np.ndarray) -> Table:
         """The values at the nodes."""
@@ -125,7 +132,6 @@ class Tiling:
         size = block_size(self.tables.weights.size * (self.degree + 1), _CACHE_ENTRIES)
         judged = functools.partial(map_blocks, functools.partial(self._judged, typical), size)
         nodes, (sizes, errors) = self.nodes, judged(*self.nodes[1:])
-        outward_last = np.r_[0.9, np.ones(self.law.dim - 1)]  # one stray node looks alike along every axis
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             totals = sizes.sum(axis=0)
             totals[-1] = max(totals[-1], (64 * EPS) ** self.power / tolerance) if has_fit else np.inf
@@ -136,7 +142,9 @@ class Tiling:
             worst = np.argsort(-shares.sum(axis=1))[:room]
             enough = np.searchsorted(np.cumsum(shares[worst].sum(axis=1)), 0.9 * excess + 0.3 * tolerance)
             cut, axes = worst[: enough + 1], np.full(len(self.tiles), -1)
-            axes[nodes.numbers[cut]] = (shares[cut] * outward_last).argmax(axis=1)
+            if self.law.factors:  # cutting off far shells would only chase a heavy tail's thin strip outward
+                shares[(self.tiles.low + self.tiles.width)[nodes.numbers, 0] == 1, 0] *= _OUTWARD_BIAS
+            axes[nodes.numbers[cut]] = shares[cut].argmax(axis=1)
             self.tiles = self.tiles.halved(axes)
             index = np.r_[nodes.numbers[cut], len(axes) : len(self.tiles)]
             halves = self.patchwork.nodes(self.tiles, index, self.tables.nodes)

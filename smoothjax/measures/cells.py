@@ -55,6 +55,17 @@ class Cells:
         mass = volume * np.exp(self.law.log_density(t)) * widths.prod(axis=1)[:, None]
         return self.law.at(t), mass
 
+    def hulls(self) -> tuple[np.ndarray, np.ndarray]:
+        """The corners in x of a box around each cell, with room for the bulge of a curved one."""
+        unit = np.vstack([unit_grid(np.array([0.0, 1.0]), self.law.dim), np.full(self.law.dim, 0.5)])
+        cube = self.low[:, None] + (self.high - self.low)[:, None] * unit
+        x = self.law.at(chart_of(self.law, self.radius).place(cube)[0])
+        is_flat = len(self.law.factors) == self.law.dim
+        bulge = (
+            0.0 if is_flat else 2 * np.linalg.norm(x[:, -1] - x[:, :-1].mean(axis=1), axis=1, keepdims=True)
+        )
+        return x.min(axis=1) - bulge, x.max(axis=1) + bulge
+
     def gauss(self, order: int) -> tuple[np.ndarray, np.ndarray]:
         """Points and weights of a product Gauss rule in each cell."""
         nodes, weights = legendre.leggauss(order)

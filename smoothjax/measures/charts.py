@@ -1,13 +1,18 @@
 """Maps from the unit cube onto the part of a law that is integrated, in its standard coordinates t."""
 
+import functools
 import math
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
+from ..quadrature.panels import Panels
 from .law import Density
 
 _GRADING = 2.0  # without an edge to resolve, radial cells widen outward as cosh of this
 _EVEN_WIDTH = 3.0  # on a line, cells are even this far from the middle and then widen geometrically
+_KNOTS, _STEPS = 1024, 2**20  # of a chart's spline: it has at least the first, and at most the second
+_MASS_SHARE = 0.5
 _UNDERFLOW = -700.0  # the log of about the smallest float
 _HIGHEST_DEGREE = 64  # beyond any fit in two or more dimensions, even squared
 
@@ -44,21 +49,40 @@ class PolarChart:
 
 
 class LineChart:
-    """An interval, in cells that follow a heavy tail outward and narrow toward an end of the support."""
+    """An interval, in cells that follow a heavy tail outward and narrow toward an end of the support.
+
+    Where the density has ``breaks``, a share of the cells follows its mass instead, into poles and bumps.
+    """
 
     def __init__(self, law: Density, radius: float) -> None:
         self.ends, self.unbounded = np.clip([-radius, radius], *law.support), np.isinf(law.support)
         self.width = _EVEN_WIDTH if law.detail == math.inf else radius / math.sinh(_GRADING)
+        self.spline = None
+        if len(np.asarray(law.breaks)):
+            even = np.linspace(0, 1, _KNOTS)
+            graded, coarse = self._graded(even)[0], law.edges(*self.ends, 2)
+            t = np.union1d(graded, np.linspace(coarse[:-1], coarse[1:], 33))
+            panels = Panels(t)
+            below = np.cumsum(np.sum(panels.weights * np.exp(law.log_density(panels.nodes[..., None])), 1))
+            u = _MASS_SHARE * np.append(0.0, below / below[-1]) + (1 - _MASS_SHARE) * np.interp(
+                t, graded, even
+            )
+            kept = np.append(np.unique(np.round(u * _STEPS), return_index=True)[1][:-1], -1)
+            self.spline = PchipInterpolator(u[kept], t[kept])
 
     def counts(self, count: int) -> list[int]:
         return [2 * math.ceil(3 * count / 4)]  # even, so that a cusp in the middle is an edge
 
     def place(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (first, last), slope = np.arcsinh(self.ends / self.width), np.ones_like(u)
+        t, stretch = (self.spline(u), self.spline(u, 1)) if self.spline else self._graded(u)
+        return t, stretch[..., 0]
+
+    def _graded(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (first, last), stretch = np.arcsinh(self.ends / self.width), np.ones_like(u)
         if not self.unbounded.all():
-            u, slope = np.sin(np.pi / 2 * u) ** 2, np.pi / 2 * np.sin(np.pi * u)
+            u, stretch = np.sin(np.pi / 2 * u) ** 2, np.pi / 2 * np.sin(np.pi * u)
         angle = first + (last - first) * u
-        return self.width * np.sinh(angle), (self.width * (last - first) * np.cosh(angle) * slope)[..., 0]
+        return self.width * np.sinh(angle), self.width * (last - first) * np.cosh(angle) * stretch
 
     def open_faces(self) -> list[tuple[bool, bool]]:
         return [tuple(self.unbounded)]
@@ -95,6 +119,7 @@ def _reach(law: Density, share: float) -> float:
     return min(radius, share * law.extent)
 
 
+@functools.lru_cache(8)
 def chart_of(law: Density, radius: float) -> PolarChart | LineChart | ProductChart:
     """The chart that covers the law out to ``radius``."""
     return (ProductChart if law.factors else LineChart if law.dim == 1 else PolarChart)(law, radius)

@@ -126,7 +126,13 @@ class Fitter:
             error = widened(fit.error, noise.high, noise)
             fit = fit._replace(error=error, lower_bound=max(fit.lower_bound - noise.high, 0.0))
         fit = fit._replace(witness=self._witness(fit, sign))
-        return self._admit_blindness(fit) if fit.constant else fit
+        if fit.constant:
+            warnings.warn(
+                "the function had the same value at every point tried, so a feature narrower than "
+                f"{fit.resolution:.2g} may have been missed; raise the effort",
+                stacklevel=4,
+            )
+        return fit
 
     def _witness(self, fit: Fit, sign: float) -> HostFunction:
         if fit.lower_bound == 0:
@@ -136,17 +142,6 @@ class Fitter:
         return fit.witness or Unsaved(
             lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
         )
-
-    def _admit_blindness(self, fit: Fit) -> Fit:
-        """A search that saw one value has not shown an error of 0: allow for a feature that it missed."""
-        warnings.warn(
-            "the function had the same value at every point tried, so a feature narrower than "
-            f"{fit.resolution:.2g} may have been missed; raise the effort",
-            stacklevel=5,
-        )
-        height = 2 * max(abs(fit.polynomial.coef[0]), 1.0)
-        share = fit.unseen ** (1 / POWERS[self.norm])
-        return fit._replace(error=fit.error.replace(high=max(fit.error.high, height * share)))
 
     def _fit(self, degree: int, top: int, sign: float) -> Fit:
         """``sign`` is that which the polynomial less the function must have, or 0."""

@@ -8,7 +8,7 @@ from ...measures.cells import CONFIDENCE, Cells, sum_with_margin
 from ...measures.law import Law
 from .host import OnHost
 from .line.axis import Axis
-from .space.sampled import covering, sight_of
+from .space.sampled import blind_spot, covering
 from .targets import POWERS, Norm, error_estimate
 
 _CELLS_PER_HALF_TURN = {2: 20, 3: 9, 4: 6}  # by dimension: a few thousand cells
@@ -61,8 +61,7 @@ class _LineGauge(Gauge):
 class _RandomGauge(Gauge):
     def __init__(self, fn: OnHost, cells: Cells, norm: Norm, seed: int) -> None:
         super().__init__(*cells.random(2, np.random.default_rng(seed)), norm)
-        resolution, unseen = sight_of(self.weights, cells)
-        self.missed = 2**self.power * unseen * fn.sharpness.is_sharper_than(resolution)
+        *_, self.missed = blind_spot(fn, cells, self.weights, np.arange(len(cells)), self.power)
 
     def norms(self, residuals: np.ndarray) -> Estimate:
         total, margin = sum_with_margin(self.weights[..., None] * abs(residuals) ** self.power)

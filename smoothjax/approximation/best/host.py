@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import warnings
 from typing import Any, cast
 
 import equinox as eqx
@@ -23,6 +24,10 @@ from .sharpness import Sharpness
 from .targets import Domain, Target, UserFunction, reduced
 
 BLOCK = 1024  # every call has this many points, so the function is compiled once
+_UNBOUNDED = (
+    "nothing bounds what a callback does between the points tried, so the error's interval has no top. State "
+    "its range, as in jnp.clip(callback(x), low, high), or write it with jax.numpy"
+)
 
 HostPoints = Float[np.ndarray, "*batch dim"]
 HostValues = Float[np.ndarray, " *batch"]
@@ -77,9 +82,12 @@ class OnHost:
         """Bounds on the function over boxes (n, dim). Smoothing adds no feature, and is left out."""
         return enclose(self._program, low, high)
 
-    @property
-    def calls_back(self) -> bool:
-        return any("callback" in step.name and step.outputs for step in self._program.all_steps())
+    def like_its_values(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How high a feature beside each value may be where there are no bounds: of a callback, any height."""
+        if any("callback" in step.name and step.outputs for step in self._program.all_steps()):
+            warnings.warn(_UNBOUNDED, stacklevel=2)
+            return np.full(values.shape, np.inf)
+        return 2 * (abs(values) + (np.average(abs(values), weights=weights) or 1.0))
 
     @functools.cached_property
     def _program(self) -> Program:

@@ -1,6 +1,5 @@
 """Where a function on the line has features, from its enclosures, and how much could still hide from them."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,6 @@ from ....quadrature.survey import INSET, OnLine, spacing
 from ..host import OnHost
 
 _NEGLIGIBLE = np.log(EPS) - 7  # the log of a share of the function's norm
-_UNBOUNDED = (
-    "nothing bounds what a callback does between the points tried, so the error's interval has no top. State "
-    "its range, as in jnp.clip(callback(x), low, high), or write it with jax.numpy"
-)
 
 
 class Features:
@@ -49,8 +44,7 @@ class Features:
     def unfollowed(self, points: np.ndarray, values: np.ndarray) -> dict[str, Any]:
         """The fields of a Fit that say what may be missing, given the ``values`` at a rule's ``points``.
 
-        Where a step cannot be read, that is one feature between two probes. It is as high as the bounds
-        allow. Without bounds it is about as high as the values, or of any height if the step is a callback.
+        Where a step cannot be read, that is one feature between two probes, as high as the bounds allow.
         """
         edges, _, unsettled, log_doubts = self._found
         if not len(unsettled):
@@ -66,13 +60,10 @@ class Features:
         if not resolution:
             return {"hidden": hidden}
         weights = np.exp(self._log_weight(points))
-        if np.isinf(spreads).any() and self.fn.calls_back:
-            warnings.warn(_UNBOUNDED, stacklevel=2)
-            return {"hidden": np.inf, "resolution": self.unit * resolution}
-        like_values = 2 * (abs(values) + (np.average(abs(values), weights=weights) or 1.0))
-        hidden += np.max(
-            np.where(spreads < np.inf, spreads, like_values) * weights * gaps ** (1 / self.power)
-        )
+        if np.isinf(spreads).any():
+            spreads = np.where(spreads < np.inf, spreads, self.fn.like_its_values(values, weights))
+        shares = weights * gaps ** (1 / self.power)
+        hidden += np.max(spreads[shares > 0] * shares[shares > 0], initial=0.0)
         return {"hidden": hidden, "resolution": self.unit * resolution}
 
     def _enclosure(self, low: np.ndarray, high: np.ndarray) -> Enclosure:

@@ -114,7 +114,7 @@ class Patchwork:
         return unseen * np.log(_DEPTHS[0] / _DEPTHS[1])
 
     def _grid(self, tiles: Tiles, index: np.ndarray, nodes: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-        """The points (tiles, nodes, dim), and the volumes and densities there, with an axis for each of theirs."""
+        """The points (tiles, nodes, dim), and the volumes and densities there, as cubes."""
         (t, volumes), shape = tiles.grid(index, *nodes), (len(index), *map(len, nodes))
         densities = np.exp(self.law.log_density(t)).reshape(shape)
         if self.law.factors:

@@ -15,6 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ....core import Estimate
 from ....core.blocks import block_size, map_blocks
+from ....measures.tails import NEGLIGIBLE
 from ....polynomials import Polynomial
 from ....quadrature.tiles import Table, Tables, Tiles
 from ..check import Candidate
@@ -31,6 +32,7 @@ _ROUGH_STEPS, _FINE_STEPS = 7, 60  # of L-BFGS, on a level that is too coarse to
 _DEFECT_SHARE = 0.08  # of the gap, which may go to the witness's moments
 _PIXEL_SHARE = 0.3  # and which may go to pixels in which the residual changes sign
 _CELLS_ON_AXIS = 4  # of a tile, for the check: fewer would average a polynomial's ripples away
+_BEYOND = 4 * np.exp(-NEGLIGIBLE)  # what a concept may add outside the tiles
 _HESSIAN_PIXELS = 1000  # in a tile, among which the rows of the Hessian are chosen
 
 
@@ -83,7 +85,7 @@ class _TileRule(Rule):
     def allowance(self, p: Polynomial, residual: Table) -> float:
         powers = residual**self.power
         size, missed = abs(powers).sum(), _unresolved(self.tiling, powers / self.tables.weights)
-        return float(size ** (1 / self.power) - max(size - missed, 0) ** 0.5 if self.power == 2 else missed)
+        return float(missed / max(size, missed) ** 0.5 if self.power == 2 else missed)
 
     def on_nodes(self, witness: PixelWitness) -> Table:
         weights = self.tables.clipped(witness.table[self.tiling.nodes.numbers], witness.pixels)[0]
@@ -93,7 +95,8 @@ class _TileRule(Rule):
 def _unresolved(tiling: Tiling, table: Table) -> float:
     """The best polynomial's residual is no larger, and is resolved as this one is, or as a typical one."""
     tables = tiling.tables
-    return max(tables.unresolved(table).sum(), tiling.unresolved * tables.integrals(abs(table)).sum())
+    within = max(tables.unresolved(table).sum(), tiling.unresolved * tables.integrals(abs(table)).sum())
+    return within + _BEYOND
 
 
 def best_on_tiles(patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> Candidate:

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from ....core import Estimate, PrecisionError, require
+from ....core.blocks import map_blocks
 from ....measures import Density
 from ....measures.cells import CONFIDENCE, Cells, sum_with_margin
 from ....polynomials import Polynomial, term_count
+from ....quadrature.outline import BOXES
 from ....quadrature.panels import EPS
 from ....quadrature.tiles import unit_grid
 from ....solver import solve_l1
@@ -30,6 +32,7 @@ _NO_WITNESS = "an L1 fit measured on random points has no witness; fit on Empiri
 _CELLS = {2: 4_000, 3: 12_000, 4: 20_000}
 _ORDER = {2: 4, 3: 3, 4: 2}
 _RANDOM_PAIRS = 2**16
+_LAYER = 6.0  # standard deviations beyond which smoothing carries nothing of note
 _STRATA = 2**13  # a cell that holds more than one part in this many of the mass is sampled more often
 
 
@@ -67,15 +70,14 @@ class _CellRule(Rule):
 class Sample(_CellRule):
     """Random points. The moments of a witness, which is known on whole cells, come from a Gauss rule.
 
-    The points may have missed a part of a concept, or barely hit it.
+    The points may have missed a feature of the function, or barely hit it.
     """
 
     def __init__(self, space: "Space", x: np.ndarray, masses: np.ndarray, owners: np.ndarray) -> None:
         super().__init__(space, x, masses, owners)
         self.gauss = space.gauss_rule(space.order + 1)
-        resolution, unseen = sight_of(masses, space.cells)
-        self.missed = 2**self.power * unseen * space.fn.sharpness.is_sharper_than(resolution)
-        constant = np.ptp(self.values) == 0
+        resolution, unseen, self.missed = blind_spot(space.fn, space.cells, masses, owners, self.power)
+        constant = self.missed > 0 and np.ptp(self.values) == 0
         self.details = {"mass": masses, "resolution": resolution, "unseen": unseen, "constant": constant}
 
     @property
@@ -86,7 +88,7 @@ class Sample(_CellRule):
         total, margin = map(float, sum_with_margin(table))
         estimate = Estimate.around(total, margin + self.missed, "statistical", CONFIDENCE)
         # If the sample cannot tell the error from 0, do not understate it.
-        return estimate.replace(value=estimate.high) if self.missed and estimate.low <= 0 else estimate
+        return estimate.replace(value=estimate.high) if total <= self.missed < np.inf else estimate
 
 
 class Space:
@@ -150,7 +152,8 @@ class Space:
         dim = self.basis.rank
         corners = unit_grid(np.array([0.01, 0.99]), dim)
         x, mass = cells.place(np.vstack([corners, np.full(dim, 0.5)]))
-        residual = self.residual(x)
+        values = self.fn(x)
+        residual = values - values_of(Polynomial(self.coef, self.basis), x)
         weighted = mass * residual
         if self.power == 1:
             scores = abs(weighted).sum(axis=1) - abs(weighted.sum(axis=1))
@@ -159,16 +162,42 @@ class Space:
             scores = mass.mean(axis=1) * np.ptp(residual, axis=1) ** 2
         box = (residual * mass ** (1 / self.power))[:, :-1].reshape(-1, *[2] * dim)
         changes = [abs(np.diff(box, axis=axis + 1)).reshape(len(box), -1).sum(axis=1) for axis in range(dim)]
-        return scores, np.argmax(changes, axis=0)
+        spreads = _spreads(self.fn, cells) if self.fn.sharpness.noise == 0 else np.zeros(len(cells))
+        may_hide = (np.ptp(values, axis=1) < spreads / 2) & (spreads < np.inf)
+        hiding = mass.mean(axis=1) * np.where(may_hide, spreads, 0.0) ** self.power / 4
+        widest = np.argmax(cells.high - cells.low, axis=1)
+        return np.maximum(scores, hiding), np.where(hiding > scores, widest, np.argmax(changes, axis=0))
 
 
-def sight_of(weights: np.ndarray, cells: Cells) -> tuple[float, float]:
-    """The width and the mass of the largest set that mirrored random points may miss, at CONFIDENCE."""
-    unseen = -np.log(1 - CONFIDENCE) * 2 * float(weights.max())
-    x, masses = cells.gauss(1)
-    law = cells.law
-    typical = np.exp(np.sum(masses * np.maximum(law.log_density(law.standard(x)), -700)))
-    return law.scale * float(unseen / typical) ** (1 / law.dim), unseen
+def _spreads(fn: OnHost, cells: Cells) -> np.ndarray:
+    """How far the function may range in each cell in which it is not smooth; 0 in the others."""
+    (low, high), blur = cells.hulls(), _LAYER * fn.sharpness.noise / (fn.sharpness.shrink or EPS)
+    least, most, smooth = map_blocks(fn.enclosure, BOXES, low - blur, high + blur, pad=True)
+    with np.errstate(invalid="ignore"):
+        spreads = np.where(smooth, 0.0, most - least)
+    if len(unbounded := np.flatnonzero(~(spreads < np.inf))):
+        x, masses = cells.gauss(1)
+        spreads[unbounded] = fn.like_its_values(fn(x)[:, 0], masses[:, 0])[unbounded]
+    return spreads
+
+
+def blind_spot(
+    fn: OnHost, cells: Cells, masses: np.ndarray, owners: np.ndarray, power: float
+) -> tuple[float, float, float]:
+    """The width and the mass of the largest set that mirrored random points may miss, at CONFIDENCE, and
+    what a feature there may add to E|residual|^power. A row of ``masses`` lies in the cell ``owners[row]``.
+    """
+    law, (x, weights) = cells.law, cells.gauss(1)
+    unseen = -np.log(1 - CONFIDENCE) * 2 * masses.max(axis=1)
+    typical = np.exp(np.sum(weights * np.maximum(law.log_density(law.standard(x)), -700)))
+    width = law.scale * float(unseen.max() / typical) ** (1 / law.dim)
+    if fn.sharpness.noise >= width * fn.sharpness.shrink:
+        return width, unseen.max(), 0.0
+    return (
+        width,
+        unseen.max(),
+        np.max(unseen * _spreads(fn, cells)[owners] ** power, where=unseen > 0, initial=0.0),
+    )
 
 
 def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int) -> Cells:
@@ -178,14 +207,14 @@ def covering(fn: HostFunction, law: Density, degree: int, count: int, power: int
     require(count**law.dim <= 10**5, "the marginal's density is too uneven to integrate in this dimension")
     while not (law.bounded and radius == 1):
         coarse = Cells.grid(law, radius, 8)
-        x, mass = coarse.place(np.full((1, law.dim), 0.99))
-        sizes = mass * abs(fn(x)) ** power
-        outermost = coarse.outermost
+        x, mass = coarse.place(np.outer([0.01, 0.99], np.ones(law.dim)))
+        sizes, outermost = mass * abs(fn(x)) ** power, coarse.outermost
+        outer = np.flatnonzero(outermost), mass[outermost].argmin(axis=1)  # of each cell's two points
         require(
-            law.bounded or mass[outermost].max() > 1e-250,
+            law.bounded or mass[outer].max() > 1e-250,
             "the function grows too fast in this marginal's tails for its error to be integrated",
         )
-        if sizes[outermost].max() <= EPS * sizes.max():
+        if sizes[outer].max() <= EPS * sizes.max():
             break
         radius = min(1.2 * radius, 1.0 if law.bounded else np.inf)
     return Cells.grid(law, radius, count)
@@ -210,11 +239,11 @@ def best_l2(space: Space, rng: np.random.Generator) -> Candidate:
     space.refine(1.0)
     space.least_squares(space.order)
     p, sample = Polynomial(space.coef, space.basis), space.sample(rng)
-    if sample.missed:
+    if space.fn.sharpness.is_sharper_than(sample.details["resolution"]):
         return Candidate(p, None, sample)
     gauss, drawn = sample.gauss, residual_of(p, sample).norm
     fine, coarse = (residual_of(p, rule).table ** 2 for rule in (gauss, space.gauss_rule(space.order)))
-    gauss.missed = abs(fine.sum(axis=1) - coarse.sum(axis=1)).sum()
+    gauss.missed = abs(fine.sum(axis=1) - coarse.sum(axis=1)).sum() + sample.missed
     gauss.details = sample.details | {"mass": np.exp(2 * gauss.log_weight)}
     summed = gauss.norm(np.sqrt(fine))
     is_smooth = summed.error < drawn.error and abs(summed.value - drawn.value) < 2 * drawn.error

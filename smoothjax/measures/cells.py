@@ -14,6 +14,7 @@ from .charts import chart_of
 from .law import Density
 
 CONFIDENCE = 0.999  # high enough that a curve of many degrees rarely has one interval that misses
+_NEEDY, _FEWEST_HALVED = 1e-6, 16  # a cell whose score is a smaller share of the top one can wait
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Cells:
         """Halve the neediest cells until there are ``count``. ``need`` gives each a score and an axis."""
         table = [self.low, self.high, *need(self)]
         while (size := len(table[0])) < count:
-            chosen, kept = np.split(np.argsort(-table[2]), [min(count - size, size // 5 + 1)])
+            needy = max(np.sum(table[2] >= _NEEDY * table[2].max()), _FEWEST_HALVED)
+            chosen, kept = np.split(np.argsort(-table[2]), [min(count - size, size // 5 + 1, needy)])
             low, high, _, axes = (column[chosen] for column in table)
             half = (high - low) / 2 * np.eye(self.law.dim)[axes]
             halves = replace(self, low=np.vstack([low, low + half]), high=np.vstack([high - half, high]))

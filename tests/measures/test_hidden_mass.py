@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from generated import laws
-from jax.scipy.stats import norm
 from jax.tree_util import Partial
 from scipy import special, stats
 
@@ -76,9 +75,14 @@ def test_a_callback_that_is_normalised_is_integrated():
 @pytest.mark.parametrize(
     ("marginal", "cause"),
     [
-        (called_back(lambda x: np.log(0.9 * stats.norm.pdf(x) + 0.1 * stats.norm.pdf(x, 60, 1e-6))), "not 1"),
+        (
+            called_back(
+                lambda x: np.logaddexp(stats.norm.logpdf(x), stats.norm.logpdf(x, 60, 1e-6)) - np.log(2)
+            ),
+            "not 1",
+        ),
         (mixture("logaddexp", 0.1, 60.0, 1e-13), "too narrow for float64"),
-        (sj.CustomMarginal(lambda x: jnp.log(norm.pdf(x))), "write it in logarithms"),
+        (mixture("log of a sum", 0.5, 1.0, 1.0), "write it in logarithms"),
     ],
 )
 def test_a_refusal_gives_the_true_reason(marginal, cause):

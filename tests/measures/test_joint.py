@@ -154,7 +154,10 @@ def test_a_smoothed_density_has_the_right_slopes():
         (lambda: sj.Product(sj.Hypercube(1), sj.Gaussian(1)).law(), "has no density"),
         (lambda: sj.Product(sj.Hypercube(12), sj.Hypercube(12)).law(), "16,777,216 points"),
         (lambda: sj.Laplace(10**6).law(), "at most 4"),
-        (lambda: sj.Smoothed(from_scipy(stats.laplace_asymmetric(0.2)), 1e-3).law(), "sharp feature"),
+        (
+            lambda: sj.Smoothed(sj.CustomMarginal(lambda x: -abs(x) - abs(x - 3) / 2), 1e-3).law(),
+            "sharp feature",
+        ),
         (lambda: sj.Laplace(1, 0.0), "scale must be positive"),
         (lambda: sj.best_polynomial(jnp.sum, 9, sj.Product(STUDENT, sj.Gaussian(1))), "moment of degree 9"),
         (lambda: sj.Gaussian(2, covariance=np.eye(3)), r"shape \(2, 2\)"),

@@ -123,11 +123,11 @@ def predict(
         progress(0, 2, "reading")
         table = read_table(file, names, encoding, every_row=True)
         progress(1, 2, "predicting")
-        verdict = model._verdict(dataclasses.replace(table, decimal=decimal, date_order=date_order))
+        prediction = model._prediction(dataclasses.replace(table, decimal=decimal, date_order=date_order))
     cells = [_csv_cell(str(label)) for label in model.classes]
     headers = [_csv_cell(f"probability_{label}") for label in model.classes] if proba else []
-    chances = verdict.probabilities(model).T.tolist() if proba else []
-    rows = zip((cells[place] for place in winners(verdict.scores, len(cells))), *chances, strict=True)
+    chances = prediction.probabilities(model).T.tolist() if proba else []
+    rows = zip((cells[place] for place in winners(prediction.scores, len(cells))), *chances, strict=True)
     lines = [",".join(map(str, row)) for row in [("prediction", *headers), *rows]]
     write_output(out, "\n".join(lines) + "\n")
 

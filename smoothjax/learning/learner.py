@@ -13,7 +13,7 @@ from .calibration import calibrate, class_scores
 from .frames import Rows, read_training_rows
 from .inputs import ClassWeight, Sample, as_between, as_progress, label_rows
 from .model import Model
-from .prediction import judge
+from .prediction import predict_rows
 from .review import measure, review, scores_of
 from .selection.methods import METHODS, Method, by_l1_degree, by_search
 from .selection.search import STAGES
@@ -142,8 +142,8 @@ def learn(
 
     model = dataclasses.replace(model, _calibration=calibration) if refit else finished(model, kept.X)
     if split.aside.any():  # scored as predict would, which averages over unknown cells
-        verdict = judge(model, sample.X[split.aside], encoder)
-        scores[split.aside] = class_scores(verdict.scores, len(sample.classes))
+        prediction = predict_rows(model, sample.X[split.aside], encoder)
+        scores[split.aside] = class_scores(prediction.scores, len(sample.classes))
     error, figures = measure(scores[split.aside], encoded, split.aside, sigma, rng)
     if refit:
         announce("fitting all rows")

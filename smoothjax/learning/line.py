@@ -28,7 +28,7 @@ def fit_line(sample: Sample, scores: np.ndarray, link: Calibration) -> np.ndarra
     return line if _is_as_good(own, link(scores), truth, weights) else None
 
 
-def lead(logits: AnyArray) -> AnyArray:
+def margin(logits: AnyArray) -> AnyArray:
     """By how much the best class beats the next, (..., 1)."""
     xp = namespace(logits)
     return xp.diff(xp.sort(logits, axis=-1)[..., -2:], axis=-1)

@@ -15,7 +15,7 @@ from .frames import Rows, is_frame, table_of
 from .inputs import as_cells, as_numbers, check_finite
 from .model_file import read_model, write_model
 from .names import column_names, select_columns
-from .prediction import Verdict, extrapolate, judge
+from .prediction import Prediction, extrapolate, predict_rows
 from .record import Record
 from .summary import summarise
 from .tables.encoder import Encoder
@@ -66,7 +66,7 @@ class Model(Record):
         Returns:
             Shape (...) for two classes, positive for the second; else (..., classes).
         """
-        scores = self._verdict(X).scores
+        scores = self._prediction(X).scores
         return jnp.asarray(scores) if isinstance(X, jax.Array) else scores
 
     def predict(self, X: Rows) -> np.ndarray:
@@ -81,7 +81,7 @@ class Model(Record):
             Entries of ``classes``, in the shape (...).
         """
         require(not is_traced(X), "labels cannot be traced; use decision_function under jit, vmap and grad")
-        return self.classes[winners(self._verdict(X).scores, len(self.classes))]
+        return self.classes[winners(self._prediction(X).scores, len(self.classes))]
 
     def predict_proba(self, X: Rows) -> AnyArray:
         """The probability of each class, calibrated on rows that the fit did not see.
@@ -100,7 +100,7 @@ class Model(Record):
         """
         if self._calibration is None:
             raise ValueError("only learn calibrates probabilities; this model is from fit or a format 1 file")
-        chances = self._verdict(X).probabilities(self)
+        chances = self._prediction(X).probabilities(self)
         return jnp.asarray(chances) if isinstance(X, jax.Array) else chances
 
     def encode(self, X: Rows) -> np.ndarray:
@@ -172,17 +172,17 @@ class Model(Record):
     def __repr__(self) -> str:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
-    def _verdict(self, X: Rows | Table) -> Verdict:
+    def _prediction(self, X: Rows | Table) -> Prediction:
         if is_traced(X, self._coef, self.threshold):
-            return self._traced_verdict(jnp.asarray(X))
-        verdict = judge(self, *self._read(X))
-        if far := np.count_nonzero(verdict.trust < 0.5):
+            return self._traced_prediction(jnp.asarray(X))
+        prediction = predict_rows(self, *self._read(X))
+        if (far := prediction.reliability < 0.5).any():
             warnings.warn(
-                f"{far:,} of {verdict.trust.size:,} row(s) lie far outside the training rows, and this model "
+                f"{far.sum():,} of {far.size:,} row(s) lie far outside the training rows, and this model "
                 "cannot extrapolate: their labels are guesses, and their probabilities are not confident",
                 stacklevel=5,
             )
-        return verdict
+        return prediction
 
     def _points(self, X: Rows) -> np.ndarray:
         """Finite features (..., dim)."""
@@ -225,7 +225,7 @@ class Model(Record):
         check_finite(rows.reshape(-1, width), self.encoded_names)
         return rows, None
 
-    def _traced_verdict(self, points: jax.Array) -> Verdict:
+    def _traced_prediction(self, points: jax.Array) -> Prediction:
         if self.dim == 1 and points.ndim < 2 and points.shape != (1,):
             points = points[..., None]
         points = as_points(points, self.dim, "X")

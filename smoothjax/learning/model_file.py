@@ -196,6 +196,8 @@ def _decode(body: _Body, kind: type[Loaded]) -> Loaded:
     require(body.coef.shape == (outputs, features.terms), "coef has the wrong shape")
     require(len(body.certificates) == outputs, "certificates has the wrong length")
     require(encoder is None or len(encoder.feature_names) == basis.dim, "its columns give other features")
+    regressors = {column.regression.other for column in body.columns or () if column.regression}
+    require(encoder is None or regressors <= set(encoder.used.names), "a regression names no column")
     require(len(body.feature_names or range(width)) == width, "feature_names has the wrong length")
     require(warp is None or np.diff(warp.knots, axis=0) >= 0, "the knots do not increase")
     increases = link is None or (link.knot > 0 and link.slopes.min() > 0 and 0 <= link.floor < 1)

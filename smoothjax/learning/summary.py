@@ -56,7 +56,7 @@ def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
     }
     if settings.get("flip_rate"):
         lines["Polynomial"] += f", allowing for {settings['flip_rate']:.0%} of flipped labels"
-        lines["Certificate"] += ", with each row weighted by the trust in its label"
+        lines["Certificate"] += ", with each row weighted by the chance that its label is true"
     if "repeats" in settings:
         lines["Chosen from"] = f"{settings['repeats']} fits on separate rows, by validation"
     if "degrees" in settings:

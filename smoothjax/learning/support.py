@@ -1,8 +1,8 @@
 """Where the training rows lie, and what to predict far outside them.
 
 A row is outside if a feature is beyond its range, or if it lies in a hole between the training rows. Distance
-is counted in steps over which the model changes its mind, so an ignored feature counts nothing. Outside, a
-linear model takes over if it validates as well; otherwise nothing is known there.
+is counted in steps over which the score changes by its usual size, so an ignored feature counts nothing.
+Outside, a linear model takes over if it validates as well; otherwise nothing is known there.
 """
 
 import functools
@@ -17,15 +17,15 @@ from ..polynomials.algebra import namespace
 from .calibration import Calibration, class_scores
 from .features import Features, center_and_spread, project, summary_indices
 from .inputs import Sample, row_blocks
-from .line import fit_line, lead
+from .line import fit_line, margin
 from .scaling import Warp, two_valued
 
-ANCHORS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
+CENTERS, _COVERED = 256, 0.998  # the balls, and the share of the other rows that they hold
 _TAIL = 4  # a range is widened by the span of this many outermost rows, so that few fresh rows pass it
 _LEEWAY = 10.0  # over the root of the rows: the distance that still counts as inside
 _STEP = 0.03  # of a finite difference, in standard deviations
 _MOST_STEPS = 64  # more features than this share their steps
-_SLOPE_ROWS, _SLOPE_WORK = (16, 256), 3e5  # the least and the most; steps x rows x terms
+_PROBED_ROWS, _PROBE_WORK = (16, 256), 3e5  # the least and the most; steps x rows x terms
 _ROWS_PER_SLOPE = 5  # on fewer, a line fits any labels
 
 
@@ -34,21 +34,28 @@ class Support(Module):
 
     low: Float[AnyArray, " dim"]
     high: Float[AnyArray, " dim"]
-    steepness: Float[AnyArray, " dim"]  # the score's change for a unit of a feature, over its usual size
+    sensitivity: Float[AnyArray, " dim"]  # the score's change for a unit of a feature, over its usual size
     scales: Float[AnyArray, " dim"]  # the same for a unit of the warped feature
-    anchors: Float[AnyArray, "balls dim"]  # the centres, which are training rows
+    centers: Float[AnyArray, "balls dim"]  # the centres, which are training rows
     radius: Scalar
     line: Float[AnyArray, "dim+1 classes"] | None = None  # logits: at ``low``, and then their slopes
-    line_errors: Float[AnyArray, " dim"] | None = None  # two standard errors of its slopes, in usual leads
-    usual_lead: Scalar | None = None
+    line_errors: Float[AnyArray, " dim"] | None = None  # two standard errors of its slopes, in mean margins
+    mean_margin: Scalar | None = None
+
+    def surely_holds(self, x: np.ndarray, warped: np.ndarray) -> np.ndarray:
+        """A quick test that most ordinary rows pass: they are in the box, and in one of the first balls."""
+        points, centers = (warped * self.scales).T, self.centers[: CENTERS // 8]
+        squares = (-2 * centers @ points + (centers**2).sum(axis=1, keepdims=True)).min(axis=0)
+        in_ball = squares + np.einsum("di,di->i", points, points) < self.radius**2
+        return in_ball & ((self.low <= x) & (x <= self.high)).all(axis=1)
 
     def squared_distance(
         self, x: Float[AnyArray, "*batch dim"], warp: Warp | None
     ) -> Float[AnyArray, "*batch"]:
         """0 inside the box and a ball, and 1 where the score may have moved by its usual size."""
         xp = namespace(x, self)
-        beyond = (x - xp.clip(x, self.low, self.high)) * self.steepness
-        nearest = _nearest(project(x, warp, None) * self.scales, self.anchors)
+        beyond = (x - xp.clip(x, self.low, self.high)) * self.sensitivity
+        nearest = _nearest(project(x, warp, None) * self.scales, self.centers)
         return (beyond**2).sum(axis=-1) + xp.maximum(nearest - self.radius, 0) ** 2
 
 
@@ -63,45 +70,47 @@ def fit_support(
     rows = np.random.default_rng(0).permutation(np.asarray(X[summary_indices(X)], np.float64))
     warped = project(rows, features.warp, None)
     graded = np.flatnonzero((np.ptp(warped, axis=0) > 0) & ~two_valued(rows))  # the others have no outside
-    scales, steepness = np.zeros((2, X.shape[1]))
+    scales, sensitivity = np.zeros((2, X.shape[1]))
     scores_at_warped = functools.partial(scores_at, features.replace(warp=None))
-    scales[graded] = _slopes(scores_at_warped, warped, graded, features.terms)
-    steepness[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / np.ptp(rows[:, graded], axis=0)
+    scales[graded] = _sensitivities(scores_at_warped, warped, graded, features.terms)
+    sensitivity[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / np.ptp(rows[:, graded], axis=0)
     is_linear = features.degree == 1 and features.ramps is None  # and so right in a hole
-    anchors, others = np.split(warped * scales, [1 if is_linear else min(ANCHORS, len(rows) // 2)])
-    distances = np.concatenate([_nearest(block, anchors) for block in row_blocks(others, ANCHORS)])
+    centers, others = np.split(warped * scales, [1 if is_linear else min(CENTERS, len(rows) // 2)])
+    distances = np.concatenate([_nearest(block, centers) for block in row_blocks(others, CENTERS)])
     leeway = _LEEWAY / len(X) ** 0.5
-    padding = np.minimum(leeway / np.maximum(steepness, np.finfo(float).tiny * _LEEWAY), np.ptp(rows, axis=0))
+    padding = np.minimum(
+        leeway / np.maximum(sensitivity, np.finfo(float).tiny * _LEEWAY), np.ptp(rows, axis=0)
+    )
     low, high = X.min(axis=0) - padding, X.max(axis=0) + padding
     radius = np.asarray(np.quantile(distances, _COVERED) + leeway)
-    support = Support(low, high, steepness, scales, anchors, radius)
+    support = Support(low, high, sensitivity, scales, centers, radius)
     if len(graded) and (is_linear or len(judged.X) >= _ROWS_PER_SLOPE * X.shape[1]):
         judged = judged._replace(X=judged.X - low)
         if (line := fit_line(judged, scores, link)) is not None:
-            errors, usual = np.zeros(len(low)), np.maximum(lead(line[0] + judged.X @ line[1:]).mean(), 1)
+            errors, usual = np.zeros(len(low)), np.maximum(margin(line[0] + judged.X @ line[1:]).mean(), 1)
             errors[graded] = 2 / center_and_spread(rows[:, graded])[1] / len(judged.X) ** 0.5
-            return support.replace(line=line, line_errors=errors, usual_lead=usual)
+            return support.replace(line=line, line_errors=errors, mean_margin=usual)
     ordered, tail = np.sort(rows, axis=0), min(_TAIL, len(rows) // 2)
     return support.replace(low=low + ordered[0] - ordered[tail], high=high + ordered[-1] - ordered[-1 - tail])
 
 
-def _nearest(points: AnyArray, anchors: AnyArray) -> AnyArray:
-    """The distance to the nearest anchor, kept from 0, where it has no derivative."""
-    squares = points @ (-2 * anchors.T)
-    squares += (anchors**2).sum(axis=1)
+def _nearest(points: AnyArray, centers: AnyArray) -> AnyArray:
+    """The distance to the nearest center, kept from 0, where it has no derivative."""
+    squares = points @ (-2 * centers.T)
+    squares += (centers**2).sum(axis=1)
     squares = squares.min(axis=-1) + (points**2).sum(axis=-1)
     return namespace(squares).maximum(squares, 1e-12) ** 0.5
 
 
-def _slopes(
+def _sensitivities(
     scores_at: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, moved: np.ndarray, terms: int
 ) -> np.ndarray:
-    """For each moved feature, the typical derivative of the best class's lead, over the mean lead."""
+    """For each moved feature, the typical derivative of the best class's margin, over the mean margin."""
     count, sizes = min(len(moved), _MOST_STEPS), _STEP * rows[:, moved].std(axis=0)
     owner, steps = np.arange(len(moved)) % _MOST_STEPS, np.zeros((1 + count, 1, rows.shape[1]))
     steps[1 + owner, 0, moved] = sizes * np.random.default_rng(0).choice([-1, 1], len(moved))
-    some = rows[: int(np.clip(_SLOPE_WORK / (len(steps) * terms), *_SLOPE_ROWS))]
+    some = rows[: int(np.clip(_PROBE_WORK / (len(steps) * terms), *_PROBED_ROWS))]
     scores = np.array([scores_at(some + step) for step in steps])
-    leads = np.diff(np.take_along_axis(scores, np.argsort(scores[:1], axis=2)[..., -2:], axis=2))[..., 0]
-    squares = np.mean((leads[1:] - leads[0]) ** 2, axis=1) / np.bincount(owner)
-    return np.sqrt(squares)[owner] / sizes / (leads[0].mean() or 1)
+    margins = np.diff(np.take_along_axis(scores, np.argsort(scores[:1], axis=2)[..., -2:], axis=2))[..., 0]
+    squares = np.mean((margins[1:] - margins[0]) ** 2, axis=1) / np.bincount(owner)
+    return np.sqrt(squares)[owner] / sizes / (margins[0].mean() or 1)

@@ -115,13 +115,13 @@ def chance_by_the_manual(body, row):
             x += features(column, cell)
         x = np.array(x, float)
         score, beyond = scores_by_the_manual(body, x), x - np.clip(x, support["low"], support["high"])
-        nearest = np.linalg.norm(warped(body, x) * support["scales"] - support["anchors"], axis=1).min()
-        d = np.hypot(np.linalg.norm(beyond * support["steepness"]), max(nearest - support["radius"], 0))
+        nearest = np.linalg.norm(warped(body, x) * support["scales"] - support["centers"], axis=1).min()
+        d = np.hypot(np.linalg.norm(beyond * support["sensitivity"]), max(nearest - support["radius"], 0))
         if body["support"]["line"]:
             (odds,) = np.diff(np.append(1, x - support["low"]) @ support["line"])
             line = np.interp(odds, heights, knots)
             score = np.average([score, line], weights=[1, (5 * d) ** 4])
-            d = np.linalg.norm(beyond * support["line_errors"]) / np.hypot(1, odds / support["usual_lead"])
+            d = np.linalg.norm(beyond * support["line_errors"]) / np.hypot(1, odds / support["mean_margin"])
         shares.append(max(1 / (1 + d**4), 1e-6) * expit(np.interp(score, knots, heights) * np.array([-1, 1])))
     q = np.mean(shares, axis=0) * (1 - link["floor"])
     return (1 - q.sum()) / 2 + q[1]

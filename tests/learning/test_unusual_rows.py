@@ -97,6 +97,27 @@ def test_a_missing_number_gives_the_mean_over_the_numbers():
     assert sj.learn(X, X[:, 0] > 0.67).predict_proba([np.nan, 0])[1] == pytest.approx(0.25, abs=0.07)
 
 
+@pytest.mark.parametrize("stray_gaps", [0, 4])
+def test_a_missing_number_follows_its_near_copy(stray_gaps, tmp_path):
+    x, other, noise = np.random.default_rng(0).normal(size=(3, 900))
+    X, y = np.column_stack([x, other, 50 - 3 * x + noise / 10]), np.hypot(x, other) < 1.2
+    X[:stray_gaps, 2] = np.nan
+    sj.learn(X[:600], y[:600]).save(tmp_path / "model")
+    model, gaps = sj.load(tmp_path / "model"), np.array([[0, 0, np.nan], [np.nan, 0, 0], [np.nan, 0, np.nan]])
+    warnings.filterwarnings("ignore", r"\d of 300 row")
+    for gap in gaps[:2]:
+        assert np.mean(model.predict(X[600:] + gap) != y[600:]) < 0.04
+    assert np.allclose(
+        model.predict_proba(X[600] + gaps), [model.predict_proba(X[600] + gap) for gap in gaps]
+    )
+
+
+def test_a_missing_date_follows_the_other_date():
+    X, y, later, _ = orders(lambda wait: wait > 7)
+    chances = sj.learn(X, y).predict_proba(later[:50].assign(shipped=pd.NaT))[:, 1]
+    assert chances == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_rare_gap_that_tells_the_label_is_kept():
     X = pd.DataFrame({"kind": ["a", "b"] * 290 + [None] * 20})
     assert sj.learn(X, X.kind.isna()).predict(X[-21:]).tolist() == [False] + [True] * 20

@@ -15,7 +15,17 @@ _FEW_CATEGORIES = 20  # among more, one that was seen once gets no feature
 _MEDIAN_ROWS = 20_000
 _NUMBER_DRAWS, CATEGORY_DRAWS = 16, 64
 ENOUGH_ROWS, _ENOUGH_SHARE = 10, 0.1  # fewer rows than both teach nothing about a rare category
-_SIGNIFICANCE = 0.02  # of the test that a category's gaps say something about the label
+_SIGNIFICANCE = 0.02  # of the test that gaps say something about the label
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A column as ``intercept + slope * other + noise * draw``, for a draw from its own values."""
+
+    other: str  # the name of the column that it nearly copies
+    intercept: float
+    slope: float
+    noise: float
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Column:
     marks_gaps: bool = False  # whether a feature is 1 at a gap
     marks_others: bool = False  # whether a last feature is 1 at a category outside ``parts``
     draws: tuple[float, ...] = ()  # training values, evenly spread by rank, over which to average
+    regression: Regression | None = None  # by which a gap is imputed, even if it has a mark
     needs_unit: bool = False
     century: int | None = None  # the earliest year that two digits may name
 
@@ -59,8 +70,7 @@ class Column:
             commonest = np.argsort(-counts, kind="stable")[: most_categories(len(values))]
             parts = np.sort(commonest[counts[commonest] > int(np.count_nonzero(counts) > _FEW_CATEGORIES)])
             marks_others = len(present) - counts[parts].sum() >= min(ENOUGH_ROWS, _ENOUGH_SHARE * len(values))
-            marks_gaps = gaps.mean() >= _ENOUGH_SHARE or _is_telling(gaps, codes)
-            column = replace(column, marks_gaps=bool(marks_gaps), marks_others=bool(marks_others))
+            column = replace(column, marks_gaps=gaps_matter(gaps, codes), marks_others=bool(marks_others))
         else:
             candidates = date_parts(some) if self.kind == "date" else some[:, None]
             parts = np.union1d(0, np.flatnonzero(candidates.min(axis=0) < candidates.max(axis=0)))
@@ -80,13 +90,17 @@ class Column:
         numbers[gaps] = self.fills or np.nan
         return np.column_stack([numbers, *[gaps] * self.marks_gaps])
 
+    @property
+    def imputes_gaps(self) -> bool:
+        """Whether a prediction at a gap averages over the ``draws``."""
+        return bool(self.draws and (self.regression or not self.marks_gaps))
+
     def unknown(self, values: np.ndarray) -> np.ndarray:
         """Where a value has no feature to stand for it, so that a prediction averages over the ``draws``."""
         gaps = np.isnan(values)
-        unknown = gaps & (not self.marks_gaps)
-        if self.kind == "category" and not self.marks_others:
-            unknown |= ~gaps & ~np.isin(values, self.parts)
-        return unknown & bool(self.draws)
+        if self.kind == "category" and self.draws and not self.marks_others:
+            return np.where(gaps, self.imputes_gaps, ~np.isin(values, self.parts))
+        return gaps & self.imputes_gaps
 
 
 def most_categories(rows: int) -> int:
@@ -94,9 +108,9 @@ def most_categories(rows: int) -> int:
     return int(np.clip(_CATEGORY_ENTRIES // rows, *_MOST_CATEGORIES))
 
 
-def _is_telling(gaps: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether the classes have other shares at the gaps, by Pearson's chi-squared test."""
+def gaps_matter(gaps: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the gaps are many, or the classes have other shares there by Pearson's chi-squared test."""
     shares = np.bincount(codes) / len(codes)
     expected, found = gaps.sum() * shares, np.bincount(codes[gaps], minlength=len(shares))
     statistic = ((found - expected) ** 2 / np.maximum(expected, 1)).sum()
-    return bool(chdtrc(len(shares) - 1, statistic) < _SIGNIFICANCE)
+    return bool(gaps.mean() >= _ENOUGH_SHARE or chdtrc(len(shares) - 1, statistic) < _SIGNIFICANCE)

@@ -14,6 +14,7 @@ import numpy as np
 from ...core.blocks import block_size, spans
 from .cells import read_categories, read_dates, read_numbers
 from .column import Column
+from .imputation import with_regressions
 from .numbers import Notation, table_notation
 from .table import Table
 
@@ -88,18 +89,16 @@ class Encoder(NamedTuple):
 
     def fitted(self, values: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> "Encoder":
         """The encoder that these rows of ``read`` and their classes call for. The others have no say."""
-        codes = codes[rows]
-        columns = (
-            column.fitted(np.asarray(values[rows, j], float), codes) for j, column in enumerate(self.columns)
-        )
-        return self._replace(columns=tuple(columns))
+        own = codes[rows]
+        columns = [
+            column.fitted(np.asarray(values[rows, j], float), own) for j, column in enumerate(self.columns)
+        ]
+        return self._replace(columns=with_regressions(columns, values, codes, rows))
 
     def unknown(self, values: np.ndarray) -> np.ndarray:
         """The cells, among the values of ``read``, over whose column a prediction must average."""
         if self.is_numeric:
-            return np.isnan(values) & [
-                bool(column.draws) and not column.marks_gaps for column in self.columns
-            ]
+            return np.isnan(values) & [column.imputes_gaps for column in self.columns]
         return np.column_stack([column.unknown(values[:, j]) for j, column in enumerate(self.columns)])
 
     def expand(self, values: np.ndarray) -> np.ndarray:

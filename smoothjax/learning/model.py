@@ -42,7 +42,7 @@ class Model(Record):
         solution: the solver's certificate; a tuple of them for three or more classes.
         settings: how the model was fitted.
         training_error: the weighted share of training rows that it gets wrong.
-        held_out_error: an ``Estimate`` from ``learn``, else None.
+        held_out_error: an ``Estimate`` from rows that took no part, or None if none were set aside.
         metadata: the caller's own JSON-able dict, set with ``replace`` and kept by ``save``.
 
     Examples:

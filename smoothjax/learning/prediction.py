@@ -27,10 +27,8 @@ class Prediction(NamedTuple):
 
     def probabilities(self, model: Record) -> AnyArray:
         assert model._calibration is not None
-        classes, reliability = len(model.classes), self.reliability[..., None]
-        return (
-            reliability * model._calibration(class_scores(self.scores, classes)) + (1 - reliability) / classes
-        )
+        classes, share = len(model.classes), self.reliability[..., None]
+        return share * model._calibration(class_scores(self.scores, classes)) + (1 - share) / classes
 
 
 def extrapolate(model: Record, points: AnyArray, scores: AnyArray) -> Prediction:
@@ -61,9 +59,8 @@ def predict_rows(model: Record, values: np.ndarray, encoder: Encoder | None) -> 
     if encoder and model._calibration and (unknown := encoder.unknown(rows)).any():
         some = unknown.any(axis=1)
         scores[some], reliability[some] = _average(model, encoder, rows[some], unknown[some])
-    return Prediction(
-        scores.reshape(values.shape[:-1] + scores.shape[1:])[()], reliability.reshape(values.shape[:-1])
-    )
+    shape = values.shape[:-1]
+    return Prediction(scores.reshape(shape + scores.shape[1:])[()], reliability.reshape(shape))
 
 
 def evaluate(model: Record, points: np.ndarray) -> Prediction:

@@ -36,7 +36,7 @@ class Support(Module):
     high: Float[AnyArray, " dim"]
     sensitivity: Float[AnyArray, " dim"]  # the score's change for a unit of a feature, over its usual size
     scales: Float[AnyArray, " dim"]  # the same for a unit of the warped feature
-    centers: Float[AnyArray, "balls dim"]  # the centres, which are training rows
+    centers: Float[AnyArray, "balls dim"]  # training rows
     radius: Scalar
     line: Float[AnyArray, "dim+1 classes"] | None = None  # logits: at ``low``, and then their slopes
     line_errors: Float[AnyArray, " dim"] | None = None  # two standard errors of its slopes, in mean margins
@@ -68,19 +68,17 @@ def fit_support(
         return class_scores(features.combine(points, coef), len(judged.classes))
 
     rows = np.random.default_rng(0).permutation(np.asarray(X[summary_indices(X)], np.float64))
-    warped = project(rows, features.warp, None)
+    warped, ranges = project(rows, features.warp, None), np.ptp(rows, axis=0)
     graded = np.flatnonzero((np.ptp(warped, axis=0) > 0) & ~two_valued(rows))  # the others have no outside
     scales, sensitivity = np.zeros((2, X.shape[1]))
     scores_at_warped = functools.partial(scores_at, features.replace(warp=None))
     scales[graded] = _sensitivities(scores_at_warped, warped, graded, features.terms)
-    sensitivity[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / np.ptp(rows[:, graded], axis=0)
+    sensitivity[graded] = scales[graded] * np.ptp(warped[:, graded], axis=0) / ranges[graded]
     is_linear = features.degree == 1 and features.ramps is None  # and so right in a hole
     centers, others = np.split(warped * scales, [1 if is_linear else min(CENTERS, len(rows) // 2)])
     distances = np.concatenate([_nearest(block, centers) for block in row_blocks(others, CENTERS)])
     leeway = _LEEWAY / len(X) ** 0.5
-    padding = np.minimum(
-        leeway / np.maximum(sensitivity, np.finfo(float).tiny * _LEEWAY), np.ptp(rows, axis=0)
-    )
+    padding = np.minimum(leeway / np.maximum(sensitivity, np.finfo(float).tiny * _LEEWAY), ranges)
     low, high = X.min(axis=0) - padding, X.max(axis=0) + padding
     radius = np.asarray(np.quantile(distances, _COVERED) + leeway)
     support = Support(low, high, sensitivity, scales, centers, radius)
@@ -95,7 +93,7 @@ def fit_support(
 
 
 def _nearest(points: AnyArray, centers: AnyArray) -> AnyArray:
-    """The distance to the nearest center, kept from 0, where it has no derivative."""
+    """The distance to the nearest centre, kept from 0, where it has no derivative."""
     squares = points @ (-2 * centers.T)
     squares += (centers**2).sum(axis=1)
     squares = squares.min(axis=-1) + (points**2).sum(axis=-1)

@@ -97,6 +97,7 @@ SCATTERED = [str(n) for n in np.random.default_rng(0).permutation(10_000)[:30]]
         ("paid", SCATTERED, True),
         ("season", [str(n) for n in range(1960, 1990)], True),
         ("day", [str(n) for n in range(1, 31)], True),
+        ("week number", [str(n) for n in range(1, 31)], True),
         ("store_id", ["1", "2", "3"] * 10, True),
     ],
 )
@@ -125,6 +126,7 @@ def test_only_common_categories_get_a_feature():
         ["1.2.2024", "31.03.2024 18:00"],
         ["Thu, 01Feb2024", "Sunday, March 31st, 2024 18:00"],
         ["2024-Feb-01", "31/Mar/24 18:00"],
+        ["Thu, 01 Feb 2024 00:00:00 GMT", "Sun, 31 Mar 2024 18:00:00 GMT"],
         ["1 Feb 2024", "March 31, 2024 18:00"],
     ],
 )
@@ -211,6 +213,10 @@ MONTHS = pd.period_range("1998-01", periods=60, freq="M")
 def test_a_month_is_the_date_of_its_first_day(column):
     rows = table_of(pd.DataFrame({"c": column}), ["c"])
     assert learned(rows).read(rows, ["c"])[:, 0].tolist() == [day(str(month)) for month in MONTHS]
+
+
+def test_a_quarter_may_come_before_its_year():
+    assert values(learned(table(c=["2Q2016"])), ["3Q16", "Q4 2016"]) == [day("2016-07-01"), day("2016-10-01")]
 
 
 def test_a_week_is_the_date_of_its_monday():

@@ -104,7 +104,7 @@ def _time_of_day(clock: str) -> timedelta:
     try:
         moment = datetime.fromisoformat(f"1970-01-01T{clock}")
     except ValueError:
-        moment = parser.parse(clock, default=_EPOCH)
+        moment = parser.parse(clock.upper(), default=_EPOCH)
     return moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)
 
 

@@ -19,7 +19,7 @@ def with_regressions(
     if len(places) < 2:
         return tuple(columns)
     some, found = rows[:: len(rows) // _ROWS + 1], list(columns)
-    cells = np.asarray(values[np.ix_(some, places)], float)
+    cells = values[some[:, None], places].astype(float)
     gaps = np.isnan(cells)
     with np.errstate(all="ignore"):  # a column whose variance is 0 or overflows correlates with none
         filled = np.where(gaps, np.nansum(cells, axis=0) / (~gaps).sum(axis=0), cells)

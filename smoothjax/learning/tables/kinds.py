@@ -25,7 +25,7 @@ _MOSTLY_DISTINCT = 0.8
 _LONGEST_SCALE = 300  # consecutive numbers that start above 1 may be years or degrees, unless they are more
 _CODE_ENDING = re.compile(r"(?![kKmMbBTgsh])[A-Za-z]|st|nd|rd|th")  # of seats, rooms and ranks
 _FACTOR = re.compile(r"\b(k|mn?|bn?|thousand|[mb]illion)$|[%‰]", re.I)  # 2.4k is not 2.4
-_SCALE_NAME = re.compile(
+_TIME_NAME = re.compile(
     r"(\b|_)(year|quarter|month|week|day|hour|minute|second|time|period|age)s?(\b|_)", re.I
 )
 _IDENTIFIER_NAME = re.compile(
@@ -147,5 +147,5 @@ def _is_identifier(table: Table, column: Column) -> bool:
     cells = np.array(cells, float)
     if not np.all(cells == np.floor(cells)) or len(np.unique(cells)) < len(cells):
         return False
-    is_scale = _SCALE_NAME.search(column.name) or (cells.min() > 1 and len(cells) <= _LONGEST_SCALE)
-    return bool(_IDENTIFIER_NAME.search(column.name) or (np.ptp(cells) < 2 * len(cells) and not is_scale))
+    counts_rows = np.ptp(cells) < 2 * len(cells) and (cells.min() <= 1 or len(cells) > _LONGEST_SCALE)
+    return bool(counts_rows or _IDENTIFIER_NAME.search(column.name)) and not _TIME_NAME.search(column.name)

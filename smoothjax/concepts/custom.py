@@ -35,9 +35,9 @@ class Traced(Module):
 class CustomConcept(Traced, Concept):
     """Any JAX function from a (dim,) point to +-1; a 0, as from ``jnp.sign``, counts as +1.
 
-    Integrals search for its jumps along lines, and follow the comparisons in `fn`, so they find thin pieces.
-    Where they cannot (in a callback, a loop or a branch) they may miss a piece narrower than `resolution`,
-    and intervals widen to admit that. Gradients reach the values that `fn` closes over.
+    Integrals search for its jumps along lines, and follow the program of `fn`, so they find thin pieces.
+    Where they cannot, as in a callback, they may miss a piece narrower than `resolution`, and intervals
+    widen to admit that. Gradients reach the values that `fn` closes over.
 
     Args:
         fn: A function of one point, written with `jax.numpy`.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
@@ -67,7 +68,8 @@ def _moved(g: Blur, origin: Array, step: Array, time: Array) -> Array:
 def _moved_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     (g, origin, step, _), pushes, time = primals, tangents[0].f, _moved(*primals)
     counts, near = g.f.findings.counts, NEAR_ZERO + 8 * g.rounding
-    sharp = 1 + counts["jumps"] + counts["stairs"] + counts["kinks"]
+    jumps = 1 + g.f.jump_count
+    sharp = jumps + counts["kinks"]
     if not jax.tree.leaves(pushes):
         return time, 0 * time
     if len(origin) > 1 and sharp > 1:  # a second derivative would miss the motion of the corners
@@ -80,22 +82,36 @@ def _moved_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
         x = g.point(s)
         if not counts["centres"]:
             return jnp.concatenate([f.levels(x), f.creases(x)])
-        beside = x + FLICKER * rounding_unit() * (
-            jnp.abs(x) + g.scale * rounding_unit()
-        )  # a pole has no slope
-        posts, slopes = jax.jvp(lambda x: f.followed(x, "centres", "edges")[1], (beside,), (g.scale * step,))
-        return jnp.concatenate([f.levels(x), f.creases(x), posts.centres, posts.edges, slopes.centres])
+        beside = x + FLICKER * rounding_unit() * (jnp.abs(x) + g.scale * rounding_unit())  # off any pole
+        switches, slopes = jax.jvp(
+            lambda x: f.followed(x, "centres", "edges")[1], (beside,), (g.scale * step,)
+        )
+        return jnp.concatenate([f.levels(x), f.creases(x), switches.centres, switches.edges, slopes.centres])
 
     point = origin + time * step
     values, slopes = jax.jvp(functools.partial(levels, g.f), (point,), (step,))
     index = jnp.arange(len(values))
-    penalties = jnp.where(index < sharp - counts["kinks"], 0, jnp.where(index < sharp, 0.5, 0.75)) * near
+    penalties = jnp.where(index < jumps, 0, jnp.where(index < sharp, 0.5, 0.75)) * near
     distances = stop_gradient(jnp.abs(values / slopes)) + penalties
     which = jnp.argmin(jnp.where(distances < near, distances, jnp.inf))
     is_near = distances[which] < near
     rate = jnp.where(is_near, -1 / jnp.where(is_near, pick(slopes, which), 1), 0)
+    change = eqx.filter_jvp(lambda f: pick(levels(f, point), which), (g.f,), (pushes,))[1]
+    if jumps > 2:  # jumps that coincide, and move apart, would each need their own height
+        ties = distances[:jumps] <= distances[which] + g.rounding + FLICKER * rounding_unit() * jnp.abs(time)
+        speeds = _trial_speeds(g.f, pushes, g.point(point)) / slopes[:jumps]
+        apart = jnp.abs(speeds - pick(speeds, which)) > 0.01 * jnp.abs(speeds)
+        doubt = jnp.where(is_near & (which < jumps) & jnp.any(ties & apart), jnp.nan, 0)
+        change += doubt * sum(map(jnp.sum, jax.tree.leaves(pushes)))
     if len(origin) > 2:  # each patch of a jump or a kink goes to the lines that meet it squarely
         normal = jax.grad(lambda s: pick(levels(stop_gradient(g.f), s), which))(stop_gradient(point))
         share = len(origin) * (normal @ step) ** 2 / (normal @ normal)
         rate *= jnp.where(is_near & (which < sharp), share, 1)
-    return time, rate * eqx.filter_jvp(lambda f: pick(levels(f, point), which), (g.f,), (pushes,))[1]
+    return time, rate * change
+
+
+def _trial_speeds(f: Program, pushes: Any, x: Array) -> Array:
+    """How the levels change for one arbitrary change of the values in which a derivative is taken."""
+    rng, (f, x) = np.random.default_rng(0), stop_gradient((f, x))
+    trial = jax.tree.map(lambda push: jnp.asarray(rng.uniform(1, 2, push.shape), push.dtype), pushes)
+    return eqx.filter_jvp(lambda f: f.levels(x), (f,), (trial,))[1]

@@ -12,7 +12,7 @@ from .normal import in_32_bits, rounding_unit
 
 IDLE = 0.3719  # where an unused slot sits: an unremarkable point, at which derivatives exist
 FLICKER = 8  # rounding units of a point within which a computed sign may change back and forth
-SLOPE_BITS = 8  # the lowest bits of a guide depend on the signs of slopes alone
+TURN_BITS = 8  # the lowest bits of a guide depend on the signs of derivatives alone
 
 
 class Code(NamedTuple):
@@ -41,15 +41,15 @@ class Walk(NamedTuple):
     visits: Array
     found: Array
     times: Array
-    luck: Array  # which changes begin a piece that the grid might have missed
+    by_chance: Array  # which changes begin a piece that the grid might have missed
     trail: Array  # a hash of the kept codes, in their order
     sure: Array  # the time up to which it has missed nothing
 
 
-def hashed_signs(slopes: list[Array], levels: list[Array]) -> Array:
+def hashed_signs(derivatives: list[Array], levels: list[Array]) -> Array:
     """A number that changes when the sign of any entry does."""
-    signs = jnp.concatenate([*slopes, *levels]) >= 0
-    return _hashed(signs, np.where(np.arange(len(signs)) < sum(map(len, slopes)), 0, SLOPE_BITS))
+    signs = jnp.concatenate([*derivatives, *levels]) >= 0
+    return _hashed(signs, np.where(np.arange(len(signs)) < sum(map(len, derivatives)), 0, TURN_BITS))
 
 
 def hashed_values(*vectors: Array) -> Array:
@@ -58,7 +58,7 @@ def hashed_values(*vectors: Array) -> Array:
         return np.int32(0)  # type: ignore[return-value]
     words = jax.lax.bitcast_convert_type(jnp.concatenate(vectors), jnp.int32).ravel()
     words = (words ^ (words >> 16)) * 0x45D9F3B
-    return _hashed(words ^ (words >> 15), SLOPE_BITS)
+    return _hashed(words ^ (words >> 15), TURN_BITS)
 
 
 def _hashed(words: Array, shifts: np.ndarray | int) -> Array:
@@ -86,7 +86,6 @@ def find_changes(
     """
     ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(effort.most)
     halvings = jnp.finfo(grid.dtype).bits if effort.exactly else 22 if in_32_bits() else 42
-
     open_cells = ~jnp.asarray(plain) | (jnp.diff(codes.kept) != 0)
 
     def heeded(walk: Walk, code: Code) -> Array:
@@ -127,14 +126,11 @@ def find_changes(
             times = jnp.concatenate([_unrank(since) + distances, time - distances])
             probes, changes = _rank(times), jax.vmap(code_at)(times).guide ^ code.guide
             inside = (probes > since) & (times < time - margin(time)) & (walk.visits < effort.patience)
-            # Rounding may scatter the sign of a level near its root, but not that of its slope.
-            turned = inside & (changes % 2**SLOPE_BITS != 0)
+            # Rounding may scatter the sign of a level near its root, but not that of its derivative.
+            turned = inside & (changes % 2**TURN_BITS != 0)
             high = jnp.min(jnp.where(turned, probes, high))
-            return (
-                jnp.max(jnp.where(inside & (changes == 0) & (probes < high), probes, since)),
-                high,
-                turned.any(),
-            )
+            low = jnp.max(jnp.where(inside & (changes == 0) & (probes < high), probes, since))
+            return low, high, turned.any()
 
         return jax.lax.while_loop(lambda state: state[2], look_back, (low, high, jnp.array(True)))[1]
 
@@ -143,9 +139,9 @@ def find_changes(
         code = _either(place == walk.place, walk.code, on_grid(place))
         ends = jnp.maximum(walk.rank, ranks[place]), ranks[place + 1]
         rank = (probed if effort.probes else bisected)(walk, code, *ends)
-        # Only the grid's luck shows a piece around which nothing else changes.
-        lucky = codes.guide[place] == codes.guide[place + 2]
-        time, place = _unrank(rank), jnp.sum(ranks < rank) - 1 if effort.probes else place
+        time, origin, place = _unrank(rank), place, jnp.sum(ranks < rank) - 1 if effort.probes else place
+        # Only chance shows a piece around which nothing else changes.
+        is_chance = (heeded(walk, on_grid(place)) == heeded(walk, on_grid(place + 2))) & (place == origin)
         clear = time + margin(time)
         rank = jnp.minimum(_rank(clear), ranks[place + 1])
         around = jax.vmap(code_at)(jnp.stack([time, clear]) if effort.brackets else clear[None])
@@ -156,9 +152,8 @@ def find_changes(
         times = jnp.where(here, time, jnp.where((slots == walk.found + 1) & crowded, clear, walk.times))
         trail = jnp.where(changed, 31 * walk.trail + after.kept, walk.trail)
         sure = jnp.where((walk.visits < effort.patience) & (found <= effort.most), time, walk.sure)
-        walk = Walk(
-            place, rank, after, walk.visits + 1, found, times, walk.luck | (here & lucky), trail, sure
-        )
+        by_chance = walk.by_chance | (here & is_chance)
+        walk = Walk(place, rank, after, walk.visits + 1, found, times, by_chance, trail, sure)
         return walk, next_cell(walk)
 
     def goes_on(state: tuple[Walk, Array]) -> Array:

@@ -134,8 +134,8 @@ def search_crossings(
     )
     start = as_sign(values[0] >= 0)
     jumps = jnp.where(slots < walk.found, -2 * start * as_sign(slots % 2 == 0), 0)
-    if not alone and not effort.probes:
-        lengths = jnp.where(walk.luck[:-1] & (slots[1:] < walk.found), jnp.diff(walk.times), cell)
+    if not alone:
+        lengths = jnp.where(walk.by_chance[:-1] & (slots[1:] < walk.found), jnp.diff(walk.times), cell)
         extra = jumps[:-1] * jnp.maximum(cell / jnp.maximum(lengths, cell * rounding_unit()) - 1, 0)
         jumps += jnp.pad(extra, (0, 1)) - jnp.pad(extra, (1, 0))
     # jnp.sign may give 0 at a stray point; anything more is not a concept.

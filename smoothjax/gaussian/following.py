@@ -1,4 +1,4 @@
-"""Running a traced function of a point, and collecting its signposts through calls, branches and loops."""
+"""Running a traced function of a point, and collecting its switches through calls, branches and loops."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,42 +13,23 @@ from jax.lax import stop_gradient
 from ..core.program import Interpreter, Program, Step
 from ..core.program.primitives import is_float
 from ..core.workarounds import differentiable_if
-from .signposts import RULES, Posts, Signposts, hashed, high_power, rows_along
+from .switches import RULES, SomeSwitches, Switches, hashed, high_power, rows_along
 
 SMOOTHED = "smoothjax_measurement"  # the name under which the library compiles its own integrals
 
-# A value's degree is that of a polynomial along a line, while no signpost changes, or one of these.
+# A value's degree is that of a polynomial along a line, while no switch changes, or one of these.
 CONSTANT, STEPWISE = -1, 0
 TURNS_ONCE = 2.5  # a monotone function of a quadratic
 CURVED = 2.75  # any other function that is no product; from here on it may turn many times
 CARRIED = 16  # what a loop carries; a product of two such may be a narrow bump
 
-_SUMS = (
-    "add",
-    "add_any",
-    "sub",
-    "neg",
-    "reduce_sum",
-    "cumsum",
-    "reduce_window_sum",
-    "scatter-add",
-    "scatter-sub",
-)
+_SUMS = ("add", "add_any", "sub", "reduce_sum", "cumsum", "reduce_window_sum", "scatter-add", "scatter-sub")
 _PRODUCTS = ("mul", "dot_general", "conv_general_dilated", "scatter-mul", "fma", "fmuladd")
 _POWERS = ("square", "one_minus_square", "integer_pow", "reduce_prod", "cumprod", "polynomial")
-_PIECEWISE_LINEAR = (
-    "abs",
-    "max",
-    "min",
-    "clamp",
-    "reduce_max",
-    "reduce_min",
-    "cummax",
-    "cummin",
-    "sort",
-    "top_k",
-)
+_CHOICES = ("max", "min", "reduce_max", "reduce_min")
+_PIECEWISE_LINEAR = (*_CHOICES, "abs", "clamp", "cummax", "cummin", "sort", "top_k", "rem")
 _MONOTONE = ("sqrt", "cbrt", "log", "log1p", "exp", "expm1", "tanh", "logistic", "erf", "erfc", "atan")
+_DIFFERENCES = ("sub", "lt", "le", "gt", "ge", "eq", "ne", "max", "min")
 _SOLVES = ("custom_linear_solve", "triangular_solve")  # linear in their last operands
 _ROUNDINGS = ("floor", "ceil", "round", "rem", "convert_element_type")
 
@@ -63,13 +44,11 @@ class Findings:
     """What a walk learns of a program, whatever the point."""
 
     unknown: str = ""  # a step that cannot be followed
-    has_slope: bool = True  # whether JAX's derivative and the signposts together tell how it moves
-    has_loop: bool = False  # whose signposts only the search sees
+    has_derivative: bool = True  # whether JAX's derivative and the switches together tell how it moves
+    has_loop: bool = False  # whose switches only the search sees
     table: int = 0  # the entries of the largest table that it looks up
     merges: bool = False  # whether it compares, clips or looks up stairs, so that many may not matter
-    degrees: dict[str, float] = dataclasses.field(
-        default_factory=dict
-    )  # the highest of each kind of signpost
+    degrees: dict[str, float] = dataclasses.field(default_factory=dict)  # the highest of each kind of switch
     counts: dict[str, int] = dataclasses.field(default_factory=dict)  # of each kind
 
     @property
@@ -84,29 +63,31 @@ class Findings:
 
 
 class Follower(Interpreter[Value]):
-    """Computes a program's value, and the ``kinds`` of its signposts that are asked for.
+    """Computes a program's value, and the ``kinds`` of its switches that are asked for.
 
-    A search, which differentiates only forward, asks for "states", and only then are while loops entered.
+    Only a search, which differentiates forward, can enter while loops.
     """
 
-    def __init__(self, program: Program, kinds: Sequence[str]) -> None:
+    def __init__(self, program: Program, kinds: Sequence[str], enters_loops: bool) -> None:
         self.program, self.kinds, self.findings = program, kinds, Findings()
-        self.found: list[Posts] = []
+        self.is_search = "states" in kinds
+        self.enters_loops = enters_loops and self.is_search
+        self.found: list[SomeSwitches] = []
         self.active: Any = True  # whether the branch being run is the one that is taken
         self.rounds = any(step.name in _ROUNDINGS and step.kind == "jump" for step in program.all_steps())
 
-    def __call__(self, x: Array, constants: Sequence[Any]) -> tuple[Array, Signposts]:
+    def __call__(self, x: Array, constants: Sequence[Any]) -> tuple[Array, Switches]:
         (value,) = self.run(self.program, [Value(x, 1)], constants)
         self.note_states([value])
         return jnp.asarray(value.array), self.collected()
 
-    def collected(self) -> Signposts:
-        parts = ([posts[kind] for posts in self.found if kind in posts] for kind in Signposts._fields)
-        return Signposts(*(jnp.concatenate(each) if each else np.zeros(0) for each in parts))  # type: ignore[misc]
+    def collected(self) -> Switches:
+        parts = ([switches[kind] for switches in self.found if kind in switches] for kind in Switches._fields)
+        return Switches(*(jnp.concatenate(each) if each else np.zeros(0) for each in parts))  # type: ignore[misc]
 
-    def note(self, posts: Posts, degree: float = STEPWISE) -> None:
+    def note(self, switches: SomeSwitches, degree: float = STEPWISE) -> None:
         """Those of a branch that is not taken stand still, away from any change."""
-        flat = {kind: jnp.ravel(posts[kind]).astype(float) for kind in self.kinds if kind in posts}
+        flat = {kind: jnp.ravel(switches[kind]).astype(float) for kind in self.kinds if kind in switches}
         flat = {kind: values for kind, values in flat.items() if values.size}
         for kind in flat:
             self.findings.degrees[kind] = max(degree, self.findings.degrees.get(kind, STEPWISE))
@@ -116,7 +97,7 @@ class Follower(Interpreter[Value]):
         return jnp.where(self.active, values, 0.5)
 
     def note_states(self, values: Sequence[Value]) -> None:
-        for array, degree in values if self.rounds and "states" in self.kinds else ():
+        for array, degree in values if self.rounds and self.is_search else ():
             if degree == STEPWISE and isinstance(array.dtype, np.dtype):
                 self.note({"states": stop_gradient(jnp.real(array))})
 
@@ -125,7 +106,11 @@ class Follower(Interpreter[Value]):
 
     def step(self, step: Step, operands: list[Value]) -> list[Value]:
         degree = max((each.degree for each in operands), default=CONSTANT)
-        if step.kind == "index" and any(_is_whole(each) and each.degree == STEPWISE for each in operands):
+        if (
+            step.kind == "index"
+            and step.name != "select_n"
+            and any(each.degree == STEPWISE for each in operands)
+        ):
             self.findings.table = max(self.findings.table, operands[0].array.size)
         self.findings.merges |= degree == STEPWISE and step.kind not in ("move", "smooth", "call")
         if degree <= STEPWISE and step.name != "jit":
@@ -144,36 +129,35 @@ class Follower(Interpreter[Value]):
         degree = max(degrees)
         if degree == TURNS_ONCE and combines and step.kind not in ("move", "index"):
             degree = CURVED
+        if self.is_search and name in _DIFFERENCES and all(degrees) and arrays[0] is not arrays[1]:
+            arrays = [_difference(*arrays), np.zeros((), arrays[0].dtype)]
+            if name == "sub":
+                return [Value(arrays[0], degree)]
         if name == "convert_element_type" and step.kind == "smooth":
-            self.findings.has_slope &= step.outputs[0].dtype.itemsize >= 4  # coarser floats are stairs
+            self.findings.has_derivative &= step.outputs[0].dtype.itemsize >= 4  # coarser floats are stairs
         elif name in _PRODUCTS or (name in _POWERS and step.params.get("y", 1) >= 0):
             degree = self.product(step, arrays, degrees, degree)
-        elif not (step.kind in ("move", "index") or name in _SUMS or (name == "div" and not degrees[1])):
-            if name not in RULES:
-                return self.unknown(step, operands)
+        elif name in RULES and (name != "div" or degrees[1]):
             if self.kinds:
                 self.note(RULES[name](step.params, *arrays), degrees[1] if name == "div" else degree)
-            if name in _MONOTONE and degree <= TURNS_ONCE:
-                degree = TURNS_ONCE
-            elif step.kind == "jump" and name not in ("rem", "atan2", "atan2pi", "sort", "top_k"):
-                degree = CURVED if name == "bitcast_convert_type" else STEPWISE
-            elif name not in (*_PIECEWISE_LINEAR, "rem"):
-                degree = CURVED
+            degree = _degree_after(step, degree)
+        elif step.kind not in ("move", "index") and name not in (*_SUMS, "neg", "div"):
+            return self.unknown(step, operands)
         # The derivative sought is that of the function's values, whatever its author told JAX.
         results = arrays if name == "stop_gradient" else _applied(step, operands)
         keeps_bits = name == "bitcast_convert_type"
         return [Value(r, degree if is_float(r.dtype) or keeps_bits else STEPWISE) for r in results]
 
     def product(self, step: Step, arrays: list[Array], degrees: list[float], degree: float) -> float:
-        """The degree of a product or a power. One so high that it could fall between nodes gets signposts."""
+        """The degree of a product or a power. One so high that it could fall between nodes gets switches."""
         if step.name in _PRODUCTS:
-            total, is_high = max(degree, sum(degrees)), min(degrees[:2]) >= CARRIED
+            total, is_high, power = max(degree, sum(degrees)), min(degrees[:2]) >= CARRIED, 2
         else:
-            factors = {"integer_pow": step.params.get("y"), "square": 2, "one_minus_square": 2}
-            total = max(factors.get(step.name) or max(map(np.size, arrays)), 1) * degree
+            power = step.params.get("y", 2 if "square" in step.name else max(map(np.size, arrays)))
+            total = max(power, 1) * degree
             is_high = total >= 2 * CARRIED
         if is_high and self.kinds:
-            self.note(high_power(step.apply(*arrays)[0], 1), total)
+            self.note(high_power(arrays[0], power), degree)
         return min(total, CARRIED)
 
     def on_bits(self, step: Step, operands: list[Value]) -> list[Value]:
@@ -182,38 +166,35 @@ class Follower(Interpreter[Value]):
         is_given = isinstance(last, np.ndarray)
         if is_given and step.name.startswith("shift_right") and np.all(last >= 8 * last.itemsize - 1):
             return [Value(_applied(step, operands)[0], STEPWISE)]
-        if is_given and step.name == "and" and np.all((-(16**last.itemsize) <= last) & (last < 0)):
-            return [Value(_applied(step, operands)[0], CURVED)]
-        if step.name == "bitcast_convert_type":
+        is_mask = is_given and step.name == "and" and np.all((-(16**last.itemsize) <= last) & (last < 0))
+        if is_mask or step.name == "bitcast_convert_type":
             return [Value(_applied(step, operands)[0], CURVED)]
         return self.unknown(step, operands, "bitcast_convert_type")
 
     def unknown(self, step: Step, operands: list[Value], name: str = "") -> list[Value]:
-        fixed = operands[: -len(step.outputs)]
-        if step.name in _SOLVES and all(each.degree <= STEPWISE for each in fixed):
-            degree = max(each.degree for each in operands)
-            degree = CURVED if degree == TURNS_ONCE else degree
-            return [Value(result, degree) for result in _applied(step, operands)]
+        degree = max(each.degree for each in operands)
+        if step.name in _SOLVES and all(each.degree <= STEPWISE for each in operands[: -len(step.outputs)]):
+            return [Value(r, CURVED if degree == TURNS_ONCE else degree) for r in _applied(step, operands)]
         self.findings.unknown = self.findings.unknown or name or step.refusal or step.name
-        return self.without_slope(step, operands)
+        return self.without_derivative(step, operands)
 
-    def without_slope(self, step: Step, operands: list[Value]) -> list[Value]:
+    def without_derivative(self, step: Step, operands: list[Value]) -> list[Value]:
         """Its results, with derivatives of NaN."""
-        self.findings.has_slope = False
+        self.findings.has_derivative = False
         arrays = [each.array for each in operands]
-        no_slope = zero_without_slope([each.array for each in operands if each.degree > STEPWISE])
+        undefined = zero_without_derivative([each.array for each in operands if each.degree > STEPWISE])
         results = step.apply(*stop_gradient(arrays))
-        return [_carried(r + no_slope.astype(r.dtype) if is_float(r.dtype) else r) for r in results]
+        return [_carried(r + undefined.astype(r.dtype) if is_float(r.dtype) else r) for r in results]
 
     def call(self, step: Step, operands: list[Value]) -> list[Value]:
         if step.params.get("name") == SMOOTHED:
             degree = CURVED if any(each.degree > CONSTANT for each in operands) else CONSTANT
             self.note_states(operands)
             return [Value(result, degree) for result in _applied(step, operands)]
-        had_slope, results = self.findings.has_slope, super().call(step, operands)
-        if step.name == "custom_jvp_call" and had_slope and not self.findings.has_slope:
+        had_derivative, results = self.findings.has_derivative, super().call(step, operands)
+        if step.name == "custom_jvp_call" and had_derivative and not self.findings.has_derivative:
             # Its own rule is the only derivative that there is.
-            self.findings.has_slope = not self.findings.has_loop
+            self.findings.has_derivative = not self.findings.has_loop
             return [Value(own, r.degree) for own, r in zip(_applied(step, operands), results, strict=True)]
         return results
 
@@ -235,49 +216,47 @@ class Follower(Interpreter[Value]):
 
     def held_unless_active(self, value: Value) -> Value:
         """So that no NaN comes back from the derivative of a branch that is not taken."""
-        array, degree = value
-        return (
-            value if _is_whole(value) else Value(jnp.where(self.active, array, stop_gradient(array)), degree)
-        )
+        if _is_whole(value):
+            return value
+        return Value(jnp.where(self.active, value.array, stop_gradient(value.array)), value.degree)
 
-    def once(self, body: Program, inputs: list[Value]) -> tuple[list[Value], Signposts]:
-        """One pass through a loop, whose signposts are kept apart."""
+    def once(self, body: Program, inputs: list[Value]) -> tuple[list[Value], Switches]:
+        """One pass through a loop, whose switches are kept apart."""
         outer, self.found = self.found, []
         results = self.run(body, inputs)
         self.note_states([each for each in results if not _is_whole(each)])
-        posts, self.found = self.collected(), outer
-        return results, posts
+        switches, self.found = self.collected(), outer
+        return results, switches
 
     def scan(self, step: Step, operands: list[Value]) -> list[Value]:
         fixed, first, scanned = step.scan_operands(operands)
 
         def advance(carry: list[Array], rows: list[Array]) -> tuple[list[Array], Any]:
             sliced = [Value(row, each.degree) for row, each in zip(rows, scanned, strict=True)]
-            results, posts = self.once(step.bodies[0], [*fixed, *map(_carried, carry), *sliced])
+            results, switches = self.once(step.bodies[0], [*fixed, *map(_carried, carry), *sliced])
             arrays = [each.array for each in results]
-            return arrays[: len(carry)], (arrays[len(carry) :], posts)
+            return arrays[: len(carry)], (arrays[len(carry) :], switches)
 
         start, rows = ([each.array for each in part] for part in (first, scanned))
-        last, (stacked, posts) = jax.lax.scan(
-            advance, start, rows, step.params["length"], step.params["reverse"]
-        )
-        self.note(posts._asdict())
+        length, reverse = step.params["length"], step.params["reverse"]
+        last, (stacked, switches) = jax.lax.scan(advance, start, rows, length, reverse)
+        self.note(switches._asdict())
         return [_carried(array) for array in (*last, *stacked)]
 
     def while_loop(self, step: Step, operands: list[Value]) -> list[Value]:
-        """The passes are not known in number, so their signposts are folded into one state."""
-        self.findings.has_slope, self.findings.has_loop = False, True
-        if "states" not in self.kinds:
-            return self.without_slope(step, operands)
+        """The passes are not known in number, so their switches are folded into one state."""
+        self.findings.has_derivative, self.findings.has_loop = False, True
+        if not self.enters_loops:
+            return self.without_derivative(step, operands)
         for_test, for_body, first = step.while_operands(operands)
 
         def tested(carry: list[Array], tally: Array) -> tuple[Array, list[Array], Array]:
-            (goes_on,), posts = self.once(step.bodies[0], [*for_test, *map(_carried, carry)])
-            return goes_on.array & self.active, carry, _tallied(tally, posts)
+            (goes_on,), switches = self.once(step.bodies[0], [*for_test, *map(_carried, carry)])
+            return goes_on.array & self.active, carry, _tallied(tally, switches)
 
         def advance(state: tuple[Array, list[Array], Array]) -> tuple[Array, list[Array], Array]:
-            results, posts = self.once(step.bodies[1], [*for_body, *map(_carried, state[1])])
-            return tested([each.array for each in results], _tallied(state[2], posts))
+            results, switches = self.once(step.bodies[1], [*for_body, *map(_carried, state[1])])
+            return tested([each.array for each in results], _tallied(state[2], switches))
 
         start = tested([each.array for each in first], jnp.zeros(2))
         _, last, tally = jax.lax.while_loop(lambda state: state[0].any(), advance, start)
@@ -285,10 +264,19 @@ class Follower(Interpreter[Value]):
         return [_carried(array) for array in last]
 
 
-def zero_without_slope(arrays: Sequence[Any], unless: Any = False) -> Array:
+def zero_without_derivative(arrays: Sequence[Any], unless: Any = False) -> Array:
     """0, with a derivative of NaN in each of the arrays."""
     zeros = [jnp.sum(jnp.where(jnp.isfinite(a), 0 * a, 0)) for a in arrays if is_float(a.dtype)]
     return differentiable_if(unless, sum(zeros, 0.0 * jnp.asarray(unless)))  # vmap must batch the two alike
+
+
+def _degree_after(step: Step, degree: float) -> float:
+    """Of the result of a step that has switches."""
+    if step.name in _PIECEWISE_LINEAR:
+        return degree
+    if step.kind == "jump" and step.name not in ("atan2", "atan2pi", "bitcast_convert_type"):
+        return STEPWISE
+    return TURNS_ONCE if step.name in _MONOTONE and degree <= TURNS_ONCE else CURVED
 
 
 def _is_whole(value: Value) -> bool:
@@ -303,10 +291,10 @@ def _applied(step: Step, operands: list[Value]) -> list[Array]:
     """The step's results, with derivatives of maxima and minima that survive compilation.
 
     JAX finds the winner by testing each operand for equality with the result. XLA may compute the operand
-    twice with different rounding, and then nothing wins and the slope is 0.
+    twice with different rounding, and then nothing wins and the derivative is 0.
     """
     arrays = [each.array for each in operands]
-    if step.name not in ("max", "min", "reduce_max", "reduce_min") or not is_float(arrays[0].dtype):
+    if step.name not in _CHOICES or not is_float(arrays[0].dtype):
         return step.apply(*arrays)
     if step.name in ("max", "min"):
         first, second = arrays
@@ -317,18 +305,27 @@ def _applied(step: Step, operands: list[Value]) -> list[Array]:
 
 
 @jax.custom_jvp
-def _tallied(tally: Array, posts: Signposts) -> Array:
-    """The two codes of a tally and further signposts. The "derivative" carries the signs of their slopes."""
-    return _tallied_jvp((tally, posts), (tally, posts))[0]
+def _difference(a: Array, b: Array) -> Array:
+    """a - b, and 0 for one number computed twice, as in x - x.max(): XLA may round the two differently."""
+    return jnp.where(jnp.abs(a - b) < 4 * jnp.finfo(a.dtype).eps * jnp.abs(a), 0, a - b)
+
+
+_difference.defjvp(lambda primals, tangents: (_difference(*primals), _difference(*tangents)))
+
+
+@jax.custom_jvp
+def _tallied(tally: Array, switches: Switches) -> Array:
+    """The two codes of a tally and further switches. Its tangent hashes where they rise and fall."""
+    return _tallied_jvp((tally, switches), (tally, switches))[0]
 
 
 @_tallied.defjvp
 def _tallied_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    (tally, posts), (turns, slopes) = primals, tangents
-    posts, slopes = (
+    (tally, switches), (turns, slopes) = primals, tangents
+    switches, slopes = (
         each._replace(states=jnp.append(each.states, kept), stairs=jnp.append(each.stairs, guide))
-        for each, (kept, guide) in ((posts, tally), (slopes, turns))
+        for each, (kept, guide) in ((switches, tally), (slopes, turns))
     )
-    code = hashed(posts)
-    turned = hashed(posts, slopes).kept
+    code = hashed(switches)
+    turned = hashed(switches, slopes).kept
     return jnp.array([code.kept >> 8, code.guide >> 8], float), jnp.array([turned % 2**24, 0], float)

@@ -1,6 +1,6 @@
 """Hermite moments of any traced real function under a Gaussian, along lines that are cut at its breaks.
 
-On a line the breaks are where one of the function's signposts changes. In the plane the lines are parallel,
+On a line the breaks are where one of the function's switches changes. In the plane the lines are parallel,
 and the integral across them is cut wherever the order of those breaks changes: at corners and at tangents.
 Between breaks nothing is narrow, and an adaptive mesh does the rest.
 """
@@ -19,7 +19,7 @@ from ..core.workarounds import only_if, project, quotient
 from . import unseen
 from .blurred import Blur, moving_ends
 from .changes import FLICKER, IDLE, Code, Effort, Walk, find_changes
-from .following import CURVED, zero_without_slope
+from .following import CURVED, zero_without_derivative
 from .lines import Lines
 from .mesh import ORDER, Mesh, Plan, hermite_moments, panel, refine
 from .normal import PEAK, Measured, rounding_unit
@@ -47,10 +47,10 @@ def turn() -> Array:
 
 def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
     """E f(center + scale z) h_n(z) for n below ``count``, in one dimension."""
-    findings, signposts = f.findings, f.count
+    findings, switches = f.findings, f.count
     panels = max(_BLIND_PANELS if f.hidden_step else 24, math.ceil(4 * count**0.5))
     # Empty slots cost time.
-    most = min(512 + signposts, 512 if f.repeats else 48 + 8 * signposts) + min(findings.table, _MOST_ENTRIES)
+    most = min(512 + 2 * switches, 512 * f.repeats + 48 + 8 * switches) + min(findings.table, _MOST_ENTRIES)
     splits = 256 if f.repeats or f.hidden_step or findings.counts["waves"] else 96
     effort = _effort(f, most, True, 2 * (f.may_cluster or findings.degree > CURVED))
     variance, searched = 1.0 if count == 1 else 2.0, 10 if f.repeats and count == 1 else 16.1
@@ -60,7 +60,7 @@ def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
     bounded = f.repeats or f.may_cluster
     (_, spread), sure, mesh = _mesh_along(g, base, origin, step, plan, bounded)
     values, errors = _along(g, base, origin, step, mesh, plan, shift[0], ratio, count)
-    errors += _unseen(g, base, spread, plan, 16) + jnp.where(bounded | (sure > 16), 0, jnp.inf)
+    errors += _unseen(g, base, spread, plan) + jnp.where(bounded | (sure > 16), 0, jnp.inf)
     return _moments(f, values, errors, base, spread, sure > 6)
 
 
@@ -71,7 +71,7 @@ def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool
     """
     panels = math.ceil((2.2 if wide else 1.4) * max(count, TILE_ORDER) ** 0.5)
     variance, searched = (2.0, 11.5) if wide else (1.25, 8)
-    effort = _effort(f, 64 + min(f.findings.table, 256), True, 0.7 * f.may_cluster)
+    effort = _effort(f, 64 + _further_breaks(f), True, 0.7 * f.may_cluster)
     inner = Plan(12, panels, 24, 1e-10, variance, searched, 128, effort)
     # Two stairs make cells that no corner shows, if all around them are alike.
     has_cells = f.findings.counts["stairs"] > 1 or bool(f.hidden_step)
@@ -100,9 +100,9 @@ def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool
     corners = _changes(order_of_breaks, outer, 64 * fixed.rounding + rounding_unit() ** 0.6)
     _, spread, mesh = refine(across, corners.times, corners.found, outer, fixed.rounding, jnp.abs(base))
     values, errors = hermite_moments(on_panel, mesh, 12, fixed.rounding, shift[0], ratio, (count, count))
-    errors += _unseen(g, base, spread / 4, outer, searched)
+    errors += _unseen(g, base, spread / 4, outer)
     cut_short = mesh.kept[0].any()
-    if f.repeats or f.count > 4:  # fewer signposts cannot have too many corners
+    if f.repeats or f.count > 4:  # fewer switches cannot have too many corners
         peak = unseen.peak(fixed, base, 4 * (PEAK * _gap(outer)) ** 2, None if has_cells else _gap(outer))
         errors += jnp.where(cut_short | (corners.sure < 6) | has_cells, peak, 0)
     return _moments(f, values, errors, base, spread / 4, ~cut_short)
@@ -110,21 +110,17 @@ def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool
 
 def along_lines(f: Program, center: Array, scale: Array, count: int, lines: Lines) -> tuple[Moments, Lines]:
     """The moments along each random line, (copies, lines, count), and the lines as the centre sees them."""
-    effort = _effort(f, 24 + min(f.findings.table, 256), False, 0.7 * f.may_cluster)
+    effort = _effort(f, 24 + _further_breaks(f), False, 0.7 * f.may_cluster)
     plan = Plan(10, math.ceil(count**0.5) + 2, 8, 1e-4, 1.25, 6, 48, effort)
     (g, base, shift, ratio), lines = _anchored(f, center, scale), stop_gradient(lines)
 
     def on_line(origin: Array, step: Array) -> tuple[Array, ...]:
         spread, sure, mesh = _mesh_along(g, base, origin, step, plan)
-        return (
-            *_along(g, base, origin, step, mesh, plan, jnp.sum(step * shift), ratio, count),
-            spread[1],
-            sure,
-        )
+        values, errors = _along(g, base, origin, step, mesh, plan, jnp.sum(step * shift), ratio, count)
+        return values, errors, spread[1], sure
 
-    values, errors, spreads, sure = map_points(
-        on_line, 64 * ORDER * lines.dim, lines.origins, lines.directions
-    )
+    width = 64 * ORDER * lines.dim
+    values, errors, spreads, sure = map_points(on_line, width, lines.origins, lines.directions)
     sideways = shift - lines.directions * jnp.sum(lines.directions * shift, -1, keepdims=True)
     origins = (lines.origins - sideways) / ratio
     weights = lines.weights * jnp.exp(jnp.sum(lines.origins**2 - origins**2, -1) / 2)
@@ -137,13 +133,18 @@ def along_lines(f: Program, center: Array, scale: Array, count: int, lines: Line
     return found, lines.replace(origins=origins, weights=weights)
 
 
+def _further_breaks(f: Program) -> int:
+    """Off the line, a search has room for these too. Kinks alone may be left to the adaptive mesh."""
+    return min(f.findings.table + f.count * bool(f.jump_count), 256)
+
+
 def _effort(f: Program, most: int, exactly: bool, probes: float) -> Effort:
     return Effort(most, MOST_STAIRS if f.repeats else 2 * most, exactly, probes, brackets=True)
 
 
 def _anchored(f: Program, center: Array, scale: Array) -> tuple[Blur, Array, Array, Array]:
     """The function about a fixed centre, one of its values, and the Gaussian's shift and widening."""
-    g = Blur(f if f.findings.has_slope else stop_gradient(f), *stop_gradient((center, scale)))
+    g = Blur(f if f.has_derivative else stop_gradient(f), *stop_gradient((center, scale)))
     base = stop_gradient(g).at(IDLE * jnp.cos(jnp.arange(len(center))))
     return g, base, quotient(center - g.center, g.scale), quotient(scale, g.scale)
 
@@ -152,9 +153,8 @@ def _moments(
     f: Program, values: Array, errors: Array, base: Array, spread: Array, is_whole: Array
 ) -> Moments:
     """A jump that was not followed would be left out of the derivative in the function's own values."""
-    counts = f.findings.counts
-    follows = f.findings.has_slope & (is_whole | (counts["jumps"] + counts["stairs"] == 0))
-    return Moments(values + zero_without_slope(f.constants, follows), errors, base, spread)
+    follows = f.has_derivative & (is_whole | (f.jump_count == 0))
+    return Moments(values + zero_without_derivative(f.constants, follows), errors, base, spread)
 
 
 def _gap(plan: Plan) -> float:
@@ -162,9 +162,9 @@ def _gap(plan: Plan) -> float:
     return 2 * plan.span / plan.panels * 2.4 / ORDER
 
 
-def _unseen(g: Blur, base: Array, spread: Array, plan: Plan, searched: float) -> Array:
-    """The weight of a piece beyond the search, whose height is a guess, and of one that no signpost shows."""
-    beyond = math.exp(-(searched**2) / 2) * (jnp.abs(base) + spread + (spread == 0))
+def _unseen(g: Blur, base: Array, spread: Array, plan: Plan) -> Array:
+    """The weight of a piece beyond the search, whose height is a guess, and of one that no switch shows."""
+    beyond = math.exp(-(plan.searched**2) / 2) * (jnp.abs(base) + spread + (spread == 0))
     hidden = PEAK * _gap(plan) * unseen.height(g, plan.span) if g.f.hidden_step else 0
     return beyond + hidden + jnp.finfo(base.dtype).tiny
 
@@ -179,7 +179,7 @@ def _grid(plan: Plan) -> Array:
 
 
 def _breaks(g: Blur, origin: Array, steps: Array, plan: Plan) -> Walk:
-    """Along the first of the ``steps``: where a signpost, or its slope along any of them, changes."""
+    """Along the first of the ``steps``: where a switch, or its derivative along any of them, changes."""
 
     def code_at(t: Array) -> Code:
         return g.f.search_code(g.point(origin + t * steps[0]), list(g.scale * steps))[1]
@@ -199,21 +199,22 @@ def _mesh_along(
     g = stop_gradient(g)
     walk = _breaks(g, origin, step[None], plan)
 
-    def integrand(low: Array, high: Array) -> tuple[Array, Array, Array, Array | None]:
-        t, weights = panel(low, high)
-        values = _values(g, base, origin, step, t)
-        if not bounded:
-            return values, jnp.abs(values), jnp.zeros(ORDER), None
-        unsearched = (low < -plan.searched) | (high > jnp.minimum(walk.sure, plan.searched - 0.02))
-        errors = (
-            only_if(unsearched, lambda: unseen.between(g, low, high, weights), jnp.zeros(ORDER)) * unsearched
-        )
-        return values, jnp.abs(values), errors, jnp.sum(weights * errors)
+    def integrand(low: Array, high: Array) -> tuple[Array, Array, Array, Array]:
+        values, errors = _values(g, base, origin, step, panel(low, high)[0]), jnp.zeros(())
+        if bounded:
+            errors = only_if(high > walk.sure, lambda: unseen.between(g, low, high).mean(), errors)
+            errors = jnp.where(high > walk.sure, errors, 0)
+        lost = jnp.where(_is_blurred(g, origin, low, high), jnp.abs(values).max(), 0)
+        return values, jnp.abs(values), errors, 2 * (errors + lost)
 
-    total, size, mesh = refine(
-        integrand, jnp.clip(walk.times, -plan.span, plan.span), walk.found, plan, g.rounding, jnp.abs(base)
-    )
+    breaks = jnp.clip(walk.times, -plan.span, plan.span)
+    total, size, mesh = refine(integrand, breaks, walk.found, plan, g.rounding, jnp.abs(base))
     return jnp.stack([total, size]), walk.sure, mesh
+
+
+def _is_blurred(g: Blur, origin: Array, low: Array, high: Array) -> Array:
+    """Whether rounding blurs a whole panel. It may hold a pole or a spike, and counts only as an error."""
+    return high - low <= 2 * (g.rounding + FLICKER * rounding_unit() * (jnp.abs(low) + jnp.abs(origin).max()))
 
 
 def _values(g: Blur, base: Array, origin: Array, step: Array, t: Array) -> Array:
@@ -234,10 +235,11 @@ def _along(
     ratio: Array,
     count: int,
 ) -> Measured:
-    def on_panel(low: Array, high: Array, hidden: Array | None) -> tuple[Array, Array, Array, Array]:
+    def on_panel(low: Array, high: Array, error: Array) -> tuple[Array, Array, Array, Array]:
         t, weights = panel(*moving_ends(g, origin, step, jnp.stack([low, high]), mesh.edges))
-        errors = 0 if hidden is None else 2 * hidden / jnp.where(high > low, high - low, 1)
-        return t, weights, _values(g, base, origin, step, t)[:, None], jnp.full((ORDER, 1), errors, float)
+        is_blurred = _is_blurred(g, origin, low, high)
+        values = jnp.where(is_blurred, 0, _values(g, base, origin, step, jnp.where(is_blurred, IDLE, t)))
+        return t, weights, values[:, None], jnp.full((ORDER, 1), error)
 
     values, errors = hermite_moments(on_panel, mesh, plan.span, g.rounding, shift, ratio, (count, 1))
     return values[:, 0], errors[:, 0]

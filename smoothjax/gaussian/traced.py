@@ -1,5 +1,6 @@
 """Any JAX function as a shape: the comparisons in its traced program are its levels."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -15,11 +16,12 @@ from ..core.program.enclosure import Enclosure, enclose
 from ..core.types import AnyArray
 from .changes import Code, Effort
 from .crossings import FINER, SPAN, Crossings, Shape, line_blur, search_crossings
-from .following import CURVED, Findings, Follower, zero_without_slope
-from .signposts import Signposts, hashed
+from .following import CURVED, Findings, Follower, zero_without_derivative
+from .switches import Switches, hashed
 
 REMEDY = "try jnp.where(condition, 1, -1)"
 MOST_STAIRS = 2**14  # that a search visits on one line
+IS_TRACING = contextvars.ContextVar("IS_TRACING", default=False)
 
 
 class Program(Shape):
@@ -41,20 +43,23 @@ class Program(Shape):
             require(value.dtype != bool, f"fn must return -1 or +1, not a Boolean; {REMEDY}")
             return value.astype(float).reshape(())
 
+        outer = IS_TRACING.set(True)
         try:
             traced = program.trace(checked, jax.ShapeDtypeStruct((dim,), jnp.result_type(float)))
         except (TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
+        finally:
+            IS_TRACING.reset(outer)
         constants, traced.constants = traced.constants, []  # a static field must hold no tracer
         return cls(constants, traced, crossings, tuple(breaks))
 
     def __call__(self, x: Array) -> Array:
         return self.steps(x, constants=self.constants)[0]
 
-    def followed(self, x: Array, *kinds: str) -> tuple[Array, Signposts]:
-        """The value and these kinds of signposts, with derivatives that can be trusted or are NaN."""
-        return Follower(self.steps, kinds)(x, self.constants)
+    def followed(self, x: Array, *kinds: str) -> tuple[Array, Switches]:
+        """The value and these kinds of switches, with derivatives that can be trusted or are NaN."""
+        return Follower(self.steps, kinds, not self.breaks)(x, self.constants)
 
     def bounds(self, low: Array, high: Array) -> Enclosure:
         """On boxes, from their corners (boxes, dim)."""
@@ -65,22 +70,25 @@ class Program(Shape):
         return self.bounds(jnp.minimum(points[:-1], points[1:]), jnp.maximum(points[:-1], points[1:])).smooth
 
     def search_code(self, x: Array, steps: Sequence[Array], steep_only: bool = False) -> tuple[Array, Code]:
-        """The value, and a code that changes with any signpost, or its slope along one of the steps."""
-        kinds = [kind for kind in Signposts._fields if kind != "waves" or self.findings.degree >= CURVED]
+        """The value, and a code that changes with any switch, or its derivative along one of the steps."""
+        kinds = [kind for kind in Switches._fields if kind != "waves" or self.findings.degree >= CURVED]
         pairs = [jax.jvp(lambda x: self.followed(x, *kinds), (x,), (step,)) for step in steps]
-        (value, posts), slopes = pairs[0][0], [tangents[1] for _, tangents in pairs]
+        (value, switches), slopes = pairs[0][0], [tangents[1] for _, tangents in pairs]
         if self.breaks:
-            posts = posts._replace(edges=jnp.append(posts.edges, x[:, None] - np.array(self.breaks)))
-        return value, hashed(posts, *slopes, steep_only=steep_only)
+            switches = switches._replace(edges=jnp.append(switches.edges, x[:, None] - np.array(self.breaks)))
+        return value, hashed(switches, *slopes, steep_only=steep_only)
 
     def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         # A line that is alone reaches twice as far, and can afford more slots and probes.
         counts, alone = self.findings.counts, phase is None
         most = self.hidden_jumps * (4 if alone else 1)
-        patience = (
-            MOST_STAIRS if alone or self.repeats else 2 * most + 4 * self.count + 2 * self.findings.table
+        visits = 2 * most + 4 * self.count + 2 * self.findings.table
+        effort = Effort(
+            most,
+            MOST_STAIRS if alone or self.repeats else visits,
+            alone,
+            (2 if alone else 0.7) * self.may_cluster,
         )
-        effort = Effort(most, patience, alone, (2 if alone else 0.7) * self.may_cluster)
 
         def is_plain(grid: Array) -> Array:
             return self.is_smooth_between(origin + grid[:, None] * step)
@@ -93,14 +101,13 @@ class Program(Shape):
             line_blur(origin, step),
             is_plain=is_plain if self.has_idle_stairs or (counts["kinks"] > 4 and not alone) else None,
         )
-        return found._replace(
-            missed=(found.missed | bool(self.hidden_step)) * search_resolution(self.hidden_jumps)
-        )
+        is_unsure = found.missed | bool(self.hidden_step)
+        return found._replace(missed=is_unsure * search_resolution(self.hidden_jumps))
 
     def levels(self, x: Array) -> Array:
-        posts = self.followed(x, "jumps", "stairs")[1]
-        levels = jnp.concatenate([jnp.ones(1), posts.jumps, posts.stairs - jnp.round(posts.stairs)])
-        return levels if self.findings.has_slope else levels + zero_without_slope(self.constants)
+        switches = self.followed(x, "jumps", "stairs")[1]
+        levels = jnp.concatenate([jnp.ones(1), switches.jumps, switches.stairs - jnp.round(switches.stairs)])
+        return levels if self.has_derivative else levels + zero_without_derivative(self.constants)
 
     def creases(self, x: Array) -> Array:
         return jnp.asarray(self.followed(x, "kinks")[1].kinks)
@@ -111,14 +118,19 @@ class Program(Shape):
 
     @property
     def count(self) -> int:
-        """Of the signposts that are not stairs or waves."""
+        """Of the switches that are not stairs or waves."""
         counts = self.findings.counts
         return counts["jumps"] + counts["kinks"] + counts["centres"] + len(self.breaks)
 
     @property
+    def jump_count(self) -> int:
+        """Of the levels at which it may jump."""
+        return self.findings.counts["jumps"] + self.findings.counts["stairs"]
+
+    @property
     def may_cluster(self) -> bool:
         """Whether a level of a jump or a kink may have several zeros within one cell of a grid."""
-        return self.findings.break_degree >= CURVED
+        return self.findings.break_degree >= CURVED and not self.findings.unknown
 
     @property
     def has_idle_stairs(self) -> bool:
@@ -127,7 +139,7 @@ class Program(Shape):
 
     @property
     def repeats(self) -> bool:
-        """Whether it may have any number of breaks, however few its signposts."""
+        """Whether it may have any number of breaks, however few its switches."""
         findings = self.findings
         has_waves = findings.counts["waves"] and findings.degree >= CURVED
         return bool(findings.counts["stairs"] or has_waves or findings.has_loop or findings.table > 16)
@@ -138,15 +150,20 @@ class Program(Shape):
         return "" if self.breaks else self.findings.unknown
 
     @property
+    def has_derivative(self) -> bool:
+        """Whether its switches tell how its breaks move with the values that it closes over."""
+        return self.findings.has_derivative and not self.hidden_step
+
+    @property
     def hides_creases(self) -> bool:  # type: ignore[override]
-        return not self.findings.has_slope
+        return not self.has_derivative
 
 
 @functools.lru_cache(maxsize=16)
 def _findings(steps: program.Program, constants: tuple[jax.ShapeDtypeStruct, ...]) -> Findings:
-    follower, point = Follower(steps, Signposts._fields), steps.inputs[0]
-    posts = jax.eval_shape(follower, jax.ShapeDtypeStruct(point.shape, point.dtype), constants)[1]
-    follower.findings.counts = {kind: each.size for kind, each in posts._asdict().items()}
+    follower, point = Follower(steps, Switches._fields, True), steps.inputs[0]
+    switches = jax.eval_shape(follower, jax.ShapeDtypeStruct(point.shape, point.dtype), constants)[1]
+    follower.findings.counts = {kind: each.size for kind, each in switches._asdict().items()}
     return follower.findings
 
 

@@ -6,6 +6,7 @@ from jax import Array
 
 from .blurred import Blur
 from .changes import FLICKER
+from .mesh import ORDER
 from .normal import rounding_unit
 
 _RADIUS = 6.0  # standard deviations within which a peak is sought
@@ -18,13 +19,13 @@ def height(g: Blur, radius: float) -> Array:
     return jnp.nan_to_num(bounds.high - bounds.low, nan=jnp.inf, posinf=jnp.inf)[0]
 
 
-def between(g: Blur, low: Array, high: Array, weights: Array) -> Array:
-    """On the line: how far the function can stray from each node of a panel, over that node's share of it.
+def between(g: Blur, low: Array, high: Array) -> Array:
+    """On the line: how far the function can vary in each of as many even parts of a panel as it has nodes.
 
     It is 0 where the enclosure shows that nothing narrow is there, and the rule's own estimate holds.
     """
     blur = jnp.minimum(g.rounding + FLICKER * rounding_unit() * jnp.abs(low), (high - low) / 2)
-    ends = g.point(jnp.clip(low + jnp.cumsum(jnp.append(0, weights)), low + blur, high - blur)[:, None])
+    ends = g.point(jnp.linspace(low + blur, high - blur, ORDER + 1)[:, None])
     bounds = g.f.bounds(ends[:-1], ends[1:])
     return jnp.where(bounds.smooth, 0, jnp.fmin(bounds.high - bounds.low, jnp.finfo(ends.dtype).max ** 0.5))
 

@@ -13,8 +13,10 @@ from ..concepts.parameters import array_module
 from ..core import Estimate, Seed, is_traced
 from ..core.types import AnyArray, ArrayLike, Points, Scalar
 from ..gaussian.normal import Measured, length
+from ..gaussian.traced import IS_TRACING
 
 SAMPLES = 4096  # lines, which give about four digits in the plane
+_STEEP = 0.05  # a larger noise is resolved off the line, where each further break costs much
 
 
 class Smoothing(Function):
@@ -55,6 +57,15 @@ class Smoothing(Function):
     def __repr__(self) -> str:
         shrink = "" if self.shrink is None else f", shrink={self.shrink}"
         return f"{type(self).__name__}({self.concept!r}, {self.noise}{shrink})"
+
+    def _show_edges(self, x: Points) -> None:
+        """Inside a user's function, which is read step by step, a smoothing is one step that may be steep.
+
+        So the trace gets the comparisons of what is smoothed, on either side, though nothing uses them.
+        """
+        if IS_TRACING.get() and (self.dim == 1 or is_traced(self.noise) or self.noise < _STEEP):
+            aside = 8 * self.noise * np.cos(np.arange(self.dim))
+            self.concept(self._scaling() * x + jnp.stack([aside, -aside]).reshape(2, *[1] * (x.ndim - 1), -1))
 
     def _scaling(self) -> Scalar | float:
         if self._is_ornstein_uhlenbeck:

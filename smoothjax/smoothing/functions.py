@@ -70,6 +70,7 @@ class SmoothedFunction(Smoothing):
         g = g.replace(noise=kept_below_one(g.noise)) if g._is_ornstein_uhlenbeck else g
         seed = self._seed if self._key is None else self._key
         lines = lines_for(g.concept, "smooth", self._samples, seed, SAMPLES)
+        g._show_edges(as_points(x, g.dim))
         measured = _apply(g, as_points(x, g.dim), lines)
         result = report(measured, lines, self.with_error, 2 * _unbounded(), _UNRESOLVED)
         unbounded = (measured[1] if is_traced(measured) else np.asarray(measured[1])) == _unbounded()
@@ -77,7 +78,7 @@ class SmoothedFunction(Smoothing):
             beyond = jnp.where(unbounded, jnp.inf, 0)
             return result.replace(low=result.low - beyond, high=result.high + beyond)
         if not is_traced(unbounded) and unbounded.any():
-            warnings.warn(_HIDDEN.format(g.concept._program().hidden_step), stacklevel=2)
+            warnings.warn(_HIDDEN.format(g.concept._program().hidden_step or "while"), stacklevel=2)
         return result
 
     def _in_dim(self, dim: int) -> Self:
@@ -122,7 +123,7 @@ def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array
     moved = jnp.ravel(blur) / scales + (1 - sigma / scales)  # by the caller's rounding, and by ours of sigma
     error, spread = stop_gradient((error + 2 * moved * spread, spread))
     size = stop_gradient(jnp.abs(value)) + spread
-    if f.hidden_step:
+    if f.hidden_step or f.findings.has_loop:  # a loop may have more breaks than a search has room for
         error = jnp.minimum(error, _unbounded())
     elif lines is None:
         error = jnp.where(error > LARGEST_SHARE * size + _NEGLIGIBLE * eps, jnp.inf, error)
@@ -130,7 +131,7 @@ def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array
     # There they come from the function's own slope, if a few points around x give the same mean.
     agrees = jnp.abs(_mean_around(*stop_gradient((f, rows, jnp.full(len(rows), sigma)))) - value) <= error
     is_flat = (sigma <= eps ** (1 / 3) * jnp.maximum(extent, 1)) & (spread <= eps ** (1 / 3) * size)
-    direct = (sigma == 0) | (is_flat & agrees & f.findings.has_slope)
+    direct = (sigma == 0) | (is_flat & agrees & f.findings.has_derivative)
     moving = (
         jnp.where(direct[:, None], rows, stop_gradient(rows)),
         jnp.where(direct, sigma, stop_gradient(sigma)),
@@ -217,9 +218,9 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
 def _mean_around(f: Program, rows: Array, scales: Array) -> Array:
     """The mean of f at two points on each axis, which is E f(x + scale z) for every cubic."""
     dim = rows.shape[1]
-    if not f.findings.has_slope:
-        no_slope = differentiable_if(False, 0 * rows[:, 0])
-        return jax.vmap(stop_gradient(f))(stop_gradient(rows)) + no_slope
+    if not f.findings.has_derivative:
+        undefined = differentiable_if(False, 0 * rows[:, 0])
+        return jax.vmap(stop_gradient(f))(stop_gradient(rows)) + undefined
     steps = dim**0.5 * jnp.vstack([jnp.eye(dim), -jnp.eye(dim)])
 
     def around(x: Array, scale: Array) -> Array:

@@ -63,6 +63,7 @@ class _Operator(Smoothing):
         if is_proving():
             points = as_points(x, self.dim) if self.shrink is None else self.shrink * as_points(x, self.dim)
             return formulas.smoothed(self.concept, points, self.noise, self.with_error)
+        self._show_edges(as_points(x, self.dim))
         measured = _apply(self.replace(with_error=False), as_points(x, self.dim))
         return report(measured, self.lines, self.with_error, LARGEST_ROUNDING)
 
@@ -133,8 +134,8 @@ def gaussian_smooth(
         with_error: Whether calls return an `Estimate` in place of the bare value.
         samples: About how many random lines to integrate along, where the integral is sampled.
         seed: An integer or a JAX key, which chooses those lines.
-        breaks: For a plain function that jumps inside a callback, a loop or a branch: the values of a
-            coordinate at which it may.
+        breaks: For a plain function with a step that cannot be followed, such as a callback: the values of
+            a coordinate at which it may jump, perhaps none. Without them its interval is infinite.
 
     Returns:
         A pytree, called on points (..., dim): a `GaussianSmooth` for a concept, an exact `Polynomial` for a

@@ -1,4 +1,4 @@
-"""For each primitive, the signposts that show where it jumps, kinks or changes fast."""
+"""For each primitive its switching functions, or switches: they show where it jumps, kinks or is steep."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ _LARGE = 2.0 ** np.arange(12, 77, 16)  # between two of these, one Gauss rule se
 _SMALL = 2.0 ** -np.arange(12, 61, 16)
 
 
-class Signposts(NamedTuple):
+class Switches(NamedTuple):
     """Vectors of functions of the point. Between their changes, a program holds no narrow feature."""
 
     jumps: Array  # it may jump where one is 0
@@ -30,75 +30,75 @@ class Signposts(NamedTuple):
     states: Array  # constant in pieces: a stair matters only if one of these changes with it
 
 
-Posts = dict[str, Array]  # some fields of Signposts
-Rule = Callable[..., Posts]  # of a primitive's parameters and operands
+SomeSwitches = dict[str, Array]  # some fields of Switches
+Rule = Callable[..., SomeSwitches]  # of a primitive's parameters and operands
 
 
-def hashed(posts: Signposts, *slopes: Signposts, steep_only: bool = False) -> Code:
-    """The code of a search: it changes with any signpost, and with the sign of any of their slopes.
+def hashed(switches: Switches, *slopes: Switches, steep_only: bool = False) -> Code:
+    """The code of a search: it changes with any switch, and with the sign of any of their derivatives.
 
     If ``steep_only``, a centre counts where it turns, and otherwise only through its edges.
     """
-    levels = [posts.jumps, posts.kinks, posts.edges, *([] if steep_only else [posts.centres])]
-    # The slope of a level that is constant but for rounding has no sign.
+    levels = [switches.jumps, switches.kinks, switches.edges, *([] if steep_only else [switches.centres])]
+    # The derivative of a level that is constant but for rounding has no sign.
     turns = [
-        getattr(rates, kind) + 64 * rounding_unit() * abs(getattr(posts, kind))
+        getattr(rates, kind) + 64 * rounding_unit() * abs(getattr(switches, kind))
         for rates in slopes
         for kind in ("jumps", "stairs", "kinks", "centres")
     ]
-    kept = hashed_signs(turns, levels) + hashed_values(posts.states, *(rates.states for rates in slopes))
-    waves = jnp.where(jnp.abs(slopes[0].waves) > _SLOW, posts.waves, 0) if slopes else posts.waves
-    stairs = hashed_values(*(jnp.floor(each) for each in (posts.stairs, waves) if len(each)))
+    kept = hashed_signs(turns, levels) + hashed_values(switches.states, *(rates.states for rates in slopes))
+    waves = jnp.where(jnp.abs(slopes[0].waves) > _SLOW, switches.waves, 0) if slopes else switches.waves
+    stairs = hashed_values(*(jnp.floor(each) for each in (switches.stairs, waves) if len(each)))
     return Code(kept + 3 * stairs, kept)  # a state may repeat the value of a stair
 
 
 def _less(values: Array, thresholds: Any) -> Array:
-    return values[..., None] - np.asarray(thresholds)
+    return values[..., None] - np.array(thresholds)
 
 
-def _step(u: Array) -> Posts:
+def _step(u: Array) -> SomeSwitches:
     return {"centres": u, "edges": _less(u, [-_FLAT, _FLAT])}
 
 
-def _exponential(u: Array) -> Posts:
+def _exponential(u: Array) -> SomeSwitches:
     """The edges are where it underflows and overflows."""
     limit = -math.log(jnp.finfo(u.dtype).tiny)
     return {"centres": u, "edges": _less(u, [-limit, limit])}
 
 
-def _algebraic(u: Array, kind: str = "kinks", sizes: np.ndarray = _LARGE) -> Posts:
+def _algebraic(u: Array, kind: str = "kinks", sizes: np.ndarray = _LARGE) -> SomeSwitches:
     """A function with no scale of its own: the edges are at a geometric ladder of sizes."""
     return {kind: u, "edges": _less(jnp.abs(u), sizes)}
 
 
-def _pole(u: Array) -> Posts:
+def _pole(u: Array) -> SomeSwitches:
     return _algebraic(u, "centres", np.append(_SMALL, _LARGE))
 
 
-def high_power(base: Array, exponent: Any) -> Posts:
+def high_power(base: Array, exponent: Any) -> SomeSwitches:
     """As exp(exponent log |base|), which is a narrow bump or a steep step about |base| = 1."""
     size = exponent * jnp.log(jnp.maximum(jnp.abs(base), jnp.finfo(base.dtype).tiny))
     return {"centres": size, "edges": _less(size, [-2 * _FLAT, 2 * _FLAT])}
 
 
-def _power(_: Any, base: Array, exponent: Array) -> Posts:
+def _power(_: Any, base: Array, exponent: Array) -> SomeSwitches:
     return {"kinks": base} | high_power(base, exponent)
 
 
-def _integer_power(params: Mapping[str, Any], base: Array) -> Posts:
+def _integer_power(params: Mapping[str, Any], base: Array) -> SomeSwitches:
     return high_power(base, params["y"]) if params["y"] < -16 else _pole(base) if params["y"] < 0 else {}
 
 
-def _wave(u: Array, period: float, poles: bool = False) -> Posts:
+def _wave(u: Array, period: float, poles: bool = False) -> SomeSwitches:
     return {"waves": u * (2.5 / period)} | (_pole(jnp.cos(u * (2 * np.pi / period))) if poles else {})
 
 
-def _gamma(u: Array) -> Posts:
+def _gamma(u: Array) -> SomeSwitches:
     """It has a pole at each whole number below 1."""
     return _pole(u - jnp.minimum(jnp.round(u), 0)) | {"states": jnp.minimum(jnp.round(u), 0)}
 
 
-def _distribution(u: Array, mean: Array, variance: Array, *ends: Array) -> Posts:
+def _distribution(u: Array, mean: Array, variance: Array, *ends: Array) -> SomeSwitches:
     return _step((u - mean) / jnp.sqrt(variance)) | {"kinks": jnp.stack(jnp.broadcast_arrays(*ends))}
 
 
@@ -116,24 +116,24 @@ def _gaps_to_best(values: Array, axes: tuple[int, ...]) -> Array:
     return rows - jnp.where(wins, second, jnp.where(wins, rows, 0).sum(0))
 
 
-def _order(rows: Array, kind: str, first: int | None = None) -> Posts:
+def _order(rows: Array, kind: str, first: int | None = None) -> SomeSwitches:
     """The gaps between neighbours among the ``first`` in sorted rows. One changes sign where two swap."""
     order = jnp.argsort(jax.lax.stop_gradient(rows), axis=0)[:first]
     gaps = jnp.diff(jnp.take_along_axis(rows, order, axis=0), axis=0)
     return {kind: gaps * as_sign(jnp.diff(order, axis=0) > 0), "states": order}
 
 
-def _sort(params: Mapping[str, Any], *operands: Array) -> Posts:
+def _sort(params: Mapping[str, Any], *operands: Array) -> SomeSwitches:
     keys = jnp.stack([rows_along(key, (params["dimension"],)) for key in operands[: params["num_keys"]]], -1)
     return _order(keys, "kinks" if len(operands) == 1 else "jumps")
 
 
-def _running_best(params: Mapping[str, Any], values: Array) -> Posts:
+def _running_best(params: Mapping[str, Any], values: Array) -> SomeSwitches:
     rows = rows_along(values, (params["axis"],))[:: -1 if params["reverse"] else 1]
     return {"kinks": rows[1:] - jax.lax.cummax(rows)[:-1]}
 
 
-def _beta(_: Any, a: Array, b: Array, u: Array) -> Posts:
+def _beta(_: Any, a: Array, b: Array, u: Array) -> SomeSwitches:
     return _distribution(u, a / (a + b), a * b / (a + b) ** 3, u, 1 - u)
 
 
@@ -141,7 +141,7 @@ def _rules(*rows: tuple[str, Rule]) -> dict[str, Rule]:
     return {name: rule for names, rule in rows for name in names.split()}
 
 
-# Polynomials have no signposts, and any other primitive that is not here cannot be followed.
+# Polynomials have no switches, and any other primitive that is not here cannot be followed.
 RULES = _rules(
     # The sign of a comparison's level is its result, at a tie too.
     ("lt ge lt_to", lambda _, a, b: {"jumps": a - b}),

@@ -99,11 +99,13 @@ def refine(
         low = jnp.where(slots == new, middle, low)
         high = jnp.where(slots == new, end, jnp.where(slots == worst, middle, high))
         t, weights = panel(middle, end)
-        weights *= jnp.exp(-((t - IDLE) ** 2) / (2 * plan.variance))  # off centre: an odd integrand shows
+        bell = jnp.exp(-((t - IDLE) ** 2) / (2 * plan.variance))  # off centre: an odd integrand shows
         values, sizes, errors, notes = integrand(middle, end)
-        terms = weights * values
-        error = jnp.abs(project(unshared(_LAST_TERMS), terms)).sum() + jnp.sum(weights * errors)
-        row = error, terms.sum(), jnp.sum(weights * sizes)
+        terms = weights * bell * values
+        # Where the function is steep, the rounding of the nodes makes a noise that no split removes.
+        noise = (blur + FLICKER * rounding_unit() * jnp.abs(t)) / 4 * bell * jnp.abs(values - values[0])
+        unresolved = jnp.maximum(jnp.abs(project(unshared(_LAST_TERMS), terms)).sum() - noise.max(), 0)
+        row = unresolved + jnp.sum(weights * bell * errors), terms.sum(), jnp.sum(weights * bell * sizes)
         sums = jnp.where(slots == worst, jnp.inf, sums[0]), *sums[1:]
         sums = tuple(
             jnp.where(slots == new, jnp.where(jnp.isfinite(entry), entry, 0), column)

@@ -75,14 +75,17 @@ def _pole(u: Array) -> SomeSwitches:
     return _algebraic(u, "centres", np.append(_SMALL, _LARGE))
 
 
-def high_power(base: Array, exponent: Any) -> SomeSwitches:
-    """As exp(exponent log |base|), which is a narrow bump or a steep step about |base| = 1."""
-    size = exponent * jnp.log(jnp.maximum(jnp.abs(base), jnp.finfo(base.dtype).tiny))
-    return {"centres": size, "edges": _less(size, [-2 * _FLAT, 2 * _FLAT])}
+def high_power(base: Array, power: int) -> SomeSwitches:
+    """It is a narrow bump or a steep step about |base| = 1."""
+    return {"centres": base, "edges": _less(jnp.abs(base), np.exp(np.array([-2, 0, 2]) * _FLAT / power))}
 
 
 def _power(_: Any, base: Array, exponent: Array) -> SomeSwitches:
-    return {"kinks": base} | high_power(base, exponent)
+    """As exp(exponent log |base|), with a cusp or a pole at 0."""
+    size = exponent * jnp.log(jnp.maximum(jnp.abs(base), 1e-9))  # a smaller one overflows in derivatives
+    is_cusp = isinstance(exponent, np.ndarray) and np.all(exponent > 0)
+    ladder = np.zeros(0) if is_cusp else _pole(base)["edges"]
+    return {"kinks": base, "centres": size, "edges": jnp.append(_less(size, [-2 * _FLAT, 2 * _FLAT]), ladder)}
 
 
 def _integer_power(params: Mapping[str, Any], base: Array) -> SomeSwitches:

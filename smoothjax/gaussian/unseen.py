@@ -55,6 +55,7 @@ def peak(g: Blur, base: Array, mass: float, gap: float | None = None) -> Array:
     )[1]
     ring = points[-1] + (gap or 0) * jnp.vstack([jnp.eye(2, dim), -jnp.eye(2, dim)])
     values = jax.vmap(g.at)(jnp.vstack([points, ring]))
-    heights = jnp.nan_to_num(jnp.abs(values[:-4] - base), posinf=0) * jnp.exp(-jnp.sum(points**2, -1) / 2)
+    heights = jnp.nan_to_num(jnp.abs(values[:-4] - base), posinf=0)
+    masses = jnp.minimum(mass, 4 * sides**2 * jnp.exp(-jnp.sum(points**2, -1) / 2))
     is_narrow = gap is None or 2 * jnp.abs(values[-5] - values[-4:]).min() > jnp.abs(values[-5] - base)
-    return is_narrow * jnp.max(heights * jnp.minimum(mass, 4 * sides**2))
+    return is_narrow * jnp.max(heights * masses)

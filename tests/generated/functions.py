@@ -180,6 +180,7 @@ def outcomes(seed):
 
 
 def main(seeds):
+    jax.config.update("jax_enable_x64", True)  # a callback runs in another thread, and reads this
     counts = collections.Counter()
     for seed in seeds:
         try:

@@ -1,6 +1,6 @@
 """The paper's algorithm beside ``learn``, with the excess over opt_sigma that each is guaranteed.
 
-    python experiments/benchmark_guarantee.py DATA_FOLDER [--seeds 5]
+    python experiments/benchmark_guarantee.py DATA_FOLDER [--seeds 3]
 
 The splits are those of benchmark_learning.py, and the columns are standardised, so sigma is in their units.
 """
@@ -37,7 +37,7 @@ def measure(name: str, folder: Path, flips: float, seed: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of CSV files")
-    parser.add_argument("--seeds", type=int, default=5, help="how many splits")
+    parser.add_argument("--seeds", type=int, default=3, help="how many splits")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print("| set | labels | sigma | smoothed Bayes error (lower end) | degree of `fit` | `fit` | `learn` |")

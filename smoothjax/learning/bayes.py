@@ -23,7 +23,7 @@ TAIL = 0.025  # the chance that one end of a 95% interval is wrong
 _POINTS_TAIL = 0.005  # the part of it that is spent on the blurred points
 _MOST_ROWS = 100_000  # a random sample of so many still gives a valid bound
 _MOST_WORK = 1e10  # rows x blurred points x (features + 5): a few seconds
-_POINTS_A_ROW, _FEWEST_POINTS = 20, 2_000
+_POINTS_A_ROW, _FEWEST_POINTS = 8, 2_000
 _CACHED_ENTRIES = 2**16  # a block of distances that the processor's cache holds
 _FARTHEST = 120.0  # a squared distance, in sigmas, that leaves no density; more would make slow subnormals
 

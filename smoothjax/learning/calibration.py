@@ -51,7 +51,7 @@ def calibrate(
 ) -> Calibration:
     """The most likely map, given scores from fits that did not see these rows."""
     usual = float(np.abs(scores[:, 1:]).mean()) or 1.0
-    knots = [usual] if scores.shape[1] == 2 else usual * _KNOTS
+    knots = [usual] if scores.shape[1] == 2 else [*usual * _KNOTS, 1.0]  # L1 scores pile up at -1
     return min((_fit(scores, codes, weights, knot) for knot in knots), key=lambda fit: fit[0])[1]
 
 

@@ -225,7 +225,16 @@ def fit(
         if origin == "subspace":
             frame = Subspaces(summary._replace(X=project(rows, warp, None)), rng).best(rank)
         return lambda degree, lower: train(
-            part, form._replace(degree=degree), warp, frame, origin, rng, threshold, lower, **options
+            part,
+            form._replace(degree=degree),
+            warp,
+            frame,
+            origin,
+            rng,
+            threshold,
+            lower,
+            validates,
+            **options,
         )
 
     def fit_part(part: Sample) -> Model:

@@ -23,6 +23,7 @@ from .threshold import best_threshold
 
 _UNRESOLVED = "32 bits cannot resolve features this far from 0; centre them, or use 64 bits"
 _KEPT_ENTRIES = 2**27  # a gigabyte; a larger matrix of terms is built again for each pass
+_TIE_BREAK = 0.02  # times the logarithm of a class's share: slight beside scores of +-1
 _MOST_STEPS = 1000  # as in solve_l1
 _REMEDIES = {"iteration_limit": "raise max_iterations", "time_limit": "raise time_limit"}
 
@@ -36,11 +37,13 @@ def train(
     rng: np.random.Generator,
     threshold: float | None,
     lower: Model | None = None,
+    break_ties: bool = False,
     **solver_options: Any,
 ) -> Model:
     """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one.
 
-    ``lower`` is the same fit at a lower degree, from which the solver sets out.
+    ``lower`` is the same fit at a lower degree, from which the solver sets out. The L1 fit of a class
+    that is nowhere a majority is -1, so ``break_ties`` lets the commoner of several such classes win.
     """
     features, growth = build_features(sample.X, form, warp, frame, rng, sample.pool)
     if form.bend:
@@ -60,6 +63,9 @@ def train(
     binary = len(solutions) == 1
     xp = namespace(solutions[0].coef)
     coef = xp.stack([solution.coef for solution in solutions], axis=1)
+    if break_ties and not binary:
+        shares = np.bincount(sample.codes, sample.unit_weights(), len(solutions)) + 0.5
+        coef[0] += _TIE_BREAK * np.log(shares / shares.sum())
     features, coef = features.unmixed(coef[:, 0] if binary else coef)
     values = sample.pool(features.combine(sample.X, coef))
     if threshold is None:

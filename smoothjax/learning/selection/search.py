@@ -27,6 +27,7 @@ _FEWEST_ROWS_FOR_BOXES, _MOST_BOXES = 1_000, 300
 _BEHIND = 1.15  # the ratio of losses that more landmarks may make up
 _CROWDED = 0.25  # the effective terms for each landmark at which more landmarks may help
 _SATED, _TAKEN_UP = 1.2, 1.35  # the growth of the effective terms when the landmarks are doubled
+_UNEXPLAINED = 0.3  # a mean loss that leaves room for a hidden parity
 _SOLVED = 0.004  # a mean loss that leaves no geometry anything to gain: about one mistake in 1,000 rows
 
 
@@ -146,9 +147,10 @@ class Search:
         if not (affordable and 6 <= self._dim <= MAX_FEATURES and self._rows >= max(400, 3 * self._dim)):
             return
         self._grow_subspace(0, direction_work)
-        subspaces = self.trials.frames.subspaces(self._plain.scaling)
-        if self._worth_going_on and (parity := subspaces.parity_order(self._dim - 1)):
-            self._grow_subspace(parity, direction_work)
+        if self._worth_going_on and self.best.mean_loss > _UNEXPLAINED:
+            subspaces = self.trials.frames.subspaces(self._plain.scaling)
+            if parity := subspaces.parity_order(self._dim - 1):
+                self._grow_subspace(parity, direction_work)
         if self.best.candidate.geometry.subspace:
             self._climb((2, 1), (0.5, 1))
 

@@ -7,7 +7,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, TypeGuard, get_args
+from typing import TYPE_CHECKING, Any, TypeGuard, get_args
 
 import numpy as np
 from jax.sharding import Mesh
@@ -213,8 +213,9 @@ def fit(
         sample = grouped(sample, groups)
     else:
         warn_unused("on a single fit, which splits no rows", groups=groups)
+    options: dict[str, Any]
     options = {"max_iterations": max_iterations, "time_limit": time_limit, "progress": progress, "mesh": mesh}
-    options |= {"optimizer": optimizer, "exact": exact}
+    options |= {"optimizer": optimizer, "exact": exact, "break_ties": validates}
 
     def fit_on(part: Sample, frame: np.ndarray | None) -> Fit:
         warp = None
@@ -224,18 +225,8 @@ def fit(
             warp = None if scaling is None else fit_warp(rows, scaling)
         if origin == "subspace":
             frame = Subspaces(summary._replace(X=project(rows, warp, None)), rng).best(rank)
-        return lambda degree, lower: train(
-            part,
-            form._replace(degree=degree),
-            warp,
-            frame,
-            origin,
-            rng,
-            threshold,
-            lower,
-            validates,
-            **options,
-        )
+        rest = warp, frame, origin, rng, threshold
+        return lambda degree, lower: train(part, form._replace(degree=degree), *rest, lower, **options)
 
     def fit_part(part: Sample) -> Model:
         frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank) if origin == "random" else matrix

@@ -156,10 +156,10 @@ def test_a_traced_fit_needs_its_degree():
         jax.jit(sj.fit)(X, y)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_among_classes_that_are_nowhere_a_majority_the_commonest_wins():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(500, 4)), rng.choice(4, 500, p=[0.1, 0.4, 0.3, 0.2])
-    model = sj.learn(X, y, method="l1")
-    assert set(model.predict(X)) == set(sj.fit(X, y, [1, 2]).predict(X)) == {1}
+    with pytest.warns(UserWarning, match="the fit is constant"):
+        model, plain = sj.learn(X, y, method="l1"), sj.fit(X, y, [1, 2])
+    assert set(model.predict(X)) == set(plain.predict(X)) == {1}
     assert model.predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 500, abs=0.04)

@@ -64,7 +64,9 @@ def by_l1_degree(sample: Sample, sigma: float | None, rng: np.random.Generator) 
     """The plain L1 fit of the degree that validation chooses."""
 
     def fit_on(part: Sample) -> Fit:
-        return lambda degree, lower: train(part, Form(degree), None, None, None, rng, None, lower, True)
+        return lambda degree, lower: train(
+            part, Form(degree), None, None, None, rng, None, lower, break_ties=True
+        )
 
     proved = None if sigma is None else degree_for(sample.X, sigma, None, DEFAULT_EPS)
     degrees = rising_degrees(sample, sample.X.shape[1], math.inf if proved is None else proved)

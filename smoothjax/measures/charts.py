@@ -4,7 +4,6 @@ import functools
 import math
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from ..quadrature.panels import Panels
 from .law import Density
@@ -59,8 +58,10 @@ class LineChart:
         self.width = _EVEN_WIDTH if law.detail == math.inf else radius / math.sinh(_GRADING)
         self.spline = None
         if len(np.asarray(law.breaks)):
+            from scipy.interpolate import PchipInterpolator  # slow to import
+
             even = np.linspace(0, 1, _KNOTS)
-            graded, coarse = self._graded(even)[0], law.edges(*self.ends, 2)
+            graded, coarse = self._graded(even)[0], law.edges(self.ends[0], self.ends[1], 2)
             t = np.union1d(graded, np.linspace(coarse[:-1], coarse[1:], 33))
             panels = Panels(t)
             below = np.cumsum(np.sum(panels.weights * np.exp(law.log_density(panels.nodes[..., None])), 1))

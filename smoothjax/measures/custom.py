@@ -172,8 +172,10 @@ class _ScipyMarginal(CustomMarginal):
 
     def law(self) -> Density:
         seeds = self.fn.quantiles(np.concatenate([_TAILS, LEVELS, 1 - _TAILS]))
+        seeds = np.sort(seeds[np.isfinite(seeds)])
+        beyond = seeds[[0, -1]] + np.array([-1, 1]) * np.ptp(seeds)  # in case it ends sooner than it says
         ends = float(self.low), float(self.high)
-        return line_law(self.fn, locate(self.fn, ends, None, seeds[np.isfinite(seeds)]))
+        return line_law(self.fn, locate(self.fn, ends, None, np.append(seeds, beyond)))
 
     def __repr__(self) -> str:
         return f"CustomMarginal.from_scipy({self.fn!r})"

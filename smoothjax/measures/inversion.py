@@ -83,7 +83,7 @@ class Tabulated:
         nodes = left[:, None] + half * (1 + _NODES)[None]
         return nodes, half * _WEIGHTS[None] * self._density(nodes)
 
-    def _refined(self, low: jax.Array, high: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def _refined(self, low: jax.Array, high: jax.Array) -> tuple[jax.Array, Any]:
         """The grid, and whether it shows all the mass."""
         sizes = jnp.asarray(unshared(_SIZES))
         first = [-sizes, sizes, low + sizes, high - sizes, jnp.linspace(low, high, len(sizes))]

@@ -1,7 +1,6 @@
 """The law of a marginal that gives only its log density, and some points that show where its mass is."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,7 +8,7 @@ from scipy.special import ndtri
 from ..core import PrecisionError, require
 from ..polynomials import HERMITE, Family
 from ..quadrature.panels import EPS, Panels
-from ..quadrature.survey import INSET, spacing, survey
+from ..quadrature.survey import INSET, OnLine, spacing, survey
 from .cells import Cells, sum_with_margin
 from .law import USE_A_SAMPLE, Density, Interval, LogDensity
 from .located import Located
@@ -50,22 +49,26 @@ def line_law(log_density: LogDensity, located: Located) -> Density:
     nearby = [x for x in (*finite, *spikes) if abs(x - middle) < BULK_WIDTH * scale]
     center = sum(ends) / 2 if bounded else [*nearby, middle][0]
     support = np.array([-1.0, 1.0]) if bounded else (np.array(ends) - center) / scale
-    seen, peaks, outlines, probes = ((places - center) / scale for places in located[1:5])
-    marks = np.quantile(seen, _QUANTILES, method="nearest")
+    marks, peaks = (
+        (np.quantile(landmarks, _QUANTILES, method="nearest") - center) / scale,
+        (located.peaks - center) / scale,
+    )
     inset = np.nan_to_num(INSET * scale * spacing(abs(support) + abs(center / scale)))
 
+    def at(x: np.ndarray) -> np.ndarray:
+        values = log_density(np.clip(x, *(ends + inset * [1, -1])))  # it may have a pole
+        return np.where(values < np.inf, values, -np.inf)
+
     def raw(t: np.ndarray) -> np.ndarray:
-        values = log_density(np.clip(center + scale * t, *(ends + inset * [1, -1])))  # it may have a pole
         return np.where(
-            (abs(t - np.clip(t, *support)) <= INSET * EPS * abs(t)) & (values < np.inf), values, -np.inf
+            abs(t - np.clip(t, *support)) <= INSET * EPS * abs(t), at(center + scale * t), -np.inf
         )
 
     typical = float(np.median(raw(marks)))
     if not np.isfinite(typical):
         raise PrecisionError(_TOO_NARROW)
-    starts = marks[
-        [1, -2]
-    ]  # each tail starts here, and is measured by its distance to its outermost landmark
+    # Each tail starts at a mark, and is measured by its distance to the outermost mark or peak.
+    starts = marks[[1, -2]]
     units = np.array([peaks.min(initial=marks[0]), peaks.max(initial=marks[-1])]) - starts
     profiles = starts[:, None] + np.outer(units, _LINE_DISTANCES)
     tails = [Tail(_LINE_DISTANCES, raw(profile)) for profile in profiles]
@@ -83,32 +86,47 @@ def line_law(log_density: LogDensity, located: Located) -> Density:
         return outer[0], outer[1]
 
     octaves = 2.0 ** np.arange(-2, math.log2(_DISTANCES[-1]))
-    graded = np.append(starts + np.outer(octaves, marks[[0, -1]] - starts), outlines)
-    edges = np.unique(np.clip([*span(0), *marks, *graded], *span(0)))
-    found = survey(lambda t: np.exp(raw(t) - typical), edges, probes=probes)
-    panels, table = found.panels, np.exp(raw(found.panels.nodes) - typical)
-    mass = panels.integral(table)
-    slivers = np.exp(raw(support[np.isfinite(ends)]) - typical) * inset[np.isfinite(ends)] / scale
+    graded = np.append(starts + np.outer(octaves, marks[[0, -1]] - starts), (located.edges - center) / scale)
+    edges = np.clip(center + scale * np.clip([*span(0), *marks, *graded], *span(0)), *ends)
+    edges, mass, doubt, jumps = _integrated(lambda x: np.exp(at(x) - typical), edges, located.probes, center)
+    slivers = np.exp(at(finite) - typical) * inset[np.isfinite(ends)]
     require(
         slivers < _LARGEST_SLIVER * mass, "the density has a pole at an end that is too strong for float64"
     )
-    # Each node is off by a float of t, and of x.
-    floats = spacing(panels.middles) + spacing(center / scale + panels.middles)
-    doubt = (INSET * floats @ abs(np.diff(table)).sum(axis=1) + 2 * panels.halves @ found.roughness) / mass
+    doubt += _missing(typical + math.log(mass), located.log_unseen, doubt)
+    log_mass, creases = typical + math.log(mass / scale), np.append(jumps, spikes)
+    highest = np.min([tail.highest_degree for tail in tails], where=np.isinf(support), initial=np.inf)
+    return Density(
+        np.array([center]),
+        float(scale),
+        lambda t: raw(t[..., 0]) - log_mass,
+        span,
+        bounded=bounded,
+        ends=ends,
+        breaks=np.union1d((edges - center) / scale, graded),
+        moments=np.ceil(highest) - 2,
+        holes=located.holes,
+        doubt=doubt,
+        creases=creases[abs(creases[:, None] - [center, *finite]).min(axis=1) > _AT_AXIS * scale],
+    )
+
+
+def _integrated(
+    density: OnLine, edges: np.ndarray, probes: np.ndarray, center: float
+) -> tuple[np.ndarray, float, float, np.ndarray]:
+    """The edges of panels that resolve a density; its mass, and the share of that in doubt; and its jumps."""
+    found = survey(density, np.unique(edges), probes=probes)
+    panels, table = found.panels, density(found.panels.nodes)
+    mass, changes = panels.integral(table), abs(np.diff(table.ravel(), prepend=0.0)).reshape(table.shape)
+    floats = spacing(panels.middles) + spacing(panels.middles - center)  # a node is rounded in x and in t
+    doubt = (INSET * floats @ changes.sum(axis=1) + 2 * panels.halves @ found.roughness) / mass
     if not doubt < _LARGEST_DOUBT:
         raise PrecisionError(
             _TOO_NARROW if found.complete else "the density has too much detail to integrate"
         )
-    log_mass = typical + math.log(mass)
-    doubt += _missing(log_mass + math.log(scale), located.log_unseen, doubt)
-    highest = np.min([tail.degrees[-1] for tail in tails], where=np.isinf(support), initial=np.inf)
-    law = Density(np.array([center]), float(scale), lambda t: raw(t[..., 0]) - log_mass, span, None, bounded)
-    law = replace(law, ends=ends, breaks=np.union1d(panels.edges, graded), moments=np.ceil(highest) - 2)
-    beside = np.exp(raw(found.jumps + 2 * INSET * _SIDES * spacing(found.jumps)) - typical)
-    jumps = found.jumps[np.ptp(beside, axis=0) > _LEAST_JUMP * beside.max(axis=0)]  # and no step of rounding
-    creases = np.append(center + scale * jumps, spikes)
-    creases = creases[abs(creases[:, None] - [center, *finite]).min(axis=1) > _AT_AXIS * scale]
-    return replace(law, holes=located.holes, doubt=float(doubt), creases=creases)
+    beside = density(found.jumps + 2 * INSET * _SIDES * spacing(found.jumps))
+    is_jump = np.ptp(beside, axis=0) > _LEAST_JUMP * beside.max(axis=0)  # and no step of rounding
+    return panels.edges, float(mass), float(doubt), found.jumps[is_jump]
 
 
 def _spikes(log_density: LogDensity, peaks: np.ndarray, scale: float) -> np.ndarray:

@@ -28,6 +28,11 @@ class Tail:
         allowed = np.where(envelope == -np.inf, np.inf, np.fmax.reduce(allowed, initial=-np.inf))
         self.degrees = np.maximum.accumulate(allowed)
 
+    @property
+    def highest_degree(self) -> float:
+        """The degree below which the density has won by the last distance, or by where it underflows."""
+        return float(self.degrees.max(where=self.degrees < np.inf, initial=2.0))
+
     def radius(self, degree: int) -> float:
         """The distance beyond which every polynomial of that degree is negligible; infinite if none is."""
         return float(np.append(self.distances, math.inf)[np.searchsorted(self.degrees, degree, "right")])

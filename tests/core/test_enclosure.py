@@ -20,6 +20,9 @@ FUNCTIONS = {
     "monotone": lambda x: jnp.exp(x) + jnp.tanh(x) - special.erf(x) + jnp.arctan(x) * jax.nn.sigmoid(x),
     "domains": lambda x: jnp.nan_to_num(jnp.log(x)) + jnp.where(abs(x) < 1, jnp.arcsin(x), jnp.cosh(x)),
     "gamma": lambda x: special.gammaln(abs(x)) + special.gammainc(2.5, abs(x)) + special.i0e(x),
+    "rare": lambda x: (
+        special.i1(x) + special.zeta(2.0, 4 + x) + special.gammaln(x) + jnp.arctan2(x - 1, x + 1)
+    ),
     "normal": lambda x: special.ndtr(x) + special.log_ndtr(9 * x) + stats.t.logpdf(x, 3),
     "steps": lambda x: jnp.floor(x) + jnp.round(3 * x) + jnp.sign(x) + x % 0.7 + ((x > 0) ^ (x > 1)),
     "bits": lambda x: ((4 * x).astype(int) & 5) + ((4 * x).astype(int) >> 1) // 2 + 0.0,
@@ -77,6 +80,7 @@ def test_they_do_so_under_jit(name):
         lambda x: special.erf(2**20 * (x - 0.3)),
         lambda x: jnp.maximum(0, 1e-9 - abs(x - 0.3)),
         lambda x: (1 - (x - 0.3) ** 2 / 4) ** 10**6,
+        lambda x: lax.fori_loop(0, 40, lambda _, v: v * v, 1 - (x - 0.3) ** 2 / 4),
         lambda x: lax.cond(abs(x - 0.3) < 1e-9, lambda: 100.0, lambda: 0.0),
         lambda x: jnp.zeros(10**5).at[30_000].set(1)[(x * 10**5).astype(int)],
         lambda x: jax.nn.logsumexp(-(((x - np.array([0, 0.3])) / np.array([1, 1e-9])) ** 2)),

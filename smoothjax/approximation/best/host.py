@@ -83,7 +83,7 @@ class OnHost:
         return enclose(self._program, low, high)
 
     def like_its_values(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """How high a feature beside each value may be where there are no bounds: of a callback, any height."""
+        """How high a feature beside each value may be if there are no bounds: for a callback, any height."""
         if any("callback" in step.name and step.outputs for step in self._program.all_steps()):
             warnings.warn(_UNBOUNDED, stacklevel=2)
             return np.full(values.shape, np.inf)

@@ -30,14 +30,16 @@ _UNARY: dict[str, tuple[Shape, Callable[[Any], Any] | None]] = {
     "exp2m1": (Shape(), None),
     "atanpi": (Shape((1j,)), None),
     "logistic": (Shape(), special.expit),
-    "cosh": (Shape(turn=0), np.cosh),
-    "bessel_i0e": (Shape((0,), turn=0), None),
+    "cosh": (Shape(turns=(0,)), np.cosh),
+    "bessel_i0e": (Shape((0,), turns=(0,)), None),
+    "bessel_i1e": (Shape((0,), turns=(-1.5451272579925428, 1.5451272579925428)), None),
+    **dict.fromkeys(("zeta", "polygamma"), (Shape((0,)), None)),  # of their last operand
     "cbrt": (Shape((0,)), np.cbrt),
     "rsqrt": (_POSITIVE, lambda x: x**-0.5),
     "log1p": (Shape((-1,), (-1, math.inf)), np.log1p),
     "log2p1": (Shape((-1,), (-1, math.inf)), None),
     "acosh": (Shape((1,), (1, math.inf)), np.acosh),
-    "lgamma": (Shape((0,), turn=1.4616321449683623), special.gammaln),
+    "lgamma": (Shape((0,), turns=(1.4616321449683623,)), special.gammaln),
     "digamma": (Shape((0,)), special.digamma),
 }
 _ENTRYWISE: dict[str, Callable[..., Interval]] = {
@@ -59,6 +61,7 @@ _ENTRYWISE: dict[str, Callable[..., Interval]] = {
     "div": rules.divide,
     "rem": rules.remainder,
     "pow": rules.power,
+    "atan2": rules.angle,
     "square": lambda a: rules.integer_power(a, 2),
     "one_minus_square": lambda a: rules.negative(rules.integer_power(a, 2)).scaled(1.0, 1.0),
     "abs": rules.absolute,
@@ -113,7 +116,7 @@ class IntervalSteps(Interpreter[Value]):
         return Interval(point, point, self.xp.ones(point.shape, bool))
 
     def in_every_box(self, value: Value) -> Interval:
-        a = self.interval(value)._replace(maximum_of=None)
+        a = Interval(*self.interval(value)[:3])
         return a.map(lambda part: self.xp.broadcast_to(part, (*a.low.shape[:-1], self.boxes)))
 
     def unknown(self, step: Step, operands: list[Value]) -> list[Value]:
@@ -132,7 +135,7 @@ class IntervalSteps(Interpreter[Value]):
                 return self.unknown(step, operands)
             return results if step.kind == "move" else list(map(self._tidied, results, step.outputs))
         if self.xp is np and step.name in _IN_NUMPY and all(map(_is_exact_as_float, operands)):
-            (result,), (like,) = self._rule(step, operands) or (), step.outputs  # this spares a compilation
+            (result,), (like,) = self._rule(step, operands) or [], step.outputs  # this spares a compilation
             result = self._tidied(result, like)
             if result.smooth.all() and _is_exact_as_float(value := result.low[..., 0].astype(like.dtype)):
                 return [value]
@@ -171,14 +174,14 @@ class IntervalSteps(Interpreter[Value]):
             fits = (first <= low) & (high <= last)  # otherwise it wraps around
             low, high = xp.where(fits, xp.trunc(low), first), xp.where(fits, xp.trunc(high), last)
             smooth = low == high
-        tidy, shape = Interval(low, high, smooth, result.maximum_of), (*like.shape, smooth.shape[-1])
+        tidy, shape = result._replace(low=low, high=high, smooth=smooth), (*like.shape, smooth.shape[-1])
         return tidy if low.shape == shape else tidy.map(lambda part: xp.broadcast_to(part, shape))
 
     def _rule(self, step: Step, operands: list[Value]) -> list[Interval] | None:
         """The results of a known primitive; None if there is no rule for it."""
         xp, name, params, values = self.xp, step.name, step.params, list(map(self.interval, operands))
         if name in _UNARY:
-            return [self._unary(step, values[0])]
+            return [self._unary(step, operands[:-1], values[-1])] if _is_fixed(*operands[:-1]) else None
         if name == "max" and isinstance(operands[0], np.ndarray) and np.array_equal(operands[0], -np.inf):
             return values[1:]  # how a reduction with an initial value ends
         if rule := _ENTRYWISE.get(name) or (step.outputs[0].dtype == np.bool_ and _ON_TRUTHS.get(name)):
@@ -231,14 +234,21 @@ class IntervalSteps(Interpreter[Value]):
             return [Interval(xp.where(settled, exact, -np.inf), exact, settled)]
         return None
 
-    def _unary(self, step: Step, a: Interval) -> Interval:
-        shape, on_host = _UNARY[step.name]
-        fn = on_host if self.xp is np and on_host else lambda x: self.xp.asarray(step.apply(x)[0])
-        result = shape.enclose(fn, a)
-        if step.name not in ("lgamma", "digamma"):
+    def _unary(self, step: Step, fixed: list[Value], a: Interval) -> Interval:
+        xp, (shape, on_host) = self.xp, _UNARY[step.name]
+
+        def by_jax(x: AnyArray) -> AnyArray:
+            return xp.asarray(step.apply(*xp.broadcast_arrays(*(f[..., None] for f in fixed), x))[0])
+
+        result = shape.enclose(on_host if xp is np and on_host else by_jax, a)
+        if step.name not in ("lgamma", "digamma", "polygamma", "zeta"):
             return result
-        below = (a.low <= 0) & (a.low < a.high)  # there they have a pole at each whole number
-        return rules.select(rules.truth(below, below), result, self.anything(step.outputs[0]))
+        # Below 0 they have a pole at each whole number, and between two they may turn.
+        room = xp.minimum(a.low - xp.floor(a.low), xp.floor(a.low) + 1 - a.high)
+        is_clear = (a.low > 0) | (a.low == a.high) | (a.width < room)
+        slack = xp.where((a.low < 0) & (a.low < a.high), (a.width / room) ** 2 * (1 + abs(result.high)), 0.0)
+        slack = xp.where(is_clear, slack, np.inf)
+        return Interval(result.low - slack, result.high + slack, result.smooth & is_clear)
 
     def _solved(self, step: Step, operands: list[Value]) -> Interval:
         """A linear system with a fixed matrix: its solution is the inverse times the right side."""

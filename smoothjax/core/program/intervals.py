@@ -25,7 +25,8 @@ class Interval(NamedTuple):
         smooth: Whether no step on the way to the entry jumps, has a kink, comes near a singularity or runs
             through more than a few of its length scales on the box. A quadrature rule then misses nothing.
         maximum_of: The value of which this one is the largest entry, if that is known.
-        bits_of: The number whose leading bits this one holds, if that is known.
+        bits_of: Likewise, the number whose leading bits it holds.
+        power_of: And the number of which it is a whole power.
     """
 
     low: AnyArray
@@ -33,6 +34,7 @@ class Interval(NamedTuple):
     smooth: AnyArray
     maximum_of: "Interval | None" = None
     bits_of: "Interval | None" = None
+    power_of: "Interval | None" = None
 
     @property
     def xp(self) -> Any:
@@ -117,8 +119,14 @@ def divide(a: Interval, b: Interval) -> Interval:
 def integer_power(a: Interval, n: int) -> Interval:
     if n < 0:
         return divide(integer_power(a, 0), integer_power(a, -n))
-    gentle = n <= SCALES or n * a.width <= SCALES * absolute(a).high
-    return hull(a.xp, [x**n for x in (a.low, a.high, a.nearest(0))], a.smooth & gentle)
+    result = hull(a.xp, [x**n for x in (a.low, a.high, a.nearest(0))], a.smooth)
+    gentle = _is_level(result) if n > SCALES or a.power_of else True
+    return result._replace(smooth=a.smooth & gentle, power_of=a if n > 1 else None)
+
+
+def _is_level(a: Interval) -> AnyArray:
+    size = absolute(a)
+    return size.high <= math.exp(SCALES) * size.low
 
 
 def power(a: Interval, b: Interval) -> Interval:
@@ -126,8 +134,7 @@ def power(a: Interval, b: Interval) -> Interval:
     xp = a.xp
     low, high, *_ = hull(xp, [x**y for x in (a.low, a.high, a.nearest(0)) for y in b[:2]], a.smooth)
     wild = (a.low < 0) & ((b.low < b.high) | ((a.high >= 0) & (b.low < 0)))
-    size = absolute(Interval(low, high, b.smooth))
-    smooth = a.is_clear_of(0) & b.smooth & (size.high <= math.exp(SCALES) * size.low) & ~wild
+    smooth = a.is_clear_of(0) & b.smooth & _is_level(Interval(low, high, b.smooth)) & ~wild
     return Interval(xp.where(wild, -np.inf, low), xp.where(wild, np.inf, high), smooth)
 
 
@@ -211,22 +218,30 @@ def cosine(a: Interval) -> Interval:
     return sine(a.scaled(1.0, math.pi / 2))
 
 
+def angle(y: Interval, x: Interval) -> Interval:
+    """Off its cut, the angle of a point in a box is extreme at the corners."""
+    xp, is_cut = x.xp, (x.low <= 0) & (y.low <= 0) & (y.high >= 0)
+    gentle = xp.hypot(x.width, y.width) < SCALES * xp.hypot(x.nearest(0), y.nearest(0))
+    corners = [xp.arctan2(up, right) for up in y[:2] for right in x[:2]]
+    cut = [xp.where(is_cut, end, np.nan) for end in (-np.pi, np.pi)]
+    return hull(xp, corners + cut, x.smooth & y.smooth & gentle & ~is_cut)
+
+
 class Shape(NamedTuple):
-    """A function of one number that is monotone on its ``domain``, but for one ``turn``.
+    """A function of one number that is monotone on its ``domain``, but for its ``turns``.
 
     Its length scale is the distance to the nearest of its ``singularities``, or 1 if none is given.
     """
 
     singularities: tuple[complex, ...] = ()
     domain: tuple[float, float] = (-math.inf, math.inf)
-    turn: float | None = None
+    turns: tuple[float, ...] = ()
 
     def enclose(self, fn: Callable[[Any], Any], a: Interval) -> Interval:
-        xp, (first, last) = a.xp, self.domain
         smooth = a.is_clear_of(*self.singularities) & (bool(self.singularities) or a.width <= SCALES)
         # Where part of the box is in the domain, its ends stand for the rest.
-        inner = [point for point in (first, last, self.turn) if point is not None and math.isfinite(point)]
-        return hull(xp, [fn(x) for x in (a.low, a.high, *map(a.nearest, inner))], smooth)
+        inner = [point for point in (*self.domain, *self.turns) if math.isfinite(point)]
+        return hull(a.xp, [fn(x) for x in (a.low, a.high, *map(a.nearest, inner))], smooth)
 
 
 def largest(a: Interval, axes: tuple[int, ...]) -> Interval:

@@ -52,7 +52,9 @@ class Axis:
         return self.fn(self.x(u))
 
     def log_weight(self, u: np.ndarray) -> np.ndarray:
-        return (self.law.log_density(self.t(u)[..., None]) - np.log(self.scale)) / self.power
+        in_hole = np.searchsorted(self.law.holes.ravel(), self.unit * u) % 2 == 1  # t may round out of it
+        values = np.where(in_hole, -np.inf, self.law.log_density(self.t(u)[..., None]))
+        return (values - np.log(self.scale)) / self.power
 
     def weight(self, u: np.ndarray) -> np.ndarray:
         return np.exp(self.log_weight(u))

@@ -33,7 +33,9 @@ class Features:
         self._sure_parts: list[np.ndarray] = []
         self._log_size = -np.inf
         with np.errstate(all="ignore"):
-            self._found = found = outline(self._log_doubt, np.union1d(np.linspace(*span, BOXES + 1), edges))
+            self._found = found = outline(
+                self._log_doubt, np.union1d(np.linspace(span[0], span[1], BOXES + 1), edges)
+            )
         parts = np.vstack(self._sure_parts)
         ends = np.append(span, parts[parts[:, 2] > self._log_size + np.log(EPS), :2])
         self.probes, self.sharp, self.reach = found.probes, found.sharp, np.array([ends.min(), ends.max()])

@@ -29,12 +29,13 @@ def matrix_of(law: Density) -> np.ndarray:
 
 def _own_walls(law: Density) -> Walls:
     """Where a factor of a product ends or has a crease, in the product's standard coordinates."""
-    normals, offsets, axis = [], [], 0
+    rows, axis = [np.empty((0, 2))], 0
     for factor in law.factors:
-        places = np.append(factor.ends, factor.creases) - factor.center[0]
-        offsets += list(places / (factor.scale * factor.bulk * np.sqrt(len(law.factors))))
-        normals, axis = normals + [np.eye(law.dim)[axis]] * len(places), axis + factor.dim
-    return Walls.flat(np.reshape(normals, (-1, law.dim)), offsets)
+        places = (np.append(factor.ends, factor.creases) - factor.center[0]) / factor.scale
+        rows.append(np.column_stack([np.full(len(places), axis), places / factor.bulk]))
+        axis += factor.dim
+    axes, offsets = np.vstack(rows).T
+    return Walls.flat(np.eye(law.dim)[axes.astype(int)], offsets / np.sqrt(len(law.factors) or 1))
 
 
 def walls_for(fn: OnHost, law: Density) -> Walls | None:

@@ -51,6 +51,8 @@ class Tiling:
     marginal, and in L1 as tables, under the weights 1 / sizes.
     """
 
+    unresolved: float
+
     def __init__(self, patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> None:
         self.patchwork, self.fn, self.degree, self.power = patchwork, patchwork.fn, degree, POWERS[norm]
         self.law = law = patchwork.law

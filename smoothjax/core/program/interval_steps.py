@@ -134,9 +134,9 @@ class IntervalSteps(Interpreter[Value]):
             if results is None:
                 return self.unknown(step, operands)
             return results if step.kind == "move" else list(map(self._tidied, results, step.outputs))
-        if self.xp is np and step.name in _IN_NUMPY and all(map(_is_exact_as_float, operands)):
-            (result,), (like,) = self._rule(step, operands) or [], step.outputs  # this spares a compilation
-            result = self._tidied(result, like)
+        in_numpy = self.xp is np and step.name in _IN_NUMPY and all(map(_is_exact_as_float, operands))
+        if in_numpy and (results := self._rule(step, operands)):  # this spares a compilation
+            result = self._tidied(results[0], like := step.outputs[0])
             if result.smooth.all() and _is_exact_as_float(value := result.low[..., 0].astype(like.dtype)):
                 return [value]
         return step.apply(*operands)

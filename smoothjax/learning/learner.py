@@ -137,7 +137,10 @@ def learn(
 
     def finished(model: Model, X: np.ndarray) -> Model:
         coef = np.concatenate([model._coef[:1] - model.threshold, model._coef[1:]])  # the first term is 1
-        support = fit_support(model._features, coef, calibration, X, encoded.take(judged), chosen.scores)
+        imputed = encoder.imputed(sample.X[judged])
+        whole = ~imputed | (imputed.mean() > 0.5)  # the line learns from complete rows, if most are
+        rows = encoded.take(judged[whole])
+        support = fit_support(model._features, coef, calibration, X, rows, chosen.scores[whole])
         return dataclasses.replace(model, _encoder=encoder, _calibration=calibration, _support=support)
 
     model = dataclasses.replace(model, _calibration=calibration) if refit else finished(model, kept.X)

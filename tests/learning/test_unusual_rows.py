@@ -30,6 +30,12 @@ def test_a_linear_rule_holds_on_later_dates(flips):
     assert np.median(model.predict_proba(later).max(axis=1)) > 0.8
 
 
+def test_a_linear_rule_holds_on_later_dates_although_some_are_missing():
+    X, y, later, truth = orders(lambda wait: wait > 7)
+    model = sj.learn(X.assign(shipped=X.shipped.where(np.arange(len(X)) % 20 > 0)), y)
+    assert np.mean(model.predict(later) != truth) < 0.02
+
+
 def test_another_rule_gives_no_confidence_on_later_dates():
     X, y, later, truth = orders(lambda wait: (wait > 4) & (wait < 11))
     model = sj.learn(X, y)

@@ -101,6 +101,10 @@ class Encoder(NamedTuple):
             return np.isnan(values) & [column.imputes_gaps for column in self.columns]
         return np.column_stack([column.unknown(values[:, j]) for j, column in enumerate(self.columns)])
 
+    def imputed(self, values: np.ndarray) -> np.ndarray:
+        """The rows with a gap that ``expand`` fills by the median, but a prediction by a regression."""
+        return np.isnan(values[:, [column.regression is not None for column in self.columns]]).any(axis=1)
+
     def expand(self, values: np.ndarray) -> np.ndarray:
         """The features, (rows, features), for the values of ``read``. Complete numbers are not copied."""
         if self.is_numeric and not any(column.marks_gaps for column in self.columns):

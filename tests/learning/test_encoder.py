@@ -149,6 +149,8 @@ def test_dates_however_they_are_written(cells):
         ([f"{n} g" for n in range(30)] + [f"{n}.5 kg" for n in range(20)], "row 31.*unit, 'g'"),
         ([f"{n}K" for n in range(30)] + [f"{n}M" for n in range(20)], "row 31.*unit, 'K'.*20 such cells"),
         ([f"{n}kg" for n in range(30)] + [f"{n}g" for n in range(20)], "row 31.*unit, 'kg'"),
+        ([f"{n},250 m2" for n in range(1, 30)], "row 1.*ambiguous"),
+        ([f"Rs. {n},250" for n in range(1, 30)], "row 1.*ambiguous"),
         ([f"{n}.5k" for n in range(30)] + ["950", "20"], "row 31.*unit, 'k'"),
         ([f"{n}%" for n in range(30)] + ["0.45"], "row 31.*unit, '%'"),
         ([f"{n}.5" for n in range(30)] + ["<0.3"] * 5, "row 31.*5 such cells: '<0.3'"),
@@ -169,6 +171,11 @@ def test_doubtful_cells_are_refused(cells, cause):
 def test_numbers_with_one_unit(form):
     rows = table(c=[form.format(100.5 * n) for n in range(20)])
     assert encoded(learned(rows), rows) == [[100.5 * n] for n in range(20)]
+
+
+def test_the_full_stop_of_a_unit_is_no_decimal_point():
+    rows = table(c=["1.250 kr.", "106 kr."] + [f"{n},50 kr." for n in range(20)] + ["2.000,50 kr."])
+    assert encoded(learned(rows), rows)[:3] == [[1250], [106], [0.5]]
 
 
 def test_a_unit_may_be_plural():

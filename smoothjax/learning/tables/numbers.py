@@ -15,7 +15,8 @@ _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT 
 _UNGROUPED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Groups of three digits, or the Indian 12,34,567.
 _GROUPED = re.compile(rf"[-+]?[1-9](\d{{0,2}}([,{_SPACERS}]\d{{3}})+|\d?(,\d\d)+,\d{{3}})(\.\d*)?")
-_AMBIGUOUS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")  # with any sign and unit
+# 1,250 or 1.250, with any sign and unit, even Rs. or m2.
+_AMBIGUOUS = re.compile(r"(\D*[a-z]\.)?[^\d.,]*[1-9]\d{0,2}[.,]\d{3}([^\d.,]+(\.|(?<![eE+-])[23])?)?")
 _MONEY = "$£¥\u20a0-\u20bf"  # Unicode's block of currency signs
 CURRENCY = re.compile(
     rf"[A-Z]{{0,3}}[{_MONEY}]|Rs\.?|kr\.?"
@@ -111,4 +112,4 @@ def table_notation(table: Table, names: Sequence[str], trained: Notation | None)
 def _is_proved(columns: Iterable[Sequence[str]], notation: Notation) -> bool:
     sign = notation.mark.translate(_SWAP_MARKS) if notation.grouped else notation.mark
     cells = (cell for cells in columns for cell in cells if sign in cell and not _AMBIGUOUS.fullmatch(cell))
-    return any(notation.reads(split_unit(cell)[0]) for cell in cells)
+    return any(sign in number and notation.reads(number) for number, _ in map(split_unit, cells))

@@ -71,8 +71,10 @@ class Panels:
         for _ in range(4):
             cosines = _cosines(root, ORDER)
             derivative = np.sum(cosines[:, :-1] * slope, axis=1)
-            move = np.sum(cosines * series, axis=1) / np.where(derivative == 0, np.inf, derivative)
-            root = np.clip(root - move, low, high)
+            value = np.sum(cosines * series, axis=1)
+            moved = np.clip(root - value / np.where(derivative == 0, np.inf, derivative), low, high)
+            is_nearer = abs(np.sum(_cosines(moved, ORDER) * series, axis=1)) <= abs(value)
+            root = np.where(is_nearer, moved, root)  # at a double root, Newton's step can leap away
         cuts[inside] = np.minimum(self.middles[panel] + self.halves[panel] * root, cuts[inside])
         levels = np.where(positive[np.append(0, changes + 1)], 1.0, -1.0)
         return np.maximum.accumulate(cuts), levels

@@ -30,7 +30,7 @@ def candidate(norm, degree, marginal=(-1, 1), sign=0.0, fn=jnp.abs):
     return Fitter(reduced(fn, marginal), norm, 1.0, 0)._search(degree, degree, sign)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(36), 66, 530, 642, 1138, 1310, 1390, 1448, 1830])
 def test_a_generated_case_is_true_and_narrow(seed):
     verdict, detail = generated.outcome(seed)
     assert verdict in ({"wide"} if seed == 16 else generated.GOOD), detail  # a cloud with an outlier at 1e15

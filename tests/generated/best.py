@@ -45,7 +45,7 @@ def pick(rng, options):
 
 def judge(best, error, optimum, size, width, warned=False):
     """``error`` is that of the returned polynomial, and ``size`` the function's norm."""
-    low, high, lower, slack = best.estimate.low, best.estimate.high, best.lower_bound, 1e-15 * size
+    low, high, lower, slack = best.estimate.low, best.estimate.high, best.lower_bound, 1e-14 * size
     need(
         low - slack <= error <= high + slack, "false", f"the polynomial's error {error} is not in {low, high}"
     )

@@ -47,6 +47,7 @@ class Interval:
         self.values, self.terms = values / self.size, self.basis.family.values(axis.t(self.grid), degree)
         # Every float of a sliver is on the grid. Other roughness is noise, or detail that was not followed.
         self.roughness = 8 * found.roughness[~found.slivers].max(initial=0.0) / self.size
+        self._shift = EPS + 2 * spacing(found.jumps).max(initial=0.0) / axis.scale  # of the argument
         self.noise = self.roughness if found.complete else 0.0
 
     def at(self, u: np.ndarray) -> np.ndarray:
@@ -64,7 +65,7 @@ class Interval:
         """In a residual's value: from the function, the sum, and the polynomial's argument."""
         steps = np.maximum(np.diff(self.grid) / self.axis.scale, _SHORTEST_STEP)
         slopes = np.diff(self.terms[:, : len(coef)] @ coef) / steps
-        return EPS * float(4 * max(abs(self.values).max(), abs(coef).sum()) + abs(slopes).max())
+        return float(4 * EPS * max(abs(self.values).max(), abs(coef).sum()) + self._shift * abs(slopes).max())
 
     def peaks(self, coef: np.ndarray, exact: bool) -> tuple[np.ndarray, np.ndarray]:
         """The places and values of the residual's main extrema: on the grid, or ``exact``."""

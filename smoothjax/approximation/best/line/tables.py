@@ -119,7 +119,7 @@ class _LineRule(Rule):
     def __init__(self, line: Line, norm: Norm, nodes: np.ndarray, values: np.ndarray) -> None:
         self.line, self.panels = line, line.panels
         log_mass = np.log(self.panels.weights) + line.power * line.axis.log_weight(nodes)
-        super().__init__(line.axis.fn, norm, line.points, log_mass, values)
+        super().__init__(line.axis.fn, norm, line.axis.fn.on_support(line.points), log_mass, values)
         self.cells = self.cells.reshape(-1, CELL_NODES)
 
     def norm(self, table: np.ndarray) -> Estimate:

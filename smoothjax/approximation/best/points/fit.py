@@ -6,17 +6,17 @@ from typing import cast
 
 import numpy as np
 
+from ....core import require
 from ....measures import Atoms
 from ....polynomials import Basis, Polynomial
 from ....quadrature.panels import EPS
-from ....solver import solve_l1
 from ..check import Candidate, checked
 from ..host import OnHost
 from ..rules import Rule, length
 from ..targets import POWERS, Fit, Norm, values_of
 from ..witness import Masses, Nearest
 from .arnoldi import MAX_WORK, Level, orthonormal_levels, work_of
-from .search import search
+from .search import search, solved
 
 _TIGHT = 1e-7  # a gap over this share of the error is worth a second basis
 _WIDE = 1e-4  # and one over this share, a warning
@@ -56,10 +56,15 @@ class _Tabulated(Rule):
 def best_on_atoms(fn: OnHost, atoms: Atoms, degree: int, norm: Norm, sign: float) -> Fit:
     """The best of the fits, with the best of their bounds. With a ``sign``, from above (+1) or below (-1)."""
     values = fn(atoms.points)
+    require(abs(values) < 1e307, "the function's values are too near overflow; scale it down")
     fits: list[Fit] = []
     for basis in _bases(atoms, degree, norm, fits):
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = basis.features(atoms.points, degree)
+        if not np.isfinite(terms).all():  # at a light point; for equal weights no term is over 1
+            continue
         rule = Points(fn, norm, atoms, values, basis, degree)
-        fits.append(checked(search(rule, basis, degree, sign), sign))
+        fits.append(checked(search(rule, basis, terms, sign), sign))
         fit, bound = min(fits, key=lambda fit: fit.error.high), max(fits, key=lambda fit: fit.lower_bound)
         scale = fit.error.value + _FLOOR * length(np.exp(rule.log_weight) * values, rule.power)
         if fit.error.high - bound.lower_bound <= _TIGHT * scale:
@@ -85,7 +90,7 @@ def _without_basis(rule: Rule, norm: Norm, fit: Fit, sign: float) -> Fit:
         return fit
     own, target = _Tabulated(rule, norm, levels), weights * rule.values
     if norm == "l1":
-        h = solve_l1(own.table, target, rational=False, warn=False).dual
+        h = solved(own.table, target).dual
     else:
         h = target - own.table @ (target @ own.table)
         h /= weights * (length(h, 2) or 1.0)

@@ -5,10 +5,9 @@ The result is written in Newton's basis, whose values are accurate at every poin
 
 import numpy as np
 
-from ....core import PrecisionError
 from ....polynomials import Basis, Polynomial
 from ....quadrature.panels import EPS
-from ....solver import solve_l1
+from ....solver import Solution, solve_l1
 from ..check import Candidate
 from ..rules import Orthonormal, Rule
 from ..targets import binary_unit, plus_constant
@@ -16,31 +15,34 @@ from ..witness import Masses, Nearest
 
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 16.0  # times their size: the first guess of what no coefficient reaches
+_NEGLIGIBLE = 1e-60
 _PASSES = 5  # of least squares; each removes most of the last one's rounding
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
 
-def search(rule: Rule, basis: Basis, degree: int, sign: float) -> Candidate:
-    """In L1 or L2, as the rule has it. With a ``sign``, from above (+1) or below (-1)."""
+def search(rule: Rule, basis: Basis, terms: np.ndarray, sign: float) -> Candidate:
+    """In the rule's norm, given the basis's ``terms`` at its points. With a ``sign``, on that side."""
     base = rule.values[rule.log_weight.argmax()]  # so that a function that seldom leaves it keeps its digits
-    weights = np.exp(rule.log_weight)
-    with np.errstate(over="ignore", invalid="ignore"):
-        values, terms = rule.values - base, basis.features(rule.points, degree)
-    if not (np.isfinite(terms).all() and np.isfinite(values).all()):
-        raise PrecisionError(f"degree {degree} overflows on these points; lower it, or scale the function")
+    weights, values = np.exp(rule.log_weight), rule.values - base
     if sign:
         coef, masses = _above(terms, sign * values, weights)
         p = plus_constant(Polynomial(sign * coef, basis), base, sign)
         return Candidate(p, Masses.of(rule.points, masses), rule)
     orthonormal, witness = Orthonormal(weights[:, None] * terms), None
     if rule.power == 1:
-        solution = solve_l1(orthonormal.table(), weights * values, rational=False, warn=False)
+        solution = solved(orthonormal.table(), weights * values)
         coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
     else:
         coef, table = np.zeros(terms.shape[1]), orthonormal.table()
         for _ in range(_PASSES):
             coef += orthonormal.coefficients((weights * (values - terms @ coef)) @ table)
     return Candidate(plus_constant(Polynomial(coef, basis), base), witness, rule)
+
+
+def solved(rows: np.ndarray, responses: np.ndarray, quantile: float | None = None) -> Solution:
+    """`solve_l1` for entries of at most about 1. The tiniest go, or it would take them for typical."""
+    rows = np.where(abs(rows) < _NEGLIGIBLE, 0.0, rows)
+    return solve_l1(rows, responses, quantile=quantile, rational=False, warn=False)
 
 
 def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,12 +56,12 @@ def _above(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[
     if not floors.any():
         return np.zeros(terms.shape[1]), weights
     unit = binary_unit(floors.max() or -floors.min())
-    margin, far, price = _MARGIN * unit, _FAR * unit, 4 * max(slopes.max(), 1.0)
+    margin, far, price = _MARGIN * floors.max(), _FAR * unit, 4 * max(slopes.max(), 1.0)
     for _ in range(_ROUNDS):
         quantile = slopes.mean() / price
         linear = (quantile - slopes / price) @ rows / (1 - quantile)
         responses = -np.append(floors + margin, far * abs(linear).sum())
-        found = solve_l1(np.vstack([rows, linear]), responses, quantile=quantile, rational=False, warn=False)
+        found = solved(np.vstack([rows, linear]), responses, quantile)
         coef, multipliers = -found.coef, price * np.maximum(quantile - found.dual[:-1], 0)
         shortfall = (floors - rows @ coef + 8 * EPS * abs(rows) @ abs(coef)).max()
         if linear @ coef > -responses[-1] / 2 > 0:

@@ -160,7 +160,7 @@ def find_changes(
         return (state[1] < len(places)) & (state[0].found <= effort.most)
 
     zero, times = jnp.zeros((), int), jnp.full(effort.most, IDLE, float)
-    walk = Walk(zero, ranks[0], on_grid(0), zero, zero, times, slots < 0, codes.kept[0], grid[0])
+    walk = Walk(zero, ranks[0], on_grid(zero), zero, zero, times, slots < 0, codes.kept[0], grid[0])
     walk = jax.lax.while_loop(goes_on, visit, (walk, next_cell(walk)))[0]
     is_whole = (walk.visits < effort.patience) & (walk.found <= effort.most)
     return walk._replace(sure=jnp.where(is_whole, jnp.inf, walk.sure))

@@ -83,7 +83,7 @@ class Follower(Interpreter[Value]):
 
     def collected(self) -> Switches:
         parts = ([switches[kind] for switches in self.found if kind in switches] for kind in Switches._fields)
-        return Switches(*(jnp.concatenate(each) if each else np.zeros(0) for each in parts))  # type: ignore[misc]
+        return Switches(*(jnp.concatenate(each) if each else np.zeros(0) for each in parts))  # type: ignore[arg-type]
 
     def note(self, switches: SomeSwitches, degree: float = STEPWISE) -> None:
         """Those of a branch that is not taken stand still, away from any change."""

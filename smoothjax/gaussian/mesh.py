@@ -117,7 +117,7 @@ def refine(
     integrand = jax.jit(integrand)  # so that it is traced once
     shapes = jax.eval_shape(integrand, low[0], high[0])[3]
     kept = jax.tree.map(lambda note: jnp.zeros((len(slots), *note.shape), note.dtype), shapes)
-    sums = jnp.where(slots < used, jnp.inf, 0.0), jnp.zeros(len(slots)), jnp.zeros(len(slots))
+    sums: tuple[Array, ...] = jnp.where(slots < used, jnp.inf, 0.0), *jnp.zeros((2, len(slots)))
     mesh, sums = jax.lax.while_loop(goes_on, improve, (Mesh(low, high, used, edges, kept), sums))
     return sums[1].sum(), sums[2].sum(), mesh
 

@@ -1,5 +1,7 @@
 """Shapes that are made of others."""
 
+import operator
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -102,7 +104,7 @@ class Pair(Shape):
     def cross(self, origin: Array, step: Array, phase: Array | None) -> Crossings:
         phases = jnp.array([1, _STIRRING]) * phase % 1  # type: ignore[operator]
         both = jax.vmap(self.shape.cross)(self._split(origin), self._split(step), phases)
-        return product_crossings(*(Crossings(*(field[side] for field in both)) for side in (0, 1)))
+        return product_crossings(*(jax.tree.map(operator.itemgetter(side), both) for side in (0, 1)))
 
     def levels(self, x: Array) -> Array:
         return jax.vmap(self.shape.levels)(self._split(x)).ravel()

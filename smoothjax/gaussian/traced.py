@@ -101,7 +101,7 @@ class Program(Shape):
             line_blur(origin, step),
             is_plain=is_plain if self.has_idle_stairs or (counts["kinks"] > 4 and not alone) else None,
         )
-        is_unsure = found.missed | bool(self.hidden_step)
+        is_unsure = jnp.logical_or(found.missed, bool(self.hidden_step))
         return found._replace(missed=is_unsure * search_resolution(self.hidden_jumps))
 
     def levels(self, x: Array) -> Array:

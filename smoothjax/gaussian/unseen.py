@@ -15,7 +15,8 @@ _MOST_HALVINGS = 256
 
 def height(g: Blur, radius: float) -> Array:
     """How far apart two values can be within this many standard deviations; perhaps infinite."""
-    bounds = g.f.bounds(g.point(-radius)[None], g.point(radius)[None])
+    corner = jnp.full((1, 1), radius)
+    bounds = g.f.bounds(g.point(-corner), g.point(corner))
     return jnp.nan_to_num(bounds.high - bounds.low, nan=jnp.inf, posinf=jnp.inf)[0]
 
 

@@ -15,7 +15,7 @@ from ..core.blocks import block_size, spans
 from ..core.callbacks import as_host
 from ..gaussian import moments
 from ..gaussian.lines import CONFIDENCE, COPIES, SKEW_ALLOWANCE
-from ..gaussian.traced import Program
+from ..gaussian.traced import TracedShape
 from ..measures import Atoms, Density
 from ..polynomials import HERMITE, term_count, term_degrees
 from ..polynomials.basis import term_values
@@ -177,7 +177,9 @@ def _in_the_plane(fn: UserFunction, center: np.ndarray, axes: np.ndarray, degree
         def power(t: jax.Array) -> jax.Array:
             return (value := f(center + axes @ t)) * jnp.where(is_squared, value, 1)
 
-        return moments.in_the_plane(Program.trace(power, 2, 0, ()), jnp.zeros(2), jnp.ones(()), degree + 1)
+        return moments.in_the_plane(
+            TracedShape.trace(power, 2, 0, ()), jnp.zeros(2), jnp.ones(()), degree + 1
+        )
 
     values, errors, bases, _ = map(
         np.array, jax.jit(lambda: jax.lax.map(of_power, jnp.array([False, True])))()

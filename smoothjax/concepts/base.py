@@ -20,7 +20,7 @@ from ..gaussian.crossings import Crossings, Shape
 from ..gaussian.lines import Lines
 from ..gaussian.normal import Measured, rounding_unit
 from ..gaussian.shapes import Mapped
-from ..gaussian.traced import Program, search_resolution
+from ..gaussian.traced import TracedShape, search_resolution
 from ..quadrature.walls import Walls
 from .chords import Jumps
 from .nearest import search_distance
@@ -299,7 +299,7 @@ class Concept(Function):
 
     def _shape(self) -> Shape:
         """What the integrals along lines need: where it jumps, and which smooth level is 0 there."""
-        return Program.trace(self.sign, self.dim, self.crossings, self.breaks)
+        return TracedShape.trace(self.sign, self.dim, self.crossings, self.breaks)
 
     def _table(self) -> Table | None:
         """The concept as a function of a few halfspaces, if it is one."""

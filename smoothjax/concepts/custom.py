@@ -16,7 +16,7 @@ from ..core.types import ArrayLike, Vector
 from ..core.workarounds import ByIdentity
 from ..gaussian.crossings import Shape
 from ..gaussian.shapes import Mapped
-from ..gaussian.traced import REMEDY, Program
+from ..gaussian.traced import REMEDY, TracedShape
 from .base import Concept
 from .parameters import MOST_COORDINATES, as_finite
 
@@ -29,7 +29,7 @@ class Traced(Module):
     fn: Callable[[Array], Array]
 
     @abstractmethod
-    def _program(self) -> Program: ...
+    def _program(self) -> TracedShape: ...
 
 
 class CustomConcept(Traced, Concept):
@@ -76,7 +76,7 @@ class CustomConcept(Traced, Concept):
             self.declared_bound = as_number(as_finite(area_bound, "area_bound", 0), "area_bound", 0)
         count = min(32, MOST_COORDINATES // dim)  # try it out, at several scales
         trials = np.random.default_rng(0).normal(size=(count, dim)) * np.geomspace(0.1, 10, count)[:, None]
-        if not is_traced(values := jax.jit(jax.vmap(Program.trace(fn, dim, crossings, ())))(trials)):
+        if not is_traced(values := jax.jit(jax.vmap(TracedShape.trace(fn, dim, crossings, ())))(trials)):
             found = np.unique(np.asarray(values))
             message = f"fn must return -1 or +1, but gave {found[:3].tolist()}; {REMEDY}"
             require(np.isin(found, (-1, 1)), message)
@@ -92,8 +92,8 @@ class CustomConcept(Traced, Concept):
     def area_bound(self) -> ArrayLike:
         return super().area_bound() if self.declared_bound is None else self.declared_bound
 
-    def _program(self) -> Program:
-        return Program.trace(self.fn, self.dim, self.crossings, self.breaks)
+    def _program(self) -> TracedShape:
+        return TracedShape.trace(self.fn, self.dim, self.crossings, self.breaks)
 
     def _shape(self) -> Shape:
         return Mapped(Concept._shape(self._local(self.shift)[0]), self.shift, jnp.ones(()))

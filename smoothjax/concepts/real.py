@@ -11,7 +11,7 @@ from jax import Array
 from ..core import Estimate, as_points, require
 from ..core.types import ArrayLike, Points, Values, Vector
 from ..core.workarounds import ByIdentity
-from ..gaussian.traced import Program
+from ..gaussian.traced import TracedShape
 from ..polynomials import Polynomial
 from .base import Concept, Function, Task
 from .custom import Traced, as_breaks
@@ -49,8 +49,8 @@ class RealFunction(Traced, Function):
     def _in_dim(self, dim: int) -> Self:
         return self.replace(dim=dim) if self.dim is None else self
 
-    def _program(self) -> Program:
-        return Program.trace(lambda x: 1 * jnp.asarray(self.fn(x)), self.dim, 0, self.breaks)
+    def _program(self) -> TracedShape:
+        return TracedShape.trace(lambda x: 1 * jnp.asarray(self.fn(x)), self.dim, 0, self.breaks)
 
 
 Subject = Concept | RealFunction  # what can be smoothed

@@ -14,13 +14,13 @@ from ..core.workarounds import first_order_only
 from .changes import FLICKER
 from .motion import NEAR_ZERO, pick
 from .normal import rounding_unit
-from .traced import Program
+from .traced import TracedShape
 
 
 class Blur(NamedTuple):
     """The function of s -> f(center + scale s), for standard normal s."""
 
-    f: Program
+    f: TracedShape
     center: Array
     scale: Array
 
@@ -77,7 +77,7 @@ def _moved_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
             f=jax.tree.map(lambda c, push: c if push is None else first_order_only(c), g.f, pushes)
         )
 
-    def levels(f: Program, s: Array) -> Array:
+    def levels(f: TracedShape, s: Array) -> Array:
         """Those of jumps, of kinks, and of steep steps and the tops of bumps."""
         x = g.point(s)
         if not counts["centres"]:
@@ -110,7 +110,7 @@ def _moved_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     return time, rate * change
 
 
-def _trial_speeds(f: Program, pushes: Any, x: Array) -> Array:
+def _trial_speeds(f: TracedShape, pushes: Any, x: Array) -> Array:
     """How the levels change for one arbitrary change of the values in which a derivative is taken."""
     rng, (f, x) = np.random.default_rng(0), stop_gradient((f, x))
     trial = jax.tree.map(lambda push: jnp.asarray(rng.uniform(1, 2, push.shape), push.dtype), pushes)

@@ -23,7 +23,7 @@ from .following import CURVED, zero_without_derivative
 from .lines import Lines
 from .mesh import ORDER, Mesh, Plan, hermite_moments, panel, refine
 from .normal import PEAK, Measured, rounding_unit
-from .traced import MOST_STAIRS, Program
+from .traced import MOST_STAIRS, TracedShape
 
 _ANGLE = 0.6103  # of the lines in the plane: one that no boundary is likely to have
 TILE_ORDER = 32  # moments on each axis that carry a value 1.5 standard deviations from their centre
@@ -45,7 +45,7 @@ def turn() -> Array:
     return jnp.array([[-math.sin(_ANGLE), math.cos(_ANGLE)], [math.cos(_ANGLE), math.sin(_ANGLE)]])
 
 
-def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
+def on_the_line(f: TracedShape, center: Array, scale: Array, count: int) -> Moments:
     """E f(center + scale z) h_n(z) for n below ``count``, in one dimension."""
     findings, switches = f.findings, f.count
     panels = max(_BLIND_PANELS if f.hidden_step else 24, math.ceil(4 * count**0.5))
@@ -64,7 +64,7 @@ def on_the_line(f: Program, center: Array, scale: Array, count: int) -> Moments:
     return _moments(f, values, errors, base, spread, sure > 6)
 
 
-def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool = True) -> Moments:
+def in_the_plane(f: TracedShape, center: Array, scale: Array, count: int, wide: bool = True) -> Moments:
     """E f(center + scale z) h_a(turn()[0] @ z) h_b(turn()[1] @ z) for a and b below ``count``.
 
     Unless the mesh is ``wide``, the high moments are good only for values near the centre.
@@ -108,7 +108,9 @@ def in_the_plane(f: Program, center: Array, scale: Array, count: int, wide: bool
     return _moments(f, values, errors, base, spread / 4, ~cut_short)
 
 
-def along_lines(f: Program, center: Array, scale: Array, count: int, lines: Lines) -> tuple[Moments, Lines]:
+def along_lines(
+    f: TracedShape, center: Array, scale: Array, count: int, lines: Lines
+) -> tuple[Moments, Lines]:
     """The moments along each random line, (copies, lines, count), and the lines as the centre sees them."""
     effort = _effort(f, 24 + _further_breaks(f), False, 0.7 * f.may_cluster)
     plan = Plan(10, math.ceil(count**0.5) + 2, 8, 1e-4, 1.25, 6, 48, effort)
@@ -133,16 +135,16 @@ def along_lines(f: Program, center: Array, scale: Array, count: int, lines: Line
     return found, lines.replace(origins=origins, weights=weights)
 
 
-def _further_breaks(f: Program) -> int:
+def _further_breaks(f: TracedShape) -> int:
     """Off the line, a search has room for these too. Kinks alone may be left to the adaptive mesh."""
     return min(f.findings.table + f.count * bool(f.jump_count), 256)
 
 
-def _effort(f: Program, most: int, exactly: bool, probes: float) -> Effort:
+def _effort(f: TracedShape, most: int, exactly: bool, probes: float) -> Effort:
     return Effort(most, MOST_STAIRS if f.repeats else 2 * most, exactly, probes, brackets=True)
 
 
-def _anchored(f: Program, center: Array, scale: Array) -> tuple[Blur, Array, Array, Array]:
+def _anchored(f: TracedShape, center: Array, scale: Array) -> tuple[Blur, Array, Array, Array]:
     """The function about a fixed centre, one of its values, and the Gaussian's shift and widening."""
     g = Blur(f if f.has_derivative else stop_gradient(f), *stop_gradient((center, scale)))
     base = stop_gradient(g).at(IDLE * jnp.cos(jnp.arange(len(center))))
@@ -150,7 +152,7 @@ def _anchored(f: Program, center: Array, scale: Array) -> tuple[Blur, Array, Arr
 
 
 def _moments(
-    f: Program, values: Array, errors: Array, base: Array, spread: Array, is_whole: Array
+    f: TracedShape, values: Array, errors: Array, base: Array, spread: Array, is_whole: Array
 ) -> Moments:
     """A jump that was not followed would be left out of the derivative in the function's own values."""
     follows = f.has_derivative & (is_whole | (f.jump_count == 0))

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..core import program, require
+from ..core import require
+from ..core.program import Program, trace
 from ..core.program.enclosure import Enclosure, enclose
 from ..core.types import AnyArray
 from .changes import Code, Effort
@@ -24,11 +25,11 @@ MOST_STAIRS = 2**14  # that a search visits on one line
 IS_TRACING = contextvars.ContextVar("IS_TRACING", default=False)
 
 
-class Program(Shape):
+class TracedShape(Shape):
     """A traced function of a point. The values that it closed over are its leaves."""
 
     constants: list[AnyArray]
-    steps: program.Program = eqx.field(static=True)
+    steps: Program = eqx.field(static=True)
     hidden_jumps: int = eqx.field(static=True)
     breaks: tuple[float, ...] = eqx.field(static=True)  # values of a coordinate at which it may jump
 
@@ -45,7 +46,7 @@ class Program(Shape):
 
         outer = IS_TRACING.set(True)
         try:
-            traced = program.trace(checked, jax.ShapeDtypeStruct((dim,), jnp.result_type(float)))
+            traced = trace(checked, jax.ShapeDtypeStruct((dim,), jnp.result_type(float)))
         except (TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"fn must use jax.numpy on a point of shape ({dim},): {cause}") from error
@@ -160,7 +161,7 @@ class Program(Shape):
 
 
 @functools.lru_cache(maxsize=16)
-def _findings(steps: program.Program, constants: tuple[jax.ShapeDtypeStruct, ...]) -> Findings:
+def _findings(steps: Program, constants: tuple[jax.ShapeDtypeStruct, ...]) -> Findings:
     follower, point = Follower(steps, Switches._fields, True), steps.inputs[0]
     switches = jax.eval_shape(follower, jax.ShapeDtypeStruct(point.shape, point.dtype), constants)[1]
     follower.findings.counts = {kind: each.size for kind, each in switches._asdict().items()}

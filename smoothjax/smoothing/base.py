@@ -63,7 +63,9 @@ class Smoothing(Function):
 
         So the trace gets the comparisons of what is smoothed, on either side, though nothing uses them.
         """
-        if IS_TRACING.get() and (self.dim == 1 or is_traced(self.noise) or self.noise < _STEEP):
+        if not IS_TRACING.get() or self.concept.breaks:
+            return
+        if self.dim == 1 or is_traced(self.noise) or self.noise < _STEEP:
             aside = 8 * self.noise * np.cos(np.arange(self.dim))
             self.concept(self._scaling() * x + jnp.stack([aside, -aside]).reshape(2, *[1] * (x.ndim - 1), -1))
 

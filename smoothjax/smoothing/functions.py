@@ -20,7 +20,7 @@ from ..gaussian import moments
 from ..gaussian.lines import Lines
 from ..gaussian.moments import TILE_ORDER, Moments, turn
 from ..gaussian.normal import Measured, hermite_terms, hermite_values, rounding_unit
-from ..gaussian.traced import Program
+from ..gaussian.traced import TracedShape
 from ..proofs.symbols import is_proving
 from .base import SAMPLES, Smoothing
 from .common import MOST_SAMPLES, at_rho, correlation_error, kept_below_one, lines_for, measurement, report
@@ -99,7 +99,7 @@ def _unbounded() -> float:
 
 @measurement
 def _apply(g: SmoothedFunction, x: Points, lines: Lines | None) -> Measured:
-    def shrunk(shrink: Array, rho: Array, f: Program, x: Points, lines: Lines | None) -> Measured:
+    def shrunk(shrink: Array, rho: Array, f: TracedShape, x: Points, lines: Lines | None) -> Measured:
         return smooth(f, shrink * x, rho, lines, correlation_error(rho) * jnp.abs(x).max(axis=-1, initial=0))
 
     if g._is_ornstein_uhlenbeck:
@@ -107,7 +107,9 @@ def _apply(g: SmoothedFunction, x: Points, lines: Lines | None) -> Measured:
     return smooth(g.concept._program(), g._scaling() * x, g.noise, lines)
 
 
-def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array | float = 0.0) -> Measured:
+def smooth(
+    f: TracedShape, x: Points, sigma: Array, lines: Lines | None, blur: Array | float = 0.0
+) -> Measured:
     """E f(x + sigma z) at points (..., dim), for any sigma >= 0. Each point may be off by ``blur``."""
     rows, eps = x.reshape(-1, x.shape[-1]), rounding_unit()
     if len(rows) == 0:
@@ -124,7 +126,7 @@ def smooth(f: Program, x: Points, sigma: Array, lines: Lines | None, blur: Array
     error, spread = stop_gradient((error + 2 * moved * spread, spread))
     size = stop_gradient(jnp.abs(value)) + spread
     if f.hidden_step or f.findings.has_loop:  # a loop may have more breaks than a search has room for
-        error = jnp.minimum(error, _unbounded())
+        error = jnp.fmin(error, _unbounded())
     elif lines is None:
         error = jnp.where(error > LARGEST_SHARE * size + _NEGLIGIBLE * eps, jnp.inf, error)
     # Slopes come from the motion of the density, which fails where rounding hides how the function varies.
@@ -150,7 +152,9 @@ def parts(
     return _parts(f._program(), center, rho, u, lines, count)
 
 
-def _parts(f: Program, center: Points, rho: Array, u: Points, lines: Lines | None, count: int) -> Measured:
+def _parts(
+    f: TracedShape, center: Points, rho: Array, u: Points, lines: Lines | None, count: int
+) -> Measured:
     dim, first = u.shape[-1], jnp.arange(count) == 0
     require(
         dim == 1 or count <= MOST_PARTS_OFF_THE_LINE,
@@ -168,10 +172,11 @@ def _parts(f: Program, center: Points, rho: Array, u: Points, lines: Lines | Non
     else:
         found = (moments.on_the_line if dim == 1 else moments.in_the_plane)(f, center, rho, count)
         value, error = map_points(lambda u: _graded(found, u), 4 * count**dim, u)
+    error = jnp.where(jnp.isnan(error), jnp.inf, error)  # an unbounded error, times 0
     return value + first * found.base, error + first * 2 * rounding_unit() * jnp.abs(found.base)
 
 
-def _at(f: Program, x: Array, sigma: Array, lines: Lines | None) -> tuple[Array, Array, Array]:
+def _at(f: TracedShape, x: Array, sigma: Array, lines: Lines | None) -> tuple[Array, Array, Array]:
     if lines is None:
         found = moments.on_the_line(f, x, sigma, 1)
         value, error = found.values, found.errors
@@ -181,7 +186,7 @@ def _at(f: Program, x: Array, sigma: Array, lines: Lines | None) -> tuple[Array,
     return found.base + value[0], error[0] + 4 * rounding_unit() * jnp.abs(found.base), found.spread
 
 
-def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Array, Array, Array]:
+def _in_tiles(f: TracedShape, rows: Array, scales: Array, alone: Array) -> tuple[Array, Array, Array]:
     """The points are taken tile by tile, and each sums the Taylor series about the middle of its tile's."""
     turned, sizes = stop_gradient((project(rows, turn().T), scales))
     keys = jnp.floor(turned / (TILE * sizes[:, None]))
@@ -193,7 +198,7 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
         extreme(turned, tile, len(rows))[tile] for extreme in (jax.ops.segment_min, jax.ops.segment_max)
     )
 
-    def tabulate(f: Program, center: Array, scale: Array) -> Moments:
+    def tabulate(f: TracedShape, center: Array, scale: Array) -> Moments:
         return moments.in_the_plane(f, center, scale, TILE_ORDER, wide=False)
 
     def at(found: Moments, row: tuple[Array, ...]) -> tuple[Moments, Any]:
@@ -215,7 +220,7 @@ def _in_tiles(f: Program, rows: Array, scales: Array, alone: Array) -> tuple[Arr
     return tuple(result[jnp.argsort(order)] for result in results)  # type: ignore[return-value]
 
 
-def _mean_around(f: Program, rows: Array, scales: Array) -> Array:
+def _mean_around(f: TracedShape, rows: Array, scales: Array) -> Array:
     """The mean of f at two points on each axis, which is E f(x + scale z) for every cubic."""
     dim = rows.shape[1]
     if not f.findings.has_derivative:

@@ -34,7 +34,7 @@ _UNRESOLVED = (
     "the function cannot be integrated here to a hundredth of its size: it oscillates or grows too fast, "
     "has a pole, or the noise is too small beside the point. Change it, or use 64 bits (jax_enable_x64)"
 )
-_HIDDEN = (
+HIDDEN_STEP = (
     "the function's step {} cannot be followed, so a narrow piece of any height may be missed: "
     "list where it may jump as breaks=, or give breaks=[] if it has no such piece"
 )
@@ -78,7 +78,7 @@ class SmoothedFunction(Smoothing):
             beyond = jnp.where(unbounded, jnp.inf, 0)
             return result.replace(low=result.low - beyond, high=result.high + beyond)
         if not is_traced(unbounded) and unbounded.any():
-            warnings.warn(_HIDDEN.format(g.concept._program().hidden_step or "while"), stacklevel=2)
+            warnings.warn(HIDDEN_STEP.format(g.concept._program().hidden_step or "while"), stacklevel=2)
         return result
 
     def _in_dim(self, dim: int) -> Self:

@@ -53,6 +53,8 @@ def test_a_callback_has_no_bound_until_its_breaks_are_given():
     assert (found.low, found.high) == (-np.inf, np.inf)
     with pytest.warns(UserWarning, match="pure_callback cannot be followed"):
         sj.gaussian_smooth(_spike_in_a_callback, 1.0)(np.zeros(1))
+    with pytest.raises(ValueError, match="pure_callback cannot be followed"):
+        sj.hermite_polynomial(_spike_in_a_callback, [0.0], 0.5, 4)
     found = smoothed(_spike_in_a_callback, breaks=[0.3 - 1e-9, 0.3 + 1e-9])
     assert abs(found.value - 2e-3 * phi(0.3)) <= found.error < 1e-8
 

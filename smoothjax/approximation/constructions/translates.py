@@ -9,11 +9,13 @@ from typing import Any
 
 import jax
 
+from ...concepts.base import Function
 from ...concepts.parameters import as_finite
-from ...concepts.real import Subject, as_function
-from ...core import Estimate, Seed, as_count, as_points, as_positive, require
+from ...concepts.real import RealFunction, Subject, as_function
+from ...core import Estimate, Seed, as_count, as_points, as_positive, require, warn_unused
 from ...core.types import ArrayLike, Points
 from ...smoothing.common import in_working_precision, lines_for
+from ...smoothing.functions import HIDDEN_STEP
 from ...smoothing.operators import SAMPLES
 from .approximant import Approximant, as_translate
 from .bounds import Method, check_method
@@ -32,6 +34,7 @@ def taylor_polynomial(
     with_error: bool = False,
     samples: int = 4 * SAMPLES,
     seed: Seed = 0,
+    breaks: ArrayLike | None = None,
 ) -> Approximant:
     """Eq. (3): p_z(x) = E_s f(sqrt(1 - rho^2) z + rho s) q(x . s / rho - |x|^2 / (2 rho^2)).
 
@@ -47,6 +50,7 @@ def taylor_polynomial(
         with_error: Whether calls return an `Estimate` of the rounding or sampling error.
         samples: About how many random lines to use, for a concept with no closed form.
         seed: An integer or a JAX key, for those lines.
+        breaks: As for `gaussian_smooth`. A function with a callback needs them, though they may be none.
 
     Returns:
         The polynomial. A value whose error may pass 0.005 (0.05 for sampling) is refused.
@@ -56,7 +60,7 @@ def taylor_polynomial(
         >>> p.degree, round(float(p([0.3])), 4)
         (6, -0.3714)
     """
-    f = _as_subject(f, z)
+    f = _as_subject(f, z, breaks)
     z, rho = as_translate(f, z, rho)
     degree = _as_degree(2 * (as_count(terms, "terms", 1) - 1))
     lines_for(f, "parts", samples, seed, 4 * SAMPLES)
@@ -72,6 +76,7 @@ def hermite_polynomial(
     with_error: bool = False,
     samples: int = 4 * SAMPLES,
     seed: Seed = 0,
+    breaks: ArrayLike | None = None,
 ) -> Approximant:
     """p_z with the density ratio cut to its Hermite terms: the Taylor polynomial of x -> T_rho f_x(z) at 0.
 
@@ -86,6 +91,7 @@ def hermite_polynomial(
         with_error: Whether calls return an `Estimate` of the rounding or sampling error.
         samples: About how many random lines to use, for a concept with no closed form.
         seed: An integer or a JAX key, for those lines.
+        breaks: As for `gaussian_smooth`. A function with a callback needs them, though they may be none.
 
     Returns:
         The polynomial. A value whose error may pass 0.005 (0.05 for sampling) is refused.
@@ -95,7 +101,7 @@ def hermite_polynomial(
         >>> round(float(p([1.0])), 4)
         0.6084
     """
-    f = _as_subject(f, z)
+    f = _as_subject(f, z, breaks)
     z, rho = as_translate(f, z, rho)
     lines_for(f, "parts", samples, seed, 4 * SAMPLES)
     return HermiteSeries(f, z, rho, _as_degree(degree), samples, seed)._reporting(with_error)
@@ -111,6 +117,7 @@ def chebyshev_polynomial(
     with_error: bool = False,
     samples: int = SAMPLES,
     seed: Seed = 0,
+    breaks: ArrayLike | None = None,
 ) -> Approximant:
     """The Chebyshev series of x -> T_rho f_x(z), cut at a total degree, for |x| <= radius.
 
@@ -127,6 +134,7 @@ def chebyshev_polynomial(
         with_error: Whether calls return an `Estimate` of the rounding or sampling error.
         samples: About how many random lines to use, for a concept with no closed form.
         seed: An integer or a JAX key, for those lines.
+        breaks: As for `gaussian_smooth`. A function with a callback needs them, though they may be none.
 
     Returns:
         The polynomial. Outside the cube, a value that rounding swamps is refused.
@@ -136,7 +144,7 @@ def chebyshev_polynomial(
         >>> round(float(p([1.0])), 4), p.expand().degree
         (0.6357, 12)
     """
-    f = _as_subject(f, z)
+    f = _as_subject(f, z, breaks)
     z, rho = as_translate(f, z, rho)
     radius = as_positive(radius, "radius")
     lines_for(f, "smooth", samples, seed, SAMPLES)
@@ -164,8 +172,13 @@ def _sweep(p: PartSeries | ChebyshevSeries, x: Points) -> Estimate:
     return p._report(p._truncations(x))
 
 
-def _as_subject(f: Callable[..., Any], z: ArrayLike) -> Subject:
-    return as_function(f, len(as_finite(z, "z", 1)))
+def _as_subject(f: Callable[..., Any], z: ArrayLike, breaks: ArrayLike | None) -> Subject:
+    subject = as_function(f, len(as_finite(z, "z", 1)), breaks)
+    if isinstance(f, Function):
+        warn_unused("unless f is a plain function", breaks=breaks)
+    elif isinstance(subject, RealFunction) and (step := subject._program().hidden_step):
+        raise ValueError(HIDDEN_STEP.format(step))
+    return subject
 
 
 def _as_degree(degree: int) -> int:

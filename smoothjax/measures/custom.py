@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from ..core import PrecisionError, Seed, as_parameter, is_traced, require
+from ..core import Seed, as_key, as_parameter, is_traced, require
 from ..core.callbacks import host_call
 from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import ByIdentity, scalar_function_as_pytree
@@ -18,13 +18,9 @@ from .inversion import Tabulated
 from .law import Density
 from .located import LEVELS, locate
 from .marginal import Marginal, law_on_line
-from .probed import line_law
+from .probed import distribution, line_law
 
 _TAILS = np.geomspace(1e-8, 1e-4, 5)  # these quantiles show a far bump of little mass
-_NOT_DRAWN = (
-    "the density is too narrow or too wide to be sampled in this precision, or has too many narrow bumps; "
-    "rescale it, or write a mixture of equal widths as Smoothed(Empirical(centres, weights), width)"
-)
 
 
 class CustomMarginal(Marginal):
@@ -109,10 +105,12 @@ class CustomMarginal(Marginal):
 
     def sample(self, n: int, seed: Seed = 0) -> Float[jax.Array, "n 1"]:
         points = super().sample(n, seed)
-        if not (is_traced(points) or np.isfinite(points).all()):
-            self.law()  # it names most causes
-            raise PrecisionError(_NOT_DRAWN)
-        return points
+        if is_traced(points) or np.isfinite(points).all():
+            return points
+        places, below = distribution(
+            self.law()
+        )  # the host has room for any number of bumps, or names the fault
+        return jnp.asarray(np.interp(jax.random.uniform(as_key(seed), (n, 1)), below, places), points.dtype)
 
     def law(self) -> Density:
         return law_on_line(self)

@@ -25,6 +25,7 @@ _TRUSTED = 1e-30, 1e27  # mass nearer to 0, or farther from it, is a sign of div
 _LARGEST_LOST = 1e-4  # the share of the mass that may lie there, or be hidden
 _ROUNDS, _ADDED = 8, 512  # each round can zoom in on a peak about a hundredfold
 _ROUNDS_AFTER, _MOST_ROUNDS = 4, 16  # they go on for a while after the last in which mass was hidden
+_STEEPEST = 3.0  # a change in the log density across a cell that its rule still follows
 _SLACK = 0.05  # bounds on the log density that are this near its values hide nothing of note
 _NEWTON_STEPS = 2  # from a linear guess within a cell, this reaches about ten digits
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -97,7 +98,7 @@ class Tabulated:
             log_error = jnp.maximum(heights[1:], heights[:-1]) + jnp.log(jnp.diff(grid) * -jnp.expm1(-rise))
             # A peak between two distant points may be far higher than either, so all are followed up.
             steep = (peak[1:] | peak[:-1]) & (rise > 1)
-            hidden, is_lost = self._hidden(grid, heights)
+            hidden, is_lost = self._hidden(grid, heights, steep)
             need = jnp.nan_to_num(jax.nn.softmax(log_error / 2)) + _shares(steep) + 2 * _shares(hidden**0.25)
             total = jnp.append(0.0, jnp.cumsum(need))
             added = jnp.interp((jnp.arange(_ADDED) + 0.5) / _ADDED * total[-1], total, grid)
@@ -110,16 +111,18 @@ class Tabulated:
         _, wanted, grid = jax.lax.while_loop(goes_on, add_points, (0, _ROUNDS, jnp.sort(pool)))
         return grid, wanted < _MOST_ROUNDS - 1 + _ROUNDS_AFTER
 
-    def _hidden(self, grid: jax.Array, heights: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The share of the mass that may hide in each cell, and whether together that is too much."""
+    def _hidden(self, grid: jax.Array, heights: jax.Array, steep: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The share of the mass that may hide in each cell, and whether too much is hidden or unresolved."""
         least, most, smooth = enclose(self._program, grid[:-1, None], grid[1:, None])
         top, bottom = jnp.maximum(heights[1:], heights[:-1]), jnp.minimum(heights[1:], heights[:-1])
         log_widths = jnp.log(jnp.diff(grid))
         can_split = jnp.diff(grid) > 8 * jnp.finfo(grid.dtype).eps * abs(grid[1:]) + 4 * _SIZES[0]
-        is_open = ~smooth & can_split & smooth.any()  # a callback is nowhere smooth, and is only scanned
-        shares = jnp.exp(jnp.minimum(most + log_widths - jax.nn.logsumexp(bottom + log_widths), 0))
-        hidden = jnp.where(is_open & ((most > top + _SLACK) | (least < bottom - _SLACK)), shares, 0.0)
-        return hidden, hidden.sum(where=most > top + 1) > _LARGEST_LOST
+        is_open = (~smooth | steep) & can_split & smooth.any()  # a callback is nowhere smooth: it is scanned
+        log_shares = log_widths - jax.nn.logsumexp(bottom + log_widths)
+        has_room = is_open & ((most > top + _SLACK) | (least < bottom - _SLACK))
+        hidden = jnp.where(has_room, jnp.exp(jnp.minimum(most + log_shares, 0)), 0.0)
+        coarse = jnp.exp(top + log_shares).sum(where=smooth & can_split & (top > bottom + _STEEPEST))
+        return hidden, hidden.sum(where=most > top + 1) + coarse > _LARGEST_LOST
 
 
 def _shares(claims: jax.Array) -> jax.Array:

@@ -22,7 +22,7 @@ from .law import Interval, LogDensity
 from .tails import NEGLIGIBLE
 
 LEVELS = (np.arange(1024) + 0.5) / 1024  # of the landmarks
-NO_INTEGRAL = "log_density has no finite, positive integral between low and high"
+_NO_INTEGRAL = "log_density has no finite, positive integral between low and high"
 _SIZES = np.geomspace(FINEST, 1 / FINEST, 448)  # the first edges, on both sides of 0
 _TRUSTED, _LARGEST_LOST = 1e90, 1e-4  # more mass beyond this size, or within its inverse, means divergence
 _FAINTEST = 200.0  # minus the log of the least mass that is followed: far out, a polynomial magnifies it
@@ -73,26 +73,25 @@ def locate(
             edges, sharp, _, log_doubts = outline(_by_bounds(enclosure), edges)
             log_unseen = np.logaddexp.reduce(log_doubts)
         found = outline(_by_values(heights_at), edges)
-        x, heights, probes = (
-            found.edges,
-            heights_at(found.edges),
-            probes_in(found.edges[:-1], found.edges[1:]),
-        )
-        log_masses = (
-            np.nan_to_num(heights_at(probes), posinf=-np.inf, neginf=-np.inf) + np.log(np.diff(x))[:, None]
-        )
-        require(log_masses.max() > -np.inf, f"{NO_INTEGRAL}: it is NaN or -inf everywhere")
-        masses = np.exp(log_masses - log_masses.max()).sum(axis=1)
-        is_lost = abs(np.log(abs(probes[:, 0]))) > math.log(_TRUSTED)
-        require(
-            masses[is_lost].sum() < _LARGEST_LOST * masses.sum(), f"{NO_INTEGRAL}: the integral is infinite"
-        )
+        x, heights = found.edges, heights_at(found.edges)
+        masses = _masses(heights_at, x)
     landmarks = np.interp(LEVELS * masses.sum(), np.append(0.0, np.cumsum(masses)), x)
     typical = np.median(heights_at(landmarks))
     peaks, outlines = _outlined(x, np.minimum(heights, heights[heights < np.inf].max()) - typical)
     ends, holes = _support(x, heights, ends, landmarks, heights_at)
     edges = np.concatenate([outlines, sharp, holes], None)
     return Located(ends, landmarks, peaks, np.unique(edges), found.probes, holes, log_unseen)
+
+
+def _masses(heights_at: LogDensity, edges: np.ndarray) -> np.ndarray:
+    """Roughly those of the boxes, in any unit."""
+    probes = probes_in(edges[:-1], edges[1:])
+    logs = np.nan_to_num(heights_at(probes), posinf=-np.inf, neginf=-np.inf) + np.log(np.diff(edges))[:, None]
+    require(logs.max() > -np.inf, f"{_NO_INTEGRAL}: it is NaN or -inf everywhere")
+    masses = np.exp(logs - logs.max()).sum(axis=1)
+    lost = masses[abs(np.log(abs(probes[:, 0]))) > math.log(_TRUSTED)].sum()
+    require(lost < _LARGEST_LOST * masses.sum(), f"{_NO_INTEGRAL}: the integral is infinite")
+    return masses
 
 
 def _by_bounds(enclosure: Enclose) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:

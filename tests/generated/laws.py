@@ -131,7 +131,8 @@ def on_the_line(rng):
         squared = squared[0]
     else:
         mass, moment, _ = moments(parts, is_uniform, c - w, c + w)
-        squared = mass - (shape == "steep steps") * mass * mp.sqrt(2 / mp.pi) / 2**21
+        layers = sum(moments(parts, is_uniform, e - w / 2**21, e + w / 2**21)[0] for e in (c - w, c + w))
+        squared = mass - (shape == "steep steps") * layers / mp.sqrt(2 * mp.pi)
     left = height**2 * (squared - mass**2 - (moment - mass * mean) ** 2 / (square - mean**2))
 
     def best(*arguments):

@@ -40,6 +40,16 @@ def test_a_width_of_1e_20_is_as_a_width_of_1():
         assert stats.kstest(1e20 * marginal.sample(4096)[:, 0], "norm").pvalue > 0.01
 
 
+@pytest.mark.slow
+def test_a_sample_of_many_narrow_bumps_follows_them_all():
+    middles, key = np.random.default_rng(0).normal(size=40), jax.random.key(0)
+    points = sj.CustomMarginal(lambda x: jax.nn.logsumexp(-(((x - middles) / 1e-9) ** 2) / 2)).sample(
+        999, key
+    )
+    below = special.ndtr((np.asarray(points) - middles) / 1e-9).mean(axis=1)
+    np.testing.assert_allclose(below, jax.random.uniform(key, (999,)), atol=1e-4)
+
+
 @pytest.mark.parametrize("offset", [64.0, 0.5])
 def test_a_quadrant_under_a_heavy_tail(offset):
     best = sj.best_polynomial(sj.Halfspace([1, 0], offset) & sj.Halfspace([0, 1], -0.25), 0, HEAVY)

@@ -32,7 +32,7 @@ _ROUGH_STEPS, _FINE_STEPS = 7, 60  # of L-BFGS, on a level that is too coarse to
 _DEFECT_SHARE = 0.08  # of the gap, which may go to the witness's moments
 _PIXEL_SHARE = 0.3  # and which may go to pixels in which the residual changes sign
 _CELLS_ON_AXIS = 4  # of a tile, for the check: fewer would average a polynomial's ripples away
-_BEYOND = 4 * np.exp(-NEGLIGIBLE)  # what a concept may add outside the tiles
+_BEYOND = np.exp(-NEGLIGIBLE)  # the mass outside the tiles
 _HESSIAN_PIXELS = 1000  # in a tile, among which the rows of the Hessian are chosen
 
 
@@ -96,7 +96,7 @@ def _unresolved(tiling: Tiling, table: Table) -> float:
     """The best polynomial's residual is no larger, and is resolved as this one is, or as a typical one."""
     tables = tiling.tables
     within = max(tables.unresolved(table).sum(), tiling.unresolved * tables.integrals(abs(table)).sum())
-    return within + _BEYOND
+    return within + 4 * (tiling.lost + _BEYOND)  # a concept's residual is about 2 at most
 
 
 def best_on_tiles(patchwork: Patchwork, degree: int, norm: Norm, effort: float) -> Candidate:

@@ -47,8 +47,8 @@ class Tiling:
     """Tiles on which the function, less a first fit ``coef``, and the polynomials are all resolved.
 
     ``sizes`` says how much of a typical polynomial's norm each tile of ``nodes`` holds, and ``unresolved``
-    how much of it the tables may miss. ``triangle`` makes the terms nearly orthonormal: in L2 for the
-    marginal, and in L1 as tables, under the weights 1 / sizes.
+    how much of it the tables may miss. ``lost`` is mass that is missing beyond that. ``triangle`` makes the
+    terms nearly orthonormal: in L2 for the marginal, and in L1 as tables, under the weights 1 / sizes.
     """
 
     unresolved: float
@@ -72,8 +72,8 @@ class Tiling:
         self._refine(self.grain.tolerance / effort, has_fit=True)
         self._fit_sample()
         self._factors = self._factors_at(self.nodes.x)
-        self.unresolved = max(self.unresolved, abs(self.tables.integrals(self.nodes.mass).sum() - 1))
-        if self.unresolved > _LARGEST_UNRESOLVED:
+        self.lost = max(abs(self.tables.integrals(self.nodes.mass).sum() - 1) - self.unresolved, 0.0)
+        if self.unresolved + self.lost > _LARGEST_UNRESOLVED:
             raise PrecisionError(
                 f"{self.grain.tiles:,} tiles cannot follow the marginal's tails, poles or bumps in "
                 f"{law.dim} dimensions at this degree; {USE_A_SAMPLE}"

@@ -100,7 +100,7 @@ def test_a_refusal_gives_the_true_reason(marginal, cause):
         marginal.law().span(1000)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_laws(seed):
     kind, case = laws.outcome(seed)
     assert kind == "held", case

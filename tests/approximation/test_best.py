@@ -202,10 +202,9 @@ def test_a_thin_set_is_exact_and_a_callback_admits_what_it_may_hide():
     assert told.error == pytest.approx(1e-8, rel=1e-6)
 
 
-def test_an_unseen_set_in_the_plane_is_not_given_an_error_of_zero():
-    with pytest.warns(UserWarning, match="same value at every point"):
-        best = sj.best_polynomial(sj.CustomConcept(sj.Ball([0.3, -0.2], 1e-5).sign, 2), 0, sj.UniformBall(2))
-    assert best.lower_bound <= 2e-10 <= best.error < 1e-3
+def test_a_tiny_set_in_the_plane_is_found_from_its_program():
+    best = sj.best_polynomial(sj.CustomConcept(sj.Ball([0.3, -0.2], 1e-5).sign, 2), 0, sj.UniformBall(2))
+    assert 1e-10 < best.lower_bound <= 2e-10 <= best.estimate.high < 3e-10
 
 
 @pytest.mark.parametrize(("ends", "norm"), [((0, 1), "l1"), ((-0.1, 1), "l2"), ((-2, -1e-3), "sup")])

@@ -102,7 +102,7 @@ class Held:
     def _peaks(self, parameter: Parameter) -> np.ndarray:
         """Each extremum is followed, as one at a kink moves with the kink, and one at an end with the end."""
         signs, x, reach = np.sign(self.fit.dual), self.fit.points[:, 0], 1e-3 * self.law.scale
-        inside = sum(self.law.piece_at(x)) / 2
+        inside = np.mean(self.law.piece_at(x), axis=0)
 
         def heights(fn: OnHost) -> np.ndarray:
             def signed(x: np.ndarray) -> np.ndarray:

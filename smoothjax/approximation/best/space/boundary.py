@@ -1,6 +1,5 @@
 """A concept's boundary as quadrature follows it."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -94,9 +93,12 @@ class Patchwork:
             self._values.update(zip((keys[row] for row in new), self.fn(x[new]), strict=True))
         values, mass = np.array([self._values[key] for key in keys]), volumes * densities
         unseen = np.zeros((len(index), self.law.dim))
-        for axis, face in [(0, 0), *itertools.product(range(1, self.law.dim), (0, 1))]:
-            outer = [np.take(part, [-1, -2] if face else [0, 1], axis + 1) for part in (volumes, densities)]
-            unseen[:, axis] += self._beside_face(tiles, index, places, axis, face, np.stack(outer))
+        for axis, face in np.ndindex(self.law.dim, 2):
+            if axis or (self.law.factors and not face):
+                outer = [
+                    np.take(part, [-1, -2] if face else [0, 1], axis + 1) for part in (volumes, densities)
+                ]
+                unseen[:, axis] += self._beside_face(tiles, index, places, axis, face, np.stack(outer))
         return Nodes(index, x, mass.reshape(values.shape), values, unseen)
 
     def _beside_face(
@@ -105,12 +107,15 @@ class Patchwork:
         """Where rays start, or graze a wall or an axis, mass can lie between a patch's face and the next
         nodes. So it is sought where the ``outer`` two volumes or densities differ greatly."""
         others = tuple(range(1, self.law.dim + 1))
-        is_steep = outer.max(axis + 2, keepdims=True) >= _STEEP * outer.min(axis + 2, keepdims=True)
+        watched = outer if self.law.factors else outer[:1]  # only a product's density has thin strips
+        is_steep = watched.max(axis + 2, keepdims=True) >= _STEEP * watched.min(axis + 2, keepdims=True)
         rows = is_steep.any(0).any(others) & ((tiles.low + face * tiles.width)[index, axis] == face)
+        unseen = np.zeros(len(index))
+        if not rows.any():
+            return unseen
         nodes = [abs(face - _DEPTHS) if k == axis else places for k in range(self.law.dim)]
         _, volumes, densities = self._grid(tiles, index[rows], nodes)
         excess = volumes * densities - 2 * outer[:, rows].prod(0).max(axis + 1, keepdims=True)
-        unseen = np.zeros(len(index))
         unseen[rows] = (np.maximum(excess, 0).swapaxes(axis + 1, -1) @ _DEPTHS).mean(others[:-1])
         return unseen * np.log(_DEPTHS[0] / _DEPTHS[1])
 

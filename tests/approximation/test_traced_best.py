@@ -155,3 +155,11 @@ def test_a_bad_value_gives_nan_in_its_own_entry():
 def test_what_is_not_supported_says_so(transform, call, message):
     with pytest.raises(ValueError, match=message):
         transform(call)(0.5)
+
+
+def test_a_traced_error_that_its_lower_bound_does_not_confirm_is_nan():
+    def error(points):
+        return sj.optimal_error(lambda x: jnp.tanh(3 * x[0]), 14, sj.Empirical(points), "l2")
+
+    rng, error = np.random.default_rng(0), jax.jit(error)
+    assert np.isnan(error(rng.standard_cauchy((400, 2)))) and 0 < error(rng.uniform(-1, 1, (400, 2))) < 0.01

@@ -20,6 +20,7 @@ from ..targets import POWERS, Norm
 from ..witness import Nearest
 
 _LEAST_ROUNDINGS = 30  # a singular value under this many roundings of the largest counts as 0
+_LARGEST_GAP = 0.05  # between the error and its lower bound, relative to the error
 
 
 @eqx.filter_jit
@@ -52,6 +53,8 @@ def traced_on_atoms(
     still = jax.lax.stop_gradient(error)
     ends = jnp.minimum(low, still) - rounding, jnp.maximum(high, still) + rounding, lower - rounding
     low, high, lower = (jnp.maximum(end, 0) + (error - still) for end in ends)  # each moves with the error
+    # Scattered points can outgrow the basis, and a traced call has no warning in which to say so.
+    error *= jnp.where(still - lower <= _LARGEST_GAP * still + eps**0.5 * size(y), 1, jnp.nan)
     polynomial = Polynomial(np.zeros(coef.shape), basis).replace(coef=coef)
     return polynomial, Estimate(error, low, high, values.evidence, values.confidence), lower
 

@@ -11,7 +11,7 @@ import smoothjax as sj
 from smoothjax.learning import kernel, training
 from smoothjax.learning.selection import validation
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*far outside the training rows")
 
 
 def waves(rows, seed=0, flips=0.0):

@@ -7,6 +7,7 @@ exclude_docs: |
   *
   !*/
   !/README.md
+  !/CHANGELOG.md
   !/docs/*.md
   !/figures/*.png
   !/css/**

@@ -1,6 +1,7 @@
-"""Problems with exact answers. Every interval must hold its answer, or the call must refuse with a remedy.
+"""Problems with exact answers. Every interval must hold its answer, and be narrow.
 
 Each area is a module with a list ``PROBLEMS``. ``PYTHONPATH=tests python -m catalogue`` counts the outcomes.
+``limits.txt`` pins each problem that is refused, or whose interval is wide.
 """
 
 import importlib
@@ -8,11 +9,14 @@ import pkgutil
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import jax
 import numpy as np
 
 import smoothjax as sj
+
+WIDEST = 0.05  # of a narrow interval, over the size of the truth
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def within(value, relative, absolute=0.0):
 
 
 def outcome(problem):
-    """One of "held", "refused" and "false", and the evidence for it."""
+    """One of "held", "wide", "refused" and "false", and the evidence for it."""
     with jax.enable_x64(problem.bits == 64), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -48,7 +52,18 @@ def outcome(problem):
         return "refused", "NaN under a trace"
     truth = np.asarray(problem.truth, dtype=float)
     held = np.all((low <= truth) & (truth <= high))
-    return "held" if held else "false", f"{truth.tolist()} in [{low.tolist()}, {high.tolist()}]"
+    narrow = np.max(high - low) <= WIDEST * (abs(truth).max() or 1)
+    return (
+        "held" if narrow else "wide"
+    ) if held else "false", f"{truth.tolist()} in [{low.tolist()}, {high.tolist()}]"
+
+
+def limits():
+    """The pinned (outcome, area, bits, name) of the problems that are not held."""
+    return {
+        tuple(line.split(maxsplit=3))
+        for line in Path(__file__).with_name("limits.txt").read_text().splitlines()
+    }
 
 
 def areas():

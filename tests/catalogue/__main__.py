@@ -16,5 +16,5 @@ for area, problems in areas().items():
             result, evidence = "error", repr(error)
         counts[result] += 1
         if result != "held":
-            print(f"  {result}: {problem.name}, {problem.bits} bits: {evidence[:150]}")
+            print(f"{result} {area} {problem.bits} {problem.name}\n    {evidence[:150]}")
     print(f"{area}: {len(problems)} problems, {dict(counts)}")

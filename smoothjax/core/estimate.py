@@ -50,6 +50,8 @@ class Estimate(Module):
     def error(self) -> Any:
         """The distance from the value to the farther end of the interval."""
         above, below = self.high - self.value, self.value - self.low
+        if isinstance(above + below, float):
+            return max(above, below)
         return (jnp.maximum if isinstance(above + below, jax.Array) else np.maximum)(above, below)
 
     def __float__(self) -> float:

@@ -8,12 +8,14 @@ import numbers
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from ..core import require
 
 RETRY_SECONDS = 0.05  # Python drops an exception that lands in a destructor, so it is raised again
 
 _DEADLINE = contextvars.ContextVar("deadline", default=math.inf)  # a reading of time.monotonic
+_WATCHERS = ThreadPoolExecutor(64)  # it reuses idle threads; a new one costs a tenth of a small proof
 
 
 class OutOfTime(BaseException):
@@ -57,12 +59,10 @@ def interruptible() -> Iterator[None]:
             raise_in_thread(thread, ctypes.py_object(OutOfTime))
             seconds = RETRY_SECONDS
 
-    watcher = threading.Thread(
-        target=watch, args=[min(_DEADLINE.get() - time.monotonic(), threading.TIMEOUT_MAX)]
-    )
-    watcher.start()
+    watcher = _WATCHERS.submit(watch, min(_DEADLINE.get() - time.monotonic(), threading.TIMEOUT_MAX))
     try:
         yield
     finally:
         finished.set()
-        watcher.join()
+        if not watcher.cancel():
+            watcher.result()

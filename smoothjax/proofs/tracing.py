@@ -308,7 +308,8 @@ class _Reader(_Speller):
         # shares of an approximation are summed apart from what came before, as they are in its pattern.
         if args[0].op == op and args[0].meaning.refusal and not args[0].args[0].meaning.refusal:
             earlier, share = args[0].args
-            return self.term(op, earlier, self.term(op, share, args[1]))
+            if earlier.op != "number":  # the 0 at which a loop inside the approximation starts its sum
+                return self.term(op, earlier, self.term(op, share, args[1]))
         return _known(op, args, Operation(op), args)
 
 

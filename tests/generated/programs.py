@@ -83,7 +83,7 @@ WRAPPERS = {
     "inner": lambda f: lambda x: f(0.5 + jnp.sin(x - 0.5) / 2),
     "custom_jvp": with_lying_derivative,
     "named sinc": under_the_name_of(jnp.sinc),
-    "named log_ndtr": under_the_name_of(special.log_ndtr.fun),
+    "named log_ndtr": under_the_name_of(getattr(special.log_ndtr, "fun", special.log_ndtr)),
     "named hypot": under_the_name_of(jnp.hypot),
 }
 
@@ -97,9 +97,7 @@ def composition(rng):
     fn = (EXACT | SPECIAL)[name]
     for layer in layers:
         fn = (DERIVATIVES | WRAPPERS)[layer](fn)
-    # JAX 0.10 differentiates ndtri's approximation itself, and deep nesting changes the order of its sums.
-    is_tangled = name in ("ndtri", "norm.ppf") and order == 1 and len(layers) == 3
-    return " of ".join([*layers[::-1], name]), fn, is_tangled or (name in SPECIAL and order == 2)
+    return " of ".join([*layers[::-1], name]), fn, name in SPECIAL and order == 2
 
 
 PLACES = jnp.array([2, 0, 2])

@@ -48,7 +48,12 @@ def test_a_function_means_what_it_computes_and_not_its_name(fn, bound, ends, ver
 @mp.workdps(40)
 def test_derivatives_are_those_of_the_true_functions():
     x = 0.375
-    for fn, true in [(jnp.sinc, mp.sincpi), (special.erf, mp.erf), (special.ndtr, mp.ncdf)]:
+    for fn, true in [
+        (jnp.sinc, mp.sincpi),
+        (special.erf, mp.erf),
+        (special.ndtr, mp.ncdf),
+        (special.ndtri, lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1)),
+    ]:
         assert value_at(jax.grad(fn), x) == pytest.approx(float(mp.diff(true, x)), rel=3e-16)
     ball = sj.gaussian_smooth(sj.Ball([0.0, 0.0], 1.25), 0.5)
     slope = jax.grad(lambda x: ball(jnp.stack([x, x / 2])))

@@ -18,6 +18,7 @@ from .orthants import both_below
 from .shapes import Mapped, Pair
 
 FEWEST_HITS = 8  # a patch that this many lines are expected to meet is missed once in 3,000 draws
+_THIN_UNITS, _THIN_SHARE = 256, 0.05  # the rounding units of a thin piece; its share of the crossings
 
 
 def smooth(f: Shape, x: Array, sigma: Array, lines: Lines) -> Measured:
@@ -54,11 +55,19 @@ def area(f: Shape, x: Array, lines: Lines) -> Measured:
     failure = 0 * section.start  # NaN where a search failed
     value, error = lines.summarise(lines.average(areas + failure))
     # A piece adds to the area however thin it is. A search that found none has shown nothing.
-    error += jnp.where((value == 0) | jnp.any(section.missed > 0), f.hidden_jumps * PEAK, 0)
+    is_unsure = (value == 0) | jnp.any(section.missed > 0) | (lines.is_random & _is_barely_seen(section))
+    error += jnp.where(is_unsure, f.hidden_jumps * PEAK, 0)
     if not lines.is_random:
         return value, error
     missed = FEWEST_HITS / (mean_cosine * lines.count)
     return differentiable_if((value > missed) & ~flattened, value), error + missed
+
+
+def _is_barely_seen(section: Crossings) -> Array:
+    """Whether many of the pieces found are a few floats wide. Other lines have then stepped over such."""
+    times, is_found = section.times, section.jumps != 0
+    is_thin = jnp.diff(times) < _THIN_UNITS * rounding_unit() * (1 + jnp.abs(times[..., 1:]))
+    return jnp.sum(is_thin & is_found[..., 1:] & is_found[..., :-1]) > _THIN_SHARE * jnp.sum(is_found)
 
 
 def sensitivity(f: Shape, x: Array, angle: Array, lines: Lines) -> Measured:

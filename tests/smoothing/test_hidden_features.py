@@ -72,6 +72,6 @@ def test_a_small_tall_bump_that_every_line_misses_is_admitted():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [21, 19, 14, 31, 42])
+@pytest.mark.parametrize("seed", [21, 19, 14, 31, 42, 105])
 def test_generated_features_are_narrow_or_admitted(seed):
     assert [outcome for outcome in functions.outcomes(seed) if not outcome[1]] == []

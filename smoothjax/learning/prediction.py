@@ -69,7 +69,9 @@ def evaluate(model: Record, points: np.ndarray) -> Prediction:
     for block in row_blocks(points, max(features.terms, CENTERS // 4)):
         with np.errstate(over="ignore", invalid="ignore"):
             warped = project(block, model._features.warp, None)
-            scores, reliability = features(warped) @ model._coef - model.threshold, np.ones(len(block))
+            # A copy, since a model that has been through jit holds JAX arrays, which cannot be changed.
+            scores = np.array(features(warped) @ model._coef - model.threshold)
+            reliability = np.ones(len(block))
             if support is not None:
                 outer = np.flatnonzero(~support.surely_holds(block, warped))
                 scores[outer], reliability[outer] = extrapolate(model, block[outer], scores[outer])

@@ -153,14 +153,17 @@ def test_flipped_labels_are_doubted_at_their_places_in_x():
     assert np.all(np.diff(model.doubts) <= 0)
 
 
-@pytest.mark.slow
 def test_a_model_of_a_table_passes_through_jit(model):
     features = model.encode(FRESH[:5])
     assert features.shape == (5, len(model.encoded_names))
     with jax.enable_x64(True):
         chances, same = eqx.filter_jit(lambda m, x: (m.predict_proba(x), m))(model, np.asarray(features))
     assert np.allclose(chances, model.predict_proba(features))
-    assert np.allclose(chances, same.predict_proba(FRESH[:5]))
+    assert np.allclose(same.predict_proba(FRESH[:5]), model.predict_proba(FRESH[:5]))
+    # Features cannot express the mean over a cell that training never saw.
+    values, encoder = model._read(FRESH[:5])
+    is_known = ~encoder.unknown(values).any(axis=1)
+    assert is_known.sum() >= 3 and np.allclose(chances[is_known], same.predict_proba(FRESH[:5])[is_known])
 
 
 def test_the_estimator_takes_tables():

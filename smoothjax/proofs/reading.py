@@ -1,7 +1,8 @@
 """Reading a user's function as a formula, and checking the formula against JAX's own values of it.
 
-The check shares nothing with the reading: it calls the function as its author would. It cannot show that a
-reading is right everywhere, but a misread function is seldom right anywhere.
+The values come from calling the function as its author would. Only the allowance for rounding uses the terms
+that were read. The check cannot show that a reading is right everywhere, but a misread function is seldom
+right anywhere.
 """
 
 import contextlib

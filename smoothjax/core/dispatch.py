@@ -7,6 +7,7 @@ compiling would pay. A formula that must keep the 64 bits of NumPy arguments is 
 
 import contextlib
 import contextvars
+import copy
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
@@ -26,6 +27,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 # JAX computes these by calling its own functions on the keys' words, which NumPy can then run.
 _ON_KEYS = ("random_seed", "random_split", "random_fold_in", "random_bits")
+# The traces of jvp, grad and vmap. They hand their values down to a parent, and know their tracers by a tag.
+_HANDING_DOWN = ("JVPTrace", "LinearizeTrace", "BatchTrace")
 _IN_CALLBACK = contextvars.ContextVar("in_callback", default=False)
 
 with jax.core.eval_context(), take_current_trace() as _EAGER:  # what JAX does outside every transform
@@ -38,14 +41,27 @@ def namespace(*values: object) -> ModuleType:
 
 
 def adaptive(function: Callable[P, R]) -> Callable[P, R]:
-    """The function, run without compiling where that is quicker. Under a transform it is unchanged."""
+    """The function, run without compiling where that is quicker. Under jit it is unchanged."""
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        with take_current_trace() as trace, set_current_trace(_ADAPTIVE if trace is _EAGER else trace):
+        with take_current_trace() as trace, set_current_trace(_ending_adaptively(trace)):
             return function(*args, **kwargs)
 
     return wrapped
+
+
+def _ending_adaptively(trace: Any) -> Any:
+    """The same chain of transforms, with our eager trace at its end in place of JAX's."""
+    if trace is _EAGER:
+        return _ADAPTIVE
+    if type(trace).__name__ not in _HANDING_DOWN:
+        return trace
+    parent = _ending_adaptively(trace.parent_trace)
+    if parent is not trace.parent_trace:
+        trace = copy.copy(trace)
+        trace.parent_trace = parent
+    return trace
 
 
 @contextlib.contextmanager

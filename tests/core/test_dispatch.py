@@ -234,6 +234,22 @@ def test_drawing_random_numbers_compiles_nothing(compilations):
     assert not compilations
 
 
+def test_small_work_compiles_nothing_under_jvp_and_vmap(compilations):
+    wave = adaptive(jax.jit(lambda x: lax.sin(x * x)))
+    x = np.linspace(0, 1, 11)
+    values, derivatives = jax.vmap(lambda x, step: jax.jvp(wave, (x,), (step,)))(x, np.ones(11))
+    assert not compilations
+    np.testing.assert_allclose([values, derivatives], [np.sin(x**2), 2 * x * np.cos(x**2)])
+
+
+def test_nested_derivatives_stay_apart():
+    def outer(x):
+        return x * jax.grad(adaptive(lambda y: x * y + y**3))(x)  # x^2 + 3 x^3
+
+    assert jax.grad(adaptive(outer))(2.0) == 40
+    assert jax.hessian(adaptive(outer))(2.0) == 38
+
+
 def test_long_work_is_compiled_at_once(compilations):
     count = jax.jit(lambda end: lax.while_loop(lambda k: k < end, lambda k: k + 1, 0))
     assert int(adaptive(count)(10**7)) == 10**7

@@ -98,7 +98,7 @@ def best_polynomial(
 
     The lower bound is E[h fn], for a function h of dual norm 1 that is orthogonal to the polynomials.
     Whatever the search, one check measures the error and the bound afresh from the polynomial and from h.
-    "Approximating" in the manual has the limits on the degree.
+    "Limits" in the manual has the highest degrees.
 
     On the line and on finitely many points it works under ``jit``, ``vmap`` and ``grad``, to first order, in
     whatever ``fn`` and ``marginal`` are built from. The numbers are then JAX arrays, NaN for a value that

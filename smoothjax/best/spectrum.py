@@ -96,7 +96,7 @@ def spectrum(
 
     The part of degree k is the projection on the polynomials of degree k, less that on those of degree k - 1.
     This is the Hermite spectrum under a Gaussian, and the Fourier spectrum on the hypercube. It is computed
-    on the host in float64. The manual's page on functions gives the accuracy for each kind of marginal.
+    on the host in float64.
 
     Args:
         fn: A concept, a smoothed one, a polynomial, or a JAX function of a (dim,) point. It may jump.

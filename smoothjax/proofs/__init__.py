@@ -1,1 +1,1 @@
-"""Sound enclosures of JAX functions, and the search over boxes. docs/proving.md names the trusted core."""
+"""Sound enclosures of JAX functions, and the search over boxes. See docs/internals/prover.md."""

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..core import Estimate, Evidence, Module, adaptive, as_flag, as_host, require
+from ..core import Estimate, Evidence, Module, adaptive, as_flag, as_host, is_traced, require
 from ..polynomials import Polynomial
 from ..polynomials.radial import RadialPolynomial
 from .derivatives.traced import Request
@@ -74,11 +74,21 @@ class BestPolynomial(Module):
         return self._draw(ax)
 
     def __repr__(self) -> str:
+        if is_traced(self) or np.ndim(self.error):
+            return f"BestPolynomial({self.norm} error {self.estimate!r}, lower bound {self.lower_bound})"
         seen = f", resolution {self.resolution:.2g}" if self.resolution else ""
         return (
             f"BestPolynomial(degree {self.polynomial.degree}, {self.norm} error {self.estimate!r}, "
             f"lower bound {self.lower_bound:.6g}{seen})"
         )
+
+    def _repr_html_(self) -> str:
+        from ..plots.tables import as_html, rows_of
+
+        error, title = self.estimate, f"Best polynomial of degree {self.polynomial.degree}"
+        facts = {"norm": self.norm, "evidence": self.evidence, "confidence": error.confidence}
+        numbers = {"error": self.error, "low": error.low, "high": error.high, "lower_bound": self.lower_bound}
+        return as_html(title, facts, rows_of(**numbers, resolution=self.resolution), digits=10)
 
 
 @adaptive

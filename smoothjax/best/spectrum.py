@@ -87,6 +87,13 @@ class Spectrum(Module):
         )
         return f"Spectrum([{shown}{', ...' if len(self.weights) > 8 else ''}], tail {self.tail:.4g})"
 
+    def _repr_html_(self) -> str:
+        from ..plots.tables import as_html, rows_of
+
+        parts, degrees = self.estimate, [*map(str, range(len(self.weights))), "tail"]
+        rows = rows_of(degree=degrees, weight=parts.value, low=parts.low, high=parts.high)
+        return as_html("Spectrum", {"evidence": parts.evidence, "confidence": parts.confidence}, rows)
+
 
 @as_host()
 def spectrum(

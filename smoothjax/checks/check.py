@@ -136,12 +136,34 @@ class Check(Sample):
 
         return plot_tightness(self.sweep, self.axis, ax)
 
+    def _row(self) -> dict[str, object]:
+        """What a report shows of this check."""
+        subject = self.statement if self.form == "reduced" else self.part
+        details = "; ".join([subject, *self.remarks, f"at {settings(self.parameters)}"])
+        evidence = {"evidence": self.evidence, "confidence": self.confidence}
+        return {"form": self.form, **_numbers(self), **evidence, "details": details}
+
+    def _repr_html_(self) -> str:
+        from ..plots.tables import as_html
+
+        formula = self.proof.formula if self.proof else None
+        facts = {"statement": self.statement, "as read": formula, **self._row()}
+        worst_first = sorted(self.sweep, key=lambda sample: (sample.verdict == "holds", -sample.log10_ratio))
+        rows = [{"at": settings(sample.parameters), **_numbers(sample)} for sample in worst_first]
+        return as_html(f"Check of {self.claim}", facts, rows)
+
     def __repr__(self) -> str:
         outcome = f"{self.verdict}, {self.text[0]} against {self.text[1]}, {self.evidence}"
         return f"Check({self.claim}, {self.form}, {self.part}: {outcome})"
 
 
 Checks = Iterator[Check]
+
+
+def _numbers(sample: Sample) -> dict[str, object]:
+    (measured, bound, ratio), (low, high) = sample.text, sample.interval
+    left = {"measured": measured, "low": low, "high": high}
+    return {"verdict": sample.verdict, **left, "bound": bound, "ratio": ratio}
 
 
 def settings(parameters: Settings) -> str:

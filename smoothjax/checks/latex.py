@@ -33,7 +33,7 @@ def as_plain_text(text: str) -> str:
     return "".join(words + plain(formula) for words, formula in pieces(text))
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Formulas and commands stay. Outside them, TeX's special characters stand for themselves."""
 
     def escape(match: re.Match[str]) -> str:
@@ -51,7 +51,7 @@ def table_of(sections: Sequence[Section]) -> str:
         about = section.statement
         standing = section.standing + (f": {about.intended_range}" if about.intended_range else "")
         cells = about.label, about.title, standing, section.basis
-        label, *others = (rf"\raggedright {_escaped(cell)}" for cell in cells)
+        label, *others = (rf"\raggedright {escaped(cell)}" for cell in cells)
         rows.append(" & ".join([label, str(about.page or ""), *others]) + r" \tabularnewline")
     head = r"Statement & Page & Subject & Standing & Basis of the form that holds \\ \hline \endhead"
     opening = [r"% Needs \usepackage{longtable}.", r"{\footnotesize", rf"\begin{{longtable}}{{{_COLUMNS}}}"]

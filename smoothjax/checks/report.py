@@ -9,14 +9,15 @@ from typing import Literal, TypeVar
 
 from ..core import require
 from ..core.types import Progress
-from .check import Check, settings
+from .check import Check
 from .latex import as_plain_text, table_of
 from .statement import BASES, STANDINGS, Section, Statement, StatementBasis
 
 Job = TypeVar("Job")
 
 WIDTH = 80
-_CHECK_ROW = "{:<13} {:<9} {:<12} {:>10} {:>10} {:>9} {}"
+_CHECK_ROW = "{claim:<13} {form:<9} {verdict:<12} {measured:>10} {bound:>10} {ratio:>9} {evidence}"
+_CHECK_HEADINGS = "claim         form      verdict        measured      bound     ratio evidence"
 _STANDING_ROW = "{:<27}  {:<21}  {}"
 
 
@@ -147,18 +148,23 @@ class Report:
         return iter(self.checks)
 
     def __repr__(self) -> str:
-        lines = [_CHECK_ROW.format("claim", "form", "verdict", "measured", "bound", "ratio", "evidence")]
+        lines = [_CHECK_HEADINGS]
         for section in self._sections():
-            for check in section.checks:
-                lines.append(
-                    _CHECK_ROW.format(check.claim, check.form, check.verdict, *check.text, check.evidence)
-                )
-                subject = check.statement if check.form == "reduced" else check.part
-                details = [subject, *check.remarks, f"at {settings(check.parameters)}"]
-                lines += _wrap("; ".join(details), "    ")
+            for row in map(Check._row, section.checks):
+                lines += [_CHECK_ROW.format(claim=section.name, **row), *_wrap(str(row["details"]), "    ")]
             if section.name in self.statements:
                 lines += [*_wrap(_conclusion(section)), ""]
         return "\n".join([*lines, *self._skips()]).rstrip() + "\n\n" + "\n".join(_wrap(self.summary()))
+
+    def _repr_html_(self) -> str:
+        from ..plots.tables import as_html
+
+        def caption(s: Section) -> str:
+            return _conclusion(s) if s.name in self.statements else f"{s.name}: {s.statement.title}"
+
+        rows = [{"about": caption(s), **check._row()} for s in self._sections() for check in s.checks]
+        skipped = {f"Skipped {claim}": why for claim, why in self.skipped.items()}
+        return as_html(self.summary(), skipped, rows, by=["about"])
 
 
 def _conclusion(section: Section) -> str:

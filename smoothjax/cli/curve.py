@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from .. import Concept, ErrorCurve, ErrorCurves, Marginal
 
 PICTURES = (".png", ".pdf", ".svg")
-NUMBERS = (".csv", ".json")
+NUMBERS = (".csv", ".json", ".tex")
 DEFAULT_SIGMA = 0.25
 
 
 def curve(
     out: Annotated[
         list[Path],
-        typer.Option(help="A .png, .pdf or .svg picture, or .csv or .json numbers. May be repeated."),
+        typer.Option(help="A .png, .pdf or .svg picture, or .csv, .json or .tex numbers. May be repeated."),
     ],
     concept: Annotated[str, typer.Option(help=CONCEPT_HELP)] = "halfspace",
     marginal: Annotated[str, typer.Option(help=MARGINAL_HELP)] = "ball",

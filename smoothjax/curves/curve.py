@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUICK_TERMS = 130  # in two or more dimensions, best polynomials stop here by default
+_GROUPS = ("method", "evidence")  # the columns that become captions in a table for reading
 
 
 @dataclass(frozen=True)
@@ -105,16 +106,28 @@ class ErrorCurve:
         return records
 
     def save(self, path: str | Path) -> None:
-        """Write ``rows()`` as CSV, or with the settings as JSON, according to the suffix.
+        """Write ``rows()`` as CSV, with the settings as JSON, or as a LaTeX table, according to the suffix.
+
+        The table has four digits. Lower ends and bounds are rounded down, and upper ones up.
 
         Args:
-            path: A name that ends in ``.csv`` or ``.json``. A failed write leaves the old file as it was.
+            path: A name that ends in ``.csv``, ``.json`` or ``.tex``. A failed write keeps the old file.
         """
-        save_rows(path, self.rows(), settings=self.settings, resolution=self.resolution)
+        save_rows(path, self.rows(), _GROUPS, settings=self.settings, resolution=self.resolution)
 
     def __repr__(self) -> str:
         span = f"{len(self.degrees)} degrees from {self.degrees[0]} to {self.degrees[-1]}"
         return f"ErrorCurve({', '.join(self.estimates)}; {span}; {self.settings['norm']})"
+
+    def _repr_html_(self) -> str:
+        return self._as_html(repr(self), self.rows(), self.settings)
+
+    def _as_html(self, title: str, rows: list[dict[str, object]], settings: dict[str, Any], *by: str) -> str:
+        from ..plots.tables import as_html
+
+        levels = [estimate.confidence for estimate in self.estimates.values() if estimate.confidence]
+        facts = settings | {"confidence": min(levels, default=None), "resolution": self.resolution or None}
+        return as_html(title, facts, rows, (*by, *_GROUPS))
 
 
 class ErrorCurves(tuple[ErrorCurve, ...]):
@@ -162,10 +175,16 @@ class ErrorCurves(tuple[ErrorCurve, ...]):
         """Write all the rows to one file, as `ErrorCurve.save` does.
 
         Args:
-            path: Its suffix, ``.csv`` or ``.json``, chooses the format.
+            path: Its suffix, ``.csv``, ``.json`` or ``.tex``, chooses the format.
         """
         settings = self[0].settings | {self.parameter: self.values}
-        save_rows(path, self.rows(), settings=settings, resolution=max(curve.resolution for curve in self))
+        resolution = max(curve.resolution for curve in self)
+        save_rows(path, self.rows(), (self.parameter, *_GROUPS), settings=settings, resolution=resolution)
+
+    def _repr_html_(self) -> str:
+        coarsest = max(self, key=lambda curve: curve.resolution)
+        settings = coarsest.settings | {self.parameter: None}
+        return coarsest._as_html(f"ErrorCurves({len(self)} curves)", self.rows(), settings, self.parameter)
 
 
 @overload

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from ..core.files import write_atomically
 from ..core.types import AnyArray
 
 MAX_VALUES = 1000  # in one sweep; each is a search or a curve of its own
+_PAGE_LINES = 45  # a longer table in LaTeX must break across pages
 
 
 def swept(**arguments: AnyArray) -> tuple[str | None, list[dict[str, AnyArray]]]:
@@ -37,14 +40,36 @@ def finite(number: float) -> float | None:
     return float(number) if np.isfinite(number) else None
 
 
-def save_rows(path: str | Path, rows: list[dict[str, object]], **header: object) -> None:
-    """Write the rows as CSV, or with the header as JSON, according to the suffix."""
+def save_rows(
+    path: str | Path, rows: list[dict[str, object]], by: Sequence[str] = (), **header: object
+) -> None:
+    """Write the rows as CSV, or with the header as JSON or LaTeX. In LaTeX, ``by`` groups them."""
     path, text = Path(path), io.StringIO()
-    require(path.suffix.lower() in (".csv", ".json"), f"{path} must end in .csv or .json")
+    require(path.suffix.lower() in (".csv", ".json", ".tex"), f"{path} must end in .csv, .json or .tex")
     if path.suffix.lower() == ".json":
         json.dump({**header, "rows": rows}, text, indent=1, allow_nan=False)
+    elif path.suffix.lower() == ".tex":
+        text.write(f"% {json.dumps(header)}\n{_as_latex(rows, by)}")
     else:
         writer = csv.DictWriter(text, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
     write_atomically(path, text.getvalue())
+
+
+def _as_latex(rows: list[dict[str, object]], by: Sequence[str]) -> str:
+    from ..checks.latex import escaped
+    from ..plots.tables import as_tables
+
+    def line(cells: list[str]) -> str:
+        typeset = (re.sub(r"^(-?[\d.]+)e\+?(-?)0*(\d+)$", r"$\1 \\cdot 10^{\2\3}$", cell) for cell in cells)
+        return " & ".join(map(escaped, typeset)) + r" \\"
+
+    tables, body = as_tables(rows, by, digits=4), []
+    width = max(len(names) for _, names, _ in tables)
+    for caption, names, cells in tables:
+        body += [rf"\multicolumn{{{width}}}{{l}}{{\textbf{{{escaped(caption)}}}}} \\"] if caption else []
+        body += [line(names) + r" \hline", *map(line, cells), r"\noalign{\medskip}"]
+    kind = "tabular" if len(body) <= _PAGE_LINES else "longtable"
+    needs = [r"% Needs \usepackage{longtable}."] if kind == "longtable" else []
+    return "\n".join([*needs, rf"\begin{{{kind}}}{{{'l' * width}}}", *body[:-1], rf"\end{{{kind}}}", ""])

@@ -104,10 +104,10 @@ class DegreeSweep:
         ]
 
     def save(self, path: str | Path) -> None:
-        """Write ``rows()`` as CSV, or with the settings as JSON, according to the suffix.
+        """Write ``rows()`` as CSV, with the settings as JSON, or as a LaTeX table, according to the suffix.
 
         Args:
-            path: A name that ends in ``.csv`` or ``.json``.
+            path: A name that ends in ``.csv``, ``.json`` or ``.tex``.
         """
         save_rows(path, self.rows(), settings=self.settings, logarithmic=self.logarithmic)
 
@@ -120,6 +120,11 @@ class DegreeSweep:
     def __repr__(self) -> str:
         pairs = ", ".join(f"{v:.3g}: {d:g}" for v, d in zip(self.values, self.degrees, strict=True))
         return f"DegreeSweep({self.parameter}; {pairs})"
+
+    def _repr_html_(self) -> str:
+        from ..plots.tables import as_html
+
+        return as_html(f"Least degree against {self.parameter}", self.settings, self.rows())
 
 
 def _whole(number: float) -> int | None:

@@ -1,1 +1,1 @@
-"""Pictures of plain arrays. Imported only when something is drawn, since it loads matplotlib."""
+"""Pictures and tables of plain arrays. Imported only to show one, since it loads matplotlib or jinja2."""

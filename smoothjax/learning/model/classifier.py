@@ -19,7 +19,7 @@ from ..tables.table import Table
 from .file import read_model, write_model
 from .prediction import Prediction, extrapolate, predict_rows
 from .record import Record
-from .summary import summarise
+from .summary import facts_of, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -173,6 +173,13 @@ class Model(Record):
 
     def __repr__(self) -> str:
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
+
+    def _repr_html_(self) -> str:
+        from ...plots.tables import as_html, rows_of
+
+        if is_traced(self) or np.ndim(self.training_error):
+            return as_html(repr(self), {}, rows_of(training_error=self.training_error))
+        return as_html(repr(self), facts_of(self))
 
     def _prediction(self, X: Rows | Table) -> Prediction:
         if is_traced(X, self._coef, self.threshold):

@@ -27,6 +27,11 @@ _FAINT = 0.02  # of the excess: a bound on opt_sigma that is as good as 0
 
 def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
     """The text of ``Model.summary``. Rows count from 0, unless they have ``row_numbers`` in a file."""
+    return "\n".join(f"{name + ':':16}{text}" for name, text in facts_of(model, row_numbers).items())
+
+
+def facts_of(model: Record, row_numbers: Sequence[int] | None = None) -> dict[str, str]:
+    """The lines of the summary, by their headings."""
     settings, solutions = model.settings, model._solutions
     labels = ", ".join(repr(str(label))[1:-1] for label in model.classes[:10])
     if len(model.classes) > 10:
@@ -76,7 +81,7 @@ def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
         lines["Guarantee"] = _guarantee(model, weighted)
     if model._encoder is not None:
         lines |= _findings(model, row_numbers)
-    return "\n".join(f"{name + ':':16}{text}" for name, text in lines.items())
+    return lines
 
 
 def _findings(model: Record, row_numbers: Sequence[int] | None) -> dict[str, str]:

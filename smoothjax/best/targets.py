@@ -31,6 +31,14 @@ POWERS = {"l1": 1, "l2": 2, "sup": 1}  # to which each norm raises the residual
 SIGNS = {"above": 1.0, "below": -1.0}  # of the polynomial less the function
 
 
+class NoneOnSide(ValueError):
+    """Every polynomial of the degree crosses the function."""
+
+    @classmethod
+    def at(cls, degree: int, cause: str = "") -> "NoneOnSide":
+        return cls(f"found no polynomial that stays on that side of the function at degree {degree}{cause}")
+
+
 class Target(NamedTuple):
     """``fn`` on the coordinates ``frame @ x``, whose distribution is ``law``.
 

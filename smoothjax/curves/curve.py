@@ -13,8 +13,8 @@ from ..best.host import concrete_target
 from ..best.targets import Domain, Norm, UserFunction
 from ..core import Estimate, as_count, as_host, require, warn_caller
 from ..core.types import ArrayLike, Progress
-from .methods import ALL_METHODS, MAX_DEGREE, CurveProblem, MethodCurve, as_smoothing, is_reliable
-from .records import finite, save_rows, settings_of, swept
+from .methods import ALL_METHODS, MAX_DEGREE, CurveProblem, MethodCurve, Sandwich, as_smoothing, is_reliable
+from .records import finite, save_rows, settings_of, side_column, swept
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,7 +102,9 @@ class ErrorCurve:
             for i, degree in enumerate(self.degrees.tolist()):
                 known = {name: finite(column[i]) for name, column in columns.items()}
                 notes = {"in_float64": bool(self.in_float64[method][i]), "evidence": estimate.evidence}
-                records.append({"method": method, "degree": degree, **known, **notes})
+                records.append(
+                    {"method": method, **side_column(self.settings), "degree": degree, **known, **notes}
+                )
         return records
 
     def save(self, path: str | Path) -> None:
@@ -117,7 +119,8 @@ class ErrorCurve:
 
     def __repr__(self) -> str:
         span = f"{len(self.degrees)} degrees from {self.degrees[0]} to {self.degrees[-1]}"
-        return f"ErrorCurve({', '.join(self.estimates)}; {span}; {self.settings['norm']})"
+        side = f", side {self.settings['side']}" if "side" in self.settings else ""
+        return f"ErrorCurve({', '.join(self.estimates)}; {span}; {self.settings['norm']}{side})"
 
     def _repr_html_(self) -> str:
         return self._as_html(repr(self), self.rows(), self.settings)
@@ -209,6 +212,7 @@ def error_curve(
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
     norm: Norm = "l1",
+    side: Sandwich | None = None,
     breaks: jax.typing.ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
@@ -228,6 +232,9 @@ def error_curve(
         methods: Some of ``"taylor"``, ``"hermite"``, ``"chebyshev"`` and ``"best"``; by default all.
         degrees: Up to 2,000. By default they go on until the slowest method converges, within reason.
         norm: As in `best_polynomial`.
+        side: ``"above"`` or ``"below"``, as in `best_polynomial`. ``"both"`` gives the sandwiching error: the
+            least L1 or sup norm of upper - lower, for two polynomials with lower <= target <= upper. Only
+            ``"best"`` applies, and its error is infinite at a degree that has no such polynomial.
         breaks: As in `best_polynomial`.
         effort: As in `best_polynomial`. It also multiplies the lines of a concept with no closed form.
         seed: Chooses the random points and lines.
@@ -255,7 +262,7 @@ def error_curve(
         noises = case | {"sigma": None} if sweep and case["sigma"] == 0 else case
         shifted, noise = as_smoothing(fn, noises["sigma"], noises["rho"], z)
         problem = CurveProblem(
-            concrete_target("error_curve", shifted, marginal, breaks), noise, norm, effort, seed
+            concrete_target("error_curve", shifted, marginal, breaks), noise, norm, effort, seed, side
         )
         plans.append(_Plan(problem, names, chosen))
     total = sum(plan.size for plan in plans)
@@ -267,7 +274,9 @@ def error_curve(
 
     for case, plan in zip(cases, plans, strict=True):
         with plan.problem.blas_threads():
-            curves.append(plan.run(settings_of(fn, marginal, norm, seed, **case, z=z, breaks=breaks), tick))
+            curves.append(
+                plan.run(settings_of(fn, marginal, norm, seed, side, **case, z=z, breaks=breaks), tick)
+            )
     tick(0, "done")
     return ErrorCurves(curves) if sweep else curves[0]
 
@@ -278,7 +287,9 @@ class _Plan:
     def __init__(self, problem: CurveProblem, methods: list[str] | None, degrees: np.ndarray | None) -> None:
         self.problem = problem
         self.methods = methods or (
-            list(ALL_METHODS) if 0 < problem.noise <= 1 and problem.can_measure else ["best"]
+            list(ALL_METHODS)
+            if 0 < problem.noise <= 1 and problem.can_measure and not problem.side
+            else ["best"]
         )
         for method in self.methods:
             problem.check_method(method)

@@ -7,10 +7,10 @@ import jax
 import numpy as np
 
 from ..best.host import concrete_target
-from ..best.targets import Domain, Fit, Norm, UserFunction
+from ..best.targets import Domain, Norm, UserFunction
 from ..core import Estimate, as_flag, as_host, as_number, require, warn_caller
 from ..core.types import ArrayLike
-from .methods import MAX_DEGREE, CurveProblem, as_smoothing, is_reliable
+from .methods import MAX_DEGREE, CurveProblem, Optimum, Sandwich, as_smoothing, is_reliable
 from .records import settings_of, swept
 from .sweep import DegreeSweep
 
@@ -34,6 +34,7 @@ def least_degree(
     z: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",
+    side: Sandwich | None = None,
     breaks: jax.typing.ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 0,
@@ -54,6 +55,7 @@ def least_degree(
         z: As in `error_curve`.
         method: ``"taylor"``, ``"hermite"``, ``"chebyshev"`` or ``"best"``.
         norm: As in `best_polynomial`.
+        side: As in `error_curve`. ``"both"`` gives the sandwiching degree.
         breaks: As in `best_polynomial`.
         effort: As in `error_curve`.
         seed: As in `error_curve`.
@@ -72,6 +74,8 @@ def least_degree(
         >>> f = sj.Halfspace([1.0], 0.3)
         >>> sj.least_degree(f, 1e-3, sj.UniformBall(1, 2.0), sigma=1.0, method="taylor")
         36
+        >>> sj.least_degree(f, 0.9, sj.Gaussian(1), side="both")
+        14
     """
     with_error, (name, cases) = as_flag(with_error, "with_error"), swept(eps=eps, sigma=sigma, rho=rho)
     for case in cases:  # before any of the work
@@ -83,7 +87,7 @@ def least_degree(
         if name != "eps" or not found:
             shifted, noise = as_smoothing(fn, case["sigma"], case["rho"], z)
             problem = CurveProblem(
-                concrete_target("least_degree", shifted, marginal, breaks), noise, norm, effort, seed
+                concrete_target("least_degree", shifted, marginal, breaks), noise, norm, effort, seed, side
             )
             search = _Search(problem, method)
         where = f" at {name} = {case[name]:g}" if name else ""
@@ -101,7 +105,7 @@ def least_degree(
         found.append(least)
     if not name:
         return least if with_error else least.value
-    settings = settings_of(fn, marginal, norm, seed, **case | {name: None}, z=z, breaks=breaks)
+    settings = settings_of(fn, marginal, norm, seed, side, **case | {name: None}, z=z, breaks=breaks)
     degrees, low = np.array([(least.value, least.low) for least in found]).T
     return DegreeSweep(
         name, np.array([case[name] for case in cases]), degrees, low, settings | {"method": method}
@@ -114,7 +118,7 @@ class _Search:
     def __init__(self, problem: CurveProblem, method: str) -> None:
         problem.check_method(method)
         self.problem, self.method = problem, method
-        self.fits: dict[int, Fit] = {}
+        self.fits: dict[int, Optimum] = {}
 
     def least(self, eps: float, guess: int) -> Estimate:
         """From the least degree not ruled out to the least shown to reach ``eps``."""
@@ -122,7 +126,7 @@ class _Search:
 
     def _least_best(self, eps: float, guess: int) -> Estimate:
         first = self._fit(0)
-        is_undecidable = first.error.high == math.inf or (
+        is_undecidable = first.error.low < first.error.high == math.inf or (
             first.constant and first.error.value <= eps < first.error.high
         )
         if is_undecidable:  # the fitter has warned
@@ -134,9 +138,9 @@ class _Search:
         error = self.fits[enough].error
         return Estimate(enough, ruled_out + 1, enough, error.evidence, error.confidence)
 
-    def _fit(self, degree: int) -> Fit:
+    def _fit(self, degree: int) -> Optimum:
         if degree not in self.fits:
-            self.fits[degree] = self.problem.fitter(degree, share_up_to=max(self.fits, default=0))
+            self.fits[degree] = self.problem.optimum(degree, share_up_to=max(self.fits, default=0))
         return self.fits[degree]
 
     def _next_degree(self, eps: float, guess: int) -> int | None:
@@ -158,6 +162,8 @@ class _Search:
         short = max((degree for degree in errors if degree < enough), default=-1)
         if enough - short == 1:
             return None
+        if errors[short] == math.inf:
+            return (short + enough) // 2
         drop = math.log(errors[short] / eps) / math.log(errors[short] / max(errors[enough], 1e-300))
         share = min(max(drop, _LEAST_PROGRESS), 1 - _LEAST_PROGRESS)
         return min(short + math.ceil(share * (enough - short)), enough - 1)

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..best.fitter import Fitter, check_effort, highest_degree
+from ..best.fitter import MAX_SIDED_DEGREE, Fitter, check_effort, highest_degree
 from ..best.interpolated import host_function
 from ..best.measuring import rule_for
 from ..best.symmetry import on_radius
-from ..best.targets import POWERS, Norm, Target, UserFunction, basis_for
+from ..best.targets import POWERS, NoneOnSide, Norm, Side, Target, UserFunction, basis_for
 from ..concepts import Concept, Embedded
 from ..concepts.real import Subject, as_function
 from ..core import Estimate, as_count, is_traced, require
@@ -37,6 +37,17 @@ _LEAST_SPREAD = 20  # under an unbounded law, Chebyshev's interval is at least t
 _LINES_IN_PLANE, _LINES_IN_SPACE, _SERIES_LINES = 1024, 4096, 8192
 
 
+Sandwich = Side | Literal["both"]
+
+
+class Optimum(NamedTuple):
+    """As in a `Fit`, for the best polynomial or pair. It is infinite if none keeps to the side."""
+
+    error: Estimate
+    lower_bound: float
+    constant: bool = False
+
+
 class MethodCurve(NamedTuple):
     """One method's errors; NaN where they were not computed. ``bound`` is above, or below for the best."""
 
@@ -47,7 +58,7 @@ class MethodCurve(NamedTuple):
 
 def is_reliable(error: Estimate) -> np.ndarray:
     """Where an error is known to within a factor of two."""
-    return np.asarray((error.high - error.low <= error.value) & ((error.low > 0) | (error.high == 0)))
+    return np.asarray((error.high <= error.low + error.value) & ((error.low > 0) | (error.high == 0)))
 
 
 def as_smoothing(
@@ -70,7 +81,10 @@ def as_smoothing(
 class CurveProblem:
     """What to approximate: the target's function, smoothed by ``noise`` if there is any."""
 
-    def __init__(self, target: Target, noise: float, norm: Norm, effort: float, seed: int) -> None:
+    def __init__(
+        self, target: Target, noise: float, norm: Norm, effort: float, seed: int, side: Sandwich | None
+    ) -> None:
+        self.sides = _sides_to_fit(side, norm)
         self.concept = cast(Subject, target.fn)  # any function, if there is no noise
         self.is_sign = isinstance(target.fn, Concept)  # the proved bounds and ball arithmetic need one
         self.law, self.noise, self.norm = target.law, noise, norm
@@ -85,12 +99,14 @@ class CurveProblem:
             if self.concept.intrinsic_dim < self.concept.dim:  # Eq. (3) must ignore the other directions
                 self.concept = Embedded(*cast(Concept, self.concept).reduce())
         self.target, self.fitter = target, Fitter(on_radius(target, norm), norm, effort, seed, self.sampled)
-        self.can_measure = self.law.discrete or self.law.dim <= _MAX_DIM  # to measure the paper's polynomials
+        self.fitter.check(0, self.sides[0])
+        self.side, self.can_measure = side, self.law.discrete or self.law.dim <= _MAX_DIM  # the paper's
         # The largest |x| / noise in the concept's own coordinates.
         self.alpha = max(self._radius(0) / noise, _LEAST_ALPHA) if noise and self.law.bounded else np.inf
 
     def check_method(self, method: str) -> None:
         require(method in ALL_METHODS, f"method must be one of {', '.join(ALL_METHODS)}, not {method!r}")
+        require(method == "best" or not self.side, f"the {method} polynomial keeps to no side: use 'best'")
         remedy = f"the {method} polynomial approximates a smoothed function: give sigma or rho"
         require(method == "best" or self.noise > 0, remedy)
         require(method == "best" or self.noise <= 1, f"the {method} polynomial needs sigma <= 1: use 'best'")
@@ -114,7 +130,8 @@ class CurveProblem:
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree of a best polynomial, within the limits and the marginal's moments."""
-        return int(min(self.fitter.top_degree(max_terms), self.last_moment))
+        on_side = MAX_SIDED_DEGREE if self.side and self.norm != "sup" and not self.law.discrete else np.inf
+        return int(min(self.fitter.top_degree(max_terms), self.last_moment, on_side))
 
     def proved_degree(self, method: str, eps: float) -> float:
         """The degree from which the method's error is proved to be within ``eps``; infinite if none is."""
@@ -123,6 +140,16 @@ class CurveProblem:
         known = "chebyshev" if method == "best" else cast(Method, method)  # the best does at least as well
         return proved_degree(known, self.alpha, eps, self.concept.intrinsic_dim)
 
+    def optimum(self, degree: int, share_up_to: int) -> Optimum:
+        """In L1 the gap between two sides is the sum of their errors, so each is fitted alone."""
+        try:
+            fits = [self.fitter(degree, share_up_to, side) for side in self.sides]
+        except NoneOnSide:
+            return Optimum(Estimate(math.inf, math.inf, math.inf), math.inf)
+        self.resolution = max(self.resolution, float(fits[0].resolution))
+        error = sum((fit.error for fit in fits[1:]), fits[0].error)
+        return Optimum(error, sum(fit.lower_bound for fit in fits), fits[0].constant)
+
     def best(self, degrees: np.ndarray, top: int, tick: Callable[[int], None]) -> MethodCurve:
         """Up to degree ``top``. Once the error is lost in rounding, higher degrees keep that polynomial."""
         table = np.full((4, len(degrees)), np.nan)
@@ -130,10 +157,10 @@ class CurveProblem:
         for i, degree in enumerate(degrees[degrees <= top].tolist()):
             tick(i)
             if fit is None or is_reliable(fit.error):
-                fit = self.fitter(degree, share_up_to=min(top, 2 ** max(degree, 16).bit_length()))
-            lower = fit.lower_bound if fit.polynomial.degree == degree else 0.0
-            table[:, i] = fit.error.value, fit.error.low, fit.error.high, lower
-            self.resolution = max(self.resolution, float(fit.resolution))
+                fit = self.optimum(degree, share_up_to=min(top, 2 ** max(degree, 16).bit_length()))
+            else:
+                fit = fit._replace(lower_bound=0.0)
+            table[:, i] = fit.error.value, fit.error.low, fit.error.high, fit.lower_bound
         kind = () if fit is None else (fit.error.evidence, fit.error.confidence)
         error = Estimate(table[0], table[1], table[2], *kind)
         return MethodCurve(error, table[3], is_reliable(error))
@@ -183,6 +210,22 @@ class CurveProblem:
         axes = np.eye(basis.rank) if basis.frame is None else np.linalg.inv(basis.frame)
         widest = np.linalg.norm(axes * basis.scale, 2)
         return float(np.linalg.norm(axes @ basis.center) + widest * abs(nodes).max()) or 1.0
+
+
+def _sides_to_fit(side: Sandwich | None, norm: Norm) -> tuple[Side | None, ...]:
+    """In the sup norm, the best pair is as far apart as either of them is from the function."""
+    require(
+        side in (None, "above", "below", "both"),
+        f"side must be 'above', 'below', 'both' or None, not {side!r}",
+    )
+    if side != "both":
+        return (side,)
+    require(
+        norm != "l2",
+        "side='both' needs the norm 'l1' or 'sup'. In L2 the least gap is between hypot(a, b) and a + b, "
+        "for the errors a and b of 'above' and 'below'",
+    )
+    return ("above", "below") if norm == "l1" else ("above",)
 
 
 def _at(values: Estimate, index: np.ndarray | None) -> Estimate:

@@ -29,10 +29,18 @@ def swept(**arguments: AnyArray) -> tuple[str | None, list[dict[str, AnyArray]]]
     return None, [arguments]
 
 
-def settings_of(fn: object, marginal: object, norm: str, seed: int, **numbers: object) -> dict[str, object]:
+def settings_of(
+    fn: object, marginal: object, norm: str, seed: int, side: str | None, **numbers: object
+) -> dict[str, object]:
     """The arguments of a call, as JSON can hold them."""
     given = {name: np.asarray(value, float).tolist() for name, value in numbers.items() if value is not None}
-    return {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed), **given}
+    named = {"concept": repr(fn), "marginal": repr(marginal), "norm": norm, "seed": int(seed)}
+    return named | ({"side": side} if side else {}) | given
+
+
+def side_column(settings: dict[str, object]) -> dict[str, object]:
+    """The side as a column of every row, if there is one: a CSV file holds no settings."""
+    return {"side": settings["side"]} if "side" in settings else {}
 
 
 def finite(number: float) -> float | None:

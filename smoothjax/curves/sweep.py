@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..core import Estimate, as_count, require
-from .records import finite, save_rows
+from .records import finite, save_rows, side_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,6 +100,7 @@ class DegreeSweep:
         columns = zip(self.values.tolist(), self.degrees, self.low, [np.nan, *self.slopes], strict=True)
         return [
             {self.parameter: value, "degree": _whole(degree), "low": _whole(low), "slope": finite(slope)}
+            | side_column(self.settings)
             for value, degree, low, slope in columns
         ]
 
@@ -119,7 +120,8 @@ class DegreeSweep:
 
     def __repr__(self) -> str:
         pairs = ", ".join(f"{v:.3g}: {d:g}" for v, d in zip(self.values, self.degrees, strict=True))
-        return f"DegreeSweep({self.parameter}; {pairs})"
+        side = f", side {self.settings['side']}" if "side" in self.settings else ""
+        return f"DegreeSweep({self.parameter}{side}; {pairs})"
 
     def _repr_html_(self) -> str:
         from ..plots.tables import as_html

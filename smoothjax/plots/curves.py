@@ -115,7 +115,7 @@ def _last_carried(one: Series) -> int | None:
 
 def _set_limits(ax: Axes, degrees: np.ndarray, errors: np.ndarray) -> None:
     """By the errors alone, as bounds can be astronomical; a diverging method may not flatten the others."""
-    known = np.clip(errors[errors > 0], *_RANGE)
+    known = np.clip(errors[(errors > 0) & (errors < np.inf)], *_RANGE)
     low, high = (known.min(), known.max()) if len(known) else (1e-16, 1.0)
     high = min(high, max(low**-2, 1e4))
     margin = (high / low) ** 0.06 * 1.5

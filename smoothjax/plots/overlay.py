@@ -15,6 +15,7 @@ from .style import COLOURS
 
 _GOLDEN_TURN = 0.381966  # hues this far apart stay distinct for longest
 _LONGEST_SETTING = 40  # characters in a legend; a longer repr is cut to the name of its class
+_SIDES = {"above": "from above", "below": "from below", "both": "sandwich"}
 _SYMBOLS = {"sigma": r"$\sigma$", "rho": r"$\rho$", "eps": r"$\epsilon$"}
 # For each line whose label was left to us: its plain name, and the settings that made it.
 _UNLABELLED: weakref.WeakKeyDictionary[Line2D, tuple[str, Mapping[str, object]]] = weakref.WeakKeyDictionary()
@@ -33,12 +34,14 @@ def _colours() -> Iterator[ColorType]:
 
 
 def name_by_settings(ax: Axes, line: Line2D, name: str, settings: Mapping[str, object]) -> None:
-    """Label the line ``name``. It and the like lines on its Axes add the settings in which they differ."""
+    """Label the line ``name``. It and the like lines on its Axes add any side, and settings that differ."""
     _UNLABELLED[line] = name, settings
     known = {other: _UNLABELLED[other] for other in ax.get_lines() if other in _UNLABELLED}
     every = [own for _, own in known.values()]
     keys = dict.fromkeys(key for own in every for key in own)
-    differing = [key for key in keys if any(own.get(key) != settings.get(key) for own in every)]
+    differing = [
+        key for key in keys if key == "side" or any(own.get(key) != settings.get(key) for own in every)
+    ]
     taken: set[str] = set()
     for other, (plain, own) in known.items():
         text = ", ".join([plain, *(_described(key, own[key]) for key in differing if key in own)]).strip(", ")
@@ -48,6 +51,8 @@ def name_by_settings(ax: Axes, line: Line2D, name: str, settings: Mapping[str, o
 
 
 def _described(key: str, value: object) -> str:
+    if key == "side":
+        return _SIDES[str(value)]
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_SETTING else re.split(r"\(| at 0x", value.lstrip("<"))[0]
     return f"{_SYMBOLS.get(key, key)} = {value:g}" if isinstance(value, float) else f"{key} = {value}"

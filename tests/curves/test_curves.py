@@ -115,3 +115,48 @@ def test_the_plot_uses_the_given_axes_and_leaves_the_style_alone(curve):
 def test_bad_requests_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         sj.error_curve(STEP, sj.UniformBall(1), **options)
+
+
+def test_the_sandwich_of_a_ramp_is_set_by_gauss_rules_and_is_infinite_where_there_is_none(tmp_path):
+    """At degree 3 the rule has the nodes -1 and 1, so the least mean above is 1/2. Below, it is 0."""
+    curves = {
+        side: sj.error_curve(jax.nn.relu, sj.Gaussian(1), degrees=[1, 3], side=side)
+        for side in ("above", "below", "both")
+    }
+    mean = (2 * np.pi) ** -0.5
+    for side, errors in [("above", [np.inf, 0.5 - mean]), ("below", [mean, mean]), ("both", [np.inf, 0.5])]:
+        np.testing.assert_allclose(curves[side].errors["best"], errors, rtol=1e-6)
+        np.testing.assert_allclose(curves[side].bounds["best"], errors, rtol=1e-6)
+    curves["both"].save(tmp_path / "curve.csv")
+    assert (tmp_path / "curve.csv").read_text().splitlines()[1].startswith("best,both,1,,")
+    legend = curves["both"].plot(curves["above"].plot()).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == [
+        "Best $L_1$, from above",
+        "Best $L_1$, sandwich",
+    ]
+
+
+def test_the_sandwiching_degree_is_the_least_whose_two_errors_add_up_to_eps():
+    f, law = sj.Halfspace([1.0], 0.3), sj.Gaussian(1)
+
+    def gap(degree):
+        return sum(sj.best_polynomial(f, degree, law, side=side).error for side in ("above", "below"))
+
+    degree = sj.least_degree(f, 1.2, law, side="both")
+    assert gap(degree) <= 1.2 < gap(degree - 1)
+    assert sj.least_degree(lambda x: x**6, 0.1, law, side="above") == 6
+    sweep = sj.least_degree(abs, [0.3, 0.2], (-1, 1), norm="sup", side="both")  # twice 1/8, then 0.0677
+    assert sweep.degrees.tolist() == [2, 4] and sweep.rows()[0]["side"] == "both"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"side": "over"}, "'both'"),
+        ({"side": "both", "norm": "l2"}, "hypot"),
+        ({"side": "above", "sigma": 0.5, "method": "taylor"}, "keeps to no side"),
+    ],
+)
+def test_a_side_that_cannot_be_kept_is_refused(options, words):
+    with pytest.raises(ValueError, match=words):
+        sj.least_degree(sj.Halfspace([1.0], 0.3), 0.5, (-1, 1), **options)

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import linprog, nnls
 
-from ...core import PrecisionError, require
+from ...core import PrecisionError
 from ...integrate.mesh.panels import EPS
 from ...integrate.mesh.survey import INSET, spacing
 from ..check import Candidate
+from ..targets import NoneOnSide
 from ..terms import unit_terms
 from ..witness import Masses
 from .remez import summits
@@ -32,7 +33,6 @@ _ZOOMS = 7  # each narrows a bracket 7.5 times; a crossing's depth is then known
 _FILL = np.array([0.0, 0.1, 0.3, 0.6])  # new points, from a crossing toward its neighbours: they save rounds
 _NO_LIMIT = 1e15  # a constraint with this much room is as good as none
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}  # HiGHS has 1e-7
-_NONE = "found no polynomial that stays on that side of the function at degree"
 
 
 class _Constraints(NamedTuple):
@@ -69,14 +69,16 @@ class _Program:
         self.is_pinned = degree % 2 == 1 and np.isinf(axis.ends).all()  # the tails hold an odd top term
         farthest = (self.grid.points < tails[-_FAR, 0]) | (self.grid.points > tails[-_FAR, 1])
         near, far = (self.grid.floors[part].max(initial=0.0) for part in (~farthest, farthest))
-        require(far <= 1.001 * near + EPS, f"{_NONE} {degree}: the function outgrows them in a tail")
+        if not far <= 1.001 * near + EPS:
+            raise NoneOnSide.at(degree, ": the function outgrows them in a tail")
 
     def at(self, x: np.ndarray) -> _Constraints:
         line = self.line
         rows, logs = unit_terms(line.basis, x[..., None], self.degree)
         with np.errstate(over="ignore"):
             values = self.sign * (line.axis.fn.unchecked(x[..., None]) - line.base) / line.size
-        require(~(values == np.inf), f"{_NONE} {self.degree}: the function is unbounded, or overflows")
+        if np.any(values == np.inf):
+            raise NoneOnSide.at(self.degree, ": the function is unbounded, or overflows")
         known = np.isfinite(values)  # a formula that gives NaN far out says nothing there
         floors = np.where(known, np.where(known, values, 0) * rows[..., 0], -np.inf)
         return _Constraints(x, rows, floors, logs)
@@ -142,7 +144,8 @@ def _l1_step(
     ceilings = np.minimum(-needed / scale, _NO_LIMIT)
     means = program.line.moments(program.line.panels.weights, len(coef))
     found = linprog(means, -held.rows, ceilings, bounds=(None, None), options=_TOLERANCES)
-    require(found.status != 2, f"{_NONE} {program.degree}")
+    if found.status == 2:
+        raise NoneOnSide.at(program.degree)
     if not found.success:
         raise PrecisionError(f"the program of degree {program.degree} failed ({found.message}); lower it")
     return coef + scale * found.x, np.maximum(-found.ineqlin.marginals, 0.0)
@@ -160,6 +163,7 @@ def _l2_step(
     matrix = np.vstack([rows, np.maximum(needed / scale, -_NO_LIMIT)])
     weights = nnls(matrix, np.eye(count + 1)[-1], maxiter=100 * len(needed))[0]
     slack = 1 - matrix[-1] @ weights
-    require(slack > EPS**0.5, f"{_NONE} {program.degree}")
+    if not slack > EPS**0.5:
+        raise NoneOnSide.at(program.degree)
     masses = scale * weights / slack
     return projection + solve_triangular(root, rows @ masses), masses

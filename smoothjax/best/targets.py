@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..concepts.base import Concept, Function
+from ..concepts.base import Function
 from ..core import Estimate, as_host, as_parameter, is_traced, require
 from ..core.blocks import block_size, map_blocks
 from ..core.types import AnyArray
@@ -17,7 +17,6 @@ from ..measures import Density, Marginal
 from ..measures.ball import uniform_on
 from ..measures.law import Law
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
-from ..smoothing import SmoothedFunction
 
 MAX_BREAKS = 2000  # each one is an edge of a panel
 
@@ -85,18 +84,12 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     require(own_dim == dim, f"the function has dimension {own_dim}, but the marginal has {dim}")
     points = as_breaks(breaks)
     require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
-    if isinstance(fn, Function) and isinstance(marginal, Marginal) and dim > 1 and _may_reduce(fn):
+    if isinstance(fn, Function) and isinstance(marginal, Marginal) and fn.intrinsic_dim < dim:
         inner, frame = fn.reduce()
         usable = len(frame) < dim and (marginal.rotation_invariant or not is_traced(frame))
         if usable and (law := law_of(marginal, frame)):
             return Target(inner, law, frame, points)
     return Target(fn, cast(Law, law_of(marginal)), None, points)
-
-
-def _may_reduce(fn: Function) -> bool:
-    """Asked first, since the frame of a concept that needs all its coordinates has dim^2 entries."""
-    inner = fn.concept if isinstance(fn, SmoothedFunction) else fn
-    return not isinstance(inner, Concept) or inner.intrinsic_dim < fn.dim
 
 
 def as_breaks(breaks: ArrayLike | None) -> np.ndarray:

@@ -65,6 +65,11 @@ class Function(Module):
             An Estimate of shape (...).
         """
 
+    @property
+    def intrinsic_dim(self) -> int:
+        """The dimension of a subspace through which the function factors. Integrals cost what it costs."""
+        return self.dim
+
     def reduce(self) -> tuple["Function", AnyArray]:
         """The same function on the subspace through which it factors.
 
@@ -135,11 +140,6 @@ class Concept(Function):
         Returns:
             -1.0 or +1.0.
         """
-
-    @property
-    def intrinsic_dim(self) -> int:
-        """The dimension of a subspace through which the concept factors. Integrals cost what it costs."""
-        return self.dim
 
     @property
     def resolution(self) -> float:

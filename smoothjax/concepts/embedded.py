@@ -1,6 +1,7 @@
 """Concepts that look at x through a few directions, and cost what those directions cost."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..core.dispatch import namespace
 from ..core.types import AnyArray, ArrayLike, Vector
 from ..core.workarounds import project
 from ..integrate.lines.directions import Lines
-from .base import Concept, Task
+from .base import Concept, Function, Task
 from .derived import Derived, boundary_of_part
 from .parameters import as_frame, projection_error
+from .real import EmbeddedFunction
 
 
 class Projected(Concept):
@@ -48,25 +50,36 @@ class Projected(Concept):
         return inner._edge_error(project(frame, x)) + projection_error(frame, x)
 
 
-class Embedded(Derived, Projected):
-    """x -> concept(frame @ x): a k-dimensional concept placed in R^d by a (k, d) frame of orthonormal rows.
+class _ConceptOrFunction(type(Concept)):  # type: ignore[misc]
+    """A real function that is embedded must not pass for a concept, so it gets a class of its own."""
 
-    The rows are orthonormalised again on use, so a gradient step on ``frame`` leaves a valid concept.
+    def __call__(cls, concept: Callable[[Array], ArrayLike], frame: ArrayLike) -> Function:
+        return (super().__call__ if isinstance(concept, Concept) else EmbeddedFunction)(concept, frame)
+
+
+class Embedded(Derived, Projected, metaclass=_ConceptOrFunction):
+    """x -> concept(frame @ x): a concept or a real function on R^k, placed in R^d by a (k, d) frame.
+
+    Smoothing it costs what k dimensions cost, and so does its best polynomial under a Gaussian or in a ball.
 
     Args:
-        concept: A concept on R^k.
-        frame: A (k, d) matrix with orthonormal rows.
+        concept: A concept on R^k. Or a real JAX function of a (k,) point: the result is then no concept, but
+            a function that is called on points (..., d).
+        frame: A (k, d) matrix. For a concept the rows are orthonormal, and are made so again on use, so that
+            a gradient step leaves a valid concept. For a function they need only be independent.
 
     Examples:
         >>> f = sj.Embedded(sj.Ball(np.zeros(3), 1.0), np.eye(3, 10_000))
         >>> f.dim, f.intrinsic_dim, round(float(sj.surface_area(f)), 4)
         (10000, 3, 0.4839)
+        >>> relu = sj.Embedded(lambda t: jnp.maximum(t[0], 0), np.full((1, 50), 0.2))  # of w @ x
+        >>> round(sj.best_polynomial(relu, 1, sj.Gaussian(50), "l2").error ** 2, 6)  # 1 / 2 - 1 / pi
+        0.18169
     """
 
     frame: Float[AnyArray, "rows dim"]
 
     def __init__(self, concept: Concept, frame: ArrayLike) -> None:
-        require(isinstance(concept, Concept), f"concept must be a Concept, not {type(concept).__name__}")
         self.concept = concept
         self.frame = as_frame(frame, "frame")
         rows = len(self.frame)

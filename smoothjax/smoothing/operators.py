@@ -65,6 +65,10 @@ class SmoothedFunction(Function):
         return self.concept.dim
 
     @property
+    def intrinsic_dim(self) -> int:
+        return self.concept.intrinsic_dim
+
+    @property
     def noise(self) -> Scalar:
         """The standard deviation of the noise."""
         return self._noise.scale

@@ -16,8 +16,8 @@ from ...boundary.composite import Mapped
 from ...boundary.motion import moving_times
 from ...boundary.traced import TracedBoundary
 from ...boundary.walls import Walls
-from ...concepts.base import Concept, Function
-from ...concepts.real import PlainFunction, as_function
+from ...concepts.base import Function
+from ...concepts.real import Subject, as_function
 from ...core.program import jit
 from ...core.types import AnyArray
 from ...integrate.lines.adaptive import break_times
@@ -79,7 +79,7 @@ def _pull_back(
 
 
 def _boundary(fn: UserFunction, dim: int) -> Boundary:
-    while isinstance(fn, Function) and not isinstance(fn, Concept | PlainFunction):  # smoothed by no noise
+    while isinstance(fn, Function) and not isinstance(fn, Subject):  # smoothed by no noise
         fn = fn.concept  # type: ignore[attr-defined]
     return as_function(fn, dim)._boundary()
 

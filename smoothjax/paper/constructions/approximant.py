@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from ...concepts import Embedded
 from ...concepts.parameters import as_finite
-from ...concepts.real import Subject
+from ...concepts.real import EmbeddedFunction, Subject
 from ...core import Estimate, Module, as_flag, as_points, as_positive, is_traced, refuse_unless, require
 from ...core.dispatch import adaptive
 from ...core.marks import marked
@@ -185,7 +185,7 @@ def own_frame(f: Subject) -> Frame:
 def unembedded(f: Subject) -> tuple[Subject, Frame]:
     """The concept inside any ``Embedded`` layers, and the frame that leads to it (None without one)."""
     frame = None
-    while isinstance(f, Embedded):
+    while isinstance(f, Embedded | EmbeddedFunction):
         f, step = f._inner()
         frame = step if frame is None else step @ frame
     return f, frame

@@ -36,8 +36,10 @@ plugins:
           options:
             docstring_section_style: list
             filters: ["!^_", "^__call__$"]
+            line_length: 100
             merge_init_into_class: true
             separate_signature: true
+            show_bases: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
@@ -51,7 +53,7 @@ nav:
   - Verify a bound:
       - docs/verifying.md
       - docs/proving.md
-      - docs/paper.md
+      - The paper: docs/paper.md
   - Approximate:
       - docs/concepts.md
       - docs/marginals.md
@@ -84,6 +86,6 @@ nav:
       - CHANGELOG.md
   - Internals:
       - docs/architecture.md
-      - docs/internals/approximation.md
-      - docs/internals/prover.md
-      - docs/internals/learner.md
+      - Integrals and best polynomials: docs/internals/approximation.md
+      - The prover: docs/internals/prover.md
+      - The solver and the learner: docs/internals/learner.md

@@ -21,8 +21,9 @@ class PrecisionError(ValueError):
 
     Under ``jit`` or ``vmap`` nothing can be raised, so the affected entries are NaN instead.
 
-    >>> issubclass(sj.PrecisionError, ValueError)
-    True
+    Examples:
+        >>> issubclass(sj.PrecisionError, ValueError)
+        True
     """
 
 

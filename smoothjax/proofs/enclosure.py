@@ -33,9 +33,10 @@ class Enclosure:
         high_at: A point at which it is within ``slack`` of ``high``.
         slack: Neither bound can be improved by more than this.
 
-    >>> bounds = sj.enclose(lambda x: x * (1 - x), {"x": (0, 1)})
-    >>> isinstance(bounds, sj.Enclosure), round(bounds.high, 9), bounds.high_at
-    (True, 0.25, {'x': 0.5})
+    Examples:
+        >>> bounds = sj.enclose(lambda x: x * (1 - x), {"x": (0, 1)})
+        >>> isinstance(bounds, sj.Enclosure), round(bounds.high, 9), bounds.high_at
+        (True, 0.25, {'x': 0.5})
     """
 
     low: float
@@ -84,10 +85,11 @@ def enclose(
             or has other values in JAX than the formula that was read from it; or if no point satisfies
             ``given``.
 
-    >>> from jax.scipy.special import expit, ndtr
-    >>> gap = sj.enclose(lambda x: abs(ndtr(x) - expit(1.702 * x)), {"x": (-10, 10)})
-    >>> round(gap.high, 8), round(abs(gap.high_at["x"]), 2)
-    (0.00948632, 0.57)
+    Examples:
+        >>> from jax.scipy.special import expit, ndtr
+        >>> gap = sj.enclose(lambda x: abs(ndtr(x) - expit(1.702 * x)), {"x": (-10, 10)})
+        >>> round(gap.high, 8), round(abs(gap.high_at["x"]), 2)
+        (0.00948632, 0.57)
     """
     valid = isinstance(tolerance, numbers.Real) and 0 <= tolerance < math.inf
     require(valid, f"tolerance must be a finite number of at least 0, not {tolerance!r}")

@@ -34,6 +34,7 @@ plugins:
       handlers:
         python:
           options:
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
             docstring_section_style: list
             filters: ["!^_", "^__call__$"]
             line_length: 100

@@ -60,5 +60,5 @@ def test_gradients_reach_the_concept_and_z():
 def test_bad_proposals_are_named():
     with pytest.raises(ValueError, match="proposal has dim 3"):
         sj.reweighted_ornstein_uhlenbeck(HALFSPACE, Z, 0.5, sj.LaplaceProposal(3))
-    with pytest.raises(ValueError, match="LaplaceProposal"):
+    with pytest.raises(ValueError, match="must be a Proposal"):
         sj.log_density_ratio([0.0], [0.0], 0.5, "laplace")

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import mpmath
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy.special import factorial, ndtr
 import smoothjax as sj
 from smoothjax.core import adaptive
 from smoothjax.paper.subexponential.appendix import printed_parameters
+from smoothjax.paper.subexponential.own_proposal import RadialProfile
 
 HALFSPACE = sj.Halfspace([1.0], 0.3)
 HEAVY = sj.SubExponential(1, 0.5)
@@ -181,3 +183,53 @@ def test_a_32_bit_caller_gets_a_differentiable_polynomial():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def proposal_with(log_density, dim=1):
+    class Own(sj.Proposal):
+        sample = log_second_moment = None
+
+        def log_density(self, s):
+            return log_density(jnp.asarray(s)).sum(-1)
+
+    return Own(dim)
+
+
+def test_a_proposal_of_ones_own_sets_the_appendix_parameters():
+    eps, scale, own = 0.1, 0.1, proposal_with(lambda s: jax.scipy.stats.logistic.logpdf(s, scale=0.6))
+    built, law = (
+        build(sj.Gaussian(1, scale), eps, parameters="appendix", proposal=own),
+        stats.logistic(0, 0.6),
+    )
+    assert built.status == "reached" and built.error.value <= built.bound <= eps
+    u, step = np.linspace(-1.5, 1.5, 601, retstep=True)
+    s, mass = np.linspace(-8, 8, 4001), stats.norm.pdf(u, scale=scale) * step
+    root = np.trapezoid(stats.norm.pdf(s, u[:, None]) ** 4 / law.pdf(s) ** 3, s) ** 0.5
+    assert 0.9 < mass @ root * np.sqrt(2 * law.sf(built.cut)) / (eps**2 / 8) <= 1
+    assert build(eps=0.1, proposal=own).degree == build(eps=0.1).degree  # Q cancels
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_the_moments_of_a_proposal_by_quadrature(dim):
+    q, radii = sj.GaussianProposal(dim, 1.2), np.array([0.0, 0.5, 3.0, 20.0])
+    profile = RadialProfile(q, dim)
+    exact = q.log_second_moment(radii[:, None] * np.eye(dim)[0])
+    np.testing.assert_allclose(profile.log_moments(2, radii), exact, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("marginal", "proposal", "parameters", "words"),
+    [
+        (HEAVY, sj.GaussianProposal(1, 3.0), "ours", "too light"),
+        (sj.Gaussian(1, 0.72), sj.GaussianProposal(1), "ours", "too light"),  # finite below sqrt(1/2)
+        (sj.UniformBall(1), sj.GaussianProposal(1, 0.8), "appendix", "too light"),  # needs sqrt(3/4)
+        (sj.Gaussian(1, 0.1), proposal_with(jax.scipy.stats.cauchy.logpdf), "appendix", "too heavy"),
+        (HEAVY, proposal_with(lambda s: jax.scipy.stats.uniform.logpdf(s, -5, 10)), "ours", "positive"),
+        (HEAVY, proposal_with(lambda s: -abs(s)), "ours", "mass 1"),
+        (HEAVY, sj.LaplaceProposal(2), "ours", "dim 2"),
+        (HEAVY, "laplace", "ours", "must be a Proposal"),
+    ],
+)
+def test_a_proposal_that_cannot_work_is_refused(marginal, proposal, parameters, words):
+    with pytest.raises(ValueError, match=words):
+        build(marginal, 0.1, proposal=proposal, parameters=parameters)

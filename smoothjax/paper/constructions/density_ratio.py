@@ -42,7 +42,7 @@ def log_density_ratio(s: ArrayLike, x: ArrayLike, rho: ArrayLike, proposal: Prop
         1.5
     """
     require(jnp.ndim(jnp.asarray(x)) > 0, "x must have shape (..., dim), but is a single number")
-    proposal = _as_proposal(proposal, jnp.asarray(x).shape[-1])
+    proposal = as_proposal(proposal, jnp.asarray(x).shape[-1])
     rho = as_positive(rho, "rho")
     return proposal._log_ratio(s, quotient(as_points(x, proposal.dim), jnp.where(rho > 0, rho, jnp.nan)))
 
@@ -97,7 +97,8 @@ def reweighted_ornstein_uhlenbeck(
     variance is far too small just when it matters. Above 0.05 there is a PrecisionError, or NaN under a
     trace; by default that is at |x| / rho = 2.5, and at 6.8 for ``LaplaceProposal(1)``.
 
-    The samples say nothing of how f's boundary moves, so derivatives are those of `gaussian_smooth`.
+    The samples say nothing of how f's boundary moves, so derivatives are those of `gaussian_smooth`. The
+    value has none in the parameters of Q, on which the mean does not depend; its error has.
 
     Args:
         f: The concept.
@@ -118,7 +119,7 @@ def reweighted_ornstein_uhlenbeck(
         (True, 0.006)
     """
     z, rho = as_translate(f, z, rho)
-    proposal, samples = _as_proposal(proposal, f.intrinsic_dim), as_count(samples, "samples", 1)
+    proposal, samples = as_proposal(proposal, f.intrinsic_dim), as_count(samples, "samples", 1)
     check_dim(f, proposal.dim, "proposal")
     require(samples * proposal.dim <= MAX_DRAWS, f"samples times dim is over the limit of {MAX_DRAWS:,}")
     inner, frame = (f, None) if proposal.dim == f.dim else f.reduce()
@@ -126,8 +127,8 @@ def reweighted_ornstein_uhlenbeck(
     return mean.replace(_sampled=True)._reporting(with_error)
 
 
-def _as_proposal(proposal: Proposal | None, dim: int) -> Proposal:
-    require(isinstance(proposal, Proposal | None), "proposal must be a GaussianProposal or a LaplaceProposal")
+def as_proposal(proposal: Proposal | None, dim: int) -> Proposal:
+    require(isinstance(proposal, Proposal | None), f"proposal must be a Proposal, not {proposal!r}")
     return proposal or GaussianProposal(dim)
 
 

@@ -27,6 +27,11 @@ class AppendixBudget(ErrorBudget):
     moment = 4
 
     @property
+    def _log_second_moment(self) -> float:
+        """Of the density ratio at 0: the C^k of page 39."""
+        return self.rank * math.log(_SECOND_MOMENT)
+
+    @property
     def share(self) -> float:
         """The proof's delta."""
         return self.eps**2 / 8
@@ -60,7 +65,7 @@ class AppendixBudget(ErrorBudget):
     def _factor_goal(self, terms: int) -> tuple[np.ndarray, float]:
         """Delta_2 <= C^k (E|P_n - e^-t|^4 E(sum_{i < m} (T r)^i)^4)^(1/2) is to be 2 delta (page 39)."""
         sums = logsumexp(np.outer(np.log(self.cut * self.radii), np.arange(terms)), axis=1)
-        allowed = 2 * math.log(2 * self.share / _SECOND_MOMENT**self.rank)
+        allowed = 2 * (math.log(2 * self.share) - self._log_second_moment)
         return self.log_mass, allowed - logsumexp(self.log_mass + 4 * sums)
 
 

@@ -33,7 +33,7 @@ class ErrorBudget:
     def __init__(self, law: Law, rho: float, rank: int, eps: float, cut: float | None = None) -> None:
         self.rule = polar_rule(law, rho, 2 * MAX_FACTOR_DEGREE + MAX_TERMS[rank], 1.4)
         self.radii, self.log_mass = self.rule.radii, self.rule.radial_log_mass
-        self.rank, self.eps = rank, eps
+        self.rank, self.eps, self.is_bounded = rank, eps, law.bounded
         self.cut = cut or self._least_cut()
         self.log_series_errors = self._log_series_errors()
 

@@ -1,7 +1,8 @@
 """The polynomial of Section 3.2, for marginals with unbounded support."""
 
+import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,14 +15,20 @@ from ...measures import Marginal
 from ...measures.law import Atoms, Law
 from ...smoothing import gaussian_smooth
 from ..constructions.approximant import Approximant, as_translate, check_dim
+from ..constructions.density_ratio import as_proposal
+from ..proposals import Proposal
 from . import appendix
 from .budget import MAX_CUT, MAX_FACTOR_DEGREE, MAX_REACH, MAX_TERMS, ErrorBudget
 from .cut_moments import cut_moments, log_sizes
 from .damped_series import DampedSeries, GaussianFactor, PowerSeries, exactly_damped
+from .own_proposal import ProposalBudget, RadialProfile
 from .whole_space import Target, measure
 
 MAX_ATOMS = 4096  # the series is summed afresh at each
-_BUDGETS = {"ours": (ErrorBudget, MAX_CUT), "appendix": (appendix.AppendixBudget, appendix.MAX_CUT)}
+_BUDGETS: dict[str, tuple[Callable[..., ErrorBudget], float]] = {
+    "ours": (ErrorBudget, MAX_CUT),
+    "appendix": (appendix.AppendixBudget, appendix.MAX_CUT),
+}
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ def subexponential_polynomial(
     eps: float = 1e-3,
     *,
     parameters: Literal["ours", "appendix"] = "ours",
+    proposal: Proposal | None = None,
     constant: float | None = None,
     cut: float | None = None,
     terms: int | None = None,
@@ -83,8 +91,9 @@ def subexponential_polynomial(
 
         P(|v|^2 / 2) E_{s ~ Q}[F(s) N(s; 0, I) / Q(s) sum_{a < terms} (v . s)^a / a!; |s| <= cut],
 
-    where P is the Chebyshev series of e^-t for |v| <= reach, cut at ``factor_degree``. The exponential-tailed
-    Q cancels, so the mean is computed by quadrature. This is the polynomial of Appendix D, page 36.
+    where P is the Chebyshev series of e^-t for |v| <= reach, cut at ``factor_degree``. This is the
+    polynomial of Appendix D, page 36. Q cancels, so the mean is computed by quadrature, and Q can change
+    only the parameters.
 
     Args:
         f: A concept of intrinsic dimension 1 or 2.
@@ -95,6 +104,10 @@ def subexponential_polynomial(
         parameters: How those of the last four that are left out are chosen. ``"ours"`` spends eps / 3 on each
             truncation. ``"appendix"`` follows the proof of Lemma 51: each is the least that its inequality
             there allows, with every moment computed for this marginal.
+        proposal: Q, in the dimension of the subspace of ``f``, in place of the paper's ``LaplaceProposal``.
+            With ``"appendix"``, its own tail and moments go into the inequalities. ``"ours"`` needs neither,
+            and gives the same polynomial for every Q. Either way Q is refused if its tails are so light
+            that the second moment of the density ratio has no finite mean under the marginal.
         constant: With ``"appendix"``, use the proof's closed formulas instead, with this for each open
             constant. They need the marginal's ``tail``, and are refused unless it is far narrower than rho.
         cut: At most 40, or 400 with ``"appendix"``.
@@ -120,11 +133,18 @@ def subexponential_polynomial(
     require(parameters in _BUDGETS, f"parameters must be 'ours' or 'appendix', not {parameters!r}")
     if constant is not None:
         require(parameters == "appendix", "constant belongs to parameters='appendix'")
+        require(proposal is None, "the appendix's formulas are for the paper's Q: give constant or proposal")
         printed = _printed(marginal, rho, rank, eps, as_number(as_positive(constant, "constant"), "constant"))
         given: Iterable = zip((cut, terms, reach, factor_degree), printed, strict=True)
         cut, terms, reach, factor_degree = (chosen if own is None else own for own, chosen in given)
     kind, longest_cut = _BUDGETS[parameters]
-    budget = kind(law, rho, rank, eps, _as_length(cut, "cut", longest_cut))
+    cut = _as_length(cut, "cut", longest_cut)
+    profile = None if proposal is None else RadialProfile(as_proposal(proposal, rank), rank)
+    if profile and parameters == "appendix":
+        kind = functools.partial(ProposalBudget, profile)
+    budget = kind(law, rho, rank, eps, cut)
+    if profile:
+        profile.log_weighted_moments(2, budget)  # refuses tails that are too light
     cut, reach = budget.cut, _as_length(reach, "reach", MAX_REACH)
     terms = budget.terms() if terms is None else as_count(terms, "terms", 1, MAX_TERMS[rank])
     if factor_degree is not None:

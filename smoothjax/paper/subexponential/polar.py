@@ -31,6 +31,12 @@ class PolarRule(NamedTuple):
         return logsumexp(self.log_mass, axis=1)
 
 
+def directions_in(rank: int) -> np.ndarray:
+    """Equally spaced unit vectors, on the line or in the plane."""
+    turns = 2 * np.pi * (np.arange(_ANGLES) + 0.3) / _ANGLES
+    return np.array([[-1.0], [1.0]]) if rank == 1 else np.stack([np.cos(turns), np.sin(turns)], 1)
+
+
 def polar_rule(law: Law, rho: float, degree: int, ratio: float, edges: ArrayLike = ()) -> PolarRule:
     """Out to where no polynomial of that degree has mass.
 
@@ -50,8 +56,7 @@ def polar_rule(law: Law, rho: float, degree: int, ratio: float, edges: ArrayLike
     own = abs(law.center[0] / rho + unit * np.asarray(law.breaks))
     cuts = np.concatenate([[0.0], np.linspace(start, bulk, count + 1), near, far, own, edges])
     panels = Panels(np.unique(np.minimum(cuts, end)))
-    radii, turns = panels.nodes.ravel(), 2 * np.pi * (np.arange(_ANGLES) + 0.3) / _ANGLES
-    directions = np.array([[-1.0], [1.0]]) if rank == 1 else np.stack([np.cos(turns), np.sin(turns)], 1)
+    radii, directions = panels.nodes.ravel(), directions_in(rank)
     log_cell = np.log(panels.weights.ravel() * radii ** (rank - 1) / len(directions))
     log_mass = law.log_density_at(rho * radii[:, None, None] * directions) + log_cell[:, None]
     log_mass += rank * math.log(rho) + log_sphere_area(rank)

@@ -47,10 +47,10 @@ plugins:
 nav:
   - Start:
       - Overview: README.md
-      # - docs/tutorial.md
-      # - docs/choosing.md
+      - docs/tutorial.md
+      - docs/choosing.md
       # - docs/gallery.md
-      # - docs/faq.md
+      - docs/faq.md
   - Verify a bound:
       - docs/verifying.md
       - docs/proving.md

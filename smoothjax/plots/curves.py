@@ -65,7 +65,7 @@ def plot_curves(
     for method, one in series.items():
         name, index = _METHODS[method]
         name = f"{name} {norm}" if method == "best" else name
-        spacing = (0.035 * (method == "chebyshev"), 0.07) if np.isfinite(one.error).sum() > 12 else 1
+        spacing = (0.035 * (method == "chebyshev"), 0.07) if np.isfinite(one.error).sum() > 20 else 1
         look: Style = {"color": COLOURS[index], "marker": MARKERS[index], "markevery": spacing}
         look |= {"markersize": 3.5, "linewidth": 1.5} | (_WEIGHTS.get(method, {}) if len(series) > 1 else {})
         look |= style
@@ -120,8 +120,9 @@ def _set_limits(ax: Axes, degrees: np.ndarray, errors: np.ndarray) -> None:
     high = min(high, max(low**-2, 1e4))
     margin = (high / low) ** 0.06 * 1.5
     pad = 0.02 * (degrees[-1] - degrees[0]) or 0.5
-    left = degrees[0] - pad if ax.get_xscale() == "linear" else 0.9 * max(degrees[0], 1)
-    x, y = [left, degrees[-1] + pad], [low / margin, high * margin**2]
+    x, y = [degrees[0] - pad, degrees[-1] + pad], [low / margin, high * margin**2]
+    if ax.get_xscale() != "linear":
+        x = [0.9 * max(degrees[0], 1), 1.1 * max(degrees[-1], 1)]
     if ax.has_data():
         x, y = x + list(ax.get_xlim()), y + [end for end in ax.get_ylim() if end > 0]
     ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))

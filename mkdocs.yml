@@ -49,7 +49,7 @@ nav:
       - Overview: README.md
       - docs/tutorial.md
       - docs/choosing.md
-      # - docs/gallery.md
+      - docs/gallery.md
       - docs/faq.md
   - Verify a bound:
       - docs/verifying.md

@@ -34,8 +34,6 @@ for kind, least in [(sj.GaussianProposal, 1.25), (sj.LaplaceProposal, 0.7)]:
     ax.plot(path[-1], visited[-1], "*", color=line.get_color(), markersize=12)
     print(f"{name}: scale {path[-1]:.3f} costs {visited[-1]:.3f} (gradient {gradient(path[-1], kind):.0e})")
 print(f"For the Gaussian both are sqrt(3) = {3**0.5:.3f}, and the scale 1 has an infinite cost.")
-
-# %%
 ax.set(xlabel="scale of $Q$", ylabel="mean second moment of the ratio", ylim=(1.5, 3.5))
 ax.legend(title="dots: steps of gradient descent")
 figure.savefig("proposal-scale.png", dpi=150)

@@ -2,9 +2,21 @@
 
 import jax
 import matplotlib
+import pytest
+from matplotlib import pyplot
 
 jax.config.update("jax_enable_x64", True)
 matplotlib.use("Agg")
+
+
+@pytest.fixture
+def as_a_user(tmp_path, monkeypatch):
+    """In an empty folder, and in JAX's default 32 bits."""
+    monkeypatch.chdir(tmp_path)
+    jax.config.update("jax_enable_x64", False)
+    yield
+    jax.config.update("jax_enable_x64", True)
+    pyplot.close("all")
 
 
 def pytest_addoption(parser):

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from matplotlib import pyplot
 
 import smoothjax as sj
 
@@ -21,15 +20,7 @@ PAGES = [
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
     if BLOCK.search(page.read_text("utf-8"))
 ]
-
-
-@pytest.fixture(autouse=True)
-def as_a_user(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    jax.config.update("jax_enable_x64", False)
-    yield
-    jax.config.update("jax_enable_x64", True)
-    pyplot.close("all")
+pytestmark = pytest.mark.usefixtures("as_a_user")
 
 
 @pytest.mark.parametrize("name", sj.__all__)

@@ -15,7 +15,6 @@ from ..measures import Density
 from ..measures.marginal import MAX_DENSITY_DIM
 from ..polynomials import HERMITE, term_count
 from ..polynomials.algebra import padded
-from ..smoothing import SmoothedFunction
 from .check import Candidate, checked
 from .host import OnHost
 from .interpolated import host_function
@@ -32,9 +31,9 @@ from .witness import Missing, Unsaved, zero
 MAX_DEGREE = 1000
 MAX_UNBOUNDED_DEGREE = 250  # but for a Gaussian: a computed family loses its weight to underflow
 MAX_SIDED_DEGREE = 200
-MAX_INTERPOLATED_DIM = 4  # for a smoothing along random lines, which is too costly to call at every point
 MAX_EFFORT = 1000
-MAX_TERMS = 500  # for a density in two or more dimensions
+MAX_TERMS = 2048  # for a density in three or more dimensions; so many take minutes
+MAX_TILED_TERMS = 500  # on a disc; and in space, beyond which the sample takes over from the tiles
 MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc the terms would cancel
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
@@ -67,15 +66,8 @@ class Fitter:
         )
         require(
             law.discrete or law.dim <= MAX_DENSITY_DIM,
-            f"a density is integrated in at most {MAX_DENSITY_DIM} dimensions. A concept is reduced to its "
+            f"a density is integrated in at most {MAX_DENSITY_DIM:,} dimensions. A concept is reduced to its "
             "own subspace under Gaussian and UniformBall; otherwise use Empirical(marginal.sample(n))",
-        )
-        is_along_lines = (
-            isinstance(target.fn, SmoothedFunction) and target.fn.concept.sampled_dim("smooth") > 1
-        )
-        require(
-            law.discrete or law.dim <= MAX_INTERPOLATED_DIM or not is_along_lines,
-            f"a smoothing along random lines is fitted in at most {MAX_INTERPOLATED_DIM} dimensions",
         )
         if not sampled and (law.discrete or law.dim == 1):
             reason = "on the line or on finitely many points, where nothing is sampled"
@@ -83,7 +75,7 @@ class Fitter:
         self.target, self._idle_seed = target, None if sampled else seed or None
         self._tables: dict[int, object] = {}
         on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
-        self.max_terms = MAX_TERMS if law.dim > 1 else on_line
+        self.max_terms = {1: on_line, 2: MAX_TILED_TERMS}.get(law.dim, MAX_TERMS)
         if law.dim == 2 and not law.bounded:
             self.max_terms = MAX_TERMS_IN_PLANE
         if law.discrete:
@@ -92,7 +84,7 @@ class Fitter:
     @functools.cached_property
     def fn(self) -> OnHost:
         """The function. Until it is asked for, the target may be traced."""
-        return host_function(self.target)
+        return host_function(self.target, self.effort, self.seed)
 
     @functools.cached_property
     def walls(self) -> Walls | None:
@@ -184,7 +176,8 @@ class Fitter:
             return best_on_side(self.line(top), degree, sign)
         if self.law.dim == 1:
             return _ON_LINE[self.norm](self.line(top), degree)
-        if walls := self.walls:
+        can_tile = self.law.dim == 2 or term_count(self.law.dim, degree) <= MAX_TILED_TERMS
+        if can_tile and (walls := self.walls):
             from .space.plane import best_on_tiles  # loads scipy.optimize
 
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)

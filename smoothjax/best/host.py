@@ -64,9 +64,10 @@ class OnHost:
         is_sign: Whether its values are exactly -1 and +1.
         blur: The noise in the units of x: no feature is narrower.
         states_jumps: Whether ``layers`` misses nothing.
+        is_random: Whether each value is the mean of two random halves, which lie its error away.
     """
 
-    block, _has_warned = BLOCK, False
+    block, is_random, _has_warned = BLOCK, False, False
 
     def __init__(self, target: Target) -> None:
         self.fn, self.law, self.ends, self.breaks = target.fn, target.law, target.law.ends, target.breaks

@@ -1,20 +1,29 @@
-"""A smoothed concept can cost thousands of lines a point: where it is cheaper, it is interpolated."""
+"""A smoothing can cost thousands of lines a point: it is then interpolated, or averaged over a few draws."""
 
+import copy
 import functools
 
+import jax
 import numpy as np
 from jaxtyping import PyTree
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from ..concepts.closures import with_closures_as_leaves
 from ..core import Estimate
-from ..core.blocks import map_blocks, spans
+from ..core.blocks import map_blocks, map_points, spans
+from ..core.program import jit
+from ..integrate.lines.directions import draw_lines
 from ..integrate.mesh.tiles import unit_grid
+from ..integrate.sample import sobol_points
 from ..measures import Density
 from ..measures.transport import Transport
-from .host import BLOCK, HostPoints, HostValues, OnHost, as_array_tree
+from ..smoothing import SmoothedFunction
+from .host import BLOCK, HostPoints, HostValues, OnHost, as_array_tree, values_at
 from .targets import Target
 
+MAX_INTERPOLATED_DIM = 3  # in more, a grid is too coarse
+_DRAWS, _MOST_DRAWN = 512, 2**13  # in each half of an average, at an effort of 1; and that x dimensions
+_GRADIENT_BLOCKS, _GRADIENT_LINES = 16, 512  # of the points, each block with lines of its own
 _GRID_POINTS = 4096  # at most, since each one is a smoothing integral
 _MOST_TILED = 192  # points on an axis, for a smoothed plain function in the plane
 _SAMPLED_SHARE = 0.7  # of an unbounded law's extent: the mass beyond it is lost in the sampling error
@@ -73,8 +82,58 @@ def _typical_points(law: Density) -> np.ndarray:
     return rng.choice(x, BLOCK, p=softmax(log_weights))
 
 
-def host_function(target: Target) -> OnHost:
-    """The target's function on the host, interpolated if that saves work."""
+class Averaged(OnHost):
+    """A smoothing whose value at each point is the mean over random noise of that point's own.
+
+    Such errors cancel in a fit but for a small bias, which the sample's rule measures and takes off.
+    """
+
+    is_random = True
+    fn: SmoothedFunction
+
+    def __init__(self, target: Target, effort: float, seed: int) -> None:
+        super().__init__(target)
+        draws = min(_DRAWS, _MOST_DRAWN / self.law.dim) * effort**0.5
+        self.draws, self.rng = 2 ** max(round(np.log2(draws)), 2), np.random.default_rng([seed, 1])
+
+    def unchecked(self, x: HostPoints) -> HostValues:
+        return self._halves(x).mean(axis=-1)
+
+    def estimate(self, x: HostPoints) -> Estimate:
+        halves = self._halves(x)
+        return Estimate.around(self._checked(halves.mean(axis=-1), x), np.ptp(halves, axis=-1) / 2)
+
+    def gradient(self, x: HostPoints, weights: HostValues, moving: PyTree[bool]) -> np.ndarray:
+        """Draws have no derivative at a jump, and lines do. They are taken at some of the points."""
+        total, count = abs(weights).sum() or 1.0, _GRADIENT_BLOCKS * BLOCK
+        chosen = np.searchsorted(np.cumsum(abs(weights))[:-1], total * (np.arange(count) + 0.5) / count)
+        parts, own, dim = [], copy.copy(self), self.fn.concept.sampled_dim("smooth")
+        for rows in self.rng.permutation(chosen).reshape(-1, BLOCK):
+            own.fn = self.fn.replace(_lines=draw_lines(dim, _GRADIENT_LINES, int(self.rng.integers(2**31))))
+            parts.append(OnHost.gradient(own, x[rows], np.sign(weights[rows]) * total / count, moving))
+        return np.sum(parts, axis=0)
+
+    def _halves(self, x: HostPoints) -> np.ndarray:
+        def block(rows: np.ndarray) -> jax.Array:
+            noise = ndtri(sobol_points(self.rng, 2, self.draws, self.law.dim))
+            return _means(self.fn, rows, self.rng.choice([-1.0, 1.0], rows.shape), noise)
+
+        return map_blocks(block, BLOCK, x.reshape(-1, x.shape[-1]), pad=True).reshape(*x.shape[:-1], 2)
+
+
+@jit
+def _means(g: SmoothedFunction, rows: jax.Array, signs: jax.Array, noise: jax.Array) -> jax.Array:
+    """For each row, the mean over each set of the noise, reflected by that row's signs."""
+
+    def at(x: jax.Array, own: jax.Array) -> jax.Array:
+        points = g.shrink * x + g.noise * own * noise.reshape(-1, len(x))
+        return values_at(g.concept, points).value.reshape(len(noise), -1).mean(axis=1)
+
+    return map_points(at, 8 * noise.size, rows, signs)
+
+
+def host_function(target: Target, effort: float = 1.0, seed: int = 0) -> OnHost:
+    """The target's function on the host, interpolated or averaged if that saves work."""
     law = target.law
     target = target._replace(fn=as_array_tree(with_closures_as_leaves(target.fn), law.dim))
     direct = OnHost(target)
@@ -82,6 +141,8 @@ def host_function(target: Target) -> OnHost:
     if law.discrete or noise == 0:
         return direct
     lines = concept.sampled_dim("smooth") if concept else law.dim if law.dim > 2 else 1
+    if lines > 1 and law.dim > MAX_INTERPOLATED_DIM:
+        return Averaged(target, effort, seed)
     radius = law.scale * law.radius(0) * (_SAMPLED_SHARE if lines > 1 and not law.bounded else 1.0)
     alpha, most = radius / noise, round(_GRID_POINTS ** (1 / law.dim))
     if lines > 1:  # enough points for sampling level

@@ -5,11 +5,15 @@ room for a feature that no point shows. Most of the points then go to those plac
 """
 
 import functools
+import math
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 
 from ..core import Estimate, PrecisionError, require
+from ..core.blocks import map_blocks
 from ..integrate.mesh.refine import Errors, refined
 from ..integrate.sample import CONFIDENCE, Strata, mean_of_copies, sobol_points
 from ..measures import Density
@@ -21,6 +25,8 @@ from .targets import POWERS, Norm, binary_unit, values_of
 
 COPIES = 4  # of every stratum's points
 _TRIAL_POINTS = 16
+_MOST_SIDES = 2**14  # boxes x dimensions: in many dimensions, strata cost much and gain little
+_BLOCK, _LEAST_CELLS = 2**14, 2**13  # points that are placed at once; and cells, a few for each term
 _EVEN = 0.3  # of the points follow the cube's volume and the law's mass, whatever the needs
 _FOR_VOLUME, _FOR_MASS = 0.05, 0.2  # how much a box's size and an uneven density count beside the function
 _SHARE, _MOST_ROUNDS = 0.7, 200  # of the refinement
@@ -77,10 +83,11 @@ class Stratification:
         self.boxes = self._tried(np.zeros((1, law.dim)), np.ones((1, law.dim)), None)
 
     def refine(self, strata: int, fit: Polynomial | None = None) -> Self:
-        """Cut the cube into so many boxes, for the function or for the residual of a first ``fit``."""
+        """Cut the cube into up to so many boxes, for the function or for the residual of a first ``fit``."""
         halves = functools.partial(self._halves, fit)
         boxes = self._tried(self.boxes.low, self.boxes.high, fit) if fit else self.boxes
-        self.boxes = refined(boxes, self._needs, halves, strata, 0.0, _SHARE, _MOST_ROUNDS)
+        most = min(strata, _MOST_SIDES // self.transport.law.dim)
+        self.boxes = refined(boxes, self._needs, halves, most, 0.0, _SHARE, _MOST_ROUNDS)
         return self
 
     def strata(self, points: int) -> Strata:
@@ -94,6 +101,8 @@ class Stratification:
         """The map for this degree, or for a higher one if the function grows faster."""
         while True:
             transport, places = Transport(law, degree), [self._trials]
+            if self.fn.blurred.concept:  # it is bounded
+                return transport
             for axis, side in transport.open_faces():
                 places.append(np.where(np.arange(law.dim) == axis, side, self._trials))
             x, log_weights = transport(np.concatenate(places))
@@ -209,25 +218,44 @@ class Stratification:
 class SampleRule(Rule):
     """About ``count`` points, as independent ``copies`` that follow one another.
 
+    If polynomials see only some ``invariants`` of a point, those are kept in its place.
+
     Attributes:
         mass: That of each point.
         missed: The norm that the function may have on a set that no point hits.
+        scatter: If each value is the mean of two random halves, a weighted table of its distance from them.
     """
 
     def __init__(
-        self, layout: Stratification, count: int, rng: np.random.Generator, copies: int = COPIES
+        self,
+        layout: Stratification,
+        count: int,
+        rng: np.random.Generator,
+        copies: int = COPIES,
+        invariants: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> None:
+        def tabulated(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, Estimate]:
+            x, log_weights = layout.transport(places)
+            return invariants(x), log_weights, layout.fn.estimate(x)
+
         self.strata, self.copies = layout.strata(count // copies), copies
-        x, log_mass = layout.transport(np.concatenate([self.strata.draw(rng) for _ in range(copies)]))
+        parts = [map_blocks(tabulated, _BLOCK, self.strata.draw(rng)) for _ in range(copies)]
+        points, log_mass, self.function = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         log_mass += np.tile(self.strata.log_volumes, copies) - np.log(copies)
-        super().__init__(layout.fn, layout.norm, x, log_mass)
-        self.mass, self.cells = np.exp(log_mass), self.cells.reshape(copies, -1).T
-        heaviest = np.maximum.reduceat(self.mass[self.cells].max(axis=1), self.strata.starts)
+        super().__init__(layout.fn, layout.norm, points, log_mass)
+        self.mass, size = np.exp(log_mass), 2 ** (len(points) // _LEAST_CELLS // 2).bit_length()
+        self.cells = self.cells.reshape(math.gcd(len(points), size), -1).T
+        heaviest = np.maximum.reduceat(self.mass.reshape(copies, -1).max(axis=0), self.strata.starts)
         self.missed = layout.missed(np.exp(self.strata.log_volumes[self.strata.starts]) / copies, heaviest)
         self.resolution, self.constant = layout.resolution, self.missed > 0 and np.ptp(self.values) == 0
+        self.scatter = np.exp(self.log_weight) * self.function.error * layout.fn.is_random
+
+    @property
+    def noise(self) -> Estimate:
+        return Estimate.around(0.0, 0.0) if self.scatter.any() else super().noise
 
     def total(self, table: np.ndarray) -> Estimate:
-        return self._sum(table).widened(self.missed)
+        return self._less_scatter(table, self.scatter).widened(self.missed)
 
     def norm(self, table: np.ndarray) -> Estimate:
         whole = self._sum(self.mass)
@@ -235,10 +263,21 @@ class SampleRule(Rule):
             raise PrecisionError("the marginal's density is too uneven for this sample; raise the effort")
         unit = binary_unit(abs(table).max() + (self.missed if self.missed < np.inf else 0.0))
         missed = (self.missed / unit) ** self.power
-        total = self._sum(abs(table / unit) ** self.power).widened(missed)
+        total = self._less_scatter(abs(table / unit) ** self.power, self.scatter / unit).widened(missed)
         if total.value <= missed < np.inf:  # the sample cannot tell the error from 0, so do not understate it
             total = total.replace(value=total.high)
         return total.clip(0.0).map(lambda end: unit * end ** (1 / self.power))
+
+    def _less_scatter(self, sizes: np.ndarray, scatter: np.ndarray) -> Estimate:
+        """The sum of the powers of a residual, less what random values add to it.
+
+        A half has twice the variance, and so shows how much that is. In L1 the excess is between linear and
+        quadratic in the noise, which leaves a factor of up to 1 + sqrt(2) open.
+        """
+        if self.power == 2:
+            return self._sum(sizes - scatter**2)
+        excess = np.maximum(scatter - abs(sizes), 0)
+        return self._sum(sizes - excess).widened(np.sqrt(2) * excess.sum())
 
     def _sum(self, table: np.ndarray) -> Estimate:
         sums = np.add.reduceat(table.reshape(self.copies, -1), self.strata.starts, axis=1)

@@ -221,8 +221,9 @@ def _sampled(target: Target, law: Density, degree: int, rng: np.random.Generator
         weighted = (boxes == np.arange(_STRATA)[:, None]) * rule.mass * rule.values
         for span in spans(len(boxes), block_size(terms)):
             parts[copy] += weighted[:, span] @ basis.features(rule.points[span], degree)
-        squares[copy] = weighted @ rule.values
-        slack = max(slack, rule.missed**2 / _COPIES + 2 * abs(weighted).sum(axis=0) @ rule.function.error)
+        squares[copy] = weighted @ rule.values - np.bincount(boxes, rule.scatter**2, _STRATA)
+        size = np.sqrt(rule.mass @ rule.values**2)
+        slack = max(slack, rule.missed**2 / _COPIES + 2 * size * rule.noise.error)
     coef, by_degree = mean_of_copies(parts), term_degrees(law.dim, degree)[:, None] == np.arange(degree + 1)
     variances = parts.var(axis=0, ddof=1).sum(axis=0) / _COPIES
     # The square of a mean c with the error e is 2 c (c + e) - c^2, but for e^2, whose mean is the variance.

@@ -7,6 +7,7 @@ from scipy.special import stdtrit
 from ..core import Estimate
 
 CONFIDENCE = 0.999  # high enough that a curve of many degrees rarely has one interval that misses
+_SOBOL_AXES = 64  # along further axes, Sobol's points cost much and do no better than random ones
 
 
 class Strata:
@@ -24,10 +25,11 @@ class Strata:
 
     def draw(self, rng: np.random.Generator) -> Float[np.ndarray, "points dim"]:
         """One copy, box after box. Each point stands for the volume exp(``log_volumes``)."""
-        points = np.empty((len(self.log_volumes), self.low.shape[1]))
+        points = np.empty((len(self.log_volumes), dim := self.low.shape[1]))
         for count in np.unique(self.counts).tolist():
             boxes = np.flatnonzero(self.counts == count)
-            within = sobol_points(rng, len(boxes), count, points.shape[1])
+            within = rng.random((len(boxes), count, dim))
+            within[..., :_SOBOL_AXES] = sobol_points(rng, len(boxes), count, min(dim, _SOBOL_AXES))
             rows = self.starts[boxes, None] + np.arange(count)
             points[rows] = self.low[boxes, None] + self.widths[boxes, None] * within
         return points

@@ -24,7 +24,7 @@ from .probed import check_sample, line_law, space_law
 
 MAX_DIM = 10**7  # a concept's normal, or one point, then takes 80 MB
 MAX_SAMPLE_ENTRIES = 2**30  # points x dimensions: 8 GiB in 64 bits
-MAX_DENSITY_DIM = 30  # beyond it even the quadratics have more terms than a fit allows
+MAX_DENSITY_DIM = 2000  # beyond it even degree 1 has as many terms as a fit allows
 _BLOCK = 4096  # the draws that locate a density, and the points at which it is evaluated at once
 _FEW = 256  # the same, in any number of dimensions
 

@@ -1,6 +1,7 @@
 """Independent marginals side by side, and the Laplace marginal, which is such a product."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,7 +29,7 @@ _IGNORED = 1e-14  # an entry of a frame that is this small is the rounding of a 
 class Product(Marginal):
     """Independent marginals, whose coordinates follow one another.
 
-    To be integrated they must all be discrete, or all be densities with at most 30 dimensions together.
+    To be integrated they must all be discrete, or all be densities with at most 2,000 dimensions together.
     A concept that depends on some of them alone needs that only of those.
 
     Args:
@@ -82,7 +83,10 @@ class Product(Marginal):
         return jnp.stack([jnp.reshape(marginal.log_density(own), ()) for marginal, own in parts]).sum()
 
     def law(self) -> Law:
-        return product_law([marginal.law() for marginal in self.marginals])
+        laws = [self.marginals[0].law()]
+        for before, marginal in itertools.pairwise(self.marginals):  # one object shows that laws are equal
+            laws.append(laws[-1] if eqx.tree_equal(before, marginal) else marginal.law())
+        return product_law(laws)
 
     def projected(self, frame: np.ndarray) -> Law | None:
         parts = zip(self.marginals, blocks_of(self.marginals, np.asarray(frame, float)), strict=True)

@@ -14,6 +14,7 @@ from scipy.special import logsumexp, softmax
 from .law import Density
 
 _CELLS = 512  # of a table, at least
+_GUIDE = 2**13  # steps of a table that finds the cell of most numbers, far sooner than a search
 _RAYS = 32  # along which the law of the length is averaged, if the law is not round
 _EVEN_SHARE = 0.1  # of the points are spread evenly over the cells, to reach far bumps, ends and tails
 _QUARTERS = np.pi / 2 * np.arange(5)[:, None]  # a sine or cosine is extreme at these angles, or at an end
@@ -36,10 +37,14 @@ class _Quantiles:
         self.masses = means * self.widths / (means @ self.widths)
         self.below, self.first = np.cumsum(self.masses) - self.masses, heights[:-1] / means
         self.own_below = np.append(0.0, np.cumsum(own / own.sum()))
+        self._above = np.append(self.below[1:], np.inf)
+        self._guide = np.searchsorted(self._above, np.linspace(0, 1, _GUIDE + 1), "right")
 
     def __call__(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The quantiles, and the log of their derivative."""
-        cell = np.searchsorted(self.below[1:], u, "right")
+        cell = self._guide[(u * _GUIDE).astype(np.intp)]
+        is_beyond = u >= self._above[cell]
+        cell[is_beyond] = np.searchsorted(self._above, u[is_beyond], "right")
         first, mass, width = self.first[cell], self.masses[cell], self.widths[cell]
         passed = np.minimum((u - self.below[cell]) / mass, 1.0)
         height = np.sqrt((1 - passed) * first**2 + passed * (2 - first) ** 2)
@@ -120,9 +125,9 @@ class Transport:
             axis += block.dim
 
     def _variables(self, u: Points) -> tuple[Float[np.ndarray, "dim n"], np.ndarray]:
-        variables, log_volumes = np.empty(u.T.shape), np.zeros(len(u))
+        variables, log_volumes = np.array(u.T, float, order="C"), np.zeros(len(u))
         for axis, table in enumerate(self._tables):
-            variables[axis], log_derivatives = table(u[:, axis])
+            variables[axis], log_derivatives = table(variables[axis])
             log_volumes += log_derivatives
         return variables, log_volumes
 

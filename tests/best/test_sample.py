@@ -111,11 +111,22 @@ def test_the_size_of_the_function_only_scales_its_error(size):
     assert_holds(best, size * np.sqrt(1 - 2 / np.pi), 0.01)
 
 
-def test_a_sampled_smoothing_is_refused_in_five_dimensions():
-    with pytest.raises(ValueError, match="at most 4 dimensions"):
-        sj.best_polynomial(
-            sj.gaussian_smooth(sj.CustomConcept(lambda x: jnp.sign(x[0]), 5), 0.5), 1, sj.Gaussian(5)
-        )
+@pytest.mark.parametrize("norm", ["l1", pytest.param("l2", marks=pytest.mark.slow)])
+def test_a_smoothing_with_no_closed_form_in_five_dimensions(norm):
+    normal = np.arange(1.0, 6.0)
+    hidden = sj.CustomConcept(lambda x: jnp.sign(x @ normal - 2), 5)
+    truth = sj.best_polynomial(sj.gaussian_smooth(sj.Halfspace(normal, 2.0), 0.5), 2, sj.Gaussian(5), norm)
+    best = sj.best_polynomial(sj.gaussian_smooth(hidden, 0.5), 2, sj.Gaussian(5), norm, effort=0.1)
+    assert_holds(best, truth.error, 0.16)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dim", "degree", "norm"), [(8, 4, "l1"), (40, 1, "l1"), (100, 1, "l2")])
+def test_a_hidden_halfspace_in_many_dimensions(dim, degree, norm):
+    normal = np.random.default_rng(0).normal(size=dim)
+    truth = sj.best_polynomial(sj.Halfspace(normal, 1.0), degree, sj.Gaussian(dim), norm).error
+    best = sj.best_polynomial(lambda x: jnp.sign(x @ normal - 1), degree, sj.Gaussian(dim), norm)
+    assert_holds(best, truth, 0.03)
 
 
 def test_a_round_marginal_of_ones_own_need_not_be_normalised():

@@ -39,7 +39,8 @@ class GaussPair(Rule):
     def of(cls, layout: Stratification, effort: float, most_points: float) -> "GaussPair | None":
         """The rule; or None, before the function is called, if it or the law is too rough."""
         transport, dim = layout.transport, layout.transport.law.dim
-        if dim not in TOLERANCES or any(np.size(block.sharp) for block, _ in transport.blocks):
+        is_rough = layout.fn.is_random or any(np.size(block.sharp) for block, _ in transport.blocks)
+        if dim not in TOLERANCES or is_rough:
             return None
         nodes = int((min(np.clip(effort * _POINTS[dim], *_POINT_LIMITS), most_points) / 2) ** (1 / dim))
         is_hermite = transport.law.is_normal and nodes <= _MOST_HERMITE_NODES

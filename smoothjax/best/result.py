@@ -125,7 +125,8 @@ def best_polynomial(
             bound, by a finer quadrature or a larger sample.
         seed: Chooses the sample, where the function's boundary is not known.
         certify: Whether to prove the interval of the error and the lower bound, in ball arithmetic. It needs
-            an interval, the norm "l1" or "sup", a degree of at most 200, and a function that `prove` reads.
+            the norm "l1" or "sup" and a degree of at most 200. It takes a function that `prove` reads on an
+            interval, or a bounded one of one direction under a Gaussian.
         side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
             support, tails included: on the line up to degree 200, and for L1 on finitely many points.
 
@@ -154,8 +155,8 @@ def best_polynomial(
             return _from_fit(request.fitter(degree, side=side), request.fitter)
         from .certified import Certifier  # loads the prover
 
-        certifier = Certifier(fn, degree, marginal, norm)
-        return _from_fit(certifier(request.fitter(degree, side=side), side), request.fitter)
+        certifier = Certifier(request.fitter, degree, marginal, side)
+        return _from_fit(certifier(request.fitter(degree, side=side)), request.fitter)
 
 
 def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:

@@ -1,14 +1,15 @@
-"""The error of a polynomial on an interval, and a floor under every other polynomial's error, with proof.
+"""The error of a polynomial on the line, and a floor under every other polynomial's error, with proof.
 
 Both floors come from a measure w of dual norm at most 1 that is nearly orthogonal to the polynomials. Let
-r = f - p, and let ``defect`` be the sum of (2k + 1) |w(P_k)| over the Legendre polynomials. The k-th Legendre
-coefficient of q - p is at most (2k + 1) |q - p| in either norm, so for the best q
+r = f - p, and let ``defect`` be the sum of |w(T)| over the law's `terms` T. No coefficient of q - p in them
+exceeds |q - p| in either norm, so for the best q
 
     |f - q| >= w(r) - w(q - p) >= w(r) - defect (|f - q| + |r|).
 """
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from .search.bounds import resolved
 from .search.branch_and_bound import Search
 from .search.cases import kinks
 from .search.pieces import Region
+from .weights import Weight, powers
 
 ORDER = 20  # of the Taylor model of each piece
 TOLERANCE = 2.0**-40  # relative, of the error
@@ -44,21 +46,20 @@ class Certificate(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """The residual on [start, end]: between ``low`` and ``high``, with this ``integral``."""
+    """The residual on [start, end]: between ``low`` and ``high``, with this ``integral`` and ``mass``."""
 
     start: float
     end: float
     low: arb
     high: arb
     integral: arb
+    mass: arb
     cut: float  # where to cut it next
 
-    def mass(self) -> tuple[arb, arb]:
+    def size(self) -> tuple[arb, arb]:
         """Bounds on the integral of |r|. It exceeds |integral| by twice that of the smaller signed part."""
         stray = max(min(self.high, up(-self.low)), NOUGHT)
-        return max(down(abs(self.integral)), NOUGHT), up(
-            abs(self.integral) + 2 * stray * (arb(self.end) - self.start)
-        )
+        return max(down(abs(self.integral)), NOUGHT), up(abs(self.integral) + 2 * stray * self.mass)
 
     def peak(self) -> arb:
         return max(self.high, up(-self.low))
@@ -83,27 +84,29 @@ def defined_on(fn: Callable[[jax.Array], ArrayLike], ends: tuple[float, float], 
 
 
 class ExactResidual:
-    """A function of one variable less a polynomial, on [start, end]. Use it at one working precision.
+    """A function of one variable less a polynomial, under a law. Use it at one working precision.
 
     Args:
-        function: Defined on the whole interval.
+        function: Defined on the law's whole support.
         polynomial: Its coefficients in x, at a precision that absorbs their cancellation.
         degree: That of the polynomials which compete with it.
+        weight: The law. Its tails are bounded as a whole, and all between them piece by piece.
         seconds: For each question. After so many, nothing is refined any further.
     """
 
     def __init__(
-        self, function: Node, polynomial: arb_poly, degree: int, ends: tuple[float, float], seconds: float
+        self, function: Node, polynomial: arb_poly, degree: int, weight: Weight, seconds: float
     ) -> None:
         self.node, self.was_cut_short = function, False
-        self.polynomial, self.degree, self.ends, self.seconds = polynomial, degree, ends, seconds
-        self.width = arb(ends[1]) - ends[0]
-        # The sign of the second-kind Chebyshev polynomial, which changes here, is orthogonal to the degree.
+        self.polynomial, self.degree, self.weight, self.seconds = polynomial, degree, weight, seconds
+        self.ends, self._terms = (ends := weight.ends), weight.terms(degree)
+        # On an interval, the sign of the second-kind Chebyshev polynomial, which changes here, is orthogonal.
         angles = np.linspace(math.pi, 0, degree + 3)[1:-1]
         self.canonical = self._inside(
             ends[0] / 2 + ends[1] / 2 + (ends[1] / 2 - ends[0] / 2) * np.cos(angles)
         )
-        self.negligible = max(abs(polynomial(arb(x))).mid() for x in (*ends, *self.canonical)) * NEGLIGIBLE
+        typical = (*ends, *self.canonical) if not weight.tails else [weight.center]
+        self.negligible = max(abs(polynomial(arb(x))).mid() for x in typical) * NEGLIGIBLE
 
     def sup(self, points: Iterable[float], weights: Iterable[float]) -> Certificate:
         """In the sup norm, given the points and signed weights of a dual measure. They may be anything."""
@@ -120,10 +123,8 @@ class ExactResidual:
         measure = [(x, arb(weight)) for x, weight in zip(places, weights, strict=True)]
         total = sum(abs(weight) for _, weight in measure)
         pairing = sum(value * weight for value, (_, weight) in zip(values, measure, strict=True))
-        moments = self._moments(measure, self.degree + 1)
-        return Certificate(
-            seen, high, _floor(abs(arb(pairing)) / arb(total), [m / total for m in moments], high)
-        )
+        moments = self._point_moments([(x, weight / total) for x, weight in measure])
+        return Certificate(seen, high, self._floor(abs(arb(pairing)) / arb(total), moments, high))
 
     def overshoot(self, sign: float) -> arb:
         """A number that ``sign`` times the residual never exceeds. It is at most about twice the least."""
@@ -135,60 +136,83 @@ class ExactResidual:
             seen = max(down(sign * self._value(x)) for x in (worst.start, worst.cut, worst.end))
             return top(worst) <= max(2 * seen, NOUGHT) + self.negligible
 
-        return max(map(top, self._pieces(self.canonical, top, is_enough)))
+        found = list(map(top, self._pieces(self.canonical, top, is_enough)))
+        for tail, end, outward in zip(self.weight.tails, self.ends, (-1, 1), strict=False):
+            least, most, _ = Patch((tail,)).range(self.node)
+            onward = (self.polynomial * sign)(arb_poly([end, outward]))
+            moves_away = all(coef >= 0 for coef in onward.coeffs()[1:])
+            found.append(up((most if sign > 0 else -least) - onward[0]) if moves_away else intervals.INFINITY)
+        return max(found)
 
-    def sided_l1(self, sign: float, points: Iterable[float], masses: Iterable[float]) -> Certificate:
+    def sided_l1(self, sign: float, points: Iterable[float], log_masses: Iterable[float]) -> Certificate:
         """As ``l1``, among the q with sign (q - f) >= 0.
 
         The error of such a q is sign E(q - f), which can only fall if masses at any points are taken from E.
         """
-        pieces, low, high = self._mean_size()
-        measure = [(x, arb(max(mass, 0.0))) for x, mass in zip(self._inside(points), masses, strict=True)]
-        mean = sum(piece.integral for piece in pieces) / self.width
-        pairing = sign * (sum(self._value(x) * mass for x, mass in measure) - mean)
-        total, *others = self._moments(measure, self.degree + 1)
-        return Certificate(low, high, _floor(pairing, [total - 1, *others], high))
+        pieces, low, high = self._mean_size([])
+        places = list(map(float, points)) if self.weight.tails else self._inside(points)
+        measure = [(x, arb(log).exp()) for x, log in zip(places, log_masses, strict=True)]
+        pairing = sum(self._value(x) * mass for x, mass in measure) - sum(piece.integral for piece in pieces)
+        moments = self._point_moments(measure) - self._moments(*self.ends)
+        return Certificate(low, high, self._floor(sign * pairing, moments, high))
 
-    def l1(self) -> Certificate:
-        """In the mean absolute error. The dual functions are the residual's sign, and the canonical one."""
-        pieces, low, high = self._mean_size()
+    def l1(self, cuts: np.ndarray, levels: np.ndarray) -> Certificate:
+        """In the mean absolute error, given any dual step function, which is ``levels[i]`` below ``cuts[i]``.
+
+        The residual's sign, and the canonical one, are tried too.
+        """
+        pieces, low, high = self._mean_size(self._inside(cuts))
+        starts = [piece.start for piece in pieces]
+        given = np.clip(levels, -1, 1)[np.searchsorted(cuts, starts, "right")].tolist()
         own = [1 if piece.integral.mid() > 0 else -1 for piece in pieces]
-        canonical = [(-1) ** sum(x <= piece.start for x in self.canonical) for piece in pieces]
-        return Certificate(low, high, max(self._l1_floor(pieces, signs, high) for signs in (own, canonical)))
+        canonical = ((-1) ** np.searchsorted(self.canonical, starts, "right")).tolist()
+        return Certificate(low, high, max(self._l1_floor(pieces, h, high) for h in (given, own, canonical)))
 
-    def _mean_size(self) -> tuple[list[_Piece], arb, arb]:
-        """Pieces in order, and the bounds on E|r| that they give."""
+    def _mean_size(self, cuts: list[float]) -> tuple[list[_Piece], arb, arb]:
+        """Pieces in order, and the bounds on E|r| that they and the tails give."""
 
         def doubt(piece: _Piece) -> arb:
-            low, high = piece.mass()
+            low, high = piece.size()
             return up(high - low)
 
         def is_enough(pieces: list[_Piece], worst: _Piece) -> bool:
             known = sum(piece.integral.abs_lower() for piece in pieces if piece.integral.is_finite())
-            return doubt(worst) * len(pieces) <= known * TOLERANCE + self.negligible * self.width
+            return doubt(worst) * len(pieces) <= known * TOLERANCE + self.negligible
 
-        pieces = sorted(self._pieces(self.canonical, doubt, is_enough), key=lambda piece: piece.start)
-        low, high = (sum(ends) / self.width for ends in zip(*map(_Piece.mass, pieces), strict=True))
+        pieces = self._pieces([*self.canonical, *cuts], doubt, is_enough)
+        low, high = map(sum, zip(*map(_Piece.size, pieces), strict=True))
+        for tail in self.weight.tails:  # on which each power of t has one sign
+            least, most, _ = Patch((tail,)).range(self.node)
+            moments, in_t = (
+                self._moments(*tail),
+                self.polynomial(arb_poly([self.weight.center, self.weight.scale])),
+            )
+            high += max(most, -least) * moments[0] + sum(abs(in_t[k] * m) for k, m in enumerate(moments))
         return pieces, down(low), up(high)
 
-    def _l1_floor(self, pieces: list[_Piece], signs: list[int], error: arb) -> arb:
-        pairing = sum(sign * piece.integral for sign, piece in zip(signs, pieces, strict=True)) / self.width
-        edges = [pieces[0].start, *(piece.end for piece in pieces)]
-        drops = [(x, arb(a - b)) for x, a, b in zip(edges, [0, *signs], [*signs, 0], strict=True) if a != b]
-        # By parts, with (P_(k+1) - P_(k-1)) / (2k + 1) as the integral of P_k.
-        sums = [NOUGHT, *self._moments(drops, self.degree + 2)]
-        return _floor(
-            abs(pairing), [(sums[k + 2] - sums[k]) / (4 * k + 2) for k in range(self.degree + 1)], error
+    def _l1_floor(self, pieces: list[_Piece], levels: list[float], error: arb) -> arb:
+        pairing, moments = NOUGHT, np.zeros(self.degree + 1, object)
+        for level, group in itertools.groupby(zip(levels, pieces, strict=True), lambda pair: pair[0]):
+            run = [piece for _, piece in group]
+            pairing += level * sum(piece.integral for piece in run)
+            moments += self._moments(run[0].start, run[-1].end) * level
+        return self._floor(abs(pairing), moments, error)
+
+    def _floor(self, pairing: arb, moments: np.ndarray, error: arb) -> arb:
+        """From what a dual measure gives the residual, and each power of the standard coordinate."""
+        defect = sum(abs(sum(map(operator.mul, term.coeffs(), moments))) for term in self._terms)
+        floor = (pairing - defect * error) / (1 + defect)
+        return down(floor) if floor > 0 else NOUGHT
+
+    def _moments(self, start: float, end: float) -> np.ndarray:
+        return np.array(
+            self.weight.moments(start, end, self.weight.center, self.weight.scale, self.degree + 1)
         )
 
-    def _moments(self, measure: Sequence[tuple[float, arb]], count: int) -> list[arb]:
-        """The weighted sums of the first Legendre polynomials of the interval."""
-        sums = [NOUGHT] * count
-        for x, weight in measure:
-            t, previous, current = 2 * (arb(x) - self.ends[0]) / self.width - 1, NOUGHT, weight
-            for k in range(count):
-                sums[k] += current
-                previous, current = current, ((2 * k + 1) * t * current - k * previous) / (k + 1)
+    def _point_moments(self, measure: Sequence[tuple[float, arb]]) -> np.ndarray:
+        sums = np.zeros(self.degree + 1, object)
+        for x, mass in measure:
+            sums += np.array(powers((x - self.weight.center) / self.weight.scale, len(sums))) * mass
         return sums
 
     def _inside(self, points: Iterable[float]) -> list[float]:
@@ -205,7 +229,7 @@ class ExactResidual:
         badness: Callable[[_Piece], arb],
         is_enough: Callable[[list[_Piece], _Piece], bool],
     ) -> list[_Piece]:
-        """Pieces that cover the interval. The worst is cut in two until that ``is_enough``."""
+        """Pieces in order, between the ends. The worst is cut in two until that ``is_enough``."""
         pieces = [self._piece(*ends) for ends in itertools.pairwise(sorted({*self.ends, *cuts}))]
         scores = [badness(piece) for piece in pieces]
         with at_most(self.seconds):
@@ -233,13 +257,11 @@ class ExactResidual:
         # The balls stand for functions of t, so they are made exact and their radii become one remainder.
         middles = arb_poly([residual[k].mid() for k in range(ORDER + 1)])
         remainder = up(sum((ball.abs_upper() for ball in (residual - middles).coeffs()), NOUGHT))
+        moments = self.weight.moments(start, end, center, half, ORDER + 1)
         if not remainder.is_finite():
-            return _Piece(
-                start, end, intervals.MINUS_INFINITY, intervals.INFINITY, arb.nan(), middle(start, end)
-            )
+            anything = intervals.MINUS_INFINITY, intervals.INFINITY, arb.nan()
+            return _Piece(start, end, *anything, moments[0], middle(start, end))
         values = bernstein({(k,): middles[k] for k in range(ORDER + 1)})
-        area = middles.integral()
-        integral = (area((end - center) / half) - area((start - center) / half)) * half
         inner = [x for _, x in kinks(node, patch) if start < x < end]
         root = (
             _root(middles)
@@ -252,7 +274,8 @@ class ExactResidual:
             end,
             down(min(map(down, values)) - remainder),
             up(max(map(up, values)) + remainder),
-            integral + arb(0, remainder) * (arb(end) - start),
+            sum(map(operator.mul, middles.coeffs(), moments), arb(0, remainder) * moments[0]),
+            moments[0],
             cut if start < cut < end else middle(start, end),
         )
 
@@ -263,8 +286,3 @@ def _root(polynomial: arb_poly) -> float:
 
     size = max(abs(ball).mid() for ball in polynomial.coeffs())
     return brentq(lambda t: float(polynomial(arb(t)) / size), -1, 1, xtol=2.0**-53, disp=False)
-
-
-def _floor(pairing: arb, moments: list[arb], error: arb) -> arb:
-    defect = sum((2 * k + 1) * abs(moment) for k, moment in enumerate(moments))
-    return max(down((pairing - defect * error) / (1 + defect)), NOUGHT)

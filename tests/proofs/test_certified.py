@@ -1,13 +1,22 @@
 """``best_polynomial(..., certify=True)`` against closed forms, and against mpmath."""
 
+import functools
+import itertools
+import operator
+
 import jax.numpy as jnp
 import mpmath as mp
+import numpy as np
 import pytest
 
 import smoothjax as sj
 from smoothjax.best.certified import Certifier
 from smoothjax.best.fitter import Fitter
 from smoothjax.best.targets import reduced
+
+
+def fitter(fn, norm):
+    return Fitter(reduced(fn, (-1, 1)), norm, 1.0, 0)
 
 
 @pytest.mark.parametrize(
@@ -39,8 +48,10 @@ def test_a_side_is_certified_too(fn, degree, norm, side, least):
 
 
 def test_a_polynomial_is_moved_off_a_needle_that_crosses_it():
-    blind = Fitter(reduced(jnp.abs, (-1, 1)), "l1", 1.0, 0)(2, side="above")
-    fit = Certifier(lambda x: abs(x) + jnp.exp(-((x * 1e9 - 1) ** 2)), 2, (-1, 1), "l1")(blind, "above")
+    blind = fitter(jnp.abs, "l1")(2, side="above")
+    fit = Certifier(fitter(lambda x: abs(x) + jnp.exp(-((x * 1e9 - 1) ** 2)), "l1"), 2, (-1, 1), "above")(
+        blind
+    )
     assert float(blind.polynomial([1e-9])) < 1 < float(fit.polynomial([1e-9]))
 
 
@@ -62,8 +73,8 @@ def test_a_needle_that_the_fit_misses_is_in_the_certified_error(norm, size):
     def with_needle(x):
         return x**2 + jnp.exp(-(((x - 0.123456789) / 1e-9) ** 2))
 
-    blind = Fitter(reduced(lambda x: x**2, (-1, 1)), norm, 1.0, 0)(2)
-    fit = Certifier(with_needle, 2, (-1, 1), norm)(blind)
+    blind = fitter(lambda x: x**2, norm)(2)
+    fit = Certifier(fitter(with_needle, norm), 2, (-1, 1))(blind)
     assert fit.error.low == pytest.approx(size, rel=1e-4) == fit.error.high and fit.lower_bound < size
 
 
@@ -71,7 +82,10 @@ def test_a_needle_that_the_fit_misses_is_in_the_certified_error(norm, size):
     ("arguments", "words"),
     [
         ((jnp.abs, 2, (-1, 1), "l2"), "'l1' or 'sup'"),
-        ((jnp.abs, 2, sj.Gaussian(1)), "needs an interval"),
+        ((jnp.abs, 2, sj.Laplace(1)), "needs an interval"),
+        ((jnp.abs, 2, sj.Gaussian(1)), "not proved to be bounded"),
+        ((sj.Ball([0.0, 0.0], 1.0), 2, sj.Gaussian(2)), "one direction"),
+        ((sj.Halfspace([1.0, 1.0], 0.0), 2, sj.Gaussian(2, mean=[1.0, 0.0])), "no mean"),
         ((jnp.abs, 201, (-1, 1)), "at most 200"),
         ((jnp.log, 2, (0, 1)), "undefined at x = 0"),
         ((lambda x: jnp.convolve(x, x), 2, (0, 1)), "convolve"),
@@ -86,3 +100,79 @@ def test_what_cannot_be_certified_is_refused(arguments, words):
 def test_a_one_sided_error_at_the_level_of_rounding_is_certified(side):
     best = sj.best_polynomial(jnp.exp, 14, (-1, 1), side=side, certify=True)
     assert best.evidence == "certified" and 0 <= best.lower_bound <= best.estimate.high < 1e-13
+
+
+def normal_error(best, f, jumps, mean=0.0, scale=1.0):
+    """E|f - p| by mpmath, for a function of the polynomial's own coordinate."""
+    p = best.polynomial.replace(basis=best.polynomial.basis.replace(frame=None))
+    center, width = mp.mpf(p.basis.center.item()), mp.mpf(p.basis.scale.item()) * mp.sqrt(2)
+    coef = [c / mp.sqrt(2**k * mp.factorial(k)) for k, c in enumerate(p.coef)]
+
+    def residual(x):
+        return f(x) - sum(c * mp.hermite(k, (x - center) / width) for k, c in enumerate(coef))
+
+    cuts = [x for x in best.witness.cuts if all(abs(x - at) > 1e-6 for at in jumps)]
+    brackets = [(x - 1e-7, x + 1e-7) for x in cuts if residual(x - 1e-7) * residual(x + 1e-7) < 0]
+    edges = [-30, *sorted([*jumps, *(mp.findroot(residual, ends, "anderson") for ends in brackets)]), 30]
+    pieces = (mp.linspace(a, b, 2 + int((b - a) / 4)) for a, b in itertools.pairwise(edges))
+    return sum(
+        abs(mp.quad(lambda x: residual(x) * mp.npdf(x, mean, scale), piece, method="gauss-legendre"))
+        for piece in pieces
+    )
+
+
+def steps(jumps, first=-1):
+    return lambda x: first * (-1) ** sum(x > at for at in jumps)
+
+
+(X,) = sj.Polynomial.variables(1)
+STRIPES = [(k - 3.5) / 2 for k in range(8)] + [2.0, 2.25, 2.5, 2.75, 3.0, 3.5]
+
+
+@pytest.mark.parametrize(
+    ("fn", "degree", "marginal", "exact"),
+    [
+        (sj.Halfspace([3.0], 1.0), 5, sj.Gaussian(1), lambda: ([mp.mpf(1) / 3], -1)),
+        (sj.Slab([1.0], -1.0, 0.5), 4, sj.Gaussian(1, 2.0, mean=[0.25]), lambda: ([-1, 0.5], -1)),
+        (sj.Halfspace(np.ones(50), 3.0), 3, sj.Gaussian(50), lambda: ([3 / mp.sqrt(50)], -1)),
+        (sj.Ball([0.25], 1.0), 2, sj.Gaussian(1), lambda: ([-0.75, 1.25], -1)),
+        (sj.PolynomialThreshold(X), 1, sj.Gaussian(1), lambda: ([0], -1)),
+    ],
+)
+@mp.workdps(20)
+def test_a_concept_under_the_gaussian(fn, degree, marginal, exact):
+    best, (jumps, first) = sj.best_polynomial(fn, degree, marginal, certify=True), exact()
+    mean = 0.0 if marginal.mean is None else marginal.mean.item()
+    error = normal_error(best, steps(jumps, first), jumps, mean, float(marginal.scale))
+    assert best.evidence == "certified" and best.lower_bound <= best.estimate.low <= error
+    assert error <= best.estimate.high < best.lower_bound + 1e-10
+
+
+@pytest.mark.slow
+@mp.workdps(20)
+def test_a_smoothed_union_of_many_intervals_under_the_gaussian():
+    union = functools.reduce(operator.or_, [sj.Slab([1.0], a, b) for a, b in np.reshape(STRIPES, (-1, 2))])
+    best = sj.best_polynomial(sj.gaussian_smooth(union, 0.5), 2, sj.Gaussian(1), certify=True)
+
+    def smoothed(x):
+        return -1 + sum(2 * (-1) ** k * mp.ncdf(x, at, 0.5) for k, at in enumerate(STRIPES))
+
+    assert (
+        best.lower_bound <= normal_error(best, smoothed, []) <= best.estimate.high < best.lower_bound + 1e-10
+    )
+
+
+def test_a_constant_and_a_side_under_the_gaussian_have_closed_forms():
+    far = sj.best_polynomial(sj.Halfspace([1.0], 3.0), 2, sj.Gaussian(1), certify=True)  # -1 is best
+    assert far.lower_bound <= 2 * mp.ncdf(-3) <= far.estimate.high < far.lower_bound + 1e-13
+    # Gauss's rule with the nodes 0 and +-sqrt(3) leaves at most 2/3 + 1/6 at and above 0.
+    above = sj.best_polynomial(sj.Halfspace([1.0], 0.0), 5, sj.Gaussian(1), side="above", certify=True)
+    assert above.lower_bound <= 2 / 3 <= above.estimate.high < above.lower_bound + 1e-7
+
+
+def test_a_poor_witness_proves_no_more_than_the_truth_under_the_gaussian():
+    search = Fitter(reduced(sj.Halfspace([1.0], 0.3), sj.Gaussian(1)), "l1", 1.0, 0)
+    poor = search(1)
+    poor = poor._replace(polynomial=poor.polynomial.replace(coef=np.append(poor.polynomial.coef, [0.0] * 4)))
+    fit = Certifier(search, 5, sj.Gaussian(1))(poor)
+    assert fit.lower_bound <= search(5).error.value < 0.9 * fit.error.low

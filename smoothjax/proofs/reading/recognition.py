@@ -27,8 +27,8 @@ _NORMAL_FILE = f"stats{os.sep}norm.py"
 _OUR_EXACT_CODE = tuple(
     PACKAGE_FOLDER + os.path.normpath(name)
     for name in """checks concepts learning polynomials proofs smoothing paper/statements paper/support
-    core/arguments core/blocks core/dispatch core/estimate core/marks core/module core/precision
-    core/program core/workarounds""".split()  # noqa: SIM905
+    boundary/base boundary/shapes core/arguments core/blocks core/dispatch core/estimate core/marks
+    core/module core/precision core/program core/workarounds""".split()  # noqa: SIM905
 )
 
 
@@ -68,7 +68,7 @@ ALWAYS_COMPARED = ("log10",)  # JAX inlines it, and no traceback names it
 _EXACT_FORMULAS = frozenset(
     """beta digamma entr erf erfc erfcx erfinv expit factorial gamma gammainc gammaincc gammaln i0 i0e i1 i1e
     kl_div logit owens_t polygamma rel_entr xlog1py xlogy xlogx xlogy_jvp xlog1py_jvp xlogx_jvp
-    as_sign""".split()  # noqa: SIM905
+    as_sign checked""".split()  # noqa: SIM905
 )
 
 

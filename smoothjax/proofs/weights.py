@@ -1,0 +1,77 @@
+"""The laws on the line under which a norm can be proved, in ball arithmetic.
+
+Each has the standard coordinate t = (x - center) / scale. Its ``terms`` span the polynomials of t, and are
+so large that no coefficient of a polynomial in them exceeds that polynomial's mean absolute value.
+"""
+
+import itertools
+import math
+import operator
+
+from flint import arb, arb_poly, fmpq_poly
+
+from ..core.arb_numbers import normal_cdf, normal_pdf
+
+
+class UniformWeight:
+    """The uniform law between the ``ends``."""
+
+    tails: tuple[tuple[float, float], ...] = ()
+
+    def __init__(self, ends: tuple[float, float]) -> None:
+        self.ends, self.center, self.scale = ends, (arb(ends[1]) + ends[0]) / 2, (arb(ends[1]) - ends[0]) / 2
+
+    def moments(self, start: float, end: float, origin: arb, unit: arb, count: int) -> list[arb]:
+        """The integrals of the first powers of (x - origin) / unit, from ``start`` to ``end``."""
+        low, high = (powers((x - origin) / unit, count + 1) for x in (start, end))
+        return [(high[k] - low[k]) * unit / (2 * k * self.scale) for k in range(1, count + 1)]
+
+    def terms(self, degree: int) -> list[arb_poly]:
+        """The coefficient of P_k in q is (2k + 1) E[q P_k], and |P_k| <= 1."""
+        return [arb_poly(fmpq_poly.legendre_p(k)) * (2 * k + 1) for k in range(degree + 1)]
+
+
+class NormalWeight:
+    """A normal law. Polynomials of the ``degree`` have next to no mass in its ``tails``."""
+
+    def __init__(self, mean: float, deviation: float, degree: int) -> None:
+        reach = deviation * (math.sqrt(2 * degree + 1) + 12)
+        self.ends, self.center, self.scale = (mean - reach, mean + reach), arb(mean), arb(deviation)
+        self.tails = (-math.inf, mean - reach), (mean + reach, math.inf)
+
+    def moments(self, start: float, end: float, origin: arb, unit: arb, count: int) -> list[arb]:
+        """As for the uniform law; an end may be infinite. The recurrence is integration by parts."""
+        shift, ratio = (origin - self.center) / self.scale, self.scale / unit
+        edges, mass = [arb(0)] * count, arb(end == math.inf)
+        for x, side in ((start, -1), (end, 1)):
+            if math.isfinite(x):
+                t = (x - self.center) / self.scale
+                mass, height = mass + side * normal_cdf(t), side * normal_pdf(t)
+                edges = [
+                    a + height * b for a, b in zip(edges, powers((x - origin) / unit, count), strict=True)
+                ]
+        found = [arb(0), mass]
+        for k in range(count - 1):
+            found.append(ratio * (k * ratio * found[-2] - shift * found[-1] - edges[k]))
+        return found[1:]
+
+    def terms(self, degree: int) -> list[arb_poly]:
+        """The coefficient of h_k(sqrt2 t) in q is sqrt2 E[q h_k(sqrt2 t) exp(-t^2 / 2)], and by Cramer's
+        inequality in Indritz's sharp form, what multiplies q there is at most 1."""
+        return hermite_terms(degree, arb(2).sqrt(), first=arb(2).sqrt())
+
+
+Weight = UniformWeight | NormalWeight
+
+
+def hermite_terms(degree: int, stretch: arb | int = 1, first: arb | int = 1) -> list[arb_poly]:
+    """``first`` times h_k(stretch t), for the polynomials h_k that are orthonormal for N(0, 1)."""
+    terms = [arb_poly([]), arb_poly([first])]
+    for k in range(degree):
+        terms.append((arb_poly([0, stretch]) * terms[-1] - terms[-2] * arb(k).sqrt()) * arb(k + 1).rsqrt())
+    return terms[1:]
+
+
+def powers(x: arb, count: int) -> list[arb]:
+    """1, x, x^2 and so on."""
+    return list(itertools.accumulate([x] * (count - 1), operator.mul, initial=arb(1)))

@@ -1,5 +1,6 @@
 """Working through many rows in blocks, so that memory stays bounded."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -41,6 +42,7 @@ def map_points(fn: Callable[..., PyTree], width: int, *arrays: jax.Array) -> PyT
         results = jax.vmap(fn)(*rows)
     else:
         # Whole blocks only: a remainder would be compiled separately.
+        size = math.ceil(count / math.ceil(count / size))
         padded = [jnp.pad(row, ((0, -count % size), (0, 0)), mode="edge") for row in rows]
         results = jax.lax.map(jax.checkpoint(lambda row: fn(*row)), padded, batch_size=size)
     return jax.tree.map(lambda result: result[:count].reshape(shape + result.shape[1:]), results)

@@ -20,6 +20,7 @@ from .steps import Layout, Program, Step, layout_of
 _NUMPY_STEP, _NUMPY_ENTRY, _JAX_STEP = 2e-6, 1e-9, 1e-4  # the cost of running
 _COMPILE_PROGRAM, _COMPILE_STEP = 3e-2, 1.5e-3  # and of compiling
 _LONGER_THAN_ANY_RUN = 1e9
+_TRIAL = 1 / 6  # of its allowance, before a loop is judged by its pace: a first round may work for the others
 _NESTED = ("call", "cond", "scan", "while")
 
 _allowance: contextvars.ContextVar[float] = contextvars.ContextVar("allowance")
@@ -182,8 +183,8 @@ def _nested_rule(step: Step, *inner: Plan) -> Rule:
             carry = results[:carried]
             for stack, row in zip(stacks, results[carried:], strict=True):
                 stack[k] = row
-            cost_at_this_pace = (allowance - _allowance.get()) * len(rounds) / done
-            if cost_at_this_pace > allowance:
+            cost = allowance - _allowance.get()
+            if cost > allowance * max(done / len(rounds), _TRIAL):  # at this pace it would not finish
                 raise _TooSlow
         return carry + stacks
 

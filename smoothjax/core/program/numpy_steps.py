@@ -156,9 +156,11 @@ def _reduce(operation: np.ufunc) -> Callable[[Step], Rule | None]:
     def build(step: Step) -> Rule | None:
         if operation.identity is None and not step.inputs[0].size:
             return None
-        return functools.partial(
-            operation.reduce, axis=tuple(step.params["axes"]), dtype=step.outputs[0].dtype
-        )
+        axes, (operand,), (result,) = tuple(step.params["axes"]), step.inputs, step.outputs
+        if axes == (result.ndim,) and 0 < operand.shape[-1] < min(16, result.size / 64):
+            # NumPy is slow along a short last axis, such as a point's coordinates.
+            return lambda x: functools.reduce(operation, (x[..., k] for k in range(x.shape[-1])))
+        return functools.partial(operation.reduce, axis=axes, dtype=result.dtype)
 
     return build
 

@@ -16,7 +16,7 @@ from ..core.program import Interpreter, Program, Step
 from ..core.program.primitives import is_float
 from ..core.types import AnyArray
 from ..core.workarounds import differentiable_if
-from .switches import RULES, SomeSwitches, Switches, hashed, high_power, rows_along
+from .switches import RULES, SomeSwitches, Switches, hashed, high_power, is_largest, rows_along
 
 SMOOTHED = "smoothjax_measurement"  # the name under which the library compiles its own integrals
 
@@ -303,8 +303,7 @@ def _applied(step: Step, operands: list[Value]) -> list[Array]:
         first, second = arrays
         return [jnp.where((first >= second) == (step.name == "max"), first, second)]
     rows = rows_along(arrays[0], step.params["axes"])
-    winner = (jnp.argmax if step.name == "reduce_max" else jnp.argmin)(rows, axis=0, keepdims=True)
-    return [jnp.take_along_axis(rows, winner, axis=0)[0]]
+    return [jnp.where(is_largest(rows if step.name == "reduce_max" else -rows), rows, 0).sum(0)]
 
 
 @jax.custom_jvp

@@ -45,11 +45,12 @@ def hashed(switches: Switches, *derivatives: Switches, steep_only: bool = False)
         getattr(rates, kind) + 64 * rounding_unit() * abs(getattr(switches, kind))
         for rates in derivatives
         for kind in ("jumps", "stairs", "kinks", "centres")
+        if len(getattr(switches, kind))
     ]
     states = hashed_values(switches.states, *(rates.states for rates in derivatives))
     recorded = hashed_signs(turns, levels) + states
     waves = switches.waves
-    if derivatives:
+    if derivatives and len(waves):
         waves = jnp.where(jnp.abs(derivatives[0].waves) > _SLOW, waves, 0)
     stairs = hashed_values(*(jnp.floor(each) for each in (switches.stairs, waves) if len(each)))
     return Code(recorded + 3 * stairs, recorded)  # a state may repeat the value of a stair
@@ -114,12 +115,18 @@ def rows_along(values: Array, axes: tuple[int, ...]) -> Array:
     return moved.reshape(-1, *moved.shape[len(axes) :])
 
 
+def is_largest(rows: Array) -> Array:
+    """Marks the first of the largest entries along the first axis."""
+    return jnp.moveaxis(jnp.argmax(rows, axis=0)[..., None] == np.arange(len(rows)), -1, 0)
+
+
 def _gaps_to_best(values: Array, axes: tuple[int, ...]) -> Array:
     """Each entry less the best of the others, which changes sign where the winner does."""
     rows = rows_along(values, axes)
-    wins = jnp.moveaxis(jnp.argmax(rows, axis=0)[..., None] == jnp.arange(len(rows)), -1, 0)
-    second = jnp.take_along_axis(rows, jnp.argmax(jnp.where(wins, -jnp.inf, rows), axis=0, keepdims=True), 0)
-    return rows - jnp.where(wins, second, jnp.where(wins, rows, 0).sum(0))
+    wins = is_largest(rows)
+    others = jnp.where(wins, -jnp.inf, rows)
+    best, second = jnp.where(wins, rows, 0).sum(0), jnp.where(is_largest(others), others, 0).sum(0)
+    return rows - jnp.where(wins, second, best)
 
 
 def _order(rows: Array, kind: str, first: int | None = None) -> SomeSwitches:

@@ -17,13 +17,14 @@ from ..core.numerics import rounding_unit
 from ..core.program import Closure, Program
 from ..core.program.enclosure import BoxBounds, enclose
 from .base import Crossings
-from .following import CURVED, Findings, Follower, zero_without_derivative
+from .following import CURVED, TURNS_ONCE, Findings, Follower, zero_without_derivative
 from .search import FINER, SPAN, Searched, search_crossings
 from .switches import Switches, hashed
 from .walk import BLUR_ULPS, Code, Limits, line_blur
 
 REMEDY = "try jnp.where(condition, 1, -1)"
 MOST_STAIRS = 2**14  # that a search visits on one line
+_FEW = 14  # switches, and the cells of a grid that is enough for them
 IS_TRACING = contextvars.ContextVar("IS_TRACING", default=False)
 
 
@@ -92,16 +93,21 @@ class TracedBoundary(Searched):
         def is_smooth(grid: Array) -> Array:
             return self.is_smooth_between(origin + grid[:, None] * step)
 
+        has_idle_kinks = counts["kinks"] > 4 and self.needs_grid and not alone
         found = search_crossings(
             lambda t: self.search_code(origin + t * step, [step], steep_only=not alone),
             limits,
-            _cells(self.most_jumps),
+            self.cells(_cells(self.most_jumps)),
             phase,
             line_blur(origin, step),
-            is_smooth=is_smooth if self.has_idle_stairs or (counts["kinks"] > 4 and not alone) else None,
+            is_smooth=is_smooth if self.has_idle_stairs or has_idle_kinks else None,
         )
         is_unsure = jnp.logical_or(found.missed, bool(self.hidden_step))
         return found._replace(missed=is_unsure * search_resolution(self.most_jumps))
+
+    def cells(self, wanted: int) -> int:
+        """Of the grid of a search."""
+        return wanted if self.needs_grid else _FEW
 
     def levels(self, x: Array) -> Array:
         switches = self.followed(x, "jumps", "stairs")[1]
@@ -143,6 +149,16 @@ class TracedBoundary(Searched):
     def may_cluster(self) -> bool:
         """Whether a level of a jump or a kink may have several zeros within one cell of a grid."""
         return self.findings.break_degree >= CURVED and not self.findings.unknown
+
+    @property
+    def needs_grid(self) -> bool:
+        """Whether a code can return along a line, or changes often enough for a grid to save work.
+
+        It cannot return if every level turns at most once, since it holds the signs of their derivatives too.
+        """
+        findings = self.findings
+        may_return = findings.degree > TURNS_ONCE or findings.counts["waves"] or findings.unknown
+        return bool(may_return or self.repeats or self.count > _FEW)
 
     @property
     def has_idle_stairs(self) -> bool:

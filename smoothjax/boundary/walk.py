@@ -1,5 +1,6 @@
 """Where a whole-number code of a real number changes: a walk along a grid, which bisects for each change."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -30,13 +31,14 @@ class Limits(NamedTuple):
     exactly: bool  # whether to bisect down to neighbouring floats, or to a thousand rounding units or so
     probes: float = 0  # for each halving of the distance from a change, if a level may turn twice in a cell
     brackets: bool = False  # whether changes that rounding crowds together are recorded by both their ends
+    bits: int = 1  # that a round of bisection gains: more take fewer rounds, and more arithmetic
 
 
 class Walk(NamedTuple):
     """How far a walk has come, and the ``times`` of the changes that it has ``found``."""
 
     place: Array  # the cell
-    rank: Array  # the time, as its rank among the floats
+    rank: Array  # the time; in an exact walk, its rank among the floats
     code: Code  # the code there
     visits: Array
     found: Array
@@ -53,7 +55,7 @@ def line_blur(origin: Array, step: Array) -> Array:
 
 def hashed_signs(derivatives: list[Array], levels: list[Array]) -> Array:
     """A number that changes when the sign of any entry does."""
-    signs = jnp.concatenate([*derivatives, *levels]) >= 0
+    signs = jnp.concatenate([each for each in (*derivatives, *levels) if len(each)] or [np.zeros(0)]) >= 0
     return _hashed(signs, np.where(np.arange(len(signs)) < sum(map(len, derivatives)), 0, TURN_BITS))
 
 
@@ -89,8 +91,10 @@ def find_changes(
         limits: The limits of the walk.
         smooth_cells: Those that are known to hide nothing. Only changes to record are visited there.
     """
-    ranks, places, slots = _rank(grid), jnp.arange(len(grid) - 1), jnp.arange(limits.most_changes)
-    halvings = jnp.finfo(grid.dtype).bits if limits.exactly else 22 if in_32_bits() else 42
+    as_rank, as_time = (_rank, _unrank) if limits.exactly else (jnp.asarray, jnp.asarray)
+    ranks, places, slots = as_rank(grid), jnp.arange(len(grid) - 1), jnp.arange(limits.most_changes)
+    rough_bits = (28 if in_32_bits() else 48) - round(math.log2(len(places)))
+    halvings = jnp.finfo(grid.dtype).bits if limits.exactly else rough_bits
     open_cells = ~jnp.asarray(smooth_cells) | (jnp.diff(codes.recorded) != 0)
 
     def watched(walk: Walk, code: Code) -> Array:
@@ -112,13 +116,16 @@ def find_changes(
         return jnp.min(jnp.where(ahead & (places >= walk.place), places, len(places)))
 
     def bisected(walk: Walk, code: Code, low: Array, high: Array) -> Array:
-        def halve(_: int, ends: tuple[Array, Array]) -> tuple[Array, Array]:
-            low, high = ends
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            past = (watched(walk, code_at(_unrank(middle))) != watched(walk, code)) & (middle > low)
-            return jnp.where(past, low, middle), jnp.where(past, middle, high)
+        before = watched(walk, code)
 
-        return jax.lax.fori_loop(0, halvings, halve, (low, high))[1]
+        def narrow(ends: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+            low, high = ends
+            cuts = _between(low, high, limits.bits)
+            past = (watched(walk, jax.vmap(code_at)(as_time(cuts))) != before) & (cuts > low)
+            high = jnp.min(jnp.where(past, cuts, high))
+            return (jnp.max(jnp.where(cuts < high, cuts, low)), high), None
+
+        return jax.lax.scan(narrow, (low, high), length=math.ceil(halvings / limits.bits))[0][1]
 
     def probed(walk: Walk, code: Code, low: Array, high: Array) -> Array:
         """The first change. Roots that a cell hides lie close to one that shows, so look around each."""
@@ -128,9 +135,9 @@ def find_changes(
 
         def look_back(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             high = bisected(walk, code, *state[:2])
-            time = _unrank(high)
-            times = jnp.concatenate([_unrank(since) + distances, time - distances])
-            probes, changes = _rank(times), jax.vmap(code_at)(times).visited ^ code.visited
+            time = as_time(high)
+            times = jnp.concatenate([as_time(since) + distances, time - distances])
+            probes, changes = as_rank(times), jax.vmap(code_at)(times).visited ^ code.visited
             inside = (probes > since) & (times < time - margin(time)) & (walk.visits < limits.most_visits)
             # Rounding may scatter the sign of a level near its root, but not that of its derivative.
             turned = inside & (changes % 2**TURN_BITS != 0)
@@ -145,15 +152,16 @@ def find_changes(
         code = _either(place == walk.place, walk.code, on_grid(place))
         ends = jnp.maximum(walk.rank, ranks[place]), ranks[place + 1]
         rank = (probed if limits.probes else bisected)(walk, code, *ends)
-        time, origin, place = _unrank(rank), place, jnp.sum(ranks < rank) - 1 if limits.probes else place
+        time, origin, place = as_time(rank), place, jnp.sum(ranks < rank) - 1 if limits.probes else place
         # Only chance shows a piece around which nothing else changes.
         is_chance = (watched(walk, on_grid(place)) == watched(walk, on_grid(place + 2))) & (place == origin)
         clear = time + margin(time)
-        rank = jnp.minimum(_rank(clear), ranks[place + 1])
-        around = jax.vmap(code_at)(jnp.stack([time, clear]) if limits.brackets else clear[None])
+        rank = jnp.minimum(as_rank(clear), ranks[place + 1])
+        count = max(2**limits.bits - 1, 1 + limits.brackets)  # as in a round, whose trace then serves
+        around = jax.vmap(code_at)(jnp.where(np.arange(count) < limits.brackets, time, clear))
         at_clear = Code(around.visited[-1], around.recorded[-1])
         after = _either(rank < ranks[place + 1], at_clear, on_grid(place + 1))
-        crowded = around.recorded[0] != around.recorded[-1]
+        crowded = limits.brackets & (around.recorded[0] != around.recorded[-1])
         changed = (after.recorded != code.recorded) | crowded
         here, found = (slots == walk.found) & changed, walk.found + changed + crowded
         times = jnp.where(here, time, jnp.where((slots == walk.found + 1) & crowded, clear, walk.times))
@@ -176,6 +184,13 @@ def find_changes(
 
 def _either(condition: Array, first: Code, second: Code) -> Code:
     return Code(*(jnp.where(condition, *pair) for pair in zip(first, second, strict=True)))
+
+
+def _between(low: Array, high: Array, bits: int) -> Array:
+    """The times, or the ranks, that cut an interval into 2^bits parts. A difference of ranks may overflow."""
+    is_whole = jnp.issubdtype(low.dtype, jnp.integer)
+    part = jax.lax.shift_right_logical(high - low - 1, bits) + 1 if is_whole else (high - low) / 2**bits
+    return jax.lax.clamp(low, low + part * np.arange(1, 2**bits), high)
 
 
 def _rank(t: Array) -> Array:

@@ -234,14 +234,7 @@ class Concept(Function):
             An `Estimate`. A subclass may return a pair instead: the value and a bound on its error.
         """
         f, x = self._local(x)
-        mean = driver.mean(f._boundary(), x, sigma, lines)[0]
-        if not f.resolution:
-            return mean
-        # A search cannot step from one float to the next with a smaller noise, and may then see no jump.
-        blur = 4 * rounding_unit() * jnp.abs(x).max()
-        around = x + blur * np.outer([-1.0, 1.0], np.cos(np.arange(f.dim)))
-        lost = (sigma < blur) & (jnp.ptp(jax.vmap(f.sign)(stop_gradient(around))) > 0)
-        return mean.replace(value=differentiable_if(~lost, mean.value)).widened(2 * lost)
+        return f._unless_blurred(driver.mean(f._boundary(), x, sigma, lines)[0], x, sigma)
 
     def area(self, lines: Lines) -> Estimate:
         """The Gaussian surface area, for `surface_area`, which calls it under jit.
@@ -298,20 +291,41 @@ class Concept(Function):
         """Where it jumps: the one source of its crossings, its walls and their motion."""
         return TracedBoundary.trace(self.sign, self.dim, self.crossings, self.breaks)
 
+    @property
+    def _is_searched(self) -> bool:
+        """Whether `smooth` is the default, and has no formula for the crossings."""
+        return self.resolution > 0 and type(self).smooth is Concept.smooth
+
     def _smooth_rows(self, rows: Array, sigma: Array, lines: Lines | None) -> Estimate:
         """E f(x + sigma z) at each row x, for any sigma >= 0."""
+        noise = jnp.where(sigma == 0, 1, sigma)
 
-        def at(x: Array) -> tuple[Array, Array]:  # for an Estimate, XLA would compute the error at each end
-            found = as_estimate(self.smooth(x, jnp.where(sigma == 0, 1, sigma), lines))  # type: ignore[arg-type]
+        def at(
+            x: Array, found: Estimate
+        ) -> tuple[Array, Array]:  # XLA would compute an Estimate's error twice
             value = found.value + stop_gradient(jnp.clip(found.value, -1, 1) - found.value)
             error = jnp.where(sigma == 0, 0, found.error + self._rounding_error(x, sigma, value))
             value = jnp.where(sigma == 0, stop_gradient(self.sign(x)), value)
             value *= jnp.where(jnp.isfinite(x).all(), 1, jnp.nan)
             return value, stop_gradient(error)
 
-        width = 64 + self.intrinsic_dim if lines is None else 64 * max(lines.count, 64)
-        evidence = ("statistical", CONFIDENCE) if is_sampled(lines) else ()
-        return Estimate.around(*map_points(at, width, rows), *evidence)
+        if lines and lines.is_random and len(rows) > 1 and self._is_searched:
+            f, points = self._local(rows)
+            means = driver.shared_means(f._boundary(), points, noise, lines)
+            results = jax.vmap(at)(rows, jax.vmap(f._unless_blurred, (0, 0, None))(means, points, noise))
+        else:
+            width = 64 + self.intrinsic_dim if lines is None else 64 * max(lines.count, 64)
+            results = map_points(lambda x: at(x, as_estimate(self.smooth(x, noise, lines))), width, rows)  # type: ignore[arg-type]
+        return Estimate.around(*results, *(("statistical", CONFIDENCE) if is_sampled(lines) else ()))
+
+    def _unless_blurred(self, mean: Estimate, x: Array, sigma: Array) -> Estimate:
+        """A search cannot step from one float to the next with so small a noise, and may see no jump."""
+        if not self.resolution:
+            return mean
+        blur = 4 * rounding_unit() * jnp.abs(x).max()
+        around = x + blur * np.outer([-1.0, 1.0], np.cos(np.arange(self.dim)))
+        lost = (sigma < blur) & (jnp.ptp(jax.vmap(self.sign)(stop_gradient(around))) > 0)
+        return mean.replace(value=differentiable_if(~lost, mean.value)).widened(2 * lost)
 
     def _taylor_rows(self, center: Array, rho: Array, u: Array, count: int, lines: Lines | None) -> Estimate:
         """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s)), for each row u."""

@@ -29,6 +29,10 @@ class Derived(Concept):
     def intrinsic_dim(self) -> int:
         return self.concept.intrinsic_dim
 
+    @property
+    def _is_searched(self) -> bool:
+        return self.concept._is_searched
+
     def area_bound(self) -> ArrayLike:
         return self.concept.area_bound()
 

@@ -52,6 +52,10 @@ class PolynomialThreshold(Concept):
     def resolution(self) -> float:
         return 1 / self._boundary().cells
 
+    @property
+    def _is_searched(self) -> bool:
+        return self.polynomial.degree > 2
+
     def reduce(self) -> tuple[Concept, AnyArray]:
         if self.intrinsic_dim == self.dim:
             return super().reduce()

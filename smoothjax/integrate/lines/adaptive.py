@@ -63,16 +63,14 @@ def _alone(f: TracedBoundary, count: int) -> Layout:
         tolerance=1e-12,
         variance=1.0 if count == 1 else 2.0,
         searched=10 if f.repeats and count == 1 else 16.1,
-        cells=1024,
+        cells=f.cells(1024),
         limits=_limits(f, most, True, 2 * (f.may_cluster or findings.degree > CURVED)),
     )
 
 
 def _one_of_many(f: TracedBoundary, count: int) -> Layout:
     panels, limits = math.ceil(count**0.5) + 2, limits_off_the_line(f, 24, exactly=False)
-    return Layout(
-        span=10, panels=panels, splits=8, tolerance=1e-4, variance=1.25, searched=6, cells=48, limits=limits
-    )
+    return Layout(10, panels, 8, tolerance=1e-4, variance=1.25, searched=6, cells=f.cells(48), limits=limits)
 
 
 def limits_off_the_line(f: TracedBoundary, least: int, exactly: bool) -> Limits:
@@ -106,15 +104,16 @@ def changes(
     return find_changes(code_at, layout.grid, codes, blur, layout.limits, smooth_cells)
 
 
-def breaks(g: Integrand, origin: Array, steps: Array, layout: Layout) -> Walk:
+def breaks(g: Integrand, origin: Array, steps: Array, layout: Layout, skipped: Array | float = 0.0) -> Walk:
     """Along the first of the ``steps``: where a switch, or its derivative along any of them, changes."""
+    step, velocities = steps[0], list(g.scale * steps)
 
     def code_at(t: Array) -> Code:
-        return g.f.search_code(g.point(origin + t * steps[0]), list(g.scale * steps))[1]
+        return g.f.search_code(g.point(origin + t * step), velocities)[1]
 
-    points = g.point(origin + layout.grid[:, None] * steps[0])
+    points = g.point(origin + layout.grid[:, None] * step)
     smooth_cells = g.f.has_idle_stairs and g.f.is_smooth_between(points)
-    return changes(code_at, layout, g.blur(abs(origin).max()) / abs(steps[0]).max(), smooth_cells)
+    return changes(code_at, layout, skipped + g.blur(abs(origin).max()) / abs(step).max(), smooth_cells)
 
 
 def break_times(f: TracedBoundary, origins: Array, directions: Array) -> Array:

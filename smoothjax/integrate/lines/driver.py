@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
 
-from ...boundary.base import Boundary
+from ...boundary.base import Boundary, Crossings
 from ...core import Estimate, require
 from ...core.blocks import map_points
 from ...core.numerics import rounding_unit
@@ -20,19 +20,27 @@ from ...core.workarounds import project, quotient
 from ..gaussian.normal import hermite_terms, hermite_values
 from . import adaptive, exact, plane
 from .directions import Lines, Moments
+from .sharing import by_tile
 
 MOST_PARTS_IN_PLANE = 1024  # the moments then have a million entries
 _MOST_SAMPLED_PARTS = 512  # the later ones underflow, for any u that sampling can carry
+_TILE = 4.0  # over the dimension, in standard deviations: the lines' law is wide enough for such a cube
+
+Nearby = tuple[Array, Crossings]  # a point, and the crossings of the lines around it
 
 
 def moments_along(
-    f: Boundary, center: Array, scale: Array, count: int, lines: Lines
+    f: Boundary, center: Array, scale: Array, count: int, lines: Lines, nearby: Nearby | None = None
 ) -> tuple[Moments, Lines]:
     """The moments (copies, lines, count) of s -> f(center + scale s), and the lines in that s."""
-    here, size, lines = stop_gradient((center, scale, lines))
+    here, size, lines = stop_gradient((nearby[0] if nearby else center, scale, lines))
     shift, ratio = quotient(center - here, size), quotient(scale, size)
     along = jnp.sum(lines.directions * shift, -1)
-    found = (exact if f.is_sign else adaptive).moments(f, here, size, lines, along, ratio, count)
+    if f.is_sign:
+        crossings = nearby[1] if nearby else exact.locate(f, here, size, lines)
+        found = exact.moments(crossings, lines, along, ratio, count)
+    else:
+        found = adaptive.moments(f, here, size, lines, along, ratio, count)
     if not lines.is_random:
         return found, lines
     origins = (lines.origins - shift + along[..., None] * lines.directions) / ratio
@@ -40,12 +48,26 @@ def moments_along(
     return found, lines.replace(origins=origins, weights=weights)
 
 
-def mean(f: Boundary, center: Array, scale: Array, lines: Lines) -> tuple[Estimate, Array]:
+def mean(
+    f: Boundary, center: Array, scale: Array, lines: Lines, nearby: Nearby | None = None
+) -> tuple[Estimate, Array]:
     """E f(center + scale z), and about how far the function strays from one of its values there."""
-    found, lines = moments_along(f, center, scale, 1, lines)
+    found, lines = moments_along(f, center, scale, 1, lines, nearby)
     total = lines.summarise(found.base + lines.average(found.values[..., 0]), found.spread * lines.is_random)
     errors = lines.average(found.errors[..., 0]).mean() if found.errors.ndim else found.errors
     return total.widened(errors + 4 * rounding_unit() * abs(found.base)), found.spread
+
+
+def shared_means(f: Boundary, rows: Array, scale: Array, lines: Lines) -> Estimate:
+    """The ``mean`` of a +-1 function at each row. Rows that are close together share their random lines."""
+    return by_tile(
+        lambda middle, size: (middle, exact.locate(f, middle, size, lines)),
+        lambda nearby, x, scale: mean(f, x, scale, lines, nearby)[0],
+        rows,
+        jnp.full(len(rows), scale),
+        places=rows,
+        side=_TILE / lines.dim,
+    )
 
 
 def taylor_parts(

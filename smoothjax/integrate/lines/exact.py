@@ -17,11 +17,8 @@ from .directions import Lines, Moments, sum_rounding
 _FEW_SLOTS = 4  # a search has many more, most of them unused, and a loop then pays for its compilation
 
 
-def moments(
-    f: Boundary, center: Array, scale: Array, lines: Lines, shifts: Array, ratio: Array, count: int
-) -> Moments:
-    """On each line, E f(center + scale (origin + (shift + ratio z) direction)) h_n(z) for n < count."""
-    found = locate(f, center, scale, lines)
+def moments(found: Crossings, lines: Lines, shifts: Array, ratio: Array, count: int) -> Moments:
+    """On each line, E g(shift + ratio z) h_n(z) for n < count, where g has the crossings that were found."""
     values = between_crossings(found, shifts, ratio, count)
     rounding = 0 if lines.is_random else sum_rounding()  # an average over lines allows for its own
     return Moments(values, rounding + 2 * unseen_mass(found, lines), jnp.zeros(()), jnp.ones(()))
@@ -60,7 +57,7 @@ def locate(f: Boundary, center: Array, scale: Array, lines: Lines) -> Crossings:
         is_used = (abs(times) < FAR) & (jumps != 0)
         return Crossings(start, jnp.where(is_used, times, GENERIC), jnp.where(is_used, jumps, 0), missed)
 
-    width = 32 * lines.dim + 64 * f.most_jumps  # a search holds a grid for each line
+    width = 32 * lines.dim + 24 * f.most_jumps  # a search holds a grid for each line
     found = map_points(along, width, origins, steps, lines.phases[..., None])
     rows = for_each_crossing(origins, found), for_each_crossing(steps, found), found.times.ravel()
     times = moving_times(f, *rows, crossing_masses(found, lines), squarely=lines.is_random)

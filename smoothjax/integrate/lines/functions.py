@@ -34,7 +34,7 @@ def smooth(
     least = jnp.maximum(64 * eps * extent, jnp.finfo(rows.dtype).tiny / eps**2)
     scales = jnp.where(sigma < least, least, sigma)
     if lines is None:
-        found, spread = plane.means(f, rows, scales, sigma < least)
+        found, spread = plane.means(f, rows, scales)
     else:
         width = 2 * BLOCK_ENTRIES if lines.is_random else _LINE_ENTRIES
         found, spread = map_points(lambda x, s: driver.mean(f, x, s[0], lines), width, rows, scales[:, None])

@@ -3,7 +3,6 @@
 That integral is cut wherever the order of the breaks along the lines changes: at corners and at tangents.
 """
 
-import functools
 import math
 
 import jax
@@ -16,12 +15,13 @@ from ...boundary.traced import TracedBoundary
 from ...boundary.walk import Code, Limits
 from ...core import Estimate
 from ...core.numerics import rounding_unit
-from ...core.workarounds import only_if, project, quotient, unshared
+from ...core.workarounds import project, quotient, unshared
 from ..gaussian.normal import PEAK, hermite_values
 from . import adaptive
 from .directions import Moments
 from .integrand import Integrand
 from .quadrature import ORDER, Layout, Partition, hermite_moments, panel, refine
+from .sharing import by_tile
 
 _ANGLE = 0.6103  # of the lines: one that no boundary is likely to have
 _AXES = np.array([[-math.sin(_ANGLE), math.cos(_ANGLE)], [math.cos(_ANGLE), math.sin(_ANGLE)]])
@@ -46,24 +46,31 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
         tolerance=1e-10,
         variance=2.0 if wide else 1.25,
         searched=11.5 if wide else 8,
-        cells=128,
-        limits=adaptive.limits_off_the_line(f, 64, exactly=True),
+        cells=f.cells(128),
+        limits=adaptive.limits_off_the_line(f, 64, exactly=True)._replace(bits=4),
     )
     # Two stairs make cells that no corner shows, if all around them are alike.
     has_cells = f.findings.counts["stairs"] > 1 or bool(f.hidden_step)
     outer = inner._replace(panels=inner.panels + 64 * has_cells, splits=56, tolerance=1e-9)
-    outer = outer._replace(cells=64, limits=Limits(64, 128, False))
+    outer = outer._replace(cells=64, limits=Limits(64, 128, False, bits=4))
     g, (aside, step) = Integrand.about(f, center, scale), jnp.array(_AXES.tolist())
     shift, ratio = turned(quotient(center - g.center, g.scale)), quotient(scale, g.scale)
+    # Where two breaks meet, rounding changes their order over more than its own size.
+    scatter = 64 * g.blur() + rounding_unit() ** 0.6
 
     def order_of_breaks(u: Array) -> Code:
         roughly = inner._replace(limits=inner.limits._replace(exactly=False, brackets=False))
-        history = adaptive.breaks(stop_gradient(g), u * aside, jnp.stack([step, aside]), roughly).history
+        steps = jnp.stack([step, aside])
+        history = adaptive.breaks(stop_gradient(g), u * aside, steps, roughly, scatter / 8).history
         return Code(history, history)
 
     def across(low: Array, high: Array) -> tuple[Array, Array, Array, tuple[Array, Partition]]:
-        on_lines = jax.vmap(lambda u: adaptive.partition(g, u * aside, step, inner))
-        totals, sizes, searched, panels = on_lines(panel(low, high)[0])
+        # Lines at a panel's ends may graze the boundary, where rounding scatters it. They weigh little.
+        u, weights = panel(low, high)
+        on_lines = jax.vmap(
+            lambda u, slack: adaptive.partition(g, u * aside, step, inner._replace(slack=slack))
+        )
+        totals, sizes, searched, panels = on_lines(u, jnp.fmax(weights.mean() / weights, 1))
         return totals, sizes, jnp.zeros(ORDER), (searched < 6, panels)
 
     def on_line(u: Array, panels: Partition) -> tuple[Array, Array]:
@@ -73,8 +80,7 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
         u, weights = panel(low, high)
         return u, weights, *jax.vmap(on_line)(u, kept[1])
 
-    # Where two breaks meet, rounding changes their order over more than its own size.
-    corners = adaptive.changes(order_of_breaks, outer, 64 * g.blur() + rounding_unit() ** 0.6)
+    corners = adaptive.changes(order_of_breaks, outer, scatter)
     _, size, panels = refine(across, corners.times, corners.found, outer, g.blur(), abs(g.base))
     values, errors = hermite_moments(on_panel, panels, outer.span, g.blur(), shift[0], ratio, (count, count))
     errors += adaptive.unseen(g, size / 4, outer)
@@ -85,30 +91,20 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
     return adaptive.finished(f, Moments(values, errors, g.base, size / 4), ~cut_short)
 
 
-def means(f: TracedBoundary, rows: Array, scales: Array, alone: Array) -> tuple[Estimate, Array]:
-    """As ``driver.mean``, at each row. Unless it is ``alone``, it sums the Taylor series of its tile."""
-    places, sizes = stop_gradient((turned(rows), scales))
-    keys = jnp.floor(places / (TILE * sizes[:, None]))
-    order = jnp.lexsort(keys.T)
-    keys, places, alone = keys[order], places[order], alone[order]
-    is_new = jnp.append(True, jnp.any(keys[1:] != keys[:-1], axis=1) | alone[1:] | alone[:-1])
-    tile = jnp.cumsum(is_new) - 1
-    low, high = jax.ops.segment_min(places, tile, len(rows)), jax.ops.segment_max(places, tile, len(rows))
+def means(f: TracedBoundary, rows: Array, scales: Array) -> tuple[Estimate, Array]:
+    """As ``driver.mean``, at each row: the sum of the Taylor series of its tile."""
 
-    of_tile = functools.partial(moments, count=TILE_ORDER, wide=False)
-    tabulate = jax.checkpoint(of_tile) if len(rows) > 1 else of_tile
+    def expand(middle: Array, size: Array) -> tuple[Moments, Array]:
+        center = turned(middle)
+        return moments(f, center, size, TILE_ORDER, wide=False), center
 
-    def at(found: Moments, row: tuple[Array, ...]) -> tuple[Moments, tuple[Estimate, Array]]:
-        x, sigma, center, size, is_new = row
-        found = only_if(is_new, lambda: tabulate(f, center, size), found)
+    def at(series: tuple[Moments, Array], x: Array, sigma: Array) -> tuple[Estimate, Array]:
+        (found, center), size = series, stop_gradient(sigma)
         u = turned(quotient(x - center, size))
         weights = jnp.outer(*hermite_values(1.0, u, 1 - quotient(sigma, size) ** 2, TILE_ORDER).T)
         terms = found.values * weights
         cut = abs(terms[-2:]).sum() + abs(terms[:, -2:]).sum()  # the last terms stand for the rest
         error = jnp.sum(found.errors * abs(weights)) + 2 * cut + 4 * rounding_unit() * abs(found.base)
-        return found, (Estimate.around(found.base + terms.sum(), error), found.spread)
+        return Estimate.around(found.base + terms.sum(), error), found.spread
 
-    table, zero = jnp.zeros((TILE_ORDER, TILE_ORDER)), jnp.zeros(())
-    sorted_rows = rows[order], scales[order], turned((low + high)[tile] / 2), sizes[order], is_new
-    results = jax.lax.scan(at, Moments(table, table, zero, zero), sorted_rows)[1]
-    return jax.tree.map(lambda result: result[jnp.argsort(order)], results)
+    return by_tile(expand, at, rows, scales, turned(rows), TILE)

@@ -42,6 +42,9 @@ class Layout(NamedTuple):
     searched: float
     cells: int
     limits: Limits
+    slack: Array | float = (
+        1.0  # a factor of the tolerance, for a line that weighs little in a further integral
+    )
 
     @property
     def grid(self) -> Array:
@@ -95,7 +98,7 @@ def refine(
     low, high = (
         jnp.where(slots < used, jnp.pad(e, (0, layout.splits)), GENERIC) for e in (edges[:-1], edges[1:])
     )
-    tolerance = layout.tolerance + _NOISE * rounding_unit() + blur
+    tolerance = layout.slack * (layout.tolerance + _NOISE * rounding_unit() + blur)
 
     def goes_on(state: _State) -> Array:
         panels, (errors, _, sizes) = state
@@ -124,7 +127,9 @@ def refine(
             jnp.where(slots == new, jnp.where(jnp.isfinite(entry), entry, 0), column)
             for entry, column in zip(row, sums, strict=True)
         )
-        kept = jax.tree.map(lambda table, note: table.at[new].set(note), kept, notes)
+        kept = jax.tree.map(
+            lambda table, note: jax.lax.dynamic_update_index_in_dim(table, note, new, 0), kept, notes
+        )
         return Partition(low, high, used + splits, edges, kept), sums
 
     integrand = jax.jit(integrand)  # so that it is traced once
@@ -159,9 +164,9 @@ def hermite_moments(
         t, weights, values, errors = on_panel(*slot)
         z = (t - shift) / ratio
         kernel = hermite_values(density(z) / ratio, z, 1.0, shape[0])
-        total = project(kernel * weights, values)
+        total = project(kernel, weights[:, None] * values)
         t, weights, values, kernel = stop_gradient((t, weights, values, kernel))
-        unresolved = jnp.abs(project(unshared(_LAST_TERMS)[:, None] * weights * kernel, values)).sum(0)
+        unresolved = abs(project(kernel, (unshared(_LAST_TERMS) * weights)[..., None] * values)).sum(0)
         # Rounding moves the ends of a panel, where its nodes crowd; and what lies beyond the span is lost.
         moved = (blur + BLUR_ULPS * rounding_unit() * jnp.abs(t)) / 16 * (weights > 0)
         doubts = moved + 8 * rounding_unit() * weights + 4 * (jnp.abs(t) > 0.999 * span)

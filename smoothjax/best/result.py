@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ..core import Estimate, Evidence, Module, adaptive, as_flag, as_host, is_traced, require
+from ..plots.tables import as_html, rows_of
 from ..polynomials import Polynomial
 from ..polynomials.radial import RadialPolynomial
 from .derivatives.traced import Request
@@ -83,8 +84,6 @@ class BestPolynomial(Module):
         )
 
     def _repr_html_(self) -> str:
-        from ..plots.tables import as_html, rows_of
-
         error, title = self.estimate, f"Best polynomial of degree {self.polynomial.degree}"
         facts = {"norm": self.norm, "evidence": self.evidence, "confidence": error.confidence}
         numbers = {"error": self.error, "low": error.low, "high": error.high, "lower_bound": self.lower_bound}

@@ -20,6 +20,7 @@ from ..integrate.lines.directions import Moments
 from ..integrate.mesh.panels import EPS
 from ..integrate.sample import mean_of_copies
 from ..measures import Atoms, Density
+from ..plots.tables import as_html, rows_of
 from ..polynomials import term_count, term_degrees
 from .fitter import MAX_EFFORT, Fitter
 from .host import concrete_target
@@ -88,8 +89,6 @@ class Spectrum(Module):
         return f"Spectrum([{shown}{', ...' if len(self.weights) > 8 else ''}], tail {self.tail:.4g})"
 
     def _repr_html_(self) -> str:
-        from ..plots.tables import as_html, rows_of
-
         parts, degrees = self.estimate, [*map(str, range(len(self.weights))), "tail"]
         rows = rows_of(degree=degrees, weight=parts.value, low=parts.low, high=parts.high)
         return as_html("Spectrum", {"evidence": parts.evidence, "confidence": parts.confidence}, rows)

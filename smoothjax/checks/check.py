@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from ..core import Evidence
+from ..plots.tables import as_html
 from ..proofs.inequality import Proof
 from .claim import Form, Settings, Verdict
 
@@ -140,17 +141,14 @@ class Check(Sample):
         """What a report shows of this check."""
         subject = self.statement if self.form == "reduced" else self.part
         details = "; ".join([subject, *self.remarks, f"at {settings(self.parameters)}"])
+        (measured, bound, ratio), (low, high) = self.text, self.interval
+        numbers = {"measured": measured, "low": low, "high": high, "bound": bound, "ratio": ratio}
         evidence = {"evidence": self.evidence, "confidence": self.confidence}
-        return {"form": self.form, **_numbers(self), **evidence, "details": details}
+        return {"form": self.form, "verdict": self.verdict, **numbers, **evidence, "details": details}
 
     def _repr_html_(self) -> str:
-        from ..plots.tables import as_html
-
-        formula = self.proof.formula if self.proof else None
-        facts = {"statement": self.statement, "as read": formula, **self._row()}
-        worst_first = sorted(self.sweep, key=lambda sample: (sample.verdict == "holds", -sample.log10_ratio))
-        rows = [{"at": settings(sample.parameters), **_numbers(sample)} for sample in worst_first]
-        return as_html(f"Check of {self.claim}", facts, rows)
+        facts = {"statement": self.statement, "as read": self.proof.formula if self.proof else None}
+        return as_html(f"Check of {self.claim}", facts, [self._row()])
 
     def __repr__(self) -> str:
         outcome = f"{self.verdict}, {self.text[0]} against {self.text[1]}, {self.evidence}"
@@ -158,12 +156,6 @@ class Check(Sample):
 
 
 Checks = Iterator[Check]
-
-
-def _numbers(sample: Sample) -> dict[str, object]:
-    (measured, bound, ratio), (low, high) = sample.text, sample.interval
-    left = {"measured": measured, "low": low, "high": high}
-    return {"verdict": sample.verdict, **left, "bound": bound, "ratio": ratio}
 
 
 def settings(parameters: Settings) -> str:

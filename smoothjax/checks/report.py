@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from ..core import require
 from ..core.types import Progress
+from ..plots.tables import as_html
 from .check import Check
 from .latex import as_plain_text, table_of
 from .statement import BASES, STANDINGS, Section, Statement, StatementBasis
@@ -157,8 +158,6 @@ class Report:
         return "\n".join([*lines, *self._skips()]).rstrip() + "\n\n" + "\n".join(_wrap(self.summary()))
 
     def _repr_html_(self) -> str:
-        from ..plots.tables import as_html
-
         def caption(s: Section) -> str:
             return _conclusion(s) if s.name in self.statements else f"{s.name}: {s.statement.title}"
 

@@ -1,7 +1,7 @@
 """Degree against error, for one noise level or several."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -14,13 +14,12 @@ from ..best.targets import Domain, Norm, UserFunction
 from ..core import Estimate, as_count, as_host, require, warn_caller
 from ..core.types import ArrayLike, Progress
 from .methods import ALL_METHODS, MAX_DEGREE, CurveProblem, MethodCurve, Sandwich, as_smoothing, is_reliable
-from .records import finite, save_rows, settings_of, side_column, swept
+from .records import finite, rows_as_html, save_rows, settings_of, side_column, swept
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUICK_TERMS = 130  # in two or more dimensions, best polynomials stop here by default
-_GROUPS = ("method", "evidence")  # the columns that become captions in a table for reading
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class ErrorCurve:
         Args:
             path: A name that ends in ``.csv``, ``.json`` or ``.tex``. A failed write keeps the old file.
         """
-        save_rows(path, self.rows(), _GROUPS, settings=self.settings, resolution=self.resolution)
+        save_rows(path, self.rows(), **_header([self]))
 
     def __repr__(self) -> str:
         span = f"{len(self.degrees)} degrees from {self.degrees[0]} to {self.degrees[-1]}"
@@ -123,14 +122,7 @@ class ErrorCurve:
         return f"ErrorCurve({', '.join(self.estimates)}; {span}; {self.settings['norm']}{side})"
 
     def _repr_html_(self) -> str:
-        return self._as_html(repr(self), self.rows(), self.settings)
-
-    def _as_html(self, title: str, rows: list[dict[str, object]], settings: dict[str, Any], *by: str) -> str:
-        from ..plots.tables import as_html
-
-        levels = [estimate.confidence for estimate in self.estimates.values() if estimate.confidence]
-        facts = settings | {"confidence": min(levels, default=None), "resolution": self.resolution or None}
-        return as_html(title, facts, rows, (*by, *_GROUPS))
+        return rows_as_html(repr(self), self.rows(), **_header([self]))
 
 
 class ErrorCurves(tuple[ErrorCurve, ...]):
@@ -180,14 +172,18 @@ class ErrorCurves(tuple[ErrorCurve, ...]):
         Args:
             path: Its suffix, ``.csv``, ``.json`` or ``.tex``, chooses the format.
         """
-        settings = self[0].settings | {self.parameter: self.values}
-        resolution = max(curve.resolution for curve in self)
-        save_rows(path, self.rows(), (self.parameter, *_GROUPS), settings=settings, resolution=resolution)
+        save_rows(path, self.rows(), **_header(self, **{self.parameter: self.values}))
 
     def _repr_html_(self) -> str:
-        coarsest = max(self, key=lambda curve: curve.resolution)
-        settings = coarsest.settings | {self.parameter: None}
-        return coarsest._as_html(f"ErrorCurves({len(self)} curves)", self.rows(), settings, self.parameter)
+        header = _header(self, **{self.parameter: self.values})
+        return rows_as_html(f"ErrorCurves({len(self)} curves)", self.rows(), **header)
+
+
+def _header(curves: Sequence[ErrorCurve], **swept: object) -> dict[str, Any]:
+    """What is true of all the rows of the curves."""
+    levels = [e.confidence for curve in curves for e in curve.estimates.values() if e.confidence]
+    weakest = {"resolution": max(c.resolution for c in curves), "confidence": min(levels, default=None)}
+    return {"settings": curves[0].settings | swept, **weakest}
 
 
 @overload

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from ..core import as_parameter, is_traced, require
 from ..core.files import write_atomically
 from ..core.types import AnyArray
+from ..plots.tables import Row, as_html, as_tables
 
 MAX_VALUES = 1000  # in one sweep; each is a search or a curve of its own
 _PAGE_LINES = 45  # a longer table in LaTeX must break across pages
@@ -48,16 +48,20 @@ def finite(number: float) -> float | None:
     return float(number) if np.isfinite(number) else None
 
 
-def save_rows(
-    path: str | Path, rows: list[dict[str, object]], by: Sequence[str] = (), **header: object
-) -> None:
-    """Write the rows as CSV, or with the header as JSON or LaTeX. In LaTeX, ``by`` groups them."""
+def rows_as_html(title: str, rows: list[dict[str, object]], settings: Row, **header: object) -> str:
+    """What a notebook shows: the settings, what is not 0 or None of the header, and the rows."""
+    facts = {**settings, **{name: value or None for name, value in header.items()}}
+    return as_html(title, facts, rows, _captions(rows))
+
+
+def save_rows(path: str | Path, rows: list[dict[str, object]], **header: object) -> None:
+    """Write the rows as CSV, or with the header as JSON or LaTeX, according to the suffix."""
     path, text = Path(path), io.StringIO()
     require(path.suffix.lower() in (".csv", ".json", ".tex"), f"{path} must end in .csv, .json or .tex")
     if path.suffix.lower() == ".json":
         json.dump({**header, "rows": rows}, text, indent=1, allow_nan=False)
     elif path.suffix.lower() == ".tex":
-        text.write(f"% {json.dumps(header)}\n{_as_latex(rows, by)}")
+        text.write(f"% {json.dumps(header)}\n{_as_latex(rows)}")
     else:
         writer = csv.DictWriter(text, list(rows[0]))
         writer.writeheader()
@@ -65,15 +69,20 @@ def save_rows(
     write_atomically(path, text.getvalue())
 
 
-def _as_latex(rows: list[dict[str, object]], by: Sequence[str]) -> str:
-    from ..checks.latex import escaped
-    from ..plots.tables import as_tables
+def _captions(rows: list[dict[str, object]]) -> list[str]:
+    """The columns that stay the same along a curve. A sweep has no method, and is one table."""
+    names = ("sigma", "rho", "method", "side", "evidence")
+    return [name for name in names if name in rows[0] and "method" in rows[0]]
+
+
+def _as_latex(rows: list[dict[str, object]]) -> str:
+    from ..checks.latex import escaped  # loads the prover
 
     def line(cells: list[str]) -> str:
         typeset = (re.sub(r"^(-?[\d.]+)e\+?(-?)0*(\d+)$", r"$\1 \\cdot 10^{\2\3}$", cell) for cell in cells)
         return " & ".join(map(escaped, typeset)) + r" \\"
 
-    tables, body = as_tables(rows, by, digits=4), []
+    tables, body = as_tables(rows, _captions(rows), digits=4), []
     width = max(len(names) for _, names, _ in tables)
     for caption, names, cells in tables:
         body += [rf"\multicolumn{{{width}}}{{l}}{{\textbf{{{escaped(caption)}}}}} \\"] if caption else []

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..core import Estimate, as_count, require
-from .records import finite, save_rows, side_column
+from .records import finite, rows_as_html, save_rows, side_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,9 +124,7 @@ class DegreeSweep:
         return f"DegreeSweep({self.parameter}{side}; {pairs})"
 
     def _repr_html_(self) -> str:
-        from ..plots.tables import as_html
-
-        return as_html(f"Least degree against {self.parameter}", self.settings, self.rows())
+        return rows_as_html(f"Least degree against {self.parameter}", self.rows(), self.settings)
 
 
 def _whole(number: float) -> int | None:

@@ -1,1 +1,1 @@
-"""Pictures and tables of plain arrays. Imported only to show one, since it loads matplotlib or jinja2."""
+"""Pictures and tables of plain arrays. A picture's module loads matplotlib, so is imported only to draw."""

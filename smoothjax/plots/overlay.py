@@ -11,12 +11,11 @@ from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 from matplotlib.typing import ColorType
 
-from .style import COLOURS
+from .style import COLOURS, SYMBOLS
 
 _GOLDEN_TURN = 0.381966  # hues this far apart stay distinct for longest
 _LONGEST_SETTING = 40  # characters in a legend; a longer repr is cut to the name of its class
 _SIDES = {"above": "from above", "below": "from below", "both": "sandwich"}
-_SYMBOLS = {"sigma": r"$\sigma$", "rho": r"$\rho$", "eps": r"$\epsilon$"}
 # For each line whose label was left to us: its plain name, and the settings that made it.
 _UNLABELLED: weakref.WeakKeyDictionary[Line2D, tuple[str, Mapping[str, object]]] = weakref.WeakKeyDictionary()
 
@@ -55,7 +54,7 @@ def _described(key: str, value: object) -> str:
         return _SIDES[str(value)]
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_SETTING else re.split(r"\(| at 0x", value.lstrip("<"))[0]
-    return f"{_SYMBOLS.get(key, key)} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
+    return f"{SYMBOLS.get(key, key)} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
 
 
 def draw_legend(ax: Axes, keys: list[Line2D]) -> None:

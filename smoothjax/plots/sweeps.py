@@ -6,12 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatter
 
 from .overlay import draw_legend, name_by_settings, unused_colour
-from .style import Style, axes_or_new
-
-_SYMBOLS = {"sigma": r"\sigma", "rho": r"\rho", "eps": r"\epsilon"}
+from .style import SYMBOLS, Style, axes_or_new, plain_ticks
 
 
 def plot_sweep(
@@ -39,12 +36,11 @@ def plot_sweep(
     for i in np.flatnonzero(np.isfinite(slopes)):
         middle = np.sqrt(x[i] * x[i + 1]), np.sqrt(degrees[i] * degrees[i + 1])
         ax.annotate(f"{slopes[i]:.1f}", middle, (-1, 3), ha="right", **text)
-    inverse = f"1/{_SYMBOLS[axis[0]]}"
-    ax.set(xlabel=rf"$\ln({inverse})$" if axis[1] else f"${inverse}$", ylabel="least degree")
+    inverse = f"1/{SYMBOLS[axis[0]]}"
+    ax.set(xlabel=f"ln({inverse})" if axis[1] else inverse, ylabel="least degree")
     for own, (first, last) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
         if last < 1000 * first:  # over a few decades, plain numbers read better than powers
-            own.set_major_formatter(LogFormatter())
-            own.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.4)))
+            plain_ticks(own, last / first)
     ax.grid(alpha=0.25, lw=0.5)
     draw_legend(ax, [])
     return ax

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
-from jinja2 import Template
 
 from ..core import is_traced
 from ..core.types import AnyArray
@@ -24,8 +23,7 @@ _MOST, _FIRST, _LAST = 60, 30, 10  # a longer list shows only its first and last
 
 # Styles are inline and name no colour, so they keep to this output and suit any theme.
 # The two classes turn off MathJax 2 and 3, which would typeset a user's "$".
-_HTML = Template(
-    """{% set cell = "text-align: left; padding: 0.15em 0.5em" -%}
+_HTML = """{% set cell = "text-align: left; padding: 0.15em 0.5em" -%}
 <div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap: break-word"><strong>{{ title }}</strong>
 {% for name, text in facts %}<div style="white-space: pre-line"><span style="opacity: 0.7">{{ name }}:</span>
 {{- " " ~ text | truncate(1000) }}</div>{% endfor %}
@@ -37,9 +35,7 @@ _HTML = Template(
 {% for row in rows %}<tr>{% if row is string %}<td colspan="{{ names | length }}">{{ row }}</td>{% else -%}
 {% for text in row %}<td style="{{ cell }}{{ '; white-space: nowrap' if ' ' not in text }}">{{ text }}</td>
 {%- endfor %}{% endif %}</tr>
-{% endfor %}</tbody></table></div>{% endif %}{% endfor %}</div></div>""",
-    autoescape=True,
-)
+{% endfor %}</tbody></table></div>{% endif %}{% endfor %}</div></div>"""
 
 
 def rows_of(**columns: AnyArray) -> list[Row]:
@@ -67,9 +63,11 @@ def as_tables(rows: Iterable[Row], by: Sequence[str], digits: int) -> list[TextT
 
 def as_html(title: str, facts: Row, rows: Iterable[Row] = (), by: Sequence[str] = (), digits: int = 6) -> str:
     """A title, a line for each fact that is not None, and the tables of the rows. All text is escaped."""
+    from jinja2 import Template  # slow to load
+
     tables = [(caption, names, _cut(cells, "rows")) for caption, names, cells in as_tables(rows, by, digits)]
     known = [(name, _cell(name, value, digits)) for name, value in facts.items() if value is not None]
-    return _HTML.render(title=title, facts=known, tables=_cut(tables, "tables"))
+    return Template(_HTML, autoescape=True).render(title=title, facts=known, tables=_cut(tables, "tables"))
 
 
 def _cell(name: str, value: object, digits: int) -> str:

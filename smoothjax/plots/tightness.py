@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from .style import COLOURS, MARKERS, axes_or_new, plain
+from .style import COLOURS, MARKERS, axes_or_new, plain, plain_ticks
 
 _FLAGS = {"fails": ("x", "#000000"), "inconclusive": ("+", "#777777")}
 _MOST_NAMED, _MOST_JOINED = 8, 200  # with more points, their names or their lines could not be read
@@ -75,16 +73,8 @@ def _vertical(ax: Axes, sweep: Sequence[Any]) -> tuple[np.ndarray, float, tuple[
     margin = max(ends.max() / ends.min(), 1.5) ** 0.06
     limits = ends.min() / margin, ends.max() * margin
     ax.set(yscale="log", ylim=(limits[0] / margin, limits[1] * margin), ylabel="measured / bound")
-    _plain_ticks(ax.yaxis, limits[1] / limits[0])
+    plain_ticks(ax.yaxis, limits[1] / limits[0])
     return ratios, 1.0, limits
-
-
-def _plain_ticks(axis: Axis, span: float) -> None:
-    """Decimal labels for a logarithmic axis whose ends have the ratio ``span``."""
-    steps = (1, 2, 5) if span < 300 else (1,)
-    axis.set_major_locator(MaxNLocator(5) if span < 5 else LogLocator(subs=steps, numticks=7))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
 def _labels(parameters: Sequence[Mapping[str, object]], *shown: str) -> list[str]:
@@ -109,7 +99,7 @@ def _draw_series(ax: Axes, places: np.ndarray, heights: np.ndarray, labels: list
         series[labels[index]].append(index)
     if places.min() > 0 and places.max() >= 30 * places.min():
         ax.set_xscale("log")
-        _plain_ticks(ax.xaxis, places.max() / places.min())
+        plain_ticks(ax.xaxis, places.max() / places.min())
     if len(places) > _MOST_JOINED:
         ax.plot(places, heights, ".", color=COLOURS[0], ms=2)
         return [COLOURS[0]]

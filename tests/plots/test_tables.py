@@ -82,7 +82,7 @@ def test_curves_and_sweeps_show_every_row(curves):
 def test_a_users_text_stays_text():
     report = sj.check_bound(lambda **x: 0.25, lambda **x: 1.0, {HOSTILE: (0, 1)}, statement=HOSTILE)
     assert text_of(report).count(HOSTILE) == 2
-    assert text_of(report.checks[0]).count(HOSTILE) == 2 + 40  # the statement, the worst point, and 40 rows
+    assert text_of(report.checks[0]).count(HOSTILE) == 2
     assert HOSTILE in text_of(report.about(sj.Statement("Lemma 1", 1, HOSTILE, "")))
     assert tables_of(report)[0][0].items() >= {"verdict": "holds", "measured": "0.25", "bound": "1"}.items()
     x = np.arange(20.0)

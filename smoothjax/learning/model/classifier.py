@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ...core import PrecisionError, as_count, as_points, is_traced, require, warn_caller
 from ...core.dispatch import adaptive
 from ...core.types import AnyArray
+from ...plots.tables import as_html, rows_of
 from ..data.data_frames import Rows, is_frame, table_of
 from ..data.inputs import as_cells, as_numbers, check_finite
 from ..data.names import column_names, select_columns
@@ -175,8 +176,6 @@ class Model(Record):
         return f"Model(degree {self.degree}, {self.dim} feature(s), {len(self.classes)} classes)"
 
     def _repr_html_(self) -> str:
-        from ...plots.tables import as_html, rows_of
-
         if is_traced(self) or np.ndim(self.training_error):
             return as_html(repr(self), {}, rows_of(training_error=self.training_error))
         return as_html(repr(self), facts_of(self))

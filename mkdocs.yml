@@ -62,7 +62,7 @@ nav:
       - docs/approximating.md
       - docs/curves.md
       - docs/constructions.md
-      # - docs/cube.md
+      - docs/cube.md
   - Learn:
       - docs/learning.md
       - docs/tables.md

@@ -32,6 +32,10 @@ def slab(t: float) -> "sj.Concept":
     return sj.Slab([1.0], -t, 0.7)
 
 
+def majority(bits: int) -> "sj.Symmetric":
+    return sj.Symmetric(np.sign(np.arange(bits + 1) - bits / 2))
+
+
 def wedge(t: float) -> "sj.Concept":
     return sj.Intersection([[1.0, t], [-0.3, 1.0]], [-0.2, 0.1])
 
@@ -180,6 +184,9 @@ CALLS: dict[str, Call] = {
     ),
     "`gaussian_smooth`, a function in 2": smoothed(lambda t: lambda x: jnp.maximum(x[0], t * x[1])),
     "`gaussian_smooth`, 12 functions in 1": twelve_lambdas,
+    "`bit_flip`, a majority": lambda t, n: sj.bit_flip(majority(101 * n), t / 4)(
+        np.sign(points(100, 101 * n))
+    ),
     "`ornstein_uhlenbeck`, a wedge": lambda t, n: sj.ornstein_uhlenbeck(wedge(t), t)(points(100 * n)),
     "`noise_sensitivity`, a wedge": lambda t, n: [
         sj.noise_sensitivity(wedge(t), rho) for rho in np.linspace(0.1, 0.9, 3 * n)

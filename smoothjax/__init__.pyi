@@ -21,6 +21,7 @@ from .concepts import Intersection as Intersection
 from .concepts import Parity as Parity
 from .concepts import PolynomialThreshold as PolynomialThreshold
 from .concepts import Slab as Slab
+from .concepts import Symmetric as Symmetric
 from .core import Estimate as Estimate
 from .core import PrecisionError as PrecisionError
 from .curves.curve import ErrorCurve as ErrorCurve
@@ -71,6 +72,7 @@ from .proofs.enclosure import Enclosure as Enclosure
 from .proofs.enclosure import enclose as enclose
 from .proofs.inequality import Proof as Proof
 from .proofs.reading.domain import Integers as Integers
+from .smoothing import bit_flip as bit_flip
 from .smoothing import gaussian_smooth as gaussian_smooth
 from .smoothing import margin_error as margin_error
 from .smoothing import noise_sensitivity as noise_sensitivity

@@ -48,6 +48,11 @@ def check_degree_error(run):
     assert (run.least["best"], run.least["taylor"]) == (21, 536)  # as the manual says
 
 
+def check_degree_of_or(run):
+    assert (run.degrees[0], run.degrees[6]) == (7, 21)  # on 100 and 1,000 bits, by an independent program
+    assert run.line.slope == pytest.approx(0.5, abs=0.02) and run.margin < 0.02
+
+
 def check_degree_sigma(run):
     assert is_least_degree(run.sweeps["bounded, best"][-1], 1e-3, smoothed_step(0.3, 1 / 16))
     assert is_least_degree(
@@ -65,6 +70,12 @@ def check_hardest_concept(run):
 def check_learning_a_wedge(run):
     assert 0.1 - run.margins[12][-1] < run.errors[12][-1] < 0.115 < run.errors[2][-1]
     assert run.errors[12][0] > run.errors[6][0]
+
+
+def check_majority_under_bit_flips(run):
+    limit = run.sweeps["Gaussian limit"]
+    assert is_least_degree(limit[1], 1e-3, smoothed_step(0.0, 0.75), stats.norm.pdf, 9.0)
+    assert np.all(abs(run.sweeps["1,001 bits"].degrees - limit.degrees) <= 2)
 
 
 def check_own_lemma(run):

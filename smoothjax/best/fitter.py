@@ -12,6 +12,7 @@ from ..boundary.walls import Walls
 from ..core import as_count, as_number, require, warn_caller, warn_unused
 from ..core.roots import least_integer
 from ..measures import Density
+from ..measures.discrete import Binomials
 from ..measures.marginal import MAX_DENSITY_DIM
 from ..polynomials import HERMITE, term_count
 from ..polynomials.algebra import padded
@@ -61,8 +62,8 @@ class Fitter:
         self.norm, self.effort, self.seed = norm, check_effort(effort), as_count(seed, "seed")
         require(norm in tuple(POWERS), f"norm must be one of {', '.join(POWERS)}, not {norm!r}")
         require(
-            norm != "sup" or (not law.discrete and law.bounded and law.dim == 1),
-            "the sup norm needs an interval: give (low, high) or UniformBall(1, radius) as the marginal",
+            norm != "sup" or law.discrete or (law.bounded and law.dim == 1),
+            "the sup norm needs an interval or finitely many points: give (low, high) or Empirical(points)",
         )
         require(
             law.discrete or law.dim <= MAX_DENSITY_DIM,
@@ -79,7 +80,9 @@ class Fitter:
         if law.dim == 2 and not law.bounded:
             self.max_terms = MAX_TERMS_IN_PLANE
         if law.discrete:
-            self.max_terms = min(MAX_TERMS_ON_ATOMS, MAX_ENTRIES_ON_ATOMS // len(law.weights))
+            self.max_terms = MAX_ENTRIES_ON_ATOMS // len(law.weights)
+            if not (isinstance(law, Binomials) and len(law.weights) <= MAX_TERMS_ON_ATOMS):
+                self.max_terms = min(MAX_TERMS_ON_ATOMS, self.max_terms)  # on a cube, the others vanish
 
     @functools.cached_property
     def fn(self) -> OnHost:
@@ -103,7 +106,8 @@ class Fitter:
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
-        return min(MAX_DEGREE, highest_degree(self.law.dim, min(max_terms, self.max_terms)))
+        most = MAX_TERMS_ON_ATOMS if self.law.discrete and self.norm == "sup" else MAX_DEGREE
+        return min(most, highest_degree(self.law.dim, min(max_terms, self.max_terms)))
 
     def check(self, degree: int, side: Side | None = None) -> int:
         """The degree, if it and the side are within the limits."""
@@ -118,7 +122,7 @@ class Fitter:
             require(
                 law.discrete or law.dim == 1, "side= needs a marginal on the line, or on finitely many points"
             )
-            require(not law.discrete or self.norm == "l1", "on finitely many points, side= needs the L1 norm")
+            require(not law.discrete or self.norm != "l2", "on finitely many points, side= needs l1 or sup")
             require(
                 degree <= MAX_SIDED_DEGREE or law.discrete or self.norm == "sup",
                 f"with side=, degree {degree} is over the limit of {MAX_SIDED_DEGREE}",
@@ -158,7 +162,7 @@ class Fitter:
     def _fit(self, degree: int, top: int, sign: float) -> tuple[Fit, Rule]:
         """``sign`` is that which the polynomial less the function must have, or 0."""
         if self.law.discrete:
-            rule = Rule(self.fn, self.norm, self.law.points, np.log(self.law.weights))
+            rule = Rule(self.fn, self.norm, self.law.points, self.law.log_weights)
             return best_on_atoms(rule, self.law, degree, self.norm, sign), rule
         found = self._search(degree, top, sign)
         fit = checked(found, sign)

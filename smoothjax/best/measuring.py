@@ -38,7 +38,7 @@ class _Panels(Rule):
 def rule_for(fn: OnHost, law: Law, norm: Norm, degree: int, seed: int, oscillations: int = 0) -> Rule:
     """A rule for ``fn`` less polynomials up to ``degree``, which change sign ``oscillations`` times."""
     if law.discrete:
-        return Rule(fn, norm, law.points, np.log(law.weights))
+        return Rule(fn, norm, law.points, law.log_weights)
     if law.dim == 1:
         return _Panels(fn, law, norm, degree, oscillations)
     count = _POINTS_PER_PAIR * law.dim * (law.dim - 1)

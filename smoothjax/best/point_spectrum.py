@@ -8,19 +8,20 @@ from scipy.linalg import solve_triangular
 from ..core import require
 from ..integrate.mesh.panels import EPS
 from ..measures import Atoms
+from ..measures.discrete import Binomials
 from ..polynomials import term_degrees
 from .fitter import MAX_ENTRIES_ON_ATOMS, highest_degree
 from .points.arnoldi import MAX_WORK, NOISE, UNRELIABLE, Level, orthonormal_levels, work_of
+from .terms import weighted_terms
 
 _ENOUGH = 1e-10  # of the function's norm: a wider error is worth a second method
 
 
 def squared_parts(values: np.ndarray, atoms: Atoms, degree: int) -> tuple[np.ndarray, np.ndarray]:
     """Those of each degree and of the rest, and how far rounding may have moved their roots."""
-    count, root = len(values), np.sqrt(atoms.weights)
-    is_cube = count == 2**atoms.dim == len(np.unique(atoms.points, axis=0)) and np.ptp(root) == 0
-    if is_cube and np.all(abs(atoms.points) == 1):
-        squares = _fourier(values, atoms.points, degree)
+    count, root = len(values), np.exp(atoms.log_weights / 2)
+    if count == 2**atoms.dim and _is_cube(atoms, bias := getattr(atoms, "bias", 0.5)):
+        squares = _fourier(values.reshape((2,) * atoms.dim), bias, degree)
         return squares, np.full(degree + 2, 4 * atoms.dim * EPS * np.sqrt(squares.sum()))
     refusal = f"degree {degree} on {count:,} points in {atoms.dim} dimension(s) is too much work; lower it"
     require(work_of(atoms.points, degree) <= MAX_WORK, refusal)
@@ -31,12 +32,16 @@ def squared_parts(values: np.ndarray, atoms: Atoms, degree: int) -> tuple[np.nda
     return squares, lost
 
 
-def _fourier(values: np.ndarray, corners: np.ndarray, degree: int) -> np.ndarray:
-    """By the fast Walsh-Hadamard transform."""
-    table = np.zeros((2,) * corners.shape[1])
-    table[tuple((corners.T > 0).astype(int))] = values
+def _is_cube(atoms: Atoms, bias: float) -> bool:
+    cube = Binomials((1,) * atoms.dim, bias)
+    return cube.can_list and (atoms.points == cube.points).all() and (atoms.weights == cube.weights).all()
+
+
+def _fourier(table: np.ndarray, bias: float, degree: int) -> np.ndarray:
+    """By the fast Walsh-Hadamard transform, in the characters that are orthonormal under the bias."""
     for _ in range(table.ndim):
-        table = np.stack([table[1] + table[0], table[1] - table[0]], axis=-1) / 2
+        low, high = table
+        table = np.stack([(1 - bias) * low + bias * high, (bias * (1 - bias)) ** 0.5 * (high - low)], axis=-1)
     degrees = np.minimum(np.bitwise_count(np.arange(table.size)).astype(int), degree + 1)
     return np.bincount(degrees, table.ravel() ** 2, degree + 2)
 
@@ -59,7 +64,7 @@ def _from_newton(atoms: Atoms, degree: int) -> Iterator[Level]:
     count = len(atoms.weights)
     top = min(degree, highest_degree(atoms.dim, min(4 * count, MAX_ENTRIES_ON_ATOMS // count)))
     with np.errstate(over="ignore", invalid="ignore"):
-        table = np.sqrt(atoms.weights)[:, None] * atoms.basis(1, top).features(atoms.points, top)
+        table = weighted_terms(atoms.basis(1, top), atoms.points, top, atoms.log_weights / 2)
         used = np.flatnonzero(table.any(axis=0))[:count]
         table = table[:, used] / abs(table[:, used]).max(axis=0)
         directions, triangle = np.linalg.qr(table / np.linalg.norm(table, axis=0))

@@ -10,15 +10,17 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ..core import Estimate, Evidence, Module, adaptive, as_flag, as_host, is_traced, require
+from ..measures.discrete import Binomials
 from ..plots.tables import as_html, rows_of
 from ..polynomials import Polynomial
 from ..polynomials.radial import RadialPolynomial
 from .derivatives.traced import Request
 from .fitter import Fitter
 from .picture import draw
+from .points.cube import OnCorners
 from .symmetry import in_space
 from .targets import Domain, Fit, Norm, Side, Target, UserFunction
-from .witness import Lifted, Missing, Unsaved
+from .witness import Lifted, Masses, Missing, Unsaved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -163,6 +165,9 @@ def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
     target = fitter.target._replace(frame=None if frame is None else np.asarray(frame, np.float64))
     whole, target = in_space(fit, target, fitter.norm)
     polynomial, error = _lifted(whole.polynomial, target), jax.tree.map(float, whole.error)
+    witness, frame = whole.witness or _TRACED, target.frame
+    if isinstance(witness, Masses) and isinstance(target.law, Binomials) and frame is not None:
+        witness, frame = OnCorners(witness, frame, target.law), None
     return BestPolynomial(
         polynomial,
         error.value,
@@ -171,7 +176,7 @@ def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
         error.evidence,
         fitter.norm,
         float(fit.resolution),
-        Lifted(whole.witness or _TRACED, polynomial.dim, target.frame),
+        Lifted(witness, polynomial.dim, frame),
         Unsaved(functools.partial(draw, fitter.fn, fitter.law, fit)),
     )
 

@@ -20,6 +20,7 @@ from ..integrate.lines.directions import Moments
 from ..integrate.mesh.panels import EPS
 from ..integrate.sample import mean_of_copies
 from ..measures import Atoms, Density
+from ..measures.discrete import Binomials
 from ..plots.tables import as_html, rows_of
 from ..polynomials import term_count, term_degrees
 from .fitter import MAX_EFFORT, Fitter
@@ -120,7 +121,9 @@ def spectrum(
         ([0.0, 0.6366, 0.0, 0.1061], 0.2573)
     """
     degree, seed = as_count(degree, "degree", most=MAX_DEGREE), as_count(seed, "seed")
-    target = on_radius(concrete_target("spectrum", fn, marginal, breaks), "l2")
+    target = concrete_target("spectrum", fn, marginal, breaks)
+    if not (isinstance(target.law, Binomials) and target.law.can_list):  # else the fast transform is exact
+        target = on_radius(target, "l2")
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
@@ -165,7 +168,7 @@ def _from_falls(fitter: Fitter, degree: int) -> Estimate:
 
 
 def _on_atoms(values: Estimate, atoms: Atoms, degree: int) -> Estimate:
-    root = np.sqrt(atoms.weights)
+    root = np.exp(atoms.log_weights / 2)
     size = binary_unit(abs(root * values.value).max())
     squares, lost = squared_parts(values.value / size, atoms, degree)
     allowance = size * lost + np.linalg.norm(root * values.error)

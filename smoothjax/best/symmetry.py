@@ -13,8 +13,10 @@ from ..concepts.base import Function
 from ..core import as_host
 from ..integrate.mesh.panels import EPS
 from ..integrate.mesh.tiles import unit_grid
+from ..measures.discrete import Binomials
 from ..measures.radial import signed_length_law
 from ..polynomials import Polynomial, term_count
+from .points.cube import on_blocks
 from .targets import Fit, HostFunction, Norm, Target, basis_for, values_of
 
 # Within these limits the result is a `Polynomial`, as that of any other concept is.
@@ -35,6 +37,8 @@ class _OfLength:
 def on_radius(target: Target, norm: Norm) -> Target:
     """The target on the line, if its function and law depend on |x| alone; else the target itself."""
     law, fn = target.law, target.fn
+    if isinstance(law, Binomials):
+        return on_blocks(target, law)
     if law.discrete or law.dim == 1 or norm == "sup" or not isinstance(fn, Function):
         return target
     diameter = fn.along_diameter()

@@ -3,16 +3,17 @@
 import io
 import itertools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .console import check_output, progress_bar
-from .specs import CONCEPT_HELP, MARGINAL_HELP, parse_concept, parse_marginal
+from .specs import FUNCTION_HELP, MARGINAL_HELP, parse_function, parse_marginal
 
 if TYPE_CHECKING:
-    from .. import Concept, ErrorCurve, ErrorCurves, Marginal
+    from .. import ErrorCurve, ErrorCurves, Marginal
 
 PICTURES = (".png", ".pdf", ".svg")
 NUMBERS = (".csv", ".json", ".tex")
@@ -24,18 +25,24 @@ def curve(
         list[Path],
         typer.Option(help="A .png, .pdf or .svg picture, or .csv, .json or .tex numbers. May be repeated."),
     ],
-    concept: Annotated[str, typer.Option(help=CONCEPT_HELP)] = "halfspace",
-    marginal: Annotated[str, typer.Option(help=MARGINAL_HELP)] = "ball",
+    concept: Annotated[str, typer.Option(help=FUNCTION_HELP)] = "halfspace",
+    marginal: Annotated[
+        str | None, typer.Option(help=f"{MARGINAL_HELP}  [default: ball; hypercube on bits, or with --rate]")
+    ] = None,
     sigma: Annotated[
         list[str] | None,
         typer.Option(
             help="Approximate E f(x + sigma s); 0 for the concept itself. Repeat it, or give a list such as "
-            f"0.1,0.2, for one curve each.  [default: {DEFAULT_SIGMA}]"
+            f"0.1,0.2, for one curve each.  [default: {DEFAULT_SIGMA}; 0 on bits]"
         ),
     ] = None,
     rho: Annotated[float | None, typer.Option(help="Approximate T_rho f_x(z) instead.")] = None,
     z: Annotated[
         str | None, typer.Option(help="The point z for --rho, such as 0.5,-1.  [default: 0]")
+    ] = None,
+    rate: Annotated[
+        list[str] | None,
+        typer.Option(help="Flip each bit with this probability instead; a list as for --sigma."),
     ] = None,
     methods: Annotated[
         str | None, typer.Option(help="Some of taylor,hermite,chebyshev,best.  [default: all]")
@@ -45,6 +52,9 @@ def curve(
         typer.Option(help="A list such as 2,4,8, or FIRST:LAST or FIRST:LAST:STEP, ends included."),
     ] = None,
     norm: Annotated[str, typer.Option(help="l1, l2 or sup.")] = "l1",
+    side: Annotated[
+        str | None, typer.Option(help="Keep the polynomial above or below; both, for the sandwiching error.")
+    ] = None,
     eps: Annotated[
         list[float] | None, typer.Option(help="Also print each method's least degree for this error.")
     ] = None,
@@ -61,22 +71,27 @@ def curve(
     if not all(0 < value < float("inf") for value in eps or []):
         raise ValueError("--eps must be positive and finite")
     sigmas = [value for text in sigma or [] for value in _parse_numbers(text, "--sigma")]
-    if not sigmas and rho is None:
-        sigmas = [DEFAULT_SIGMA]
+    rates = [value for text in rate or [] for value in _parse_numbers(text, "--rate")]
     chosen = None if degrees is None else _parse_degrees(degrees)
     options: dict[str, Any] = {
         "sigma": sigmas if len(sigmas) > 1 else sum(sigmas) or None,
         "rho": rho,
         "z": None if z is None else _parse_numbers(z, "--z"),
+        "rate": rates if len(rates) > 1 else next(iter(rates), None),
         "norm": norm,
+        "side": side,
         "effort": effort,
         "seed": seed,
     }
 
-    from ..curves.curve import error_curve
+    from ..concepts import Symmetric
+    from ..curves.curve import ErrorCurves, error_curve
 
-    f = parse_concept(concept)
-    law = parse_marginal(marginal, f.dim)
+    f = parse_function(concept)
+    on_bits = bool(rates) or isinstance(f, Symmetric)
+    if not (sigmas or on_bits) and rho is None:
+        options["sigma"] = DEFAULT_SIGMA
+    law = parse_marginal(marginal or ("hypercube" if on_bits else "ball"), f.dim)
     names = None if methods is None else methods.lower().replace(",", " ").split()
     with progress_bar() as progress:
         result = error_curve(f, law, methods=names, degrees=chosen, progress=progress, **options)
@@ -84,8 +99,9 @@ def curve(
         _write(result, path)
         print(f"wrote {path}")
     for target, one in itertools.product(eps or [], result if isinstance(result, tuple) else [result]):
-        own = options | {"sigma": one.settings.get("sigma") or None}
-        where = f" at sigma {one.settings['sigma']:g}" if len(sigmas) > 1 else ""
+        own = options | {"sigma": one.settings.get("sigma") or None, "rate": one.settings.get("rate")}
+        swept = isinstance(result, ErrorCurves) and result.parameter
+        where = f" at {swept} {one.settings[swept]:g}" if swept else ""
         for method in one.estimates:
             print(f"least degree for {target:g}{where}, {method}: {_least(f, target, law, method, own)}")
 
@@ -107,7 +123,7 @@ def _write(result: "ErrorCurve | ErrorCurves", path: Path) -> None:
     write_atomically(path, picture.getvalue())
 
 
-def _least(f: "Concept", eps: float, marginal: "Marginal", method: str, options: dict[str, Any]) -> str:
+def _least(f: Callable, eps: float, marginal: "Marginal", method: str, options: dict[str, Any]) -> str:
     from ..curves.least import least_degree
 
     try:

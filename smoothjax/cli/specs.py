@@ -4,9 +4,12 @@ import ast
 import re
 import runpy
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import smoothjax
+
+if TYPE_CHECKING:
+    from ..concepts import Function
 
 CONCEPTS = {
     "halfspace": "Halfspace([1], 0.3)",
@@ -25,10 +28,17 @@ MARGINALS = {
     "laplace": "Laplace({dim})",
 }
 LINE_MARGINALS = {"logistic": "stats.logistic()", "student": "stats.t(9)"}  # one copy for each coordinate
-CONCEPT_HELP = f"{', '.join(CONCEPTS)}; a call such as '{CONCEPTS['slab']}'; or FILE.py:NAME, which is run."
+CONCEPT_HELP = (
+    f"{', '.join(CONCEPTS)}; in K dimensions parity(K), orthant(K) or cube(K), each +1 on half of a "
+    f"Gaussian; a call such as '{CONCEPTS['slab']}'; or FILE.py:NAME, which is run."
+)
+FUNCTION_HELP = (
+    f"{CONCEPT_HELP} On N bits: majority(N), with values +-1; or(N), and(N) or threshold(N, T), which are 1 "
+    "where at least one, all or T bits are +1, and else 0; or any 'Symmetric([0, 1, 1, 0])'."
+)
 MARGINAL_HELP = (
-    f"{', '.join(MARGINALS | LINE_MARGINALS)}; a call such as 'Gaussian(1, 0.5)', 'stats.gamma(3)' from "
-    "scipy.stats, or 'Product(Laplace(1), stats.t(5))'; or FILE.py:NAME, which is run."
+    f"{', '.join(MARGINALS | LINE_MARGINALS)}; a call such as 'Hypercube(9, bias=0.3)', 'stats.gamma(3)' "
+    "from scipy.stats, or 'Product(Laplace(1), stats.t(5))'; or FILE.py:NAME, which is run."
 )
 _SCIPY_PREFIX = re.compile(r"(scipy\.)?stats\.")
 
@@ -36,6 +46,13 @@ _SCIPY_PREFIX = re.compile(r"(scipy\.)?stats\.")
 def parse_concept(text: str) -> "smoothjax.Concept":
     """The concept that ``text`` describes."""
     return _parse(CONCEPTS.get(text.lower(), text), smoothjax.Concept, CONCEPT_HELP)
+
+
+def parse_function(text: str) -> "Function":
+    """The same, or a real function that knows its dimension."""
+    from ..concepts import Function
+
+    return _parse(CONCEPTS.get(text.lower(), text), Function, FUNCTION_HELP, "concept")
 
 
 def parse_marginal(text: str, dim: int) -> "smoothjax.Marginal":
@@ -47,14 +64,15 @@ def parse_marginal(text: str, dim: int) -> "smoothjax.Marginal":
     return _parse(named.get(text.lower(), text), smoothjax.Marginal, MARGINAL_HELP)
 
 
-def _parse(text: str, kind: type, forms: str) -> Any:
+def _parse(text: str, kind: type, forms: str, noun: str = "") -> Any:
     path, _, name = text.rpartition(":")
-    noun = kind.__name__.lower()
+    noun = noun or kind.__name__.lower()
     if path.endswith(".py"):
         found = from_file(path, name)
     else:
         try:
-            found = _build(ast.parse(text.strip(), mode="eval").body)
+            call = re.sub(r"^(or|and)\(", r"\1_(", text.strip())  # Python keeps these names to itself
+            found = _build(ast.parse(call, mode="eval").body)
         except SyntaxError:
             found = None
         except (TypeError, ValueError) as error:
@@ -99,7 +117,12 @@ def _constructor(name: str) -> Callable[..., object]:
         if not isinstance(family, stats.rv_continuous):
             raise ValueError(f"{name} is not a continuous distribution of scipy.stats")
         return lambda *args, **keywords: smoothjax.CustomMarginal.from_scipy(family(*args, **keywords))
+    from ..concepts import Function
+    from .families import FAMILIES
+
+    if name in FAMILIES:
+        return FAMILIES[name]
     found = getattr(smoothjax, name, None)
-    if not (isinstance(found, type) and issubclass(found, (smoothjax.Concept, smoothjax.Marginal))):
+    if not (isinstance(found, type) and issubclass(found, (Function, smoothjax.Marginal))):
         raise SyntaxError
     return found

@@ -4,6 +4,7 @@ from .ball import Ball
 from .base import Concept, Function
 from .boolean import Both, Complement
 from .box import Box, Parity
+from .cube import Symmetric
 from .custom import CustomConcept
 from .ellipsoid import Ellipsoid
 from .embedded import Embedded

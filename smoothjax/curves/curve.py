@@ -13,6 +13,7 @@ from ..best.host import concrete_target
 from ..best.targets import Domain, Norm, UserFunction
 from ..core import Estimate, as_count, as_host, require, warn_caller
 from ..core.types import ArrayLike, Progress
+from ..measures.discrete import Binomials
 from .methods import ALL_METHODS, MAX_DEGREE, CurveProblem, MethodCurve, Sandwich, as_smoothing, is_reliable
 from .records import finite, rows_as_html, save_rows, settings_of, side_column, swept
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUICK_TERMS = 130  # in two or more dimensions, best polynomials stop here by default
+_QUICK_TERMS_ON_CUBE = 1000
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class ErrorCurve:
 
 
 class ErrorCurves(tuple[ErrorCurve, ...]):
-    """What `error_curve` returns for a sequence of sigma or rho: a tuple with one `ErrorCurve` for each.
+    """What `error_curve` returns for a sequence of noises: a tuple with one `ErrorCurve` for each.
 
     Examples:
         >>> f, marginal = sj.Halfspace([1.0], 0.3), sj.UniformBall(1)
@@ -137,8 +139,8 @@ class ErrorCurves(tuple[ErrorCurve, ...]):
 
     @property
     def parameter(self) -> str:
-        """Which noise was swept: ``"sigma"`` or ``"rho"``."""
-        return "rho" if "rho" in self[0].settings else "sigma"
+        """Which noise was swept: ``"sigma"``, ``"rho"`` or ``"rate"``."""
+        return next((name for name in ("rho", "rate") if name in self[0].settings), "sigma")
 
     @property
     def values(self) -> list[float]:
@@ -157,7 +159,8 @@ class ErrorCurves(tuple[ErrorCurve, ...]):
             **style: As in `ErrorCurve.plot`.
         """
         for curve, value in zip(self, self.values, strict=True):
-            entry = ("" if label is None else f"{label}, ") + rf"$\{self.parameter}$ = {value:g}"
+            symbol = "rate" if self.parameter == "rate" else rf"$\{self.parameter}$"
+            entry = ("" if label is None else f"{label}, ") + f"{symbol} = {value:g}"
             ax = curve.plot(ax, bounds=bounds, label=entry, **style)
         return ax  # type: ignore[return-value]
 
@@ -193,6 +196,7 @@ def error_curve(
     *,
     sigma: float | None = ...,
     rho: float | None = ...,
+    rate: float | None = ...,
     **options: object,
 ) -> ErrorCurve: ...
 @overload
@@ -205,6 +209,7 @@ def error_curve(
     sigma: ArrayLike | None = None,
     rho: ArrayLike | None = None,
     z: ArrayLike | None = None,
+    rate: ArrayLike | None = None,
     methods: Iterable[str] | None = None,
     degrees: Iterable[int] | None = None,
     norm: Norm = "l1",
@@ -225,6 +230,7 @@ def error_curve(
         sigma: The noise of Gaussian smoothing, or a sequence of them, in which 0 stands for no noise.
         rho: The noise of the Ornstein-Uhlenbeck operator, or a sequence, in place of ``sigma``.
         z: The point at which that operator is taken; 0 by default.
+        rate: On the cube, the rate of `bit_flip`, or a sequence, in place of ``sigma``.
         methods: Some of ``"taylor"``, ``"hermite"``, ``"chebyshev"`` and ``"best"``; by default all.
         degrees: Up to 2,000. By default they go on until the slowest method converges, within reason.
         norm: As in `best_polynomial`.
@@ -252,11 +258,11 @@ def error_curve(
     names = None if methods is None else list(dict.fromkeys(methods))
     require(names != [], "methods is empty")
     chosen = None if degrees is None else _as_degrees(degrees)
-    sweep, cases = swept(sigma=sigma, rho=rho)
+    sweep, cases = swept(sigma=sigma, rho=rho, rate=rate)
     plans = []
     for case in cases:  # every argument is checked before any of the work
         noises = case | {"sigma": None} if sweep and case["sigma"] == 0 else case
-        shifted, noise = as_smoothing(fn, noises["sigma"], noises["rho"], z)
+        shifted, noise = as_smoothing(fn, noises["sigma"], noises["rho"], z, rate=case["rate"])
         problem = CurveProblem(
             concrete_target("error_curve", shifted, marginal, breaks), noise, norm, effort, seed, side
         )
@@ -292,8 +298,7 @@ class _Plan:
         self.degrees = _default_degrees(problem, self.methods) if degrees is None else degrees
         problem.require_moments(int(self.degrees[-1]))
         self.size = len(self.methods) * len(self.degrees)
-        quick = degrees is None and problem.fitter.law.dim > 1
-        self.top = problem.top_degree(_QUICK_TERMS if quick else np.inf)
+        self.top = _default_top(problem) if degrees is None else problem.top_degree()
         if "best" in self.methods and degrees is not None and degrees[-1] > self.top:
             message = f"best polynomials are limited to degree {self.top} for this marginal and dimension"
             require(len(self.methods) > 1, message)
@@ -325,6 +330,14 @@ def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
     return np.array(sorted(chosen))
 
 
+def _default_top(problem: CurveProblem) -> int:
+    """The degree at which best polynomials stop. On the cube, none above the number of bits is needed."""
+    law = problem.fitter.law
+    if isinstance(law, Binomials):
+        return min(problem.top_degree(_QUICK_TERMS_ON_CUBE), sum(law.sizes))
+    return problem.top_degree(_QUICK_TERMS if law.dim > 1 else np.inf)
+
+
 def _default_degrees(problem: CurveProblem, methods: list[str]) -> np.ndarray:
     """Far enough for the slowest method to converge, within reason; even ones if there are many."""
     on_line = (problem.fitter.law if methods == ["best"] else problem.law).dim == 1
@@ -333,5 +346,5 @@ def _default_degrees(problem: CurveProblem, methods: list[str]) -> np.ndarray:
     top = int(min(max(slowest), 60 if problem.alpha == math.inf else 640 if on_line else 160))
     top = int(min(top, problem.last_moment))
     if methods == ["best"]:
-        top = min(top, problem.top_degree(np.inf if on_line else _QUICK_TERMS))
+        top = min(top, _default_top(problem))
     return np.arange(0, top + 1, 1 if top <= (40 if on_line else 8) else 2)

@@ -32,6 +32,7 @@ def least_degree(
     sigma: ArrayLike | None = None,
     rho: ArrayLike | None = None,
     z: ArrayLike | None = None,
+    rate: ArrayLike | None = None,
     method: str = "best",
     norm: Norm = "l1",
     side: Sandwich | None = None,
@@ -48,11 +49,12 @@ def least_degree(
 
     Args:
         fn: As in `error_curve`.
-        eps: The error to reach. One of ``eps``, ``sigma`` and ``rho`` may be a sequence, which is swept.
+        eps: The error to reach. It or one of the noises may be a sequence, which is swept.
         marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
         sigma: As in `error_curve`.
         rho: As in `error_curve`.
         z: As in `error_curve`.
+        rate: As in `error_curve`.
         method: ``"taylor"``, ``"hermite"``, ``"chebyshev"`` or ``"best"``.
         norm: As in `best_polynomial`.
         side: As in `error_curve`. ``"both"`` gives the sandwiching degree.
@@ -77,15 +79,16 @@ def least_degree(
         >>> sj.least_degree(f, 0.9, sj.Gaussian(1), side="both")
         14
     """
-    with_error, (name, cases) = as_flag(with_error, "with_error"), swept(eps=eps, sigma=sigma, rho=rho)
+    with_error = as_flag(with_error, "with_error")
+    name, cases = swept(eps=eps, sigma=sigma, rho=rho, rate=rate)
     for case in cases:  # before any of the work
         target = as_number(case["eps"], "eps")
         require(0 < target < math.inf, f"eps must be positive and finite, not {target}")
-        as_smoothing(fn, case["sigma"], case["rho"], z)
+        as_smoothing(fn, case["sigma"], case["rho"], z, case["rate"])
     found: list[Estimate] = []
     for case in cases:
         if name != "eps" or not found:
-            shifted, noise = as_smoothing(fn, case["sigma"], case["rho"], z)
+            shifted, noise = as_smoothing(fn, case["sigma"], case["rho"], z, case["rate"])
             problem = CurveProblem(
                 concrete_target("least_degree", shifted, marginal, breaks), noise, norm, effort, seed, side
             )
@@ -162,7 +165,7 @@ class _Search:
         short = max((degree for degree in errors if degree < enough), default=-1)
         if enough - short == 1:
             return None
-        if errors[short] == math.inf:
+        if errors[short] == math.inf or (short and math.isclose(errors[short], errors[0])):  # no trend yet
             return (short + enough) // 2
         drop = math.log(errors[short] / eps) / math.log(errors[short] / max(errors[enough], 1e-300))
         share = min(max(drop, _LEAST_PROGRESS), 1 - _LEAST_PROGRESS)

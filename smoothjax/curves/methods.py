@@ -17,10 +17,11 @@ from ..concepts import Concept, Embedded
 from ..concepts.real import Subject, as_function
 from ..core import Estimate, as_count, is_traced, require
 from ..core.types import ArrayLike
+from ..measures.discrete import Binomials
 from ..paper.constructions.approximant import as_translate
 from ..paper.constructions.bounds import METHODS, Method, proved_degree, proved_error
 from ..paper.constructions.every_degree import values_by_degree
-from ..smoothing import gaussian_smooth, sampling_options
+from ..smoothing import bit_flip, gaussian_smooth, sampling_options
 from ..smoothing.arguments import as_noise
 
 ALL_METHODS = (*METHODS, "best")
@@ -62,14 +63,15 @@ def is_reliable(error: Estimate) -> np.ndarray:
 
 
 def as_smoothing(
-    fn: UserFunction, sigma: float | None, rho: float | None, z: ArrayLike | None
+    fn: UserFunction, sigma: float | None, rho: float | None, z: ArrayLike | None, rate: float | None
 ) -> tuple[UserFunction, float]:
     """The function and the noise whose Gaussian smoothing is the target. No noise is 0."""
     require(not is_traced(z), "z must be concrete")
     require(sigma is None or rho is None, "give sigma or rho, not both")
     require(z is None or rho is not None, "z belongs to T_rho f_x(z): give rho with it")
     if sigma is None and rho is None:
-        return fn, 0.0
+        return fn if rate is None else bit_flip(fn, rate), 0.0
+    require(rate is None, "give a rate of bit flips, or sigma or rho, not both")
     f = as_function(cast(Subject, fn), None if z is None else np.size(z))
     noise = float(as_noise(sigma or 0.0, "sigma") if rho is None else as_noise(rho, "rho", 1))
     require(noise > 0, "sigma or rho must be positive; leave it out for the function itself")
@@ -100,7 +102,9 @@ class CurveProblem:
                 self.concept = Embedded(*cast(Concept, self.concept).reduce())
         self.target, self.fitter = target, Fitter(on_radius(target, norm), norm, effort, seed, self.sampled)
         self.fitter.check(0, self.sides[0])
-        self.side, self.can_measure = side, self.law.discrete or self.law.dim <= _MAX_DIM  # the paper's
+        self.side = side
+        is_listed = self.law.can_list if isinstance(self.law, Binomials) else self.law.discrete
+        self.can_measure = is_listed or self.law.dim <= _MAX_DIM  # the paper's polynomials
         # The largest |x| / noise in the concept's own coordinates.
         self.alpha = max(self._radius(0) / noise, _LEAST_ALPHA) if noise and self.law.bounded else np.inf
 

@@ -1,27 +1,78 @@
 """Marginals on finitely many points."""
 
+import functools
 import math
+from collections.abc import Sequence
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
+from scipy.special import softmax
 
-from ..core import as_parameter, require
+from ..core import as_number, as_parameter, require
 from ..core.types import AnyArray, ArrayLike, Scalar
 from .law import USE_A_SAMPLE, Atoms
 from .marginal import Marginal, as_dim
 
-MAX_LISTED_DIM = 16  # 65,536 corners: a fit of low degree on them takes seconds
+MAX_LISTED = 2**17  # corners, or sums of blocks of bits: a fit of low degree on them takes seconds
+TOO_MANY = (
+    f"over {MAX_LISTED:,} corners are too many: write the function as a Symmetric, as a concept with few "
+    f"different weights, or as Embedded(f, rows of the identity); or {USE_A_SAMPLE}"
+)
+
+
+def can_list(sizes: Sequence[int]) -> bool:
+    """Whether blocks of these sizes have few enough sums."""
+    return len(sizes) < MAX_LISTED.bit_length() and math.prod(size + 1 for size in sizes) <= MAX_LISTED
+
+
+def _log_binomial(size: int, bias: float) -> np.ndarray:
+    """The log of the chance of each number of successes. Summed outward from the mode, none loses digits."""
+    counts, mode = np.arange(size), int(bias * size)
+    steps = np.log((size - counts) / (counts + 1) * (bias / (1 - bias)))
+    logs = np.concatenate([-np.cumsum(steps[:mode][::-1])[::-1], [0.0], np.cumsum(steps[mode:])])
+    return logs - np.log(np.exp(logs).sum())
+
+
+class Binomials(Atoms):
+    """The law of the sums of blocks of bits, each bit +1 with probability ``bias``.
+
+    The cube itself has blocks of one bit. The points, a grid in row order, are listed only when asked for.
+    """
+
+    def __init__(self, sizes: Sequence[int], bias: float) -> None:
+        self.sizes, self.bias, self.dim, self.can_list = tuple(sizes), bias, len(sizes), can_list(sizes)
+
+    @functools.cached_property
+    def points(self) -> np.ndarray:  # type: ignore[override]
+        require(self.can_list, TOO_MANY)
+        return 2.0 * np.indices(np.add(self.sizes, 1)).reshape(self.dim, -1).T - self.sizes
+
+    @functools.cached_property
+    def log_weights(self) -> np.ndarray:  # type: ignore[override]
+        require(self.can_list, TOO_MANY)
+        return functools.reduce(np.add.outer, (_log_binomial(size, self.bias) for size in self.sizes)).ravel()
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:  # type: ignore[override]
+        """Some may underflow to 0."""
+        return softmax(self.log_weights)
+
+    def farthest(self, frame: np.ndarray) -> float:
+        return super().farthest(frame) if self.can_list else float(np.linalg.norm(abs(frame) @ self.sizes))
 
 
 class Hypercube(Marginal):
-    """The uniform distribution on the corners {-1, +1}^dim.
+    """The distribution on the corners {-1, +1}^dim with independent coordinates.
+
+    `best_polynomial` lists the corners up to 17 bits. In more, it needs a function that sees few bits, or
+    only the sums of a few blocks of them, such as a `Symmetric`.
 
     Args:
-        dim: The number of coordinates, at most 10,000,000. The corners are listed, for
-            `best_polynomial`, only up to 16.
+        dim: The number of coordinates, at most 10,000,000.
+        bias: The probability of +1, a concrete number strictly between 0 and 1.
 
     Examples:
         >>> np.unique(sj.Hypercube(8).sample(10))
@@ -29,21 +80,21 @@ class Hypercube(Marginal):
     """
 
     dim: int = eqx.field(static=True)
+    bias: float = eqx.field(static=True)
 
-    def __init__(self, dim: int) -> None:
-        self.dim = as_dim(dim)
+    def __init__(self, dim: int, bias: float = 0.5) -> None:
+        self.dim, self.bias = as_dim(dim), as_number(bias, "bias")
+        require(0 < self.bias < 1, f"bias must be strictly between 0 and 1, not {bias}")
 
     @property
     def radius(self) -> float:
         return math.sqrt(self.dim)
 
     def draw(self, key: jax.Array, n: int) -> Float[jax.Array, "n dim"]:
-        return jax.random.rademacher(key, (n, self.dim), dtype=float)
+        return 2.0 * jax.random.bernoulli(key, self.bias, (n, self.dim)).astype(float) - 1
 
-    def law(self) -> Atoms:
-        require(self.dim <= MAX_LISTED_DIM, f"over 2^{MAX_LISTED_DIM} corners are too many; {USE_A_SAMPLE}")
-        bits = np.arange(2**self.dim)[:, None] >> np.arange(self.dim) & 1
-        return Atoms(2.0 * bits - 1, np.ones(len(bits)))
+    def law(self) -> Binomials:
+        return Binomials((1,) * self.dim, self.bias)
 
     def _weighted_points(self) -> tuple[jax.Array, jax.Array]:
         corners = self.law()

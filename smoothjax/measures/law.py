@@ -63,15 +63,11 @@ class Atoms:
         sizes = np.asarray(as_positive(weights, "weights", 1), np.float64)
         require(len(sizes) == len(self.points), f"{len(self.points)} points have {len(sizes)} weights")
         self.weights, self.dim = sizes / sizes.sum(), self.points.shape[1]
+        self.log_weights = np.log(self.weights)
 
     def basis(self, power: int, degree: int = 0) -> Basis:
         """Newton's basis up to a degree, with terms that are nearly independent for weights^power."""
-        low, high = self.points.min(axis=0), self.points.max(axis=0)
-        nearest = np.clip(0.0, low, high)
-        center = np.where(high / 2 - low / 2 <= abs(nearest) / 2, nearest, 0.0)  # no difference is rounded
-        scale = np.ldexp(0.5, np.frexp(np.maximum(high - center, center - low))[1])
-        t = (self.points - center) / scale
-        return Basis(Newton.leja(t, self.weights, power / 2, degree + 2), center, scale)
+        return newton_basis(self.points, self.log_weights, power, degree)
 
     def turned(self, rotation: np.ndarray) -> "Atoms":
         """The law of rotation @ x, for an orthogonal matrix."""
@@ -80,6 +76,15 @@ class Atoms:
     def farthest(self, frame: np.ndarray) -> float:
         """The largest length of frame @ x."""
         return float(np.linalg.norm(self.points @ frame.T, axis=1).max())
+
+
+def newton_basis(points: np.ndarray, log_weights: np.ndarray, power: int, degree: int) -> Basis:
+    """That of `Atoms.basis`, for any weights."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    nearest = np.clip(0.0, low, high)
+    center = np.where(high / 2 - low / 2 <= abs(nearest) / 2, nearest, 0.0)  # no difference is rounded
+    scale = np.ldexp(0.5, np.frexp(np.maximum(high - center, center - low))[1])
+    return Basis(Newton.leja((points - center) / scale, log_weights, power / 2, degree + 2), center, scale)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ Style = dict[str, Any]  # keywords for matplotlib
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-SYMBOLS = {"sigma": r"$\sigma$", "rho": r"$\rho$", "eps": r"$\epsilon$"}
+SYMBOLS = {"sigma": r"$\sigma$", "rho": r"$\rho$", "eps": r"$\epsilon$", "rate": "rate"}
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

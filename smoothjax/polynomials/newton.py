@@ -14,8 +14,6 @@ from ..core import namespace
 from ..core.types import AnyArray
 from .families import Family, RecurrenceWeights
 
-_LIGHTEST = 1e-300  # a lighter weight counts as this share of the heaviest, so that no term overflows
-
 
 class Newton(Family):
     """p_0 = 1 and p_(j+1) = p_j (t - nodes[j]) / divisors[j], with a column for each coordinate.
@@ -30,9 +28,12 @@ class Newton(Family):
         self.nodes, self.divisors = nodes, divisors
 
     @classmethod
-    def leja(cls, t: Float[np.ndarray, "n rank"], weights: np.ndarray, power: float, count: int) -> "Newton":
-        """On each axis, each node is the coordinate at which weight^power times the last term is largest."""
-        columns = [_leja(column, weights, power, count) for column in t.T]
+    def leja(cls, t: Float[np.ndarray, "n rank"], logs: np.ndarray, power: float, count: int) -> "Newton":
+        """On each axis, each node is the coordinate at which weight^power times the last term is largest.
+
+        The weights are given by their ``logs``, since one that underflows matters at a high degree.
+        """
+        columns = [_leja(column, logs, power, count) for column in t.T]
         return cls(*np.stack(columns, axis=-1))
 
     def _flatten(self) -> tuple[tuple, None]:
@@ -57,16 +58,19 @@ class Newton(Family):
         self.recurrence(count)
 
 
-def _leja(t: np.ndarray, weights: np.ndarray, power: float, count: int) -> np.ndarray:
+def _leja(t: np.ndarray, log_weights: np.ndarray, power: float, count: int) -> np.ndarray:
     """The nodes and the divisors of one axis. Once every value is a node, the last is repeated."""
-    t, which = np.unique(t, return_inverse=True)
-    masses = np.bincount(which, weights)
-    sizes = np.maximum((masses / masses.max()) ** power, _LIGHTEST)
-    sizes[np.searchsorted(np.cumsum(masses), masses.sum() / 2)] *= 2  # among near equals, start mid-way
+    order = np.argsort(t)
+    t, starts = np.unique(t[order], return_index=True)
+    logs = np.logaddexp.reduceat(log_weights[order], starts)
+    below = np.cumsum(np.exp(logs - logs.max()))
+    logs = power * (logs - logs.max())
+    logs[np.searchsorted(below, below[-1] / 2)] += np.log(2)  # among near equals, start mid-way
     table = np.ones((2, count))
     for j in range(min(count, len(t))):
-        table[0, j:] = node = t[sizes.argmax()]
-        sizes = sizes * abs(t - node)
-        table[1, j] = sizes.max() or 1.0
-        sizes /= table[1, j]
+        table[0, j:] = node = t[logs.argmax()]
+        with np.errstate(divide="ignore"):
+            logs += np.log(abs(t - node))
+        table[1, j] = np.exp(logs.max()) or 1.0
+        logs -= np.log(table[1, j])
     return table

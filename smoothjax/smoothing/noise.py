@@ -19,26 +19,34 @@ from ..core.types import Scalar
 
 
 class Noise(Module):
-    """Takes x to the random point ``shrink x + scale z``, for standard normal z.
+    """Takes x to the random point ``shrink x + scale z``, for standard normal z; or flips bits.
 
     Attributes:
         kind: How ``shrink`` follows from the fields. It is sqrt(1 - scale^2) for Ornstein-Uhlenbeck noise.
-        scale: The standard deviation.
+        scale: The standard deviation, or the probability that a bit is flipped.
         factor: The ``shrink`` of Gaussian noise. None stands for 1, and gives a gradient no leaf to move.
     """
 
-    kind: Literal["gaussian", "ornstein_uhlenbeck"] = eqx.field(static=True)
+    kind: Literal["gaussian", "ornstein_uhlenbeck", "bit_flip"] = eqx.field(static=True)
     scale: Scalar
     factor: Scalar | None = None
 
     @property
+    def flips(self) -> bool:
+        return self.kind == "bit_flip"
+
+    @property
     def shrink(self) -> Scalar:
+        if self.flips:
+            return 1 - 2 * self.scale
         if self.kind == "ornstein_uhlenbeck":
             return correlation(self.scale)
         return 1.0 if self.factor is None else self.factor
 
     def after(self, first: "Noise") -> "Noise":
         """Both in a row, as one. The first passes through this one's ``shrink``, and the variances add."""
+        if self.flips:  # both do: a bit changes if just one of them flips it
+            return self.replace(scale=self.scale * (1 - first.scale) + first.scale * (1 - self.scale))
         xp = namespace(self, first)
         if self.kind == first.kind == "ornstein_uhlenbeck":
             larger, smaller = xp.maximum(self.scale, first.scale), xp.minimum(self.scale, first.scale)

@@ -1,7 +1,7 @@
-"""The noise operator f -> (x -> E f(shrink x + scale z)), with its Gaussian and Ornstein-Uhlenbeck cases."""
+"""The noise operator f -> (x -> E f(x after noise)): Gaussian, Ornstein-Uhlenbeck and bit flips."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import equinox as eqx
 import jax
@@ -11,6 +11,7 @@ from jax import Array
 
 from ..boundary.traced import IS_TRACING
 from ..concepts.base import Blurred, Concept, Function
+from ..concepts.cube import CubeTable, as_table, by_blocks
 from ..concepts.real import PlainFunction, Subject, as_function
 from ..core import Estimate, Seed, adaptive, as_flag, as_points, is_traced, require, warn_caller, warn_unused
 from ..core.types import AnyArray, ArrayLike, Points, Scalar
@@ -20,6 +21,7 @@ from ..polynomials import Polynomial
 from ..proofs.reading.symbols import is_proving
 from . import formulas
 from .arguments import SAMPLES, as_noise, as_sampling, changed_options, lines_for
+from .flips import flipped, flipped_values
 from .noise import Noise, kept_below_one
 from .polynomials import smoothed_polynomial
 from .results import LARGEST_ROUNDING, report
@@ -37,12 +39,12 @@ HIDDEN_STEP = (
 
 
 class SmoothedFunction(Function):
-    """x -> E concept(shrink x + noise z), as `gaussian_smooth` and `ornstein_uhlenbeck` return it.
+    """x -> E concept(shrink x + noise z), or after bit flips, as the three noise operators return it.
 
     It is a pytree, called on points (..., dim). For a plain function `dim` is None: it is that of the points.
 
     Attributes:
-        concept: What is smoothed: a concept, or a wrapped plain function.
+        concept: What is smoothed: a concept, a wrapped plain function, or for bit flips its table.
         with_error: Whether calls return an `Estimate`.
 
     Examples:
@@ -55,7 +57,7 @@ class SmoothedFunction(Function):
     _noise: Noise
     _lines: Lines | None  # None for a closed form, and while the dimension is not known
     with_error: bool = eqx.field(static=True, default=False)
-    # Until it is known: the samples, and the seed unless that is a key, which must be a leaf.
+    # Until it is known, or for flips: the samples, and the seed unless that is a key, which must be a leaf.
     _sampling: tuple[int, int] | None = eqx.field(static=True, default=None)
     _key: Array | None = None
 
@@ -66,11 +68,11 @@ class SmoothedFunction(Function):
 
     @property
     def intrinsic_dim(self) -> int:
-        return self.concept.intrinsic_dim
+        return self.dim if self._noise.flips else self.concept.intrinsic_dim
 
     @property
     def noise(self) -> Scalar:
-        """The standard deviation of the noise."""
+        """The standard deviation of the noise, or the rate of the flips."""
         return self._noise.scale
 
     @property
@@ -81,14 +83,14 @@ class SmoothedFunction(Function):
     @property
     def blurred(self) -> Blurred:
         concept = self.concept if isinstance(self.concept, Concept) else None
-        return Blurred(concept, float(self.noise), float(self.shrink))
+        return Blurred() if self._noise.flips else Blurred(concept, float(self.noise), float(self.shrink))
 
     def reduce(self) -> tuple[Self, AnyArray]:
-        concept, frame = self.concept.reduce()
+        concept, frame = (self.concept, np.eye(self.dim)) if self._noise.flips else self.concept.reduce()
         return self.replace(concept=concept), frame
 
     def along_diameter(self) -> Function | None:
-        concept = self.concept.along_diameter()
+        concept = None if self._noise.flips else self.concept.along_diameter()
         return concept and self.replace(concept=concept)
 
     def estimate(self, x: Points) -> Estimate:
@@ -100,6 +102,8 @@ class SmoothedFunction(Function):
         require(points.shape[-1:] > (0,), f"x must have shape (..., dim), but has shape {points.shape}")
         g = self._in_dim(points.shape[-1])
         f, points = g.concept, as_points(points, g.dim)
+        if noise.flips:
+            return report(flipped_values(f, noise.scale, points, *g._draws), None, self.with_error)
         if is_proving():
             return formulas.smoothed(f, noise, points, self.with_error)
         if IS_TRACING.get():
@@ -114,14 +118,23 @@ class SmoothedFunction(Function):
         )
 
     def __repr__(self) -> str:
+        if self._noise.flips:
+            return f"bit_flip({self.concept!r}, {self.noise})"
         return f"SmoothedFunction({self.concept!r}, noise={self.noise}, shrink={self.shrink})"
 
     def _in_dim(self, dim: int) -> Self:
         if self._sampling is None:
             return self
-        f, (samples, seed) = self.concept._in_dim(dim), self._sampling
-        lines = lines_for(f, "smooth", samples, seed if self._key is None else self._key, SAMPLES)
+        f = self.concept if self.dim else self.concept._in_dim(dim)
+        if self._noise.flips:
+            return self.replace(concept=as_table(f) or f)
+        lines = lines_for(f, "smooth", *self._draws, SAMPLES)
         return self.replace(concept=f, _lines=lines, _sampling=None, _key=None)
+
+    @property
+    def _draws(self) -> tuple[int, Seed]:
+        samples, seed = cast(tuple[int, int], self._sampling)
+        return samples, seed if self._key is None else self._key
 
     def _show_comparisons(self, x: Points) -> None:
         """Inside a user's function, which is read step by step, a smoothing is one step that may be steep.
@@ -131,6 +144,13 @@ class SmoothedFunction(Function):
         if not self.concept.breaks and (self.dim == 1 or is_traced(self.noise) or float(self.noise) < _STEEP):
             aside = 8 * self.noise * np.cos(np.arange(self.dim))
             self.concept(self.shrink * x + jnp.stack([aside, -aside]).reshape(2, *[1] * (x.ndim - 1), -1))
+
+
+@by_blocks.register
+def _(g: SmoothedFunction) -> CubeTable | None:
+    if not g._noise.flips:
+        return by_blocks.dispatch(object)(g)
+    return flipped(g.concept, g.noise) if isinstance(g.concept, CubeTable) else None
 
 
 def _admitting_hidden_steps(f: PlainFunction, found: Estimate, result: Array | Estimate) -> Array | Estimate:
@@ -221,6 +241,42 @@ def ornstein_uhlenbeck(
     )
 
 
+@adaptive
+def bit_flip(
+    fn: Callable[[Array], ArrayLike],
+    rate: ArrayLike,
+    *,
+    with_error: bool = False,
+    samples: int = SAMPLES,
+    seed: Seed = 0,
+) -> Any:
+    """The noise operator on the cube: x -> E fn(y), where y is x with each bit flipped independently.
+
+    A bit keeps the correlation 1 - 2 rate. The flips know no marginal, so they pull a biased cube towards
+    the unbiased one. It works under jit, vmap and grad: in the rate, 0 and 1/2 included, and in the values.
+
+    It is exact for a polynomial with no frame, and wherever `Hypercube` can list the function's values: for
+    a `Symmetric`, a junta or a small cube. Otherwise it is sampled, and so is its first derivative.
+
+    Args:
+        fn: A `Symmetric`, a concept, a `Polynomial`, or any real JAX function of a (dim,) point.
+        rate: The probability that a bit is flipped, from 0 to 1.
+        with_error: Whether calls return an `Estimate` in place of the bare value.
+        samples: How many sets of flips to draw, where the mean is sampled.
+        seed: An integer or a JAX key, which chooses them.
+
+    Returns:
+        A `Polynomial` for a polynomial with no frame, and otherwise a `SmoothedFunction`, called on corners
+        (..., dim). Two flips in a row become one.
+
+    Examples:
+        >>> noisy = sj.bit_flip(sj.Symmetric([-1, -1, 1, 1]), 0.1)
+        >>> noisy(np.array([[1, 1, 1], [1, 1, -1]])).round(3)
+        Array([0.944, 0.656], dtype=float32)
+    """
+    return _smoothed(fn, Noise("bit_flip", as_noise(rate, "rate", 1)), with_error, samples, seed, None)
+
+
 def _smoothed(
     f: Callable[[Array], ArrayLike],
     noise: Noise,
@@ -232,15 +288,15 @@ def _smoothed(
     with_error, (samples, seed) = as_flag(with_error, "with_error"), as_sampling(samples, seed)
     if isinstance(f, Concept | SmoothedFunction | Polynomial):
         warn_unused("unless f is a plain function", breaks=breaks)
-    if isinstance(f, Polynomial):
+    if isinstance(f, Polynomial) and (f.basis.frame is None or not noise.flips):
         p = smoothed_polynomial(f, noise)
         return jax.tree_util.Partial(_with_rounding, p) if with_error else p
-    if isinstance(f, SmoothedFunction):
+    if isinstance(f, SmoothedFunction) and f._noise.flips == noise.flips:
         noise = f._noise.after(noise)
         if not changed_options(samples, seed, SAMPLES):
             return f.replace(_noise=noise, with_error=with_error)
         f, breaks = f.concept, None
-    subject = as_function(f, None, breaks)
+    subject = cast(Subject, noise.flips and by_blocks(f)) or as_function(f, None, breaks)
     number, key = (0, seed) if isinstance(seed, Array) else (seed, None)
     g = SmoothedFunction(subject, noise, None, with_error, (samples, number), key)
     return g if subject.dim is None else g._in_dim(subject.dim)

@@ -14,6 +14,9 @@ MOST_WORK = 10**9  # variables x degree^3: some seconds
 
 def smoothed_polynomial(p: Polynomial, noise: Noise) -> Polynomial:
     """The result is in p's basis, unless its frame makes the noise correlated."""
+    if noise.flips:
+        kept, negated = (_tables(sign, 0.0, p) for sign in (1.0, -1.0))
+        return p.replace(coef=_axis_by_axis(kept + noise.scale * (negated - kept), p))
     p = _with_independent_axes(p)
     if noise.kind == "ornstein_uhlenbeck" and is_traced(noise):  # only then can a derivative be asked for
         found = with_correlation(lambda *args: Estimate.around(_coefficients(*args), 0.0), noise.scale, p)
@@ -22,13 +25,23 @@ def smoothed_polynomial(p: Polynomial, noise: Noise) -> Polynomial:
 
 
 def _coefficients(shrink: Scalar, noise: Scalar, p: Polynomial) -> AnyArray:
-    """Those of x -> E p(shrink x + noise z), one axis at a time."""
+    """Those of x -> E p(shrink x + noise z)."""
+    return _axis_by_axis(_tables(shrink, noise, p), p)
+
+
+def _tables(shrink: Scalar, noise: Scalar, p: Polynomial) -> AnyArray:
+    """The `_smoothed_terms` of p's basis."""
     xp, basis, degree = namespace(p, noise, shrink), p.basis, p.degree
     require(basis.rank * degree**3 <= MOST_WORK, f"degree {degree} is too high to smooth; truncate it")
-    coef, center, scale, noise, shrink = map(xp.asarray, (p.coef, basis.center, basis.scale, noise, shrink))
+    center, scale, noise, shrink = map(xp.asarray, (basis.center, basis.scale, noise, shrink))
     lengths = 1.0 if basis.frame is None else xp.linalg.norm(basis.frame, axis=1)
-    tables = _smoothed_terms(basis, degree, shrink, (shrink - 1) * center / scale, noise * lengths / scale)
-    indices = multi_indices(basis.rank, degree)
+    return _smoothed_terms(basis, degree, shrink, (shrink - 1) * center / scale, noise * lengths / scale)
+
+
+def _axis_by_axis(tables: AnyArray, p: Polynomial) -> AnyArray:
+    """The coefficients of p, with each axis's terms replaced as the tables say."""
+    xp, basis, degree = namespace(p, tables), p.basis, p.degree
+    coef, indices = xp.asarray(p.coef), multi_indices(basis.rank, degree)
     for axis, unit in enumerate(np.eye(basis.rank, dtype=indices.dtype)):
         powers = indices[:, axis]
         total = tables[powers, axis, powers] * coef

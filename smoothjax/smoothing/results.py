@@ -61,7 +61,7 @@ def report(
     remedy: str = MORE_BITS,
 ) -> Array | Estimate:
     """The value, or an Estimate. Refuses NaN, and an error at the limit, which is infinity if sampled."""
-    value, confidence = found.value, CONFIDENCE if is_sampled(lines) else None
+    value, confidence = found.value, CONFIDENCE if is_sampled(lines) else found.confidence
     if is_traced(found):
         error = found.high - value
     else:  # only the largest matters here

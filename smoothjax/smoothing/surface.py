@@ -9,13 +9,16 @@ from jax import Array
 from jaxtyping import PyTree
 
 from ..concepts.base import Concept, as_estimate
-from ..core import Estimate, Seed, adaptive, in_float64, is_traced, refuse_unless, warn_caller
+from ..concepts.cube import CubeTable
+from ..core import Estimate, Seed, adaptive, in_float64, is_traced, refuse_unless, require, warn_caller
 from ..core.numerics import in_32_bits, rounding_unit
 from ..core.types import ArrayLike
 from ..integrate.lines.directions import Lines, is_sampled
+from ..measures import Hypercube
 from ..proofs.reading.symbols import is_proving
 from . import formulas
-from .arguments import as_noise, check_concept, lines_for
+from .arguments import as_noise, as_sampling, check_concept, lines_for
+from .flips import flip_sensitivity
 from .noise import correlation_error, kept_below_one, with_correlation
 from .results import integral, report
 
@@ -84,15 +87,25 @@ def surface_area_bound(f: Concept) -> Array:
 
 @adaptive
 def noise_sensitivity(
-    f: Concept, rho: ArrayLike, *, with_error: bool = False, samples: int = SAMPLES, seed: Seed = 0
+    f: Concept,
+    rho: ArrayLike | None = None,
+    *,
+    rate: ArrayLike | None = None,
+    marginal: Hypercube | None = None,
+    with_error: bool = False,
+    samples: int = SAMPLES,
+    seed: Seed = 0,
 ) -> Any:
     """E|T_rho f(z) - f(z)| for standard normal z: twice the probability that the noise changes f.
 
-    This is the left side of Lemma 12.
+    This is the left side of Lemma 12. With a ``rate``, z is on the cube and T is `bit_flip`. For values of
+    +-1, the noise stability E[f T f] is 1 less the result.
 
     Args:
-        f: The concept.
+        f: The concept. With a ``rate``, also a real function for which `bit_flip` is exact.
         rho: The standard deviation of the noise, from 0 to 1.
+        rate: In place of ``rho``, the probability that a bit is flipped.
+        marginal: With a ``rate``, the `Hypercube` from which z comes. By default it has no bias.
         with_error: Whether to return an `Estimate` in place of the bare value.
         samples: About how many random lines to integrate along, where there is no closed form.
         seed: An integer or a JAX key, which chooses those lines.
@@ -103,7 +116,14 @@ def noise_sensitivity(
     Examples:
         >>> round(float(sj.noise_sensitivity(sj.Halfspace([1.0], 0.0), 0.5)), 4)
         0.3333
+        >>> round(float(sj.noise_sensitivity(sj.Parity(3), rate=0.1)), 4)  # 1 - 0.8^3
+        0.488
     """
+    require((rho is None) != (rate is None), "give either rho, for Gaussian noise, or rate, for bit flips")
+    if rate is not None:
+        found = flip_sensitivity(f, as_noise(rate, "rate", 1), marginal, *as_sampling(samples, seed))
+        return report(found, None, with_error)
+    require(marginal is None and not isinstance(f, CubeTable), "on the cube, give the noise as rate=")
     if is_proving():
         return formulas.noise_sensitivity(f, rho, with_error)
     lines = lines_for(f, "sensitivity", samples, seed, SAMPLES)

@@ -46,8 +46,38 @@ def test_marginals_by_name_and_from_scipy(concept, marginal, error, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("flags", "error"),
+    [
+        ("--concept or(16) --norm sup --degrees 3", 7 / 24),
+        ("--concept and(16) --norm sup --degrees 3 --side below", 7 / 12),
+        ("--concept threshold(3,2) --marginal Hypercube(3,bias=0.25) --degrees 0", 10 / 64),
+        ("--concept majority(101) --rate 0.1 --degrees 5", 0.01976717113),
+        ("--concept Symmetric([0,1,0]) --norm l2 --degrees 1", 0.5),
+        ("--concept parity(40) --rate 0.01 --degrees 39", 0.98**40),
+        ("--concept orthant(2) --marginal gaussian --sigma 0 --norm l2 --degrees 4", 0.5403394284),
+        ("--concept cube(1) --marginal gaussian --sigma 0 --degrees 0", 1.0),
+    ],
+)
+def test_families_of_any_size(flags, error, tmp_path):
+    assert main(["curve", "--out", str(tmp_path / "curve.json"), *flags.split()]) == 0
+    (row,) = json.loads((tmp_path / "curve.json").read_text())["rows"]
+    assert row["error"] == pytest.approx(error, abs=1e-6)
+
+
+def test_several_rates_each_get_their_least_degree(tmp_path, capsys):
+    flags = "--concept parity(5) --rate 0,0.25 --eps 0.1"
+    assert main(["curve", "--out", str(tmp_path / "curves.png"), *flags.split()]) == 0
+    printed = capsys.readouterr().out
+    assert "at rate 0, best: 5" in printed and "at rate 0.25, best: 0" in printed
+
+
+@pytest.mark.parametrize(
     ("flags", "cause"),
     [
+        ("--out c.png --concept majority(0)", "size must be at least 1"),
+        ("--out c.png --concept threshold(5)", "cannot build"),
+        ("--out c.png --concept or(5) --rate 2", "between 0 and 1"),
+        ("--out c.png --side left", "side must be"),
         ("--out c.bmp", "must end in"),
         ("--out absent/c.png", "absent"),
         ("--out c.png --degrees ten", "--degrees must look like"),

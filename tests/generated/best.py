@@ -141,16 +141,19 @@ def on_points(rng, dim, norm, side):
         values[: len(points)],
         functools.partial(sj.best_polynomial, fn, degree, marginal, norm, side=side),
     )
-    if norm == "sup" or (norm == "l2" and side):
-        refuses(call, "needs an interval" if norm == "sup" else "needs the L1 norm")
+    if norm == "l2" and side:
+        refuses(call, "needs l1 or sup")
     exact, power = OnPoints(points, weights, values, degree), 2 if norm == "l2" else 1
     if norm == "spectrum":
         return judge_spectrum(sj.spectrum(fn, degree, marginal), exact.spectrum())
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         best = call()
-    optimum = exact.spectrum()[-1] ** 0.5 if norm == "l2" else exact.least_l1(SIGNS[side])
     residual = values - best.polynomial.basis.features(points, degree) @ best.polynomial.coef
+    if norm == "sup":  # the witness itself is held against exact fractions in test_cube.py
+        need((SIGNS[side] * residual).max() <= 0, "false", "it crosses the function")
+        return judge(best, error := abs(residual).max(), error, abs(values).max(), 1e-4, bool(warned))
+    optimum = exact.spectrum()[-1] ** 0.5 if norm == "l2" else exact.least_l1(SIGNS[side])
     error, size = (
         math.hypot(*v) if power == 2 else sum(abs(v)) for v in weights ** (1 / power) * [residual, values]
     )

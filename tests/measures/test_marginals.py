@@ -118,7 +118,7 @@ def test_sampling_is_seeded_differentiable_and_follows_the_precision():
         (lambda: sj.Smoothed("gaussian", 1.0), "must be a Marginal"),
         (lambda: sj.Empirical(np.zeros((0, 2))), "at least one entry"),
         (lambda: sj.Empirical([[np.inf]]), "finite"),
-        (lambda: sj.Hypercube(40).law(), "corners are too many"),
+        (lambda: sj.Hypercube(40).law().points, "corners are too many"),
         (lambda: sj.Smoothed(sj.UniformBall(1), 1e-5).law(), "raise tau"),
         (lambda: sj.Gaussian(1).sample(2.5), "whole number"),
     ],

@@ -68,7 +68,9 @@ class Request:
         stand_in = _stand_in(marginal, norm)
         with contextlib.nullcontext() if is_traced(fn) else as_host():
             self.target = reduced(fn, stand_in, known_breaks)
-            self.target = self.target if side else on_radius(self.target, norm)
+            self.target = (
+                self.target if side and not self.target.law.discrete else on_radius(self.target, norm)
+            )
         with as_host():
             self.fitter = Fitter(self.target, norm, effort, seed)
             self.degree, self.side, self.marginal = self.fitter.check(degree, side), side, marginal
@@ -91,6 +93,7 @@ class Request:
             atoms = law.points, law.weights
         if atoms:
             require(self.side is None, "on finitely many points, side= needs concrete values")
+            require(norm != "sup", "under a trace the sup norm needs concrete points, and optimal_error")
             points, weights = map(jnp.asarray, atoms)
             found = traced_on_atoms(values_at(self.target.fn, points), points, weights, self.degree, norm)
             return Outcome(*found, jnp.zeros(()))

@@ -151,7 +151,7 @@ class _Search:
         if error < self.error:
             self.coef, self.error = coef, error
             self._keep(self._across_a_jump(coef, error), coef)
-        self.alternation(coef, *_exchanged(places, heights, self.degree + 2))
+        self.alternation(coef, *exchanged(places, heights, self.degree + 2))
         return places, heights
 
     def alternation(self, coef: np.ndarray, places: np.ndarray, heights: np.ndarray) -> None:
@@ -218,12 +218,12 @@ def _exchange(search: _Search, reference: np.ndarray) -> None:
         idle = idle + 1 if (search.error, search.bound.value) == before else 0
         higher = abs(heights) > max(abs(level), noise / 16)  # at a level of 0, rounding would scatter it
         levelled = alternating * np.copysign(max(abs(level), 1e-300), level)
-        reference, _ = _exchanged(
+        reference, _ = exchanged(
             np.append(reference, places[higher]), np.append(levelled, heights[higher]), count
         )
 
 
-def _exchanged(places: np.ndarray, heights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def exchanged(places: np.ndarray, heights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most ``count`` places at which the heights alternate in sign, keeping the largest."""
     order = np.argsort(places, kind="stable")
     places, heights = places[order], heights[order]

@@ -12,6 +12,7 @@ from ..check import Candidate
 from ..rules import Orthonormal, Rule
 from ..targets import binary_unit, plus_constant
 from ..witness import Masses, Nearest
+from .exchange import minimax_on_line
 
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 16.0  # times their size: the first guess of what no coefficient reaches
@@ -21,23 +22,39 @@ _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, o
 
 
 def search(rule: Rule, basis: Basis, terms: np.ndarray, sign: float) -> Candidate:
-    """In the rule's norm, given the basis's ``terms`` at its points. With a ``sign``, on that side."""
+    """In the rule's norm, and with a ``sign`` on that side. Without one, the ``terms`` are weighted."""
+    if rule.power == np.inf:
+        return _minimax(rule, basis, terms, sign)
     base = rule.values[rule.log_weight.argmax()]  # so that a function that seldom leaves it keeps its digits
     weights, values = np.exp(rule.log_weight), rule.values - base
     if sign:
         coef, masses = _above(terms, sign * values, weights)
         p = plus_constant(Polynomial(sign * coef, basis), base, sign)
         return Candidate(p, Masses.of(rule.points, masses), rule)
-    orthonormal, witness = Orthonormal(rows := weights[:, None] * terms), None
-    table = orthonormal.table(rows)
+    orthonormal, witness = Orthonormal(terms), None
+    table = orthonormal.table(terms)
     if rule.power == 1:
         solution = solved(table, weights * values)
         coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
     else:
         coef = np.zeros(terms.shape[1])
         for _ in range(_PASSES):
-            coef += orthonormal.coefficients((weights * (values - terms @ coef)) @ table)
+            coef += orthonormal.coefficients((weights * values - terms @ coef) @ table)
     return Candidate(plus_constant(Polynomial(coef, basis), base), witness, rule)
+
+
+def _minimax(rule: Rule, basis: Basis, terms: np.ndarray, sign: float) -> Candidate:
+    """In the sup norm. The best polynomial on one side is the best of all, moved by its error."""
+    values, count = rule.values, terms.shape[1]
+    if basis.rank == 1 and (quick := minimax_on_line(rule.points, basis, terms, values)):
+        coef, witness = quick
+    else:  # the least t with t + p above f, and t - p above -f
+        coef, used = np.zeros(count), terms.any(axis=0)
+        both = np.column_stack([np.ones(2 * len(terms)), np.vstack([terms[:, used], -terms[:, used]])])
+        found, masses = _above(both, np.append(values, -values), np.full(len(both), 1 / len(both)))
+        coef[used], witness = found[1:], Masses.of(rule.points, np.subtract(*masses.reshape(2, -1)))
+    error = abs(values - terms @ coef) + (2 + np.sqrt(count)) * EPS * (abs(values) + abs(terms) @ abs(coef))
+    return Candidate(plus_constant(Polynomial(coef, basis), sign * error.max(), sign), witness, rule)
 
 
 def solved(rows: np.ndarray, responses: np.ndarray, quantile: float | None = None) -> Solution:

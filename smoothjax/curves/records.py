@@ -70,9 +70,9 @@ def save_rows(path: str | Path, rows: list[dict[str, object]], **header: object)
 
 
 def _captions(rows: list[dict[str, object]]) -> list[str]:
-    """The columns that stay the same along a curve. A sweep has no method, and is one table."""
-    names = ("sigma", "rho", "method", "side", "evidence")
-    return [name for name in names if name in rows[0] and "method" in rows[0]]
+    """The columns that name a curve: those before the degree, and the evidence. A sweep is one table."""
+    names = list(rows[0])
+    return [*names[: names.index("degree")], "evidence"] if "method" in names else []
 
 
 def _as_latex(rows: list[dict[str, object]]) -> str:

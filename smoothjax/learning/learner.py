@@ -26,6 +26,7 @@ from .tables.encoder import Encoder
 from .tables.kinds import Choices
 
 _CALIBRATION_ROWS = 20_000  # five numbers need no more
+_SETTLED_ROWS = 3_000  # terms that were learned from so many stay, and a refit moves only their coefficients
 _REMEDY_FOR_CONSTANT = "the features may say too little; for a rare class, try class_weight='balanced'"
 _REMEDY_FOR_DUALITY_GAP = "leave out columns that nearly repeat others, or try another seed"
 _MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
@@ -123,7 +124,7 @@ def learn(
         announce("choosing the degree")
         winner = by_l1_degree(training, sigma, rng)
     announce("fitting")
-    model = winner.fit(training)
+    model = winner.fit(training, None)
     winner = winner._replace(rows=np.flatnonzero(split.kept)[winner.rows])  # now places in the sample
 
     # Score each row by a fit without it, where there is one. Other training rows are many, so each counts
@@ -145,8 +146,10 @@ def learn(
 
     if refit:
         announce("fitting all rows")
-        encoder, encoded = _encoded(encoder, sample, np.ones(len(sample.X), bool))
-        model = _with_support(winner.fit(encoded), calibration, encoder, sample, encoded.X, winner)
+        if is_short := len(training.X) < _SETTLED_ROWS:
+            encoder, encoded = _encoded(encoder, sample, np.ones(len(sample.X), bool))
+        model = winner.fit(encoded, None if is_short else model)
+        model = _with_support(model, calibration, encoder, sample, encoded.X, winner)
     settings = {
         **model.settings,
         **winner.record,

@@ -80,7 +80,7 @@ def test_the_flip_rate_gives_the_most_likely_fit_under_flips():
 
 def test_one_newton_step_is_close_to_refitting_without_the_row():
     A, penalties = np.c_[np.ones(150), X], np.array([0, 1, 1, 1, 1.0])
-    descent, loss = ConjugateGradients(DenseRows(A)), SmoothLoss("logistic", Y, np.ones(150))
+    descent, loss = ConjugateGradients(DenseRows(A), np.zeros(5)), SmoothLoss("logistic", Y, np.ones(150))
     descent.run(loss, penalties, 100, exact=True)
     scores = descent.left_out_scores(loss, penalties, None)
     for row in np.argsort(Y * descent.scores)[:3]:

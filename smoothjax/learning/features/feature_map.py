@@ -23,7 +23,7 @@ SMOOTH_LOSSES = ("logistic", "soft_hinge", "squares")
 MAX_DEGREE = 10_000
 MAX_LANDMARKS = 8_000
 _SUMMARY_ENTRIES = 2**20  # means, quantiles and landmarks come from a sample of about this many numbers
-_SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
+SPAN_TOLERANCE = 1e-6  # a penalty leaves nothing of directions whose squared length is below this
 _UNPENALISED_SPAN_TOLERANCE = 1e-11  # without a penalty, only rounding makes a direction useless
 _MAX_LOG_GROWTH = 200  # a term that is penalised e^200-fold is gone, and more would overflow
 _COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
@@ -157,7 +157,7 @@ def build_features(
     basis = Basis(HERMITE, center, np.where(spread > 0, scale, _IGNORED), frame)
     place = cluster_landmarks if form.loss in SMOOTH_LOSSES else draw_landmarks
     drawn = place((points - center) / basis.scale, form.landmarks, rng)
-    tolerance = _SPAN_TOLERANCE if form.penalised else _UNPENALISED_SPAN_TOLERANCE
+    tolerance = SPAN_TOLERANCE if form.penalised else _UNPENALISED_SPAN_TOLERANCE
     kept, mixing = orthonormal_span(lift(drawn), form.degree, tolerance)
     if not form.penalised:
         # The intercept replaces its own interpolant, from which it may differ only by rounding.

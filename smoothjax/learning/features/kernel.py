@@ -59,7 +59,7 @@ def cluster_landmarks(rows: np.ndarray, count: int, rng: np.random.Generator) ->
     if len(centres) < count:  # every distinct row has its own
         return centres
     rows = rows[rng.permutation(len(rows))[: _CLUSTER_ROWS * count]]
-    points = np.column_stack([rows, np.ones(len(rows))]).astype(np.float32)
+    points = np.hstack([rows, np.ones((len(rows), 1))], dtype=np.float32)
     for _ in range(_CLUSTER_STEPS):
         closeness = np.vstack([centres.T, -(centres**2).sum(axis=1) / 2]).astype(np.float32)
         blocks = spans(len(rows), block_size(count, _CACHED_ENTRIES))
@@ -82,6 +82,6 @@ def orthonormal_span(lifted: np.ndarray, degree: int, tolerance: float) -> tuple
 
 def gradient_in_t(lifted: np.ndarray, landmarks: np.ndarray, by_cosines: np.ndarray) -> np.ndarray:
     """The gradient in t of a function, from its gradient in the cosines ``lifted @ landmarks.T``."""
-    along = by_cosines @ landmarks
+    along = (landmarks.T @ by_cosines.T).T  # NumPy is slow along short rows
     tangent = along - lifted * (along * lifted).sum(axis=1, keepdims=True)
     return tangent[:, 1:] * lifted[:, :1]

@@ -24,6 +24,7 @@ _FEWEST_SHARES = 4  # a 0/1 feature is penalised as a quarter of a spline, since
 _CUTS = 63  # the places at which a feature may be cut for a box
 _DEPTH = 4  # the most sides of a box
 _TREES, _RATE = 60, 0.2  # of the boosting that proposes boxes
+_MOST_MISSES = 10  # trees that do not help on the rows that they did not see
 _ROW_SHARE, _FEATURE_SHARE = 0.6, 0.6  # that one tree sees
 _PRIOR_ROWS = 10.0  # added to a box's weight, so that a few odd rows earn no box of their own
 _BOX_GROWTH = 8.0  # the penalty on a box of average gain; a whole spline has 1
@@ -102,9 +103,11 @@ def boxes(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
     bins = bins.astype(np.int8)
     after = [np.unique(column) for column in rows.T]
     scores = np.zeros_like(targets) + np.average(targets, axis=0, weights=weights)
+    misses = 0
     for _ in range(_TREES):
         residuals = targets - np.clip(scores, -1, 1)
-        seen = np.flatnonzero(rng.random(len(rows)) < _ROW_SHARE)
+        unseen = rng.random(len(rows)) >= _ROW_SHARE
+        seen = np.flatnonzero(~unseen)
         offered = rng.permutation(len(knots))[: max(int(_FEATURE_SHARE * len(knots)), 3)]
         sizes = np.array([len(knots[feature]) for feature in offered])
         starts = np.cumsum(sizes) - sizes
@@ -125,7 +128,11 @@ def boxes(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
                 if low < high and gain[place] > 0:
                     gains[tuple(sorted(set(pair[int(is_upper[place])])))] += gain[place]
             node, paths = 2 * node + (bins[np.arange(len(rows)), features[node]] > cuts[node]), children
-        scores += _RATE * steps[node]
+        change = _RATE * steps[node]
+        scores += change
+        misses += np.sum((weights * unseen) @ (change * (2 * residuals - change))) <= 0
+        if misses >= _MOST_MISSES:
+            break
     kept = dict(gains.most_common(count))
     usual = sum(kept.values()) / max(len(kept), 1)
     return {

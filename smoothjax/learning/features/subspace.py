@@ -50,10 +50,10 @@ class Subspaces:
         require(dim <= MAX_FEATURES, limit)
         center, spread = center_and_spread(sample.X)
         inverse_spread = (spread > 0) / np.where(spread > 0, spread, 1)
-        standard = (sample.X - center) * inverse_spread
+        standard = ((sample.X - center) * inverse_spread).astype(np.float32)
         whitening = whitener(standard)
         self._whitening = whitening * inverse_spread
-        white = standard.astype(np.float32) @ whitening.T.astype(np.float32)  # every step reads it twice
+        white = standard @ whitening.T  # every step reads it twice
         white /= white.std() or 1
         rows = white, sample.targets(), sample.unit_weights()
         self._parity = functools.cache(functools.partial(find_parity, *rows))
@@ -95,14 +95,15 @@ def _next_direction(
     others = np.linalg.qr(frame.T, mode="complete")[0][:, len(frame) :]
     rest = white @ others.astype(white.dtype)
     rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-12)  # bounds heavy tails
-    weighted = weights[:, None] * (residual - np.average(residual, axis=0, weights=weights))
+    centred = residual - np.average(residual, axis=0, weights=weights)
+    weighted = (weights[:, None] * centred).astype(white.dtype)
     first = weighted.T @ rest
-    seconds = [(rest.T * column) @ rest for column in weighted.T.astype(white.dtype)]
-    first_size, first_axes = np.linalg.eigh(first.T @ first)
+    seconds = [(rest.T * column) @ rest for column in weighted.T]
+    _, first_size, first_axes = np.linalg.svd(first, full_matrices=False)
     second_size, second_axes = np.linalg.eigh(sum(second @ second for second in seconds))
     # On pure noise the first moment has norm s, and the second 2 s / sqrt(dimension).
-    first_wins = 4 * first_size[-1] > rest.shape[1] * second_size[-1]
-    return others @ (first_axes if first_wins else second_axes)[:, -1]
+    first_wins = 4 * first_size[0] ** 2 > rest.shape[1] * second_size[-1]
+    return others @ (first_axes[0] if first_wins else second_axes[:, -1])
 
 
 def _train(
@@ -110,11 +111,11 @@ def _train(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """L-BFGS on the frame and a kernel polynomial at once: returns the loss, the frame and the scores."""
     degree = max(_DEGREE, min(len(frame), ORDERS[-1]))
-    shrink = 1 / np.sqrt(len(frame))
+    shrink, single = len(frame) ** -0.5, np.float32
     start = lift(white @ frame.T * shrink)
     landmarks = draw_landmarks(start, 20 + 20 * len(frame), rng)
     kept, mixing = orthonormal_span(landmarks, degree, 1e-3)
-    landmarks = landmarks[kept]
+    landmarks = landmarks[kept].astype(single)
     # Both kinds of parameter are rescaled to a curvature near 1.
     terms = power(start @ landmarks.T, degree) @ mixing
     curvature, axes = np.linalg.eigh(0.1 * (terms.T * weights) @ terms + _PENALTY * np.eye(len(kept)))
@@ -125,8 +126,8 @@ def _train(
     def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         now, rows = flat[: coef.size].reshape(coef.shape), flat[coef.size :].reshape(frame.shape)
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        unit, combination = rows / lengths, mixing @ now
-        lifted = lift(white @ unit.T.astype(white.dtype) * shrink)
+        unit, combination = rows / lengths, (mixing @ now).astype(single)
+        lifted = lift((unit.astype(single) * shrink @ white.T).T)  # NumPy is slow along short rows
         cosines = lifted @ landmarks.T
         lower = power(cosines, degree - 1)
         kernel = lower * cosines
@@ -134,8 +135,9 @@ def _train(
         agree = expit(targets * scores)
         likelihood = _FLIP_RATE + (1 - 2 * _FLIP_RATE) * agree
         by_scores = -weights[:, None] * targets * (1 - 2 * _FLIP_RATE) * agree * (1 - agree) / likelihood
-        by_points = gradient_in_t(lifted, landmarks, lower * (by_scores @ combination.T))
-        by_frame = by_points.T.astype(white.dtype) @ white * (degree * shrink)
+        by_scores = by_scores.astype(single)
+        by_points = gradient_in_t(lifted, landmarks, lower * np.dot(by_scores, combination.T))
+        by_frame = by_points.T @ white * (degree * shrink)
         by_frame = (by_frame - unit * (by_frame * unit).sum(axis=1, keepdims=True)) / lengths
         loss = (decay * now**2).sum() / 2 - weights @ np.log(likelihood).sum(axis=1)
         return loss, np.append(mixing.T @ (kernel.T @ by_scores) + decay * now, by_frame), unit, scores

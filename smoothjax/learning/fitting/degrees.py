@@ -26,7 +26,7 @@ _PATIENT_DEGREES, _PATIENT_GROWTH = 2, 3  # beyond the best: so many degrees, an
 class Winner(NamedTuple):
     """How to fit the settings that validation chose, a record of that, and their scores where it looked."""
 
-    fit: Callable[[Dataset], Model]
+    fit: Callable[[Dataset, Model | None], Model]  # it may keep the terms of its last fit, if given that
     record: Mapping[str, object]
     rows: np.ndarray
     scores: np.ndarray
@@ -90,7 +90,7 @@ def choose_degree(
     record = {"degrees": [each.degree for each in tried], "degree_errors": [each.error() for each in tried]}
     rows = np.concatenate(parts)
     weights = sample.unit_weights()[rows]
-    return Winner(lambda final: fit_on(final)(degree, None), record, rows, scores, weights)
+    return Winner(lambda final, _: fit_on(final)(degree, None), record, rows, scores, weights)
 
 
 def _is_enough(tried: list[_Tried], validated: Dataset) -> bool:

@@ -38,7 +38,7 @@ from ..model.prediction import scores_of
 from .degrees import Fit, choose_degree, rising_degrees
 from .guarantees import DEFAULT_EPS, degree_for, repeat_and_validate
 from .held_out import measure
-from .training import train, warn_of_faults
+from .training import terms_for, train, warn_of_faults
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
@@ -220,9 +220,13 @@ def fit(
             warp = None if scaling is None else fit_warp(rows, scaling)
         if origin == "subspace":
             frame = Subspaces(summary._replace(X=project(rows, warp, None)), rng).best(rank)
-        with_options = functools.partial(train, break_ties=validates, solver_options=options)
-        rest = warp, frame, origin, rng, threshold
-        return lambda degree, lower: with_options(part, form._replace(degree=degree), *rest, lower)
+
+        def fit_at(degree: int, lower: Model | None) -> Model:
+            terms = terms_for(part, form._replace(degree=degree), rng, warp, frame, origin)
+            is_nested = form.landmarks is None and not form.bend
+            return train(part, terms, threshold, lower if is_nested else None, validates, options)
+
+        return fit_at
 
     def fit_part(part: Dataset) -> Model:
         frame = rng.normal(size=(rank, part.X.shape[1])) / math.sqrt(rank) if origin == "random" else matrix
@@ -230,7 +234,7 @@ def fit(
         if len(tried) == 1:
             return fit_on(part, frame)(tried[0], None)
         choice = choose_degree(lambda fold: fit_on(fold, frame), part, tried, rng, stop_early=not degrees)
-        model = choice.fit(part)
+        model = choice.fit(part, None)
         return dataclasses.replace(model, settings={**model.settings, **choice.record})
 
     # Fit, and measure the model on rows that were set aside.

@@ -4,6 +4,8 @@ All are minimised by conjugate gradients, preconditioned by a single-precision H
 when the rows' curvatures have moved. The certificate is a duality gap, in double precision.
 """
 
+import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ SOFT_MARGIN = 5.0  # the soft hinge is the logistic loss of y p less this: a hin
 _STALE = 0.1  # the relative change of the curvatures that calls for a new Hessian
 _TERMS_A_STEP = 150  # a Hessian costs about one step for each so many terms
 _ROUGH = 1e-4  # the predicted decrease, over the objective, at which a fit is good enough to be ranked
-_JITTER = 1e-5  # of the Hessian's diagonal, which keeps it definite in spite of rounding
+_JITTER = 1e-6  # of the Hessian's diagonal, which keeps it definite in spite of rounding
 _FLAT = 1e-5  # of the least penalty: a row of less curvature is left out of the Hessian
 _SAMPLES, _ROWS_A_TERM, _SAMPLE_STEPS = 4, 4, 20  # with which a fit of very many rows begins
 _SURE = 200.0  # a margin beyond which the odds change nothing, and could only underflow
@@ -38,11 +40,11 @@ class MixedRows(Rows):
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         mixed, others = np.split(coef, [len(self.mixing)])
-        return self.rows.times(np.append(blas.product(self.mixing, mixed), others))
+        return self.rows.times(np.concatenate([blas.product(self.mixing, mixed), others]))
 
     def transpose_times(self, values: np.ndarray) -> np.ndarray:
         mixed, others = np.split(self.rows.transpose_times(values), [len(self.mixing)])
-        return np.append(blas.product(self.mixing.T, mixed), others)
+        return np.concatenate([blas.product(self.mixing.T, mixed), others])
 
     def take(self, index: np.ndarray | slice) -> np.ndarray:
         taken, count = self.rows.take(index).astype(self.dtype), len(self.mixing)
@@ -53,7 +55,7 @@ class MixedRows(Rows):
 class RowLosses(NamedTuple):
     """The total loss, and each row's derivative and expected second derivative in its score."""
 
-    total: float
+    total: np.ndarray
     derivatives: np.ndarray
     curvatures: np.ndarray
 
@@ -63,7 +65,8 @@ class SmoothLoss(NamedTuple):
 
     That chance is the logistic function of y p, after which a label is changed with probability
     ``flip_rate`` to one of the other ``classes``. No row can then cost more than a flip does. The soft hinge
-    takes ``SOFT_MARGIN`` from y p first.
+    takes ``SOFT_MARGIN`` from y p first. Least squares may have ``signs`` for many classes, (classes, rows),
+    since they share one Hessian. Scores and coefficients then have that first axis too.
     """
 
     name: str
@@ -75,7 +78,7 @@ class SmoothLoss(NamedTuple):
     def __call__(self, scores: np.ndarray) -> RowLosses:
         if self.name == "squares":
             residuals = scores - self.signs
-            return RowLosses(self.weights @ residuals**2 / 2, self.weights * residuals, self.weights)
+            return RowLosses(residuals**2 @ self.weights / 2, self.weights * residuals, self.weights)
         if not self.flip_rate:  # it stays convex however wrong a row is
             margins = self.signs * scores - self._margin
             odds = np.exp(-np.minimum(np.abs(margins), _SURE))  # of the less likely label
@@ -121,13 +124,9 @@ class ConjugateGradients:
     The first of the terms is positive, and is not penalised.
     """
 
-    def __init__(self, terms: Rows) -> None:
+    def __init__(self, terms: Rows, coef: np.ndarray) -> None:
         self.terms, self._root, self._curvatures = terms, np.empty(0), np.zeros(terms.shape[0])
-        self.restart()
-
-    def restart(self) -> None:
-        """Go back to 0. The last Hessian is kept, since least squares has one for all classes."""
-        self.coef, self.scores, self.steps = np.zeros(self.terms.shape[1]), np.zeros(self.terms.shape[0]), 0
+        self.coef, self.scores, self.steps = coef, terms.times(coef.T).T, 0
 
     def run(self, loss: SmoothLoss, penalties: np.ndarray, most_steps: int, *, exact: bool = False) -> None:
         """Descend until little is left to gain or, if ``exact``, until the duality gap is closed."""
@@ -136,18 +135,20 @@ class ConjugateGradients:
         while self.steps < most_steps:
             moved = np.abs(now.curvatures - self._curvatures).sum() > _STALE * now.curvatures.sum()
             if not self._root.size or (moved and age > renewal_steps):
-                renewal_steps = self._renew(now, penalties) * len(self.coef) / _TERMS_A_STEP
+                renewal_steps = self._renew(now, penalties) * len(penalties) / _TERMS_A_STEP
                 age, last_decrease = 0, np.inf
-            value = now.total + penalties @ self.coef**2 / 2
-            gradient = self.terms.transpose_times(now.derivatives) + penalties * self.coef
-            newton = blas.cholesky_solve(self._root, gradient)
-            decrease = gradient @ newton
-            gap = decrease + (gradient[1:] ** 2 / penalties[1:]).sum()
-            balanced = gradient[0] ** 2 <= (TOLERANCE * np.abs(now.derivatives).sum() / 100) ** 2
-            if (balanced and gap <= TOLERANCE / 10 * value) if exact else decrease <= _ROUGH * value:
+            value = now.total + self.coef**2 @ penalties / 2
+            gradient = self.terms.transpose_times(now.derivatives.T).T + penalties * self.coef
+            newton = np.apply_along_axis(functools.partial(blas.cholesky_solve, self._root), -1, gradient)
+            decrease = np.vdot(gradient, newton)
+            gap = decrease + gradient[..., 1:] ** 2 @ (1 / penalties[1:])
+            balanced = np.abs(gradient[..., 0]) <= TOLERANCE * np.abs(now.derivatives).sum(axis=-1) / 100
+            if np.all(balanced & (gap <= TOLERANCE / 10 * value) if exact else decrease <= _ROUGH * value):
                 return
-            direction = max(0, (decrease - last_gradient @ newton) / last_decrease) * direction - newton
-            direction = direction if gradient @ direction < 0 else -newton
+            direction = (
+                max(0, (decrease - np.vdot(last_gradient, newton)) / last_decrease) * direction - newton
+            )
+            direction = direction if np.vdot(gradient, direction) < 0 else -newton
             now = self._line_search(loss, penalties, direction, now)
             self.steps, age = self.steps + 1, age + 1
             last_gradient, last_decrease = gradient, decrease + _TINY
@@ -160,8 +161,7 @@ class ConjugateGradients:
             sizes = np.abs(now.derivatives) + _TINY
             chances = np.minimum(1, chances + sizes * (_ROWS_A_TERM * len(self.coef) / sizes.sum()))
             drawn = np.flatnonzero(draws < chances)
-            sample = ConjugateGradients(DenseRows(copy_rows(self.terms, drawn, np.float32)))
-            sample.coef, sample.scores = self.coef, self.scores[drawn]
+            sample = ConjugateGradients(DenseRows(copy_rows(self.terms, drawn, np.float32)), self.coef)
             own = loss._replace(signs=loss.signs[drawn], weights=loss.weights[drawn] / chances[drawn])
             sample.run(own, penalties, _SAMPLE_STEPS)
             now = self._line_search(loss, penalties, sample.coef - self.coef, now)
@@ -184,19 +184,21 @@ class ConjugateGradients:
         self, loss: SmoothLoss, penalties: np.ndarray, direction: np.ndarray, now: RowLosses
     ) -> RowLosses:
         """Move to about the least objective along a direction, by damped Newton steps."""
-        change, shrink, first = self.terms.times(direction), 1.0, None
+        change, shrink, first = self.terms.times(direction.T).T, 1.0, None
         longest = (_SURE + np.abs(self.scores).max()) / (np.abs(change).max() + _TINY)  # where all is flat
         for _ in range(_LINE_STEPS):
-            derivative = now.derivatives @ change + penalties @ (self.coef * direction)
+            derivative = np.sum(now.derivatives * change) + np.vdot(penalties * self.coef, direction)
             first = derivative if first is None else first
             if abs(derivative) <= abs(first) * _LINE_TOLERANCE:
                 break
-            length = -shrink * derivative / (now.curvatures @ change**2 + penalties @ direction**2 + _TINY)
+            length = (
+                -shrink * derivative / np.sum(change**2 @ now.curvatures + direction**2 @ penalties + _TINY)
+            )
             length = np.clip(length, -shrink * longest, shrink * longest)
             coef, scores = self.coef + length * direction, self.scores + length * change
             moved = loss(scores)
-            before = now.total + penalties @ self.coef**2 / 2
-            if moved.total + penalties @ coef**2 / 2 <= before * (1 + 1e-13):
+            before = np.sum(now.total + self.coef**2 @ penalties / 2)
+            if np.sum(moved.total + coef**2 @ penalties / 2) <= before * (1 + 1e-13):
                 self.coef, self.scores, now, shrink = coef, scores, moved, 1.0
             else:
                 shrink /= 2
@@ -206,8 +208,8 @@ class ConjugateGradients:
         """Factor the Hessian, and return the share of the rows that it took."""
         taken = now.curvatures > min(_FLAT * penalties[1:].min(initial=np.inf), 1e-3 * now.curvatures.mean())
         hessian = self.terms.gram(np.sqrt(now.curvatures * taken).astype(np.float32)).astype(float)
-        np.fill_diagonal(hessian, hessian.diagonal() * (1 + _JITTER) + _JITTER**2 + penalties)
-        self._root, self._curvatures = blas.cholesky(hessian, 0.0), now.curvatures
+        np.fill_diagonal(hessian, hessian.diagonal() + _JITTER**2 + penalties)
+        self._root, self._curvatures = blas.cholesky(hessian, _JITTER), now.curvatures
         return float(taken.mean())
 
 
@@ -235,29 +237,37 @@ def left_out_shifts(
 
 
 def solve_smooth(
-    descent: ConjugateGradients, loss: SmoothLoss, penalties: np.ndarray, steps: int
-) -> Solution:
-    """The minimum of the loss plus ``penalties @ coef^2 / 2``, with a certificate.
+    terms: Rows, loss: SmoothLoss, penalties: np.ndarray, steps: int, start: np.ndarray
+) -> Iterator[tuple[Solution, np.ndarray]]:
+    """For each class, the certified minimum of the loss plus ``penalties @ coef^2 / 2``, and its scores.
 
     With flips the loss is not convex: the certificate is then for the ``reweighted`` one at its minimum.
     """
-    descent.restart()
-    if loss.name != "squares" and len(loss.signs) > 5 * _SAMPLES * _ROWS_A_TERM * len(penalties):
+    descent = ConjugateGradients(terms, start)
+    is_long = terms.shape[0] > 5 * _SAMPLES * _ROWS_A_TERM * len(penalties)
+    if is_long and loss.name != "squares" and not start.any():
         descent.approach(loss, penalties)
     if loss.flip_rate:
         descent.run(loss, penalties, steps // 2)
         loss = loss.reweighted(descent.scores)
     descent.run(loss, penalties, steps, exact=True)
-    now = loss(descent.terms.times(descent.coef))
-    objective = float(now.total + penalties @ descent.coef**2 / 2)
+    scores = terms.times(descent.coef.T).T
+    duals = np.atleast_2d(-loss(scores).derivatives)
     # A bound needs a dual that is orthogonal to the free intercept: shrink its larger side.
-    sides = [np.maximum(-now.derivatives, 0), np.minimum(-now.derivatives, 0)]
-    sums = np.array([descent.terms.transpose_times(side) for side in sides])
-    sizes = np.abs(sums[:, 0])
-    factors = sizes.min() / np.maximum(sizes, _TINY)
-    dual, column_sums = factors @ sides, factors @ sums
-    bound = min(loss.dual_value(dual) - float((column_sums[1:] ** 2 / penalties[1:]).sum()) / 2, objective)
-    gap = (objective - bound) / max(objective, _TINY)
-    stopped = "iteration_limit" if descent.steps >= steps else "rounding_limit"
-    status = "optimal" if gap < TOLERANCE else stopped
-    return Solution(descent.coef, dual, objective, bound, gap, STATUSES.index(status), descent.steps)
+    sides = np.stack([np.maximum(duals, 0), np.minimum(duals, 0)], axis=1)
+    sums = terms.transpose_times(np.vstack(sides).T).T.reshape(len(sides), 2, -1)
+    sizes = np.abs(sums[..., :1])
+    factors = sizes.min(axis=1, keepdims=True) / np.maximum(sizes, _TINY)
+    by_class = (
+        *np.atleast_2d(loss.signs, descent.coef, scores),
+        np.sum(factors * sides, 1),
+        np.sum(factors * sums, 1),
+    )
+    for signs, coef, fit, dual, column_sums in zip(*by_class, strict=True):
+        own = loss._replace(signs=signs)
+        objective = float(own(fit).total + penalties @ coef**2 / 2)
+        bound = min(own.dual_value(dual) - float((column_sums[1:] ** 2 / penalties[1:]).sum()) / 2, objective)
+        gap = (objective - bound) / max(objective, _TINY)
+        stopped = "iteration_limit" if descent.steps >= steps else "rounding_limit"
+        status = "optimal" if gap < TOLERANCE else stopped
+        yield Solution(coef, dual, objective, bound, gap, STATUSES.index(status), descent.steps), fit

@@ -1,7 +1,7 @@
 """One exact fit of checked data in a settled form: the step that ``fit`` and ``learn`` share."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from ..features.piecewise import PiecewiseLinear, boxes, linear_splines
 from ..features.scaling import Warp
 from ..model.classifier import Model, winners
 from ..model.record import frozen_labels
-from .smooth_losses import ConjugateGradients, MixedRows, SmoothLoss, solve_smooth
+from .smooth_losses import MixedRows, SmoothLoss, solve_smooth
 from .threshold import best_threshold
 
 _UNRESOLVED = "32 bits cannot resolve features this far from 0; centre them, or use 64 bits"
@@ -28,23 +28,24 @@ _TIE_BREAK = 0.02  # times the logarithm of a class's share: slight beside score
 _MOST_STEPS = 1000  # as in solve_l1
 
 
-def train(
+class Terms(NamedTuple):
+    """A form's terms, the penalty on each, and the name of where their projection came from."""
+
+    form: Form
+    features: FeatureMap
+    penalties: np.ndarray
+    origin: str | None
+
+
+def terms_for(
     sample: Dataset,
     form: Form,
-    warp: Warp | None,
-    frame: np.ndarray | None,
-    origin: str | None,
     rng: np.random.Generator,
-    threshold: float | None,
-    lower: Model | None = None,
-    break_ties: bool = False,
-    solver_options: Mapping[str, object] | None = None,
-) -> Model:
-    """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one.
-
-    ``lower`` is the same fit at a lower degree, from which the solver sets out. The L1 fit of a class
-    that is nowhere a majority is -1, so ``break_ties`` lets the commoner of several such classes win.
-    """
+    warp: Warp | None = None,
+    frame: np.ndarray | None = None,
+    origin: str | None = None,
+) -> Terms:
+    """The terms of a form that suit these rows."""
     features, relative_penalties = build_features(sample.X, form, warp, frame, rng, sample.pool)
     if form.bend:
         some = sample.take(summary_indices(sample.X))
@@ -53,8 +54,24 @@ def train(
         terms = linear_splines(rows) | learned
         features = features.replace(piecewise=PiecewiseLinear.of(terms))
         relative_penalties = np.append(relative_penalties, np.array(list(terms.values())) / form.bend)
-    penalties = form.penalty * relative_penalties
-    solutions = tuple(_solutions(sample, form, features, penalties, lower, solver_options or {}))
+    return Terms(form, features, form.penalty * relative_penalties, origin)
+
+
+def train(
+    sample: Dataset,
+    terms: Terms,
+    threshold: float | None,
+    start: Model | None = None,
+    break_ties: bool = False,
+    solver_options: Mapping[str, object] | None = None,
+) -> Model:
+    """A ``threshold`` of None asks for the best one.
+
+    The solver sets out from ``start``, a fit whose terms are the first of these. The L1 fit of a class
+    that is nowhere a majority is -1, so ``break_ties`` lets the commoner of several such classes win.
+    """
+    form, features, _, origin = terms
+    solutions, fits = zip(*_solutions(sample, terms, start, solver_options or {}), strict=True)
     binary = len(solutions) == 1
     xp = namespace(solutions[0].coef)
     coef = xp.stack([solution.coef for solution in solutions], axis=1)
@@ -62,7 +79,8 @@ def train(
         shares = np.bincount(sample.codes, sample.unit_weights(), len(solutions)) + 0.5
         coef[0] += _TIE_BREAK * np.log(shares / shares.sum())
     features, coef = features.unmixed(coef[:, 0] if binary else coef)
-    values = sample.pool(features.combine(sample.X, coef))
+    is_known = form.loss in SMOOTH_LOSSES and not break_ties
+    values = np.squeeze(fits).T if is_known else sample.pool(features.combine(sample.X, coef))
     if threshold is None:
         threshold = best_threshold(values, sample.signs(1), sample.weights) if binary else 0.0
     predicted = winners(values - threshold, len(sample.classes))
@@ -89,31 +107,31 @@ def _plain(value: AnyArray) -> AnyArray:
 
 
 def _solutions(
-    sample: Dataset,
-    form: Form,
-    features: FeatureMap,
-    penalties: np.ndarray,
-    lower: Model | None,
-    options: Mapping[str, Any],
-) -> Iterator[Solution]:
-    """The fit of each class that gets a polynomial."""
-    signs: Iterator[AnyArray] = (sample.signs(positive)[sample.own] for positive in sample.positives)
+    sample: Dataset, terms: Terms, start: Model | None, options: Mapping[str, Any]
+) -> Iterator[tuple[Solution, np.ndarray | None]]:
+    """The fit of each class that gets a polynomial, and its values at the rows if the solver has them."""
+    form, features, penalties, _ = terms
     weights = None if sample.weights is None else sample.weights[sample.own]
+    starts = np.zeros((len(sample.positives), features.terms))
+    for row, solution in zip(starts, start._solutions if start else (), strict=False):
+        row[: len(solution.coef)] = solution.coef
     if form.loss in SMOOTH_LOSSES:
-        each = np.ones(len(sample.X)) if weights is None else weights
-        losses = (SmoothLoss(form.loss, y, each, form.flip_rate, len(sample.classes)) for y in signs)
+        each, targets = np.ones(len(sample.X)) if weights is None else weights, sample.targets().T
         steps = as_count(options.get("max_iterations", _MOST_STEPS), "max_iterations")
-        descent = ConjugateGradients(_term_rows(sample.X, features))
-        yield from (solve_smooth(descent, loss, penalties, steps) for loss in losses)
+        matrix, together = _term_rows(sample.X, features), form.loss == "squares" and len(starts) > 1
+        for signs, coef in [(targets, starts)] if together else zip(targets, starts, strict=True):
+            loss = SmoothLoss(form.loss, signs, each, form.flip_rate, len(sample.classes))
+            yield from solve_smooth(matrix, loss, penalties, steps, coef)
         return
     rows, penalty = FeatureRows(sample.X, features), penalties if form.penalised else None
-    for place, y in enumerate(signs):
-        start = None
-        if lower is not None and form.landmarks is None and not form.bend:  # its terms come first here
-            start = np.pad(lower._solutions[place].coef, (0, features.terms - lower._features.terms))
+    for positive, coef in zip(sample.positives, starts, strict=True):
+        y, first = sample.signs(positive)[sample.own], coef if start else None
         if is_traced(rows, y, weights, penalty):
             y = refuse_unless(features.resolved_by(jnp.result_type(float)), y, _UNRESOLVED)
-        yield solve_l1(rows, y, weights=weights, loss=form.loss, penalty=penalty, start=start, **options)  # type: ignore[arg-type]
+        yield (
+            solve_l1(rows, y, weights=weights, loss=form.loss, penalty=penalty, start=first, **options),
+            None,
+        )  # type: ignore[arg-type]
 
 
 def _term_rows(X: np.ndarray, features: FeatureMap) -> Rows:

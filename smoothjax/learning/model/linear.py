@@ -43,17 +43,18 @@ def _logistic(rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
     inverse_spread = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     points = (rows - center) * inverse_spread
     white = whitener(points, _THINNEST) if len(spread) <= _MOST_WHITENED else eye_array(len(spread))
-    points = np.column_stack([np.ones(len(rows)), points @ white])
+    points = np.hstack([np.ones((len(rows), 1)), points @ white], dtype=np.float32)
     contrasts = helmert(chances.shape[1]).T  # the logits sum to 0, so two classes need one product
     shape, totals = (contrasts.shape[1], points.shape[1]), chances.sum(axis=1)
     chances = np.ascontiguousarray(chances.T)  # sums over a short last axis are slow
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(contrasts @ (weights.reshape(shape) @ points.T), axis=0)
-        gradient = (contrasts.T @ (np.exp(logs) * totals - chances) @ points).ravel() + _PENALTY * weights
+        logs = log_softmax(contrasts @ (weights.reshape(shape).astype(np.float32) @ points.T), axis=0)
+        derivatives = contrasts.T @ (np.exp(logs) * totals - chances)
+        gradient = (derivatives.astype(np.float32) @ points).ravel() + _PENALTY * weights
         return _PENALTY * weights @ weights / 2 - (chances * logs).sum(), gradient
 
-    options = {"maxfun": int(np.clip(_WORK / (points.size * len(chances)), *_STEPS))}
+    options = {"ftol": 1e-6, "maxfun": int(np.clip(_WORK / (points.size * len(chances)), *_STEPS))}
     found = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
     weights = (contrasts @ found.x.reshape(shape)).T
     gradients = inverse_spread[:, None] * (white @ weights[1:])

@@ -11,7 +11,7 @@ from ..data.splits import group_places, stratified_order
 from ..features.feature_map import Form
 from ..fitting.degrees import Fit, Winner, choose_degree, rising_degrees
 from ..fitting.guarantees import DEFAULT_EPS, degree_for
-from ..fitting.training import train
+from ..fitting.training import Terms, terms_for, train
 from ..model.calibration import class_scores
 from ..model.classifier import Model
 from .geometry import Projections
@@ -42,11 +42,16 @@ def by_search(
     if form.landmarks and search.final_landmarks:
         form = form._replace(landmarks=search.final_landmarks)
 
-    def fit(final: Dataset) -> Model:
-        rng = np.random.default_rng(seed)
-        projections = Projections(_at_most(final, 4 * most, rng)[1], seed)
-        warp, frame = projections.warp(geometry.scaling), projections.frame(geometry)
-        return train(final, form, warp, frame, geometry.origin, rng, 0.0)
+    terms: Terms
+
+    def fit(final: Dataset, last: Model | None) -> Model:
+        nonlocal terms
+        if last is None or geometry.subspace:  # which gains from every row
+            rng = np.random.default_rng(seed)
+            projections = Projections(_at_most(final, (4 if geometry.subspace else 2) * most, rng)[1], seed)
+            warp, frame = projections.warp(geometry.scaling), projections.frame(geometry)
+            terms, last = terms_for(final, form, rng, warp, frame, geometry.origin), None
+        return train(final, terms, 0.0, last)
 
     scores = class_scores(np.squeeze(winner.scores), len(sample.classes))
     return Winner(fit, {"candidates": len(search.trials.done)}, rows, scores, searched.unit_weights())
@@ -56,9 +61,7 @@ def by_l1_degree(sample: Dataset, sigma: float | None, rng: np.random.Generator)
     """The plain L1 fit of the degree that validation chooses."""
 
     def fit_on(part: Dataset) -> Fit:
-        return lambda degree, lower: train(
-            part, Form(degree), None, None, None, rng, None, lower, break_ties=True
-        )
+        return lambda degree, lower: train(part, terms_for(part, Form(degree), rng), None, lower, True)
 
     proved = None if sigma is None else degree_for(sample.X, sigma, None, DEFAULT_EPS)
     degrees = rising_degrees(sample, sample.X.shape[1], math.inf if proved is None else proved)

@@ -10,12 +10,13 @@ from ..features.scaling import two_valued
 from ..features.subspace import MAX_FEATURES
 from .finalists import choose
 from .geometry import Geometry, Stretch
-from .trials import CLEAR, DECISIVE, FAR, SLIGHT, SURE, Configuration, Trial, Trials
+from .trials import CLEAR, FAR, SLIGHT, SURE, Configuration, Trial, Trials
 
 STAGES = 9
 _STAGE_WORK = 5e9  # a stage starts no new trial after this much, times the budget
 _FIRST_LANDMARKS = 200  # enough to rank degrees and geometries
-_SEARCHED_LANDMARKS = 800  # where a trial takes three fits; one more doubling is left to the last fit
+_MANY_ROWS, _AMPLE = 2_000, 0.6  # on more rows, half of those will do, with so few effective terms for each
+_SEARCHED_LANDMARKS = 800  # one more doubling is left to the last fit
 _MOST_LANDMARKS, _MOST_DEGREE = 1600, 256
 _FINAL_WORK = 5e10  # rows x landmarks^2 in the last fit, times the budget
 _FINAL_ENTRIES = 1e8  # rows x landmarks, so that its matrix stays in memory
@@ -30,7 +31,7 @@ _SATURATED = 0.25  # the effective terms for each landmark at which more landmar
 _LITTLE_GROWTH, _MUCH_GROWTH = 1.2, 1.35  # the growth of the effective terms when the landmarks are doubled
 _GAINFUL = 0.985  # the ratio of losses, in one doubling, that promises a gain from the next
 _UNEXPLAINED = 0.3  # a mean loss that leaves room for a hidden parity
-_NOT_ADDITIVE = 0.5  # the same for the additive model, which can explain none of a parity
+_NOT_ADDITIVE = 0.75  # the additive model's share of a constant's loss: it can explain none of a parity
 _SOLVED = 0.004  # a mean loss that leaves no geometry anything to gain: about one mistake in 1,000 rows
 
 
@@ -45,6 +46,8 @@ class GreedySearch:
         self.trials = Trials(sample, spare, seed)
         self._rows, self._dim = sample.X.shape
         self._outputs, self._budget = len(sample.positives), budget
+        shares = np.bincount(sample.codes, sample.unit_weights()) / self._rows
+        self._guess = (1 - shares @ shares) / (1 - 1 / len(sample.classes))  # the mean loss of a constant
         self._plain = Geometry("mixed" if two_valued(sample.X).any() else "robust")
         affordable = min((budget * _FINAL_WORK / final_rows) ** 0.5, budget * _FINAL_ENTRIES / final_rows)
         self._most_landmarks = int(min(affordable, _MOST_LANDMARKS * budget**0.5, 6400))
@@ -112,6 +115,9 @@ class GreedySearch:
 
     def _degree(self) -> None:
         first = Configuration(self._plain, landmarks=self._first_landmarks)
+        fewer = first._replace(landmarks=self._first_landmarks // 2)
+        if self._rows > _MANY_ROWS and self.trials.run(fewer).effective_terms < _AMPLE * fewer.landmarks:
+            first = fewer
         self.best = self.trials.run(first)
         self._challenge([first._replace(degree=16)], SLIGHT)
         if self.best.candidate != first or self._dim <= 4:  # in few dimensions, a pattern can be fine
@@ -149,7 +155,9 @@ class GreedySearch:
         if not (affordable and 6 <= self._dim <= MAX_FEATURES and self._rows >= max(400, 3 * self._dim)):
             return
         self._grow_subspace(0, direction_work)
-        has_room = self.best.mean_loss > _UNEXPLAINED and self.additive.mean_loss > _NOT_ADDITIVE
+        has_room = (
+            self.best.mean_loss > _UNEXPLAINED and self.additive.mean_loss > _NOT_ADDITIVE * self._guess
+        )
         if self._worth_going_on and has_room:
             subspaces = self.trials.projections.subspaces(self._plain.scaling)
             if parity := subspaces.parity_order(self._dim - 1):
@@ -195,7 +203,7 @@ class GreedySearch:
             more = min(2 * count, self._most_landmarks)
             if count >= self._rows or more < 1.2 * count or before.effective_terms < _SATURATED * count:
                 return
-            if before.candidate.geometry.uses_labels and more > _SEARCHED_LANDMARKS * self._budget**0.5:
+            if more > _SEARCHED_LANDMARKS * self._budget**0.5:
                 self.final_landmarks = more if is_paying else None
                 return
             larger = self.trials.run(before.candidate._replace(landmarks=more))
@@ -207,20 +215,18 @@ class GreedySearch:
             self.best = larger
             if growth < _LITTLE_GROWTH:
                 return
-            finer = self.trials.done.get(before.candidate._replace(degree=2 * before.candidate.degree))
-            is_settled = more > _SEARCHED_LANDMARKS and finer is not None and before.beats(finer, DECISIVE)
-            if larger.effective_terms > _SATURATED * more and not is_settled:
+            if larger.effective_terms > _SATURATED * more:
                 self._climb((2, 1))
             is_paying = growth > _MUCH_GROWTH or self.best.mean_loss < _GAINFUL * before.mean_loss
             if growth <= _MUCH_GROWTH and not self.best.beats(before, SURE):
                 return
 
     def _additive_terms(self) -> None:
-        """Add the additive model's terms to the kernel's, if its scores add to the kernel's."""
+        """Add the additive model's terms to the kernel's, if the weaker model adds to the other."""
         if self._dim > _MAX_ADDITIVE_FEATURES or self._rows < _FEWEST_ROWS:
             return
         boxes = self.additive.candidate.boxes
-        if self.trials.adds_to(self.best, self.additive):
+        if self.trials.adds_to(*sorted([self.best, self.additive], key=lambda trial: trial.mean_loss)):
             for bend in (0.25,) if boxes else (0.25, 2.0):
                 if not self._challenge([self.best.candidate._replace(bend=bend, boxes=boxes)], SLIGHT):
                     break

@@ -12,7 +12,7 @@ from ..data.inputs import Dataset
 from ..data.splits import folds, standard_error
 from ..features.feature_map import Form, Loss
 from ..fitting.smooth_losses import SOFT_MARGIN, ConjugateGradients, SmoothLoss
-from .geometry import Geometry, Projections, design_of
+from .geometry import Geometry, Projections
 from .validation import Design, leave_one_out, orthogonal_design, row_losses
 
 SLIGHT, CLEAR, SURE, DECISIVE = 0.25, 0.5, 1.0, 3.0  # the standard errors by which a challenger must win
@@ -27,6 +27,7 @@ _SCORE_SCALES = {"logistic": 4.0, "soft_hinge": SOFT_MARGIN}  # over the scores 
 _MOST_STEPS = 60  # of descent, for each penalty
 _TILT = 1.5e-3  # the share of the loss that an e-fold penalty is worth, so that near ties go to the larger
 _BLEND = 1 / 3  # the share of a second model's scores
+_MATERIAL = 1.004  # the ratio of losses that is worth its terms
 _CHARGE, _FEW_ROWS = 0.45, 600  # the charge for effective terms on the fewest rows, and where it is halved
 _HANDFUL = 20  # on so few rows that charge would leave a constant
 _NEGLIGIBLE = 3e-4  # a gain in the mean loss, for which a coin scores 1
@@ -84,10 +85,11 @@ class Trials:
         self.work = 0.0
         self.done: dict[Configuration, Trial] = {}
         self.targets, self._weights = sample.targets(), sample.unit_weights()
-        self._classes, self._dim, self._seed = len(sample.classes), sample.X.shape[1], seed
-        self._part = folds(sample, _PARTS, np.random.default_rng(seed))
-        self._groups, self.projections = sample.groups, Projections(sample, seed, spare)
-        self._without = [self.projections.among(self._part != part) for part in np.unique(self._part)]
+        self._classes, self._dim = len(sample.classes), sample.X.shape[1]
+        self._groups, self.projections = sample.groups, Projections(sample, seed).taught_by(sample, spare)
+        self._taught = [
+            (self.projections.taught_by(*taught), rows) for *taught, rows in _lessons(sample, spare, seed)
+        ]
         self._designs: dict[Configuration, list[Design]] = {}
 
     def run(self, candidate: Configuration, promising: Callable[[Trial], bool] = lambda _: True) -> Trial:
@@ -123,7 +125,7 @@ class Trials:
         rows, losses = ~np.isnan(trial.losses), trial.losses.copy()
         blend = (1 - _BLEND) * leader.scores[rows] + _BLEND * trial.scores[rows]
         losses[rows] = row_losses(blend[:, None], self.targets[rows], self._weights[rows])[:, 0]
-        return leader._replace(losses=losses).beats(leader, CLEAR)
+        return leader._replace(losses=_MATERIAL * losses).beats(leader, CLEAR)
 
     def keep_only(self, *trials: Trial) -> None:
         """Free the matrices of every candidate but these, which may yet be extended or refitted."""
@@ -139,8 +141,8 @@ class Trials:
         candidate = squares.candidate._replace(loss=name, flip_rate=flip_rate)
         losses = [SmoothLoss(name, y, self._weights, flip_rate, self._classes) for y in self.targets.T]
         designs, start = self._designs[squares.candidate], _first_penalty(squares, name, flip_rate)
-        matrices = (design.leading(squares.penalty) for design in designs)
-        descents = [[ConjugateGradients(DenseRows(columns)) for _ in losses] for columns in matrices]
+        matrices = (DenseRows(design.leading(squares.penalty)) for design in designs)
+        descents = [[ConjugateGradients(rows, np.zeros(rows.shape[1])) for _ in losses] for rows in matrices]
 
         def at(penalty: float) -> Trial:
             scores = np.empty(self.targets.shape)
@@ -180,17 +182,28 @@ class Trials:
         """Piecewise linear terms extend the matrices of their polynomial, which has been tried before."""
         form, geometry = candidate.form(1.0), candidate.geometry
         if not candidate.bend:
-            points = projections.points(geometry.scaling, every_row=True)
-            return design_of(points, form, projections.frame(geometry), self._weights, self._seed)[1]
+            return orthogonal_design(projections.polynomial(form, geometry), self._weights)
         polynomial = self._designs[candidate.polynomial_part][version if geometry.uses_labels else 0]
         columns = polynomial.leading(self.done[candidate.polynomial_part].penalty)[:, 1:]
-        return orthogonal_design(np.hstack([columns, projections.piecewise(form)]), self._weights)
+        return orthogonal_design(np.hstack([columns, *projections.piecewise(form)]), self._weights)
 
     def _versions(self, candidate: Configuration) -> list[tuple[Projections, np.ndarray]]:
         """Where a geometry is learned, and the rows at which that version of it may be validated."""
-        if not (candidate.geometry.uses_labels or candidate.boxes):
-            return [(self.projections, self._part >= 0)]
-        return [(projections, self._part == part) for part, projections in enumerate(self._without)]
+        reads_labels = candidate.geometry.uses_labels or candidate.boxes
+        return self._taught if reads_labels else [(self.projections, np.ones(len(self.targets), bool))]
+
+
+def _lessons(sample: Dataset, spare: Dataset, seed: int) -> list[tuple[Dataset, Dataset, np.ndarray]]:
+    """Rows that teach a geometry, further ones that help, and the rows of the sample that may validate it.
+
+    One lesson is enough if the spare rows show every class as well as the other parts of the sample would.
+    """
+    count, part = len(sample.X), folds(sample, _PARTS, np.random.default_rng(seed))
+    teacher = spare.take(slice(count))
+    shown, own = (np.bincount(rows.codes, minlength=len(sample.classes)) for rows in (teacher, sample))
+    if np.all(shown >= own * (1 - 1 / _PARTS)):
+        return [(teacher, spare.take(slice(count, None)), part >= 0)]
+    return [(sample.take(part != each), spare, part == each) for each in np.unique(part)]
 
 
 def _complexity_charge(mean_loss: float, terms: AnyArray, rows: int) -> AnyArray:

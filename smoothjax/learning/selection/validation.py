@@ -44,14 +44,14 @@ class Design(NamedTuple):
 
 
 def orthogonal_design(terms: np.ndarray, weights: np.ndarray) -> Design:
-    """``terms`` is in single precision, and leaves out the intercept."""
+    """``terms`` is in single precision, and leaves out the intercept. It is centred in place."""
     weights = weights.astype(np.float32)
-    centred = terms - weights @ terms / weights.sum()
-    scaled = centred if (weights == 1).all() else centred * np.sqrt(weights)[:, None]
+    terms -= weights @ terms / weights.sum()
+    scaled = terms if (weights == 1).all() else terms * np.sqrt(weights)[:, None]
     axes = eigh(scaled.T @ scaled, driver="evd", overwrite_a=True, check_finite=False)[1]
     columns = np.empty((len(terms), terms.shape[1] + 1), np.float32)
     columns[:, 0] = 1
-    np.matmul(centred, axes, out=columns[:, 1:])
+    np.matmul(terms, axes, out=columns[:, 1:])
     blocks = spans(len(columns), block_size(columns.shape[1], CACHED_ENTRIES))
     squares = np.sum([weights[block] @ columns[block] ** 2 for block in blocks], axis=0)
     return Design(columns, squares, weights, axes)

@@ -74,7 +74,7 @@ def read_categories(table: Table, name: str, column: Column) -> np.ndarray:
         counts = f"{unseen.total():,} cell(s) hold {len(unseen):,} unseen category value(s)"
         treated = "rare" if column.marks_others else "unknown" if column.draws else "missing"
         warn_caller(f"column {name!r}: {counts}, treated as {treated}: {listed(list(unseen))}")
-    return np.array([places[cell] for cell in cells], float)
+    return np.fromiter(map(places.__getitem__, cells), float)
 
 
 def _as_stored(cell: str) -> str:

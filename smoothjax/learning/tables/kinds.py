@@ -77,13 +77,13 @@ def _column(table: Table, name: str, chosen: Choices) -> Column:
     if present and not (declared or versions) and (measured := _measured(name, present, table.date_order)):
         return measured
     exact = name in chosen.verbatim
-    values = [
-        cell
-        for cell in counts.elements()
+    values = {
+        cell: count
+        for cell, count in counts.items()
         if cell.lower() not in MISSING
         or (cell and exact)
         or (cell.lower() == "na" and _is_code(cell, present))
-    ]
+    }
     usual = set(usual_spellings(values, canonical if exact or versions else plain).values())
     return Column(name, "category", categories=tuple(sorted(usual, key=canonical))) if usual else empty
 
@@ -136,8 +136,11 @@ def _is_identifier(table: Table, column: Column) -> bool:
     """Text that seldom repeats; or whole numbers that never do, if they count the rows or are named so."""
     cells = table.column(column.name)
     if column.kind == "category":
-        present = sum(cell.lower() not in MISSING for cell in table.texts(column.name))
-        return len(column.categories) >= max(_FEWEST_IDENTIFIERS, _MOSTLY_DISTINCT * present)
+        present, distinct = (
+            (c.lower() not in MISSING for c in table.texts(column.name)),
+            len(column.categories),
+        )
+        return distinct >= _FEWEST_IDENTIFIERS and distinct >= _MOSTLY_DISTINCT * sum(present)
     if column.kind != "number" or len(table.names) == 1 or len(cells) < _FEWEST_IDENTIFIERS:
         return False
     if not isinstance(cells, np.ndarray) and not all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells):

@@ -13,7 +13,7 @@ from .blas import ByRow, ByTerm, Index, Matrix, add_gram, product, row_squares, 
 
 COPY_ENTRIES = 2**25  # the largest copy of rows that the solver makes by choice: 256 MiB
 _CACHED_ENTRIES = 2**19  # 4 MiB
-_LEAST_BLOCK = 1024  # rows; BLAS is slow on fewer
+_LEAST_BLOCK = 1000  # rows; BLAS is slow on fewer, and to transpose a power of two thrashes the cache
 _DENSE = 0.7  # above this share of the rows, reading all is quicker than gathering
 
 

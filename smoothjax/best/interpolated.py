@@ -25,6 +25,7 @@ MAX_INTERPOLATED_DIM = 3  # in more, a grid is too coarse
 _DRAWS, _MOST_DRAWN = 512, 2**13  # in each half of an average, at an effort of 1; and that x dimensions
 _GRADIENT_BLOCKS, _GRADIENT_LINES = 16, 512  # of the points, each block with lines of its own
 _GRID_POINTS = 4096  # at most, since each one is a smoothing integral
+_ON_LINE = 256  # points in a block, which holds a usual grid there
 _MOST_TILED = 192  # points on an axis, for a smoothed plain function in the plane
 _SAMPLED_SHARE = 0.7  # of an unbounded law's extent: the mass beyond it is lost in the sampling error
 
@@ -36,13 +37,13 @@ class Interpolated(OnHost):
         self, target: Target, law: Density, radius: float, count: int, at_once: bool = False
     ) -> None:
         super().__init__(target)
-        self.block = max(count**law.dim, BLOCK) if at_once else BLOCK
+        self.block = max(count**law.dim, BLOCK) if at_once else _ON_LINE if law.dim == 1 else BLOCK
         angles = np.pi * (np.arange(count) + 0.5) / count
         self.center, self.radius = law.center, radius
         self.nodes, self.barycentric = np.cos(angles), np.sin(angles) * (-1.0) ** np.arange(count)
         self.grid = self.center + radius * unit_grid(self.nodes, law.dim)
         self.table = super().estimate(self.grid).value.reshape(count, -1)
-        x = _typical_points(law)
+        x = _typical_points(law)[: self.block]
         own = super().estimate(x)
         self.noise = own.replace(value=np.sqrt(np.mean((own.error + abs(self(x) - own.value)) ** 2)))
 

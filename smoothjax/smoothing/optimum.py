@@ -1,5 +1,6 @@
 """An upper bound on opt_sigma of Eq. (1), by gradient descent over a family of concepts."""
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,16 +13,17 @@ from jaxtyping import PyTree
 from ..concepts.base import Concept
 from ..core import Estimate, as_count, in_float64, require
 from ..core.blocks import map_points
+from ..core.dispatch import always_compiled
 from ..core.program import jit
 from ..core.types import AnyArray, ArrayLike, Progress
-from ..integrate.lines.directions import Lines
+from ..integrate.lines.directions import Lines, is_sampled
 from .arguments import as_noise, as_sample, check_concept, lines_for, sampling_options
 from .error import mean_error, smoothed_error
 
 if TYPE_CHECKING:
     import optax
 
-STEP_LINES = 128  # a sampled family gets fresh lines and a fresh batch of rows at each step
+CHOOSING_LINES = 512  # on which the runs of a sampled family are compared
 MOST_STEPS = 10**7  # some hours of work
 SAMPLED_BATCH, EXACT_BATCH = 256, 4096  # rows in a step: a closed form can afford more
 
@@ -108,8 +110,10 @@ def smoothed_opt(
 
     def gradients(points: AnyArray, labels: np.ndarray, noise: float) -> Array:
         rows = rng.choice(len(X), batch, replace=False)
-        lines = lines_for(first, "smooth", STEP_LINES, int(rng.integers(2**31)))
-        return _gradients(family, unravel, points, labels[:, rows], X[rows], noise, lines)
+        copies = lines_for(first, "smooth", 1, int(rng.integers(2**31)))
+        lines = jax.tree.map(lambda field: field[:1], copies)  # the rows average out what few lines miss
+        with always_compiled() if is_sampled(lines) else contextlib.nullcontext():  # NumPy would not finish
+            return _gradients(family, unravel, points, labels[:, rows], X[rows], noise, lines)
 
     probes = [
         gradients(starts, rng.choice([-1.0, 1.0], (runs, len(X))), noises[0]) for _ in range(0, 8, runs)
@@ -127,13 +131,12 @@ def smoothed_opt(
     ]
     require(len(finite) > 1, "the gradient in the family's parameters is NaN")
 
-    def error_of(point: PyTree, seed: int) -> Estimate:
-        return smoothed_error(
-            family(point), X, y, sigma, with_error=True, **sampling_options(first, "smooth", seed=seed)
-        )
+    def error_of(point: PyTree, **sampling: int) -> Estimate:
+        options = sampling_options(first, "smooth", **sampling)
+        return smoothed_error(family(point), X, y, sigma, with_error=True, **options)
 
-    best = min(finite, key=lambda point: float(error_of(point, seed)))
-    error = error_of(best, seed + 1)  # other lines than those that chose it, which would flatter the result
+    best = min(finite, key=lambda point: float(error_of(point, samples=CHOOSING_LINES, seed=seed)))
+    error = error_of(best, seed=seed + 1)  # the lines that chose it would flatter the result
     return SmoothedOptimum(family(best), best, jax.tree.map(float, error))
 
 

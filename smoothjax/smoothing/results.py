@@ -21,6 +21,7 @@ from ..integrate.lines.directions import CONFIDENCE, Lines, is_sampled
 R = TypeVar("R")
 
 LARGEST_ROUNDING = 1e-2  # a smoothed concept's value whose rounding error may exceed this is refused
+_FEW = 4  # entries of an array, each of which costs a forward derivative a run of its own
 MORE_BITS = "the noise is too small beside the point for this precision: use 64 bits (jax_enable_x64)"
 _NOT_A_NUMBER = (
     "the result is NaN: a point is not finite, or the function is not finite around it, or a concept "
@@ -38,7 +39,39 @@ def jitted(fn: Callable[..., R]) -> Callable[..., R]:
             *jax.tree.map(lambda leaf: leaf.astype(float) if eqx.is_inexact_array(leaf) else leaf, args)
         )
 
-    return lambda *args: traced(*with_closures_as_leaves(args))
+    return lambda *args: _forward_if_few(traced, with_closures_as_leaves(args))
+
+
+def _forward_if_few(fn: Callable[..., R], args: tuple) -> R:
+    """``fn(*args)``. Outside jit, its derivative in one small array is taken in forward mode.
+
+    A backward pass runs only after we have returned, so JAX would compile it.
+    """
+    moving, fixed = eqx.partition(args, is_traced)
+    leaves, tree = jax.tree.flatten(moving)
+    if (
+        len(leaves) != 1 or not 0 < leaves[0].size <= _FEW or is_traced(jnp.negative(0.0))
+    ):  # under jit, all is
+        return fn(*args)
+
+    def of_leaf(leaf: Array) -> R:
+        return fn(*eqx.combine(tree.unflatten([leaf]), fixed))
+
+    def rule(primals: tuple[Array], tangents: tuple[Array]) -> tuple[R, R]:
+        units = np.eye(leaves[0].size, dtype=leaves[0].dtype).reshape(-1, *leaves[0].shape)
+        values, columns = zip(*(jax.jvp(of_leaf, primals, (unit,)) for unit in units), strict=True)
+        return values[0], _combined(columns, *tangents)
+
+    wrapped = jax.custom_jvp(of_leaf)
+    wrapped.defjvp(rule)
+    return wrapped(*leaves)
+
+
+@jax.jit
+def _combined(columns: tuple[R, ...], tangent: Array) -> R:
+    return jax.tree.map(
+        lambda *each: jnp.sum(jnp.stack(each, -1) * tangent.ravel().astype(float), -1), *columns
+    )
 
 
 def integral(fn: Callable[..., Estimate]) -> Callable[..., Estimate]:

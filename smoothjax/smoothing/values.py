@@ -11,6 +11,7 @@ from ..core import Estimate
 from ..core.blocks import map_points
 from ..core.numerics import rounding_unit
 from ..core.types import Points
+from ..core.workarounds import only_if
 from ..integrate.gaussian.normal import shift_error
 from ..integrate.lines.directions import Lines
 from .noise import Noise, add_derivative, correlation_error, with_correlation
@@ -65,5 +66,6 @@ def _nan_if_lost(scale: Array, values: Array, f: Concept, noise: Noise, rows: Ar
     uncertainty = shift_error(values, edges, scale) / scale
     # Derivatives of order 1 / |x| are the smallest that matter.
     at_risk = (uncertainty * edges > DERIVATIVE_TOLERANCE * rounding_unit()) & (abs(values) < 1)
-    derivatives = jax.jacfwd(lambda level: _means(f, noise.replace(scale=level), rows, lines).value)(scale)
+    derivative = jax.jacfwd(lambda level: _means(f, noise.replace(scale=level), rows, lines).value)
+    derivatives = only_if(at_risk.any(), lambda: derivative(scale), values)
     return jnp.where(at_risk & (uncertainty > DERIVATIVE_TOLERANCE * abs(derivatives)), jnp.nan, 0.0)

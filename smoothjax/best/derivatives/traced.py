@@ -146,6 +146,7 @@ class Request:
         self, family: Family | None, moving: Sequence[int], eps: float, leaves: list[np.ndarray]
     ) -> np.ndarray:
         """What `_from_host` returns, as one vector. The interval is widened for rounding at ``eps``."""
+        require(not any(np.isnan(leaf).any() for leaf in leaves), "a parameter is NaN")
         leaves = [
             leaf.astype(float)
             if self._widens and k < self._counts[0] and eqx.is_inexact_array(leaf)

@@ -18,7 +18,7 @@ from .numpy_steps import NUMPY_TYPES, numpy_rule
 from .steps import Layout, Program, Step, layout_of
 
 _NUMPY_STEP, _NUMPY_ENTRY, _JAX_STEP = 2e-6, 1e-9, 1e-4  # the cost of running
-_COMPILE_PROGRAM, _COMPILE_STEP = 3e-2, 1.5e-3  # and of compiling
+_COMPILE_PROGRAM, _COMPILE_STEP = 3e-2, 2e-3  # and of compiling
 _LONGER_THAN_ANY_RUN = 1e9
 _TRIAL = 1 / 6  # of its allowance, before a loop is judged by its pace: a first round may work for the others
 _NESTED = ("call", "cond", "scan", "while")

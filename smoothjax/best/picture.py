@@ -29,7 +29,7 @@ def draw(fn: OnHost, law: Law, fit: Fit, ax: "Axes | None") -> "Axes":
     polynomial = values_of(fit.polynomial, x)
     values = {"function": function, "polynomial": polynomial, "residual": function - polynomial}
     at_points = dict.fromkeys([*values, "witness"], x[:, 0]) if law.discrete else {}
-    if isinstance(fit.witness, Masses):
+    if isinstance(fit.witness, Masses) and law.dim == 1:
         shown = (x.min() <= fit.witness.points[:, 0]) & (fit.witness.points[:, 0] <= x.max())
         values["witness"], at_points["witness"] = fit.witness.weights[shown], fit.witness.points[shown, 0]
     elif fit.witness and not isinstance(fit.witness, Missing):

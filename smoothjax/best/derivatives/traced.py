@@ -20,7 +20,7 @@ from ...concepts.closures import with_closures_as_leaves
 from ...core import Estimate, as_host, is_traced, require
 from ...core.callbacks import floats_from_host
 from ...core.marks import marked
-from ...measures import Density, Empirical, Gaussian, Marginal, UniformBall
+from ...measures import Density, Empirical, Gaussian, Hypercube, Marginal, UniformBall
 from ...measures.radial import signed_length_law
 from ...polynomials import Basis, Family, Polynomial
 from ..fitter import Fitter
@@ -66,7 +66,8 @@ class Request:
     ) -> None:
         known_breaks = np.empty(0) if is_traced(breaks) else breaks
         stand_in = _stand_in(marginal, norm)
-        with contextlib.nullcontext() if is_traced(fn) else as_host():
+        # On the cube the function is tabulated, which brings out any tracer that it closes over.
+        with contextlib.nullcontext() if is_traced(fn) or isinstance(marginal, Hypercube) else as_host():
             self.target = reduced(fn, stand_in, known_breaks)
             self.target = (
                 self.target if side and not self.target.law.discrete else on_radius(self.target, norm)

@@ -162,7 +162,8 @@ class Fitter:
     def _fit(self, degree: int, top: int, sign: float) -> tuple[Fit, Rule]:
         """``sign`` is that which the polynomial less the function must have, or 0."""
         if self.law.discrete:
-            rule = Rule(self.fn, self.norm, self.law.points, self.law.log_weights)
+            atoms = self.law
+            rule = self._shared(0, lambda _: Rule(self.fn, self.norm, atoms.points, atoms.log_weights))
             return best_on_atoms(rule, self.law, degree, self.norm, sign), rule
         found = self._search(degree, top, sign)
         fit = checked(found, sign)

@@ -19,7 +19,7 @@ from .marginal import Marginal, as_dim
 MAX_LISTED = 2**17  # corners, or sums of blocks of bits: a fit of low degree on them takes seconds
 TOO_MANY = (
     f"over {MAX_LISTED:,} corners are too many: write the function as a Symmetric, as a concept with few "
-    f"different weights, or as Embedded(f, rows of the identity); or {USE_A_SAMPLE}"
+    f"different, concrete weights, or as Embedded(f, rows of the identity); or {USE_A_SAMPLE}"
 )
 
 

@@ -17,6 +17,7 @@ from .exchange import minimax_on_line
 _MARGIN = 1e-13  # by which a one-sided polynomial first clears the function, as a share of the constraints
 _FAR = 16.0  # times their size: the first guess of what no coefficient reaches
 _NEGLIGIBLE = 1e-60
+_NO_PULL = EPS / 100  # in orthonormal terms, so small a row cannot move the fit, and only slows the solver
 _PASSES = 5  # of least squares; each removes most of the last one's rounding
 _ROUNDS = 8  # of a one-sided fit, each with a higher price on the wrong side, or a wider margin
 
@@ -34,8 +35,11 @@ def search(rule: Rule, basis: Basis, terms: np.ndarray, sign: float) -> Candidat
     orthonormal, witness = Orthonormal(terms), None
     table = orthonormal.table(terms)
     if rule.power == 1:
-        solution = solved(table, weights * values)
-        coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, solution.dual)
+        counts = abs(table).max(axis=1) > _NO_PULL
+        solution = solved(table[counts], (weights * values)[counts])
+        dual = np.sign(weights * values - table @ solution.coef)
+        dual[counts] = solution.dual
+        coef, witness = orthonormal.coefficients(solution.coef), Nearest(rule.points, dual)
     else:
         coef = np.zeros(terms.shape[1])
         for _ in range(_PASSES):

@@ -67,6 +67,7 @@ from .paper.subexponential.construction import subexponential_polynomial as sube
 from .polynomials import Basis as Basis
 from .polynomials import Family as Family
 from .polynomials import Polynomial as Polynomial
+from .polynomials.compact import CompactPolynomial as CompactPolynomial
 from .polynomials.radial import RadialPolynomial as RadialPolynomial
 from .proofs.enclosure import Enclosure as Enclosure
 from .proofs.enclosure import enclose as enclose

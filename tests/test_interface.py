@@ -15,7 +15,7 @@ import typer
 
 import smoothjax as sj
 from smoothjax.cli.app import app
-from smoothjax.concepts.real import PlainFunction
+from smoothjax.concepts.real import EmbeddedFunction, PlainFunction
 from smoothjax.paper.registry import CLAIMS, claim_parameters
 
 PINNED = Path(__file__).with_name("public_interface.txt")
@@ -64,7 +64,10 @@ def test_every_type_that_a_public_function_returns_is_exported():
         hints += [field.type for field in dataclasses.fields(record) if not field.name.startswith("_")]
     own = {kind for hint in hints for kind in classes_in(hint) if kind.__module__.startswith("smoothjax")}
     assert len(own) > 5
-    plain = {kind for kind in own if typing.is_typeddict(kind)} | {PlainFunction}  # used as dicts, or called
+    plain = {kind for kind in own if typing.is_typeddict(kind)} | {
+        PlainFunction,
+        EmbeddedFunction,
+    }  # used as dicts, or called
     assert own - plain - set(public) == set()
 
 

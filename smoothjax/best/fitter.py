@@ -5,17 +5,20 @@ import functools
 from collections.abc import Callable
 from typing import TypeVar, cast
 
+import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..boundary.walls import Walls
-from ..core import as_count, as_number, require, warn_caller, warn_unused
+from ..core import as_count, as_number, is_traced, require, warn_caller, warn_unused
 from ..core.roots import least_integer
 from ..measures import Density
 from ..measures.discrete import Binomials
+from ..measures.law import Law
 from ..measures.marginal import MAX_DENSITY_DIM
 from ..polynomials import HERMITE, term_count
 from ..polynomials.algebra import padded
+from ..polynomials.compact import OfInvariants, SymmetricPolynomial
 from .check import Candidate, checked
 from .host import OnHost
 from .interpolated import host_function
@@ -24,7 +27,9 @@ from .points.fit import best_on_atoms
 from .rules import Rule
 from .sampling import SampleRule
 from .space.patches import Patchwork, walls_for
-from .space.sampled import best_on_sample
+from .space.product import Expansion, Factors
+from .space.sampled import best_on_sample, highest_symmetric_degree
+from .symmetry import shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
 from .witness import Missing, Unsaved, zero
 
@@ -53,6 +58,10 @@ def highest_degree(dim: int, terms: float) -> int:
     return least_integer(lambda degree: term_count(dim, degree) > terms) - 1
 
 
+def _top_on_line(law: Law) -> int:
+    return MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE
+
+
 class Fitter:
     """The best fit as a function of the degree. Degrees share the traced function and the tables."""
 
@@ -75,8 +84,12 @@ class Fitter:
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target, self._idle_seed = target, None if sampled else seed or None
         self._tables: dict[int, object] = {}
-        on_line = 1 + (MAX_DEGREE if law.bounded or law.basis(1).family is HERMITE else MAX_UNBOUNDED_DEGREE)
-        self.max_terms = {1: on_line, 2: MAX_TILED_TERMS}.get(law.dim, MAX_TERMS)
+        # For the limits, traced numbers are taken to be alike. The host's own fitter will see their values.
+        fn = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.5) if is_traced(leaf) else leaf, target.fn)
+        self.factors, self.symmetry = Factors.of(fn, law), shared_symmetry(fn, law)
+        self.max_terms = MAX_TILED_TERMS if law.dim == 2 else MAX_TERMS
+        if law.dim == 1:
+            self.max_terms = 1 + _top_on_line(law)
         if law.dim == 2 and not law.bounded:
             self.max_terms = MAX_TERMS_IN_PLANE
         if law.discrete:
@@ -98,6 +111,24 @@ class Fitter:
         """On the line, the tables of the L1 and L2 fits up to a degree."""
         return self._shared(top, lambda law: tables.Line(self.fn, law, top, self.norm))
 
+    def expansion(self, top: int) -> Expansion:
+        """For a product, that of its factors up to a degree."""
+        return self._shared(-1 - top, lambda _: Expansion(cast(Factors, self.factors), top, self.norm))
+
+    def has_formula(self, degree: int) -> bool:
+        """Whether the fit of this degree is a product's, which needs no search."""
+        return degree <= self._top_of_formula
+
+    @functools.cached_property
+    def _top_of_formula(self) -> int:
+        if not self.factors:
+            return -1
+        return (
+            min(map(_top_on_line, set(self.factors.laws)))
+            if self.norm == "l2"
+            else self.factors.odd_count - 1
+        )
+
     def _shared(self, top: int, build: Callable[[Density], T]) -> T:
         """The tables for the degrees up to ``top``. Only the last are kept."""
         if top not in self._tables:
@@ -107,7 +138,13 @@ class Fitter:
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
         most = MAX_TERMS_ON_ATOMS if self.law.discrete and self.norm == "sup" else MAX_DEGREE
-        return min(most, highest_degree(self.law.dim, min(max_terms, self.max_terms)))
+        dim, terms = self.law.dim, min(max_terms, self.max_terms)
+        searched = (
+            highest_symmetric_degree(self.symmetry, dim, terms)
+            if self.symmetry
+            else highest_degree(dim, terms)
+        )
+        return min(most, max(searched, self._top_of_formula))
 
     def check(self, degree: int, side: Side | None = None) -> int:
         """The degree, if it and the side are within the limits."""
@@ -131,6 +168,8 @@ class Fitter:
 
     def __call__(self, degree: int, share_up_to: int = 0, side: Side | None = None) -> Fit:
         degree = self.check(degree, side)
+        if self.has_formula(degree):
+            return self._by_formula(degree, max(degree, share_up_to))
         sign = SIGNS[side] if side else 0.0
         has_small_products = self.law.dim > 1 and not self.law.discrete  # between them, idle threads spin
         with threadpool_limits(1, "blas") if has_small_products else contextlib.nullcontext():
@@ -148,7 +187,14 @@ class Fitter:
             )
         return fit
 
-    def _witness(self, fit: Fit, rule: Rule, sign: float) -> HostFunction:
+    def _by_formula(self, degree: int, top: int) -> Fit:
+        own, none = self.expansion(top), np.empty(0)
+        error = own.error(degree)
+        witness = Unsaved(lambda x: np.sign(self.fn(np.asarray(x)))) if self.norm == "l1" else None
+        fit = Fit(own.polynomial(degree), error, error.low, none, none, witness, none, 0.0, False)
+        return fit._replace(witness=self._witness(fit, None, 0.0))
+
+    def _witness(self, fit: Fit, rule: Rule | None, sign: float) -> HostFunction:
         if fit.lower_bound == 0:
             return zero
         if sign and self.norm == "l2":
@@ -167,6 +213,10 @@ class Fitter:
             return best_on_atoms(rule, self.law, degree, self.norm, sign), rule
         found = self._search(degree, top, sign)
         fit = checked(found, sign)
+        if isinstance(p := found.polynomial, OfInvariants):
+            return fit._replace(
+                polynomial=SymmetricPolynomial(p.coef, p.basis, degree, self.law.dim)
+            ), found.rule
         coef = padded(fit.polynomial.coef, term_count(self.law.dim, degree))
         return fit._replace(polynomial=fit.polynomial.replace(coef=coef)), found.rule
 
@@ -188,4 +238,4 @@ class Fitter:
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
             patchwork = self._shared(top, lambda law: Patchwork(self.fn, law, walls, POWERS[self.norm] * top))
             return best_on_tiles(patchwork, degree, self.norm, self.effort)
-        return best_on_sample(self.fn, cast(Density, self.law), degree, self.norm, self.effort, self.seed)
+        return best_on_sample(self.fn, degree, self.norm, self.effort, self.seed, self.symmetry)

@@ -21,7 +21,7 @@ from ..smoothing import SmoothedFunction
 from .targets import Domain, Target, UserFunction, reduced
 
 BLOCK, _LARGE_BLOCK = 2**10, 2**14  # every call has so many points, since each new number is traced again
-_LAYER = np.arange(-9.0, 10.0, 3.0)  # standard deviations from a jump; beyond them its smoothing is flat
+LAYER = np.arange(-9.0, 10.0, 3.0)  # standard deviations from a jump; beyond them its smoothing is flat
 _UNBOUNDED = (
     "nothing bounds what a callback does between the points tried, so the error's interval has no top. State "
     "its range, as in jnp.clip(callback(x), low, high), or write it with jax.numpy"
@@ -92,7 +92,7 @@ class OnHost:
                 raise
             return np.empty(0)
         places = origin + step * times[(heights != 0) & np.isfinite(times)]
-        return np.unique(np.add.outer(places, noise * _LAYER)) / shrink
+        return np.unique(np.add.outer(places, noise * LAYER)) / shrink
 
     def enclosure(self, low: HostPoints, high: HostPoints) -> BoxBounds:
         """Bounds on the function over boxes (n, dim). Smoothing adds no feature, and is left out."""

@@ -13,6 +13,7 @@ from ..core import Estimate, Evidence, Module, adaptive, as_flag, as_host, is_tr
 from ..measures.discrete import Binomials
 from ..plots.tables import as_html, rows_of
 from ..polynomials import Polynomial
+from ..polynomials.compact import CompactPolynomial
 from ..polynomials.radial import RadialPolynomial
 from .derivatives.traced import Request
 from .fitter import Fitter
@@ -32,7 +33,7 @@ class BestPolynomial(Module):
     """A polynomial, its error, and a bound that no polynomial of its degree can beat.
 
     Attributes:
-        polynomial: The polynomial; a `RadialPolynomial` for a centred ball, if it has very many terms.
+        polynomial: The polynomial; a `CompactPolynomial` where symmetry makes many terms short.
         error: Its error under the whole marginal, tails included.
         lower_bound: No polynomial of the degree has a smaller error.
         estimate: The error with its interval.
@@ -52,7 +53,7 @@ class BestPolynomial(Module):
         (True, 0.5, 'numerical')
     """
 
-    polynomial: Polynomial | RadialPolynomial
+    polynomial: Polynomial | CompactPolynomial
     error: float
     lower_bound: float
     estimate: Estimate
@@ -149,7 +150,8 @@ def best_polynomial(
     require(not (certify and request.is_traced), "certify=True needs concrete values")
     if request.is_traced:
         own, error, lower, resolution = request.outcome(with_polynomial=True)
-        polynomial = _lifted(cast(Polynomial, own), target)
+        p = cast(Polynomial, own)
+        polynomial = _lifted(RadialPolynomial(p, target.space.dim) if target.space else p, target)
         return BestPolynomial(polynomial, error.value, lower, error, error.evidence, norm, resolution)
     with as_host():
         if not certify:
@@ -163,7 +165,7 @@ def best_polynomial(
 def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
     frame = fitter.target.frame
     target = fitter.target._replace(frame=None if frame is None else np.asarray(frame, np.float64))
-    whole, target = in_space(fit, target, fitter.norm)
+    whole = in_space(fit, target, fitter.norm)
     polynomial, error = _lifted(whole.polynomial, target), jax.tree.map(float, whole.error)
     witness, frame = whole.witness or _TRACED, target.frame
     if isinstance(witness, Masses) and isinstance(target.law, Binomials) and frame is not None:
@@ -181,13 +183,13 @@ def _from_fit(fit: Fit, fitter: Fitter) -> BestPolynomial:
     )
 
 
-def _lifted(p: Polynomial, target: Target) -> Polynomial | RadialPolynomial:
+def _lifted(p: Polynomial | CompactPolynomial, target: Target) -> Polynomial | CompactPolynomial:
     """The polynomial of the target's coordinates, as one of the caller's points."""
     frame = target.frame
-    if target.space is not None:
-        return RadialPolynomial(p, target.space.dim if frame is None else frame.shape[1], frame)
     if frame is None:
         return p
+    if isinstance(p, CompactPolynomial):
+        return p.replace(dim=frame.shape[1], frame=frame)
     own = p.basis.frame
     return p.replace(basis=p.basis.replace(frame=frame if own is None else own @ frame))
 

@@ -6,7 +6,6 @@ room for a feature that no point shows. Most of the points then go to those plac
 
 import functools
 import math
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import jax
@@ -18,15 +17,14 @@ from ..integrate.mesh.refine import Errors, refined
 from ..integrate.sample import CONFIDENCE, Strata, mean_of_copies, sobol_points
 from ..measures import Density
 from ..measures.transport import Transport
-from ..polynomials import Polynomial
-from .host import OnHost
+from .host import BLOCK, OnHost
 from .rules import Rule, length
-from .targets import POWERS, Norm, binary_unit, values_of
+from .targets import POWERS, HostFunction, Norm, binary_unit
 
 COPIES = 4  # of every stratum's points
 _TRIAL_POINTS = 16
 _MOST_SIDES = 2**14  # boxes x dimensions: in many dimensions, strata cost much and gain little
-_BLOCK, _LEAST_CELLS = 2**14, 2**13  # points that are placed at once; and cells, a few for each term
+_LEAST_CELLS = 2**13  # a few for each term
 _EVEN = 0.3  # of the points follow the cube's volume and the law's mass, whatever the needs
 _FOR_VOLUME, _FOR_MASS = 0.05, 0.2  # how much a box's size and an uneven density count beside the function
 _SHARE, _MOST_ROUNDS = 0.7, 200  # of the refinement
@@ -82,7 +80,7 @@ class Stratification:
         self.usual = float(np.quantile(fn(x), 0.5, method="lower"))
         self.boxes = self._tried(np.zeros((1, law.dim)), np.ones((1, law.dim)), None)
 
-    def refine(self, strata: int, fit: Polynomial | None = None) -> Self:
+    def refine(self, strata: int, fit: HostFunction | None = None) -> Self:
         """Cut the cube into up to so many boxes, for the function or for the residual of a first ``fit``."""
         halves = functools.partial(self._halves, fit)
         boxes = self._tried(self.boxes.low, self.boxes.high, fit) if fit else self.boxes
@@ -116,7 +114,7 @@ class Stratification:
             )
             degree = int(min(2 * degree + 4, highest))
 
-    def _tried(self, low: np.ndarray, high: np.ndarray, fit: Polynomial | None) -> _Boxes:
+    def _tried(self, low: np.ndarray, high: np.ndarray, fit: HostFunction | None) -> _Boxes:
         places = low[:, None] + (high - low)[:, None] * self._trials
         x, log_weights = self.transport(places.reshape(-1, low.shape[1]))
         masses = np.exp(log_weights).reshape(len(low), -1) * np.prod(high - low, axis=1, keepdims=True)
@@ -124,7 +122,7 @@ class Stratification:
         if not np.all(spreads < np.inf):
             guesses = self.fn.like_its_values(values, masses + 1e-300).max(axis=1)
             spreads = np.where(spreads < np.inf, spreads, guesses)
-        fitted = values_of(fit, x).reshape(values.shape) if fit else self.usual
+        fitted = fit(x).reshape(values.shape) if fit else self.usual
         return _Boxes(low, high, masses, values - fitted, spreads)
 
     def spreads(self, low: np.ndarray, high: np.ndarray, is_hit: np.ndarray | bool = True) -> np.ndarray:
@@ -186,7 +184,7 @@ class Stratification:
         needs = _FOR_VOLUME * volumes, hidden / total, (sizes / total).std(axis=1), _FOR_MASS * unevenness
         return np.column_stack(needs)
 
-    def _halves(self, fit: Polynomial | None, boxes: _Boxes, needs: Errors) -> _Boxes:
+    def _halves(self, fit: HostFunction | None, boxes: _Boxes, needs: Errors) -> _Boxes:
         """A box is cut across a wide axis along which its trial points differ; if something may hide in it,
         across the axis to blame."""
         middles, widths, sizes = (boxes.low + boxes.high) / 2, boxes.high - boxes.low, self._powers(boxes)[0]
@@ -232,14 +230,15 @@ class SampleRule(Rule):
         count: int,
         rng: np.random.Generator,
         copies: int = COPIES,
-        invariants: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        invariants: HostFunction = np.asarray,
     ) -> None:
         def tabulated(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, Estimate]:
             x, log_weights = layout.transport(places)
             return invariants(x), log_weights, layout.fn.estimate(x)
 
         self.strata, self.copies = layout.strata(count // copies), copies
-        parts = [map_blocks(tabulated, _BLOCK, self.strata.draw(rng)) for _ in range(copies)]
+        block = BLOCK * int(np.clip(1024 // layout.transport.law.dim, 2, 16))  # of points placed at once
+        parts = [map_blocks(tabulated, block, self.strata.draw(rng)) for _ in range(copies)]
         points, log_mass, self.function = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         log_mass += np.tile(self.strata.log_volumes, copies) - np.log(copies)
         super().__init__(layout.fn, layout.norm, points, log_mass)

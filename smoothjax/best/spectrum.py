@@ -30,7 +30,7 @@ from .point_spectrum import squared_parts
 from .rules import length
 from .sampling import SampleRule, Stratification
 from .symmetry import on_radius
-from .targets import Domain, Target, UserFunction, binary_unit
+from .targets import Domain, Target, UserFunction, binary_unit, values_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,15 +127,17 @@ def spectrum(
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
+    fitter = Fitter(target, "l2", 1.0, seed, sampled=True)
+    if fitter.has_formula(degree):
+        return Spectrum(fitter.expansion(degree).spectrum())
     if law.dim == 2 and law.is_normal:
-        fitter = Fitter(target, "l2", MAX_EFFORT, 0, sampled=True)
         if fitter.walls and degree <= fitter.top_degree():
-            return Spectrum(_from_coefficients(fitter, degree))
+            return Spectrum(_from_coefficients(Fitter(target, "l2", MAX_EFFORT, 0, sampled=True), degree))
         if not fitter.fn.blurred.noise:
             return Spectrum(_along_lines(target.fn, law, degree))
-    if _MOST_FITTED_DIM < law.dim <= MAX_SAMPLED_DIM and law.is_normal:
+    is_long = term_count(law.dim, degree) > MAX_SAMPLED_TERMS
+    if _MOST_FITTED_DIM < law.dim <= MAX_SAMPLED_DIM and law.is_normal and not (fitter.symmetry and is_long):
         return Spectrum(_sampled(target, law, degree, np.random.default_rng(seed)))
-    fitter = Fitter(target, "l2", 1.0, seed, sampled=True)
     return Spectrum((_from_coefficients if law.dim == 1 else _from_falls)(fitter, degree))
 
 
@@ -161,7 +163,9 @@ def _from_falls(fitter: Fitter, degree: int) -> Estimate:
     squares = [fit.error.replace(low=fit.lower_bound).map(np.square) for fit in fits]
     # The square of the best constant's error grows by the square of its distance from the mean.
     distance = np.sqrt(squares[0].high - squares[0].low)
-    mean = abs(Estimate.around(fits[0].polynomial.coef[0], distance)).map(np.square)
+    mean = abs(Estimate.around(values_of(fits[0].polynomial, fitter.law.center[None])[0], distance)).map(
+        np.square
+    )
     parts = [mean, *(before - after for before, after in itertools.pairwise(squares)), squares[-1]]
     value, low, high = np.maximum(list(map(jax.tree.leaves, parts)), 0.0).T
     return sum(squares[1:], squares[0]).replace(value=value, low=low, high=high)  # on the weakest evidence

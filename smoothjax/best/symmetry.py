@@ -1,7 +1,10 @@
-"""A function of |x| under a rotation-invariant marginal, as a problem on a line through the origin.
+"""A group that leaves a function and its law as they are.
 
-Averaging a polynomial over rotations raises neither its degree nor its error, and leaves an even polynomial
-of |x|. An even witness on the line is orthogonal to that average, and so to every polynomial in x.
+Averaging a polynomial over the group raises neither its degree nor its error, so the best is a polynomial of
+the group's invariants. A witness that is invariant, and orthogonal to those, is orthogonal to all.
+
+Rotations have one invariant, |x|, whose law is known: that is a problem on a line through the origin.
+Permutations have the power sums of the coordinates, which the sample fits; with reflections, the even ones.
 """
 
 import functools
@@ -10,15 +13,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..concepts.base import Function
+from ..concepts.symmetry import Symmetry, symmetry_of
 from ..core import as_host
 from ..integrate.mesh.panels import EPS
 from ..integrate.mesh.tiles import unit_grid
 from ..measures.discrete import Binomials
+from ..measures.law import Law
+from ..measures.product import coordinate_laws
 from ..measures.radial import signed_length_law
 from ..polynomials import Polynomial, term_count
+from ..polynomials.radial import RadialPolynomial
 from .points.cube import on_blocks
-from .targets import Fit, HostFunction, Norm, Target, basis_for, values_of
+from .targets import Fit, HostFunction, Norm, Target, UserFunction, basis_for, values_of
 
+_LEAST_PERMUTED_DIM = 4  # in fewer, quadrature does better than a sample
 # Within these limits the result is a `Polynomial`, as that of any other concept is.
 _MOST_EXPANDED_DIM, _MOST_EXPANDED_TERMS = 4, 500
 
@@ -47,24 +55,50 @@ def on_radius(target: Target, norm: Norm) -> Target:
     return target._replace(fn=diameter, law=lengths, space=law) if diameter and lengths else target
 
 
-def in_space(fit: Fit, target: Target, norm: Norm) -> tuple[Fit, Target]:
-    """A fit on the radius, with its witness as a function of points. If its polynomial has few enough terms
-    it is expanded, and the target then has no ``space``."""
-    if (space := target.space) is None:
-        return fit, target
-    dim, degree = space.dim, fit.polynomial.degree
-    # Taking the even part can lower the error, though not below the bound.
-    error = fit.error.replace(low=min(fit.error.low, fit.lower_bound))
-    fit = fit._replace(error=error, witness=fit.witness and _OfLength(fit.witness))
-    if dim > _MOST_EXPANDED_DIM or term_count(dim, degree) > _MOST_EXPANDED_TERMS:
-        return fit, target
-    basis = basis_for(space, norm)
-    nodes, weights = basis.family.gauss(degree + 1)
-    x, masses = basis.scale * unit_grid(nodes, dim), unit_grid(weights, dim).prod(axis=1)
-    values, terms = (
-        masses * _OfLength(functools.partial(values_of, fit.polynomial))(x),
-        basis.features(x, degree),
+def shared_symmetry(fn: UserFunction, law: Law) -> Symmetry | None:
+    """That of the function's coordinates, as far as the law has it too."""
+    if law.discrete or law.dim < _LEAST_PERMUTED_DIM or not isinstance(fn, Function):
+        return None
+    concept, _, shrink = fn.blurred
+    if not (own := symmetry_of(concept)):
+        return None
+    lines = None if law._radial else coordinate_laws(law)
+    if law._radial or (lines and len(set(lines)) == 1):
+        mirror = lines[0].mirror if lines else 0.0
+        return own if abs(own.mirror - shrink * mirror) <= 4 * EPS * law.scale else Symmetry()
+    covariance, on_diagonal = (
+        (law.matrix / law.units) @ (law.matrix / law.units).T,
+        np.eye(law.dim, dtype=bool),
     )
+    unevenness = np.ptp(covariance[on_diagonal]) + np.ptp(covariance[~on_diagonal])
+    return (
+        Symmetry()
+        if law.is_normal and not np.ptp(law.center) and unevenness <= 64 * EPS * covariance[0, 0]
+        else None
+    )
+
+
+def in_space(fit: Fit, target: Target, norm: Norm) -> Fit:
+    """The fit with a polynomial and a witness of points. If the polynomial has few terms, it lists them."""
+    p, law = fit.polynomial, target.space or target.law
+    on_host: HostFunction = functools.partial(values_of, p)
+    if target.space:
+        # Taking the even part can lower the error, though not below the bound.
+        error, on_host = fit.error.replace(low=min(fit.error.low, fit.lower_bound)), _OfLength(on_host)
+        witness = fit.witness and _OfLength(fit.witness)
+        fit = fit._replace(polynomial=RadialPolynomial(p, law.dim), error=error, witness=witness)
+    is_long = law.dim > _MOST_EXPANDED_DIM or term_count(law.dim, p.degree) > _MOST_EXPANDED_TERMS
+    if isinstance(fit.polynomial, Polynomial) or is_long:
+        return fit
+    basis = basis_for(law, norm)
+    nodes, weights = basis.family.gauss(p.degree + 1)
+    x, masses = (
+        basis.center + basis.scale * unit_grid(nodes, law.dim),
+        unit_grid(weights, law.dim).prod(axis=1),
+    )
+    x = x if basis.frame is None else np.linalg.solve(basis.frame, x.T).T
+    values, terms = masses * on_host(x), basis.features(x, p.degree)
     rounding = 4 * EPS * float(np.sum(abs(values) @ abs(terms)))
-    fit = fit._replace(polynomial=Polynomial(values @ terms, basis), error=error.widened(rounding).clip(0.0))
-    return fit, target._replace(space=None)
+    return fit._replace(
+        polynomial=Polynomial(values @ terms, basis), error=fit.error.widened(rounding).clip(0.0)
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ..concepts.base import Function
+from ..concepts.symmetry import on_axes
 from ..core import Estimate, as_host, as_parameter, is_traced, require
 from ..core.blocks import block_size, map_blocks
 from ..core.types import AnyArray
@@ -17,6 +18,8 @@ from ..measures import Density, Marginal
 from ..measures.ball import uniform_on
 from ..measures.law import Law
 from ..polynomials import CHEBYSHEV, Basis, Polynomial
+from ..polynomials.compact import CompactPolynomial
+from ..smoothing import SmoothedFunction
 
 MAX_BREAKS = 2000  # each one is an edge of a panel
 
@@ -84,12 +87,30 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     require(own_dim == dim, f"the function has dimension {own_dim}, but the marginal has {dim}")
     points = as_breaks(breaks)
     require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
-    if isinstance(fn, Function) and isinstance(marginal, Marginal) and fn.intrinsic_dim < dim:
-        inner, frame = fn.reduce()
-        usable = len(frame) < dim and (marginal.rotation_invariant or not is_traced(frame))
-        if usable and (law := law_of(marginal, frame)):
-            return Target(inner, law, frame, points)
+    if isinstance(fn, Function) and isinstance(marginal, Marginal):
+        # On atoms the boundary itself counts. In the plane, quadrature follows it whichever way it lies.
+        if dim > 2 and (own := _through(_on_axes(fn), marginal)) and not own.law.discrete:
+            return own
+        if fn.intrinsic_dim < dim and (own := _through(fn.reduce(), marginal)) and own.law.dim < dim:
+            return own
     return Target(fn, cast(Law, law_of(marginal)), None, points)
+
+
+def _through(factored: tuple[Function, AnyArray] | None, marginal: Marginal) -> Target | None:
+    """The target of an inner function and its frame, if the marginal has a law for them."""
+    if factored is None or (is_traced(factored[1]) and not marginal.rotation_invariant):
+        return None
+    law = law_of(marginal, factored[1])
+    return law and Target(factored[0], law, factored[1], np.empty(0))
+
+
+def _on_axes(fn: Function) -> tuple[Function, AnyArray] | None:
+    if not isinstance(fn, SmoothedFunction):
+        return on_axes(fn)
+    if fn._noise.flips or not (found := on_axes(fn.concept)):
+        return None
+    concept, frame = found
+    return fn.replace(concept=concept, _lines=fn._lines if concept.sampled_dim("smooth") else None), frame
 
 
 def as_breaks(breaks: ArrayLike | None) -> np.ndarray:
@@ -132,8 +153,10 @@ def basis_for(law: Law, norm: Norm) -> Basis:
     return law.flattened().basis(1) if len(law.holes) else Basis(CHEBYSHEV, law.center, law.scale)
 
 
-def values_of(p: Polynomial, x: np.ndarray) -> np.ndarray:
-    """``p(x)`` in NumPy, so that no degree or shape is compiled."""
+def values_of(p: Polynomial | CompactPolynomial, x: np.ndarray) -> np.ndarray:
+    """``p(x)`` on the host. A `Polynomial` stays in NumPy, so that no degree or shape is compiled."""
+    if isinstance(p, CompactPolynomial):
+        return np.asarray(p(x))
     rows = x.reshape(-1, x.shape[-1])
     values = map_blocks(lambda part: p.basis.features(part, p.degree) @ p.coef, block_size(len(p.coef)), rows)
     return values.reshape(x.shape[:-1])

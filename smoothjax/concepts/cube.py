@@ -21,6 +21,7 @@ from ..polynomials import Polynomial
 from .base import Function
 from .closures import with_closures_as_leaves
 from .parameters import as_finite
+from .symmetry import symmetry_of
 
 _DECIMALS = 12  # to which the columns of a frame that was made orthonormal are equal, if they were before
 
@@ -109,7 +110,7 @@ def by_blocks(fn: object) -> CubeTable | None:
     if not isinstance(fn, Function) or fn.dim is None:
         return None
     if fn.intrinsic_dim == fn.dim:
-        return _tabulated(fn, np.ones(fn.dim, int)) if _is_symmetric(fn) else None
+        return _tabulated(fn, np.ones(fn.dim, int)) if symmetry_of(fn) else None
     with jax.ensure_compile_time_eval():  # so that the frame is concrete if its own parameters are
         inner, frame = fn.reduce()
     if is_traced(frame):
@@ -119,16 +120,6 @@ def by_blocks(fn: object) -> CubeTable | None:
         table = as_table(inner)
         return table and table.replace(labels=tuple((table.labels @ frame).astype(int).tolist()))
     return _tabulated(fn, _labels(frame if len(frame) == 1 else frame.round(_DECIMALS)), sees_sums=True)
-
-
-def _is_symmetric(fn: Function) -> bool:
-    from .box import Box, Parity
-
-    return (
-        isinstance(fn, Box | Parity)
-        and not is_traced(fn)
-        and all(len(set(leaf.tolist())) == 1 for leaf in jax.tree.leaves(fn))
-    )
 
 
 @by_blocks.register

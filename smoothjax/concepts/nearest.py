@@ -1,10 +1,11 @@
-"""Distances to a boundary, on the host: exact for ellipsoids, searched for a concept with no closed form."""
+"""Distances to a boundary, on the host: exact for ellipsoids and polyhedra, and otherwise searched."""
 
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flint import fmpq, fmpq_mat
 from jax import Array
 
 from ..core.blocks import map_points
@@ -13,6 +14,8 @@ from ..core.roots import narrow_brackets
 from ..core.types import AnyArray
 
 RAYS, ROUNDS, RADII = 64, 24, 24  # directions in a round, rounds, and trial distances along each direction
+# Floats lose the square of the distance over the largest shortfall, so they serve up to about this ratio.
+SAFE_RATIO = 1e3
 
 
 def ellipsoid_distance(radii: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -71,3 +74,76 @@ def _search(sign: Callable[[Array], Array], points: AnyArray, rays: AnyArray) ->
         return jax.lax.scan(refine, best, (widths, rays[1:]))[0][0]
 
     return map_points(nearest, 8 * RADII * RAYS * points.shape[1], points)
+
+
+def slacks(normals: np.ndarray, offsets: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The signed distance of each point from each hyperplane."""
+    return (points @ normals.T - offsets) / np.hypot.reduce(normals, axis=1, initial=0)
+
+
+def polytope_distance(normals: np.ndarray, offsets: np.ndarray, point: np.ndarray) -> float:
+    """The distance from the point to the set normals @ x >= offsets; infinite if that is empty.
+
+    The least |u| with A u >= s is dual to the least |r| for r = [A' ; s'] w - (0, ..., 0, 1) over w >= 0:
+    |r|^2 = 1 / (1 + |u|^2) (Lawson and Hanson, Solving Least Squares Problems, chapter 23).
+    """
+    from scipy.optimize import nnls  # slow to import
+
+    shortfall = -slacks(normals, offsets, point)
+    scale = shortfall.max()
+    if scale <= 0:
+        return 0.0
+    near = shortfall > -SAFE_RATIO * scale  # the others cannot bind within the safe distance
+    units = normals[near] / np.hypot.reduce(normals[near], axis=1, initial=0)[:, None]
+    system = np.vstack([units.T, shortfall[near] / scale])
+    weights, residual = nnls(system, 1.0 * (np.arange(len(system)) == len(point)), maxiter=50 * len(units))
+    if residual * SAFE_RATIO > 1:
+        return scale * np.linalg.norm(units.T @ weights) / residual**2
+    exact = _fractions(offsets[:, None]) - _fractions(normals) * _fractions(point[:, None])
+    return _exact_distance(_fractions(normals), exact)
+
+
+def open_cells(normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The patterns of sides (+-1, one a row) that an open region of the hyperplane arrangement has."""
+
+    def is_open(sides: list[int]) -> bool:
+        used = len(sides)
+        if independent[used - 1]:
+            return True
+        # It is open if some (x, w) with w >= 1 has side (normal @ x - offset w) >= 1 for every plane.
+        rows = np.array(sides)[:, None] * np.column_stack([normals, -offsets])[:used]
+        rows = np.vstack([rows, np.arange(rows.shape[1]) == normals.shape[1]])
+        return _exact_distance(_fractions(rows), _fractions(np.ones((used + 1, 1)))) < np.inf
+
+    independent = [np.linalg.matrix_rank(normals[: last + 1]) > last for last in range(len(normals))]
+    cells: list[list[int]] = [[]]
+    for _ in normals:
+        cells = [[*sides, side] for sides in cells for side in (-1, 1) if is_open([*sides, side])]
+    return np.array(cells)
+
+
+def _fractions(matrix: np.ndarray) -> fmpq_mat:
+    return fmpq_mat([[fmpq(*entry.as_integer_ratio()) for entry in row] for row in matrix.tolist()])
+
+
+def _exact_distance(normals: fmpq_mat, shortfall: fmpq_mat) -> float:
+    """The least |u| with normals u >= shortfall, by Lawson and Hanson's active set method on the dual."""
+    gram, count = normals * normals.transpose() + shortfall * shortfall.transpose(), normals.nrows()
+    weights: dict[int, fmpq] = {}
+    while True:
+        gains = [shortfall[i, 0] - sum(gram[i, j] * w for j, w in weights.items()) for i in range(count)]
+        if max(gains) <= 0:
+            break
+        weights[gains.index(max(gains))] = fmpq(0)
+        while True:
+            block = fmpq_mat([[gram[i, j] for j in weights] for i in weights])
+            solved = block.solve(fmpq_mat([[shortfall[i, 0]] for i in weights])).entries()
+            aims = dict(zip(weights, solved, strict=True))
+            # Go towards that solution, as far as no weight turns negative.
+            step = min([weights[i] / (weights[i] - aim) for i, aim in aims.items() if aim < 0], default=1)
+            moved = {i: w + step * (aims[i] - w) for i, w in weights.items()}
+            weights = {i: w for i, w in moved.items() if w > 0}
+            if step == 1:
+                break
+    reached = sum((shortfall[i, 0] * w for i, w in weights.items()), fmpq(0))  # 1 - |r|^2
+    return np.inf if reached == 1 else float(reached / (1 - reached)) ** 0.5

@@ -26,8 +26,8 @@ from ..integrate.lines.facets import facet_area
 from .base import Concept, Task
 from .box import convex_area_bound
 from .family import Geometric
+from .nearest import open_cells, polytope_distance, slacks
 from .parameters import as_finite, as_normals, projection_error, row_frame
-from .polyhedra import open_cells, polytope_distance, slacks
 
 MOST_TABLE_INPUTS = 20  # a table of a megabyte
 # In the plane this many lines are smoothed edge by edge, faster than by sampling: any, or a convex polygon's.

@@ -25,13 +25,14 @@ class Strata:
 
     def draw(self, rng: np.random.Generator) -> Float[np.ndarray, "points dim"]:
         """One copy, box after box. Each point stands for the volume exp(``log_volumes``)."""
-        points = np.empty((len(self.log_volumes), dim := self.low.shape[1]))
+        points = rng.random((len(self.log_volumes), self.low.shape[1]))
+        even = points[:, :_SOBOL_AXES]
         for count in np.unique(self.counts).tolist():
-            boxes = np.flatnonzero(self.counts == count)
-            within = rng.random((len(boxes), count, dim))
-            within[..., :_SOBOL_AXES] = sobol_points(rng, len(boxes), count, min(dim, _SOBOL_AXES))
-            rows = self.starts[boxes, None] + np.arange(count)
-            points[rows] = self.low[boxes, None] + self.widths[boxes, None] * within
+            starts = self.starts[self.counts == count]
+            even[starts[:, None] + np.arange(count)] = sobol_points(rng, len(starts), count, even.shape[1])
+        for box, low, widths in zip(np.split(points, self.starts[1:]), self.low, self.widths, strict=True):
+            box *= widths
+            box += low
         return points
 
 

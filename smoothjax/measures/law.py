@@ -159,6 +159,11 @@ class Density:
         return cast(Radial, self.log_density) if is_round else None
 
     @property
+    def mirror(self) -> float:
+        """On the line, the point about which the density is known to be even, or NaN."""
+        return float(self.center[0]) if self.family else math.nan
+
+    @property
     def blocks(self) -> list[tuple["Density", float]]:
         """The laws of blocks of t that are best sampled apart, each with the factor from t to its own."""
         if self.factors:

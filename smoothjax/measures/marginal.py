@@ -139,12 +139,13 @@ class Marginal(Module):
         """The law of frame @ x, for orthonormal rows, if the other coordinates are no help to a polynomial.
 
         That holds when averaging over them turns polynomials into polynomials of no higher degree. The best
-        polynomial for a function of frame @ x is then one of frame @ x. By default it is None: not known.
+        polynomial for a function of frame @ x is then one of frame @ x. By default it is None, for not known,
+        unless the frame is a rotation that leaves the marginal as it is.
 
         Args:
             frame: A matrix (rank, dim) with orthonormal rows.
         """
-        return None
+        return self.law() if self.rotation_invariant and len(frame) == self.dim else None
 
     def with_noise(self, tau: ArrayLike) -> "Marginal | None":
         """A simpler marginal that equals ``Smoothed(self, tau)``. By default it is None: there is none.

@@ -16,6 +16,7 @@ from scipy.linalg import block_diag
 from ..core import as_positive, require
 from ..core.types import AnyArray, ArrayLike, Scalar
 from ..polynomials import HERMITE, LEGENDRE, Family
+from .gaussian import normal_law
 from .law import USE_A_SAMPLE, Atoms, Density, Interval, Law
 from .marginal import Marginal, as_dim, check_density_dim
 from .smoothed import Smoothed
@@ -161,6 +162,35 @@ def product_law(laws: Sequence[Law]) -> Law:
     count = math.prod(len(law.weights) for law in atoms)
     require(count <= MAX_ATOMS, f"the product has {count:,} points, over {MAX_ATOMS:,}; {USE_A_SAMPLE}")
     return functools.reduce(_paired_atoms, atoms)
+
+
+def coordinate_laws(law: Density) -> list[Density] | None:
+    """The law of each coordinate of x, if they are known to be independent. Equal laws are one object."""
+
+    def has_lines(part: Density) -> bool:
+        return part.dim == 1 or part.is_normal or (bool(part.factors) and all(map(has_lines, part.factors)))
+
+    @functools.cache
+    def normal(mean: float, deviation: float) -> Density:
+        return replace(normal_law(1, deviation), center=np.array([mean]))
+
+    @functools.cache
+    def signed(line: Density, sign: float) -> Density:
+        return line if line.mirror == 0 else line.turned(np.array([[sign]]))
+
+    if not has_lines(law):
+        return None
+    lines, matrix = [line for line, _ in law.blocks], law.matrix / law.units
+    lengths = np.linalg.norm(matrix, axis=1)
+    rows, is_other = matrix / lengths[:, None], np.array([not line.is_normal for line in lines])
+    is_mixed = (abs(rows) > _IGNORED) & (abs(rows) < 0.9) & is_other
+    if is_mixed.any() or abs(rows @ rows.T - np.eye(law.dim)).max() > _IGNORED:
+        return None
+    lengths = np.where(abs(lengths - lengths[0]) < _IGNORED * lengths, lengths[0], lengths)
+    return [
+        signed(lines[j], np.sign(rows[i, j])) if is_other[j] else normal(law.center[i], lengths[i])
+        for i, j in enumerate(abs(rows).argmax(axis=1))
+    ]
 
 
 def _paired_atoms(first: Atoms, second: Atoms) -> Atoms:

@@ -3,19 +3,15 @@
 import equinox as eqx
 from jaxtyping import Float
 
-from ..core import Module, adaptive, namespace, require
-from ..core.types import AnyArray, ArrayLike, Values
-from ..core.workarounds import project
+from ..core.types import AnyArray, Values
+from .compact import CompactPolynomial
 from .polynomial import Polynomial
 
 _FLOOR = 1e-20  # added to the squared length, in units of the scale: the root has no derivative at 0
 
 
-class RadialPolynomial(Module):
-    """The even part of ``profile`` at |x|, or at |frame @ x|: a polynomial of too many terms to list.
-
-    `best_polynomial` returns one for a centred ball. It is a pytree, called on points (..., dim), and works
-    under jit, vmap and grad. ``Polynomial.interpolate`` expands it in a few dimensions.
+class RadialPolynomial(CompactPolynomial):
+    """The even part of ``profile`` at |x|, or at |frame @ x|: the `CompactPolynomial` of a centred ball.
 
     Attributes:
         profile: A `Polynomial` of one variable, the length.
@@ -37,19 +33,7 @@ class RadialPolynomial(Module):
         """The total degree that the coefficients cover."""
         return self.profile.degree
 
-    @adaptive
-    def __call__(self, x: ArrayLike) -> Values:
-        """Evaluate the polynomial.
-
-        Args:
-            x: Points of shape (..., dim).
-
-        Returns:
-            The values, of shape (...).
-        """
-        points = namespace(x).asarray(x, float)
-        require(points.shape[-1:] == (self.dim,), f"x must have shape (..., {self.dim}), not {points.shape}")
-        own = points if self.frame is None else project(points, self.frame.T)
+    def _at(self, own: AnyArray) -> Values:
         squares = (own**2).sum(axis=-1, keepdims=True)
         lengths = (squares + _FLOOR * self.profile.basis.scale**2) ** 0.5
         return (self.profile(lengths) + self.profile(-lengths)) / 2

@@ -13,12 +13,14 @@ from ...core import require
 from ...integrate.mesh.survey import spacing
 from ...measures import Density
 from ...polynomials import Family
+from ...polynomials.compact import CompactPolynomial
 from ..fitter import Fitter
 from ..space.tiling import SETTINGS
 from ..targets import Fit, basis_for
 from .bases import basis_in, coefficients_in, packed
 from .differences import Differences, Entry
 from .jumps import derivatives_by_jumps
+from .leaves import derivatives_by_leaves
 from .optimality import Response, response_of
 
 MAX_DIFFERENCES = 500  # each costs a search for every peak, or an integral
@@ -43,8 +45,10 @@ def derivatives(fitter: Fitter, fit: Fit, moving: Moving, family: Family | None)
     """For each parameter, a column of derivatives: the error's, and the packed polynomial's in ``family``."""
     law, p, first = fitter.law, fit.polynomial, len(moving.of_function)
     table = np.zeros((1 + (p.degree + 3) * bool(family), first + len(moving.of_marginal)))
-    if not law.discrete and _is_too_coarse(fitter, fit, law):
+    if not (law.discrete or fitter.has_formula(p.degree)) and _is_too_coarse(fitter, fit, law):
         return table * np.nan
+    if isinstance(p, CompactPolynomial):
+        return derivatives_by_leaves(fitter, fit, moving.of_function)[None]
     response = response_of(fitter, fit, family is not None)
     rows = np.zeros((len(response.matrix), table.shape[1]))
     if moving.of_function:

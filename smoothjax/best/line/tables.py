@@ -1,5 +1,7 @@
 """A function and the polynomials on the line, tabulated with the marginal's density folded in."""
 
+import copy
+
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 
@@ -67,6 +69,12 @@ class Line:
     def zeros(self, count: int) -> np.ndarray:
         """The zeros of a term: they show how fast polynomials can oscillate in each place."""
         return self.axis.u(self.basis.family.gauss(count)[0] * self.basis.scale / self.axis.law.scale)
+
+    def with_values(self, values: np.ndarray) -> "Line":
+        """The tables of another function, at most as large, that the same panels resolve."""
+        line = copy.copy(self)
+        line.values = self.density * (values - self.base) / self.size
+        return line
 
     def residual(self, coef: np.ndarray) -> np.ndarray:
         return self.values - self._sum(coef)

@@ -4,11 +4,19 @@ The true best polynomial does no better on the sample than the sample's own opti
 sampling error, is a lower bound. The error of the polynomial is measured on fresh points.
 """
 
-import numpy as np
+import functools
+import itertools
+from typing import cast
 
+import numpy as np
+from scipy.special import softmax
+
+from ...concepts.symmetry import Symmetry
 from ...core import require
+from ...core.blocks import block_size, map_blocks
 from ...measures import Density
-from ...polynomials import Polynomial, term_count
+from ...polynomials import Basis, Polynomial, term_count
+from ...polynomials.compact import OfInvariants, PowerSums, symmetric_term_count
 from ...solver import solve_l1
 from ...solver.backends.rows import FeatureRows, blocks
 from ..check import Candidate, residual_of
@@ -27,12 +35,26 @@ _POINTS, _POINTS_PER_TERM = {"l1": 2**16, "l2": 2**17}, {"l1": 250, "l2": 120}
 _FACTORED_ENTRIES, _NEGLIGIBLE = 2**24, 1e-3
 _STRATIFIED_DIM = 5  # in more, strata gain little, and twice the points make up for it
 _GAUSS_ENTRIES, _ROUGH_POINTS_PER_TERM = 4e7, 8
+_PILOT_POINTS, _CACHED_ENTRIES = 1024, 2**14
+_MOST_ODD_DIM = 24  # the product of more coordinates has its mass where no sample reaches
 _FEWEST_POINTS, _ROUGH_STRATA, _STRATA = 4096, 128, 1024
 
 
-def best_on_sample(fn: OnHost, law: Density, degree: int, norm: Norm, effort: float, seed: int) -> Candidate:
+def highest_symmetric_degree(symmetry: Symmetry, dim: int, terms: float) -> int:
+    """The highest degree that has at most so many symmetric terms."""
+    if symmetry.is_odd and dim > _MOST_ODD_DIM:
+        return dim - 1
+    return next(n for n in itertools.count() if symmetric_term_count(dim, n + 1, *symmetry.signs) > terms)
+
+
+def best_on_sample(
+    fn: OnHost, degree: int, norm: Norm, effort: float, seed: int, symmetry: Symmetry | None
+) -> Candidate:
     """A rough fit on a few points shows where the residual is large, and so where the others belong."""
-    terms, basis, rng = term_count(law.dim, degree), basis_for(law, norm), np.random.default_rng(seed)
+    law, rng = cast(Density, fn.law), np.random.default_rng(seed)
+    terms = (
+        symmetric_term_count(law.dim, degree, *symmetry.signs) if symmetry else term_count(law.dim, degree)
+    )
     usual = max(_POINTS["l2" if law.dim > _STRATIFIED_DIM else norm], _POINTS_PER_TERM[norm] * terms)
     few = max(_FEWEST_POINTS, _ROUGH_POINTS_PER_TERM * terms)
     count = max(int(effort * usual), few)
@@ -41,42 +63,69 @@ def best_on_sample(fn: OnHost, law: Density, degree: int, norm: Norm, effort: fl
         f"{count:,} points x {terms} terms is over {MAX_ENTRIES:,}; lower the effort",
     )
     layout = Stratification(fn, law, norm, degree, count)
-    constant = Polynomial(layout.usual * np.eye(1, terms)[0], basis)
+    coef = layout.usual * np.eye(1, terms)[0]
+    sums = symmetry and _power_sums(layout, symmetry, degree, rng)
+    constant = OfInvariants(coef, sums) if sums else Polynomial(coef, basis_for(law, norm))
+    invariants = functools.partial(_invariants, sums) if sums else np.asarray
+    sample = functools.partial(SampleRule, layout, rng=rng, invariants=invariants)
     if norm == "l2" and (pair := GaussPair.of(layout, effort, _GAUSS_ENTRIES / terms)):
+        pair.points = invariants(pair.points)
         found = _improved(constant, pair, False)
         _, error, allowance = residual_of(found.polynomial, pair)
         rounding = allowance - pair.hidden
         if error.error + pair.hidden <= TOLERANCES[law.dim] * error.value + rounding:
             return found
-    rough = _improved(constant, SampleRule(layout.refine(_ROUGH_STRATA), few, rng), False).polynomial
-    layout.refine(min(int(_STRATA * max(effort, 1)), count // 16), rough)
+    layout.refine(_ROUGH_STRATA)
+    rough = _improved(constant, sample(few), False).polynomial
+    layout.refine(min(int(_STRATA * max(effort, 1)), count // 16), lambda x: values_of(rough, invariants(x)))
     # From the constant, where most residuals are exactly 0, the L1 solver can stall.
-    found = _improved(rough if norm == "l1" else constant, SampleRule(layout, count, rng), norm == "l1")
-    return found._replace(fresh=SampleRule(layout, count, rng))
+    found = _improved(rough if norm == "l1" else constant, sample(count), norm == "l1")
+    return found._replace(fresh=sample(count))
+
+
+def _power_sums(
+    layout: Stratification, symmetry: Symmetry, degree: int, rng: np.random.Generator
+) -> PowerSums:
+    """A few points set the scale of the coordinates, and then that of the invariants."""
+    law = layout.transport.law
+    x, log_weights = layout.transport(rng.random((_PILOT_POINTS, law.dim)))
+    weights, family = softmax(log_weights), law.basis(1).family
+    spread = np.sqrt(weights @ (x - law.center) ** 2).mean() / np.hypot(*family.recurrence(1))
+    sums = PowerSums(Basis(family, law.center, spread), degree, *symmetry.signs)
+    own = _invariants(sums, x)
+    center = weights @ own * (np.arange(sums.rank) < len(sums.grades))  # the odd one must stay odd
+    return sums.replace(center=center, scale=np.sqrt(weights @ (own - center) ** 2))
+
+
+def _invariants(sums: PowerSums, x: np.ndarray) -> np.ndarray:
+    return map_blocks(sums.invariants, block_size(x.shape[1], _CACHED_ENTRIES), sums.axes.coordinates(x))
 
 
 def _improved(p: Polynomial, sample: SampleRule | GaussPair, is_l1: bool) -> Candidate:
     """The polynomial plus the L1 or the least-squares fit of its residual."""
     residual = np.exp(sample.log_weight) * (sample.values - values_of(p, sample.points))
-    terms = len(p.coef)
     rows = FeatureRows(
         np.column_stack([sample.points, sample.log_weight]),
         lambda row: weighted_terms(p.basis, row[:, :-1], p.degree, row[:, -1]),
     )
-    if is_l1:
-        unit = binary_unit(abs(residual).max())
-        # The far tails' tiny residuals barely count, and the solver would take them for typical.
-        residual[abs(residual) < _NEGLIGIBLE * abs(residual).mean()] = 0
-        table = rows if len(residual) * terms > _HELD_ENTRIES else rows.whole()
-        solution = solve_l1(table, residual / unit, rational=False, warn=False)
-        change, witness = unit * solution.coef, Nearest(sample.points, solution.dual)
-    else:
-        one_copy = len(residual) // sample.copies
-        some = np.arange(0, one_copy, 1 + one_copy * terms // _FACTORED_ENTRIES)
-        orthonormal = Orthonormal(rows.take(some))  # which is nearly so on the other rows
-        gram, moments = 0.0, 0.0
-        for span in blocks(*rows.shape):
-            table = orthonormal.table(rows.take(span))
-            gram, moments = gram + table.T @ table, moments + residual[span] @ table
-        change, witness = orthonormal.coefficients(np.linalg.solve(gram, moments)), None
-    return Candidate(p.replace(coef=p.coef + change), witness, sample)
+    if not is_l1:
+        return Candidate(p.replace(coef=p.coef + _least_squares(rows, residual, sample.copies)), None, sample)
+    # Far in the tails are rows that barely count, and that the solver would be slow to settle.
+    sizes = abs(residual), np.sqrt(rows.row_squares(np.random.default_rng(0).normal(size=(len(p.coef), 8))))
+    kept = np.flatnonzero(np.any([size >= _NEGLIGIBLE * size.mean() for size in sizes], axis=0))
+    table = FeatureRows(rows.X[kept], rows.feature_map)
+    unit, is_held = binary_unit(sizes[0].max()), len(kept) * len(p.coef) <= _HELD_ENTRIES
+    found = solve_l1(table.whole() if is_held else table, residual[kept] / unit, rational=False, warn=False)
+    witness = Nearest(sample.points, np.bincount(kept, found.dual, len(residual)))
+    return Candidate(p.replace(coef=p.coef + unit * found.coef), witness, sample)
+
+
+def _least_squares(rows: FeatureRows, responses: np.ndarray, copies: int) -> np.ndarray:
+    """Some rows of one copy make the terms nearly orthonormal, so that their Gram matrix loses nothing."""
+    count, terms = rows.shape[0] // copies, rows.shape[1]
+    orthonormal = Orthonormal(rows.take(np.arange(0, count, 1 + count * terms // _FACTORED_ENTRIES)))
+    gram, moments = 0.0, 0.0
+    for span in blocks(*rows.shape):
+        table = orthonormal.table(rows.take(span))
+        gram, moments = gram + table.T @ table, moments + responses[span] @ table
+    return orthonormal.coefficients(np.linalg.solve(gram, moments))

@@ -1,0 +1,134 @@
+"""What a concept's parameters show of its symmetry. Nothing is guessed from its values."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jax.lax import stop_gradient
+
+from ..core import is_traced, namespace
+from ..core.types import AnyArray
+from ..core.workarounds import project
+from .ball import Ball
+from .base import Concept
+from .boolean import Both, Complement
+from .box import Box, Parity
+from .embedded import Embedded
+from .halfspace import Halfspace, Slab
+from .polytope import HalfspaceFunction, Intersection
+
+_ROUNDINGS = 32  # by which normals may miss a right angle, or a face the distance of the first
+
+OnAxes = tuple[Concept, AnyArray] | None
+
+
+class Symmetry(NamedTuple):
+    """Says that permuting the coordinates leaves a function as it is.
+
+    So does reflecting one of them about ``mirror``; but if the function ``is_odd``, that changes its sign.
+    """
+
+    mirror: float = math.nan
+    is_odd: bool = False
+
+    @property
+    def signs(self) -> tuple[bool, bool]:
+        """Whether there is a mirror, and whether the function is odd in it."""
+        return math.isfinite(self.mirror), self.is_odd
+
+
+def symmetry_of(f: object) -> Symmetry | None:
+    """None unless the parameters are known, and are exactly those of a symmetric concept."""
+    match None if is_traced(f) else f:
+        case Complement(concept=inner):
+            return symmetry_of(inner)
+        case Both(first=first, second=second) if (one := symmetry_of(first)) and (
+            other := symmetry_of(second)
+        ):
+            return one if one == other and not one.is_odd else Symmetry()
+        case Box(low=low, high=high) if _is_uniform(low) and _is_uniform(high):
+            return Symmetry(float(low[0]) / 2 + float(high[0]) / 2)
+        case Ball(center=center) | Parity(center=center) if _is_uniform(center):
+            return Symmetry(float(center[0]), isinstance(f, Parity))
+        case Halfspace(normal=normal) | Slab(normal=normal) if _is_uniform(normal):
+            return Symmetry()
+        case HalfspaceFunction(normals=normals, offsets=offsets, table=table):
+            counts = np.bitwise_count(np.arange(len(table))).astype(int)
+            is_counted = np.array_equal(table, table[2**counts - 1]) and _is_uniform(offsets)
+            return Symmetry() if is_counted and np.array_equal(normals, np.eye(len(offsets))) else None
+    return None
+
+
+def _is_uniform(vector: AnyArray) -> bool:
+    return bool(np.all(np.asarray(vector) == np.asarray(vector)[0]))
+
+
+def on_axes(f: object) -> OnAxes:
+    """A concept along its own axes, if it has any, and their frame. There it may be a box or a parity.
+
+    The values on the boundary itself may change.
+    """
+    match f:
+        case Complement(concept=inner) if found := on_axes(inner):
+            return ~found[0], found[1]
+        case Embedded():
+            inner, frame = f._inner()
+            found = on_axes(inner)
+            return (found[0], project(found[1], frame)) if found else f.reduce()
+        case Box() if not is_traced(known := stop_gradient(f) if is_traced(f) else f):
+            return _facing_one_way(f, np.asarray(known.low) > -np.inf, np.asarray(known.high) < np.inf)
+        case Intersection(normals=normals) if not is_traced(normals):
+            return _box(normals, f.offsets)
+        case HalfspaceFunction(normals=normals) if not is_traced(normals):
+            return _of_table(f)
+    return None
+
+
+def _facing_one_way(f: Box, has_low: np.ndarray, has_high: np.ndarray) -> OnAxes:
+    """The box without the coordinates that it ignores, and with those reflected that have no lower end."""
+    if has_low.all() or has_high.all() or not len(used := np.flatnonzero(has_low | has_high)):
+        return None
+    xp, frame = namespace(f), (used[:, None] == np.arange(f.dim)) * np.where(has_low, 1.0, -1.0)
+    low, high = xp.where(has_low, f.low, -f.high), xp.where(has_low, f.high, -f.low)
+    return f.replace(low=low[used], high=high[used]), frame
+
+
+def _box(
+    normals: AnyArray, offsets: AnyArray, sides: np.ndarray | float = 1.0
+) -> tuple[Box, np.ndarray] | None:
+    """The set where sides (normals @ x - offsets) >= 0, if all normals are parallel or at right angles."""
+    tolerance, rows = _ROUNDINGS * np.finfo(normals.dtype).eps, np.asarray(normals, float)
+    lengths = sides * np.hypot.reduce(rows, axis=1, initial=0)
+    units = rows / lengths[:, None]
+    if len(units) > 2 * units.shape[1]:
+        return None
+    frame = units[np.unique((abs(units @ units.T) > 0.5).argmax(axis=1))]
+    signs = np.rint(units @ frame.T)
+    if max(abs(units - signs @ frame).max(), abs(frame @ frame.T - np.eye(len(frame))).max()) > tolerance:
+        return None
+    xp = namespace(offsets) if is_traced(offsets) else np  # which keeps 64 bits
+    heights = (xp.asarray(offsets) / lengths)[:, None]
+    low, high = (side * xp.where(signs == side, heights, -np.inf).max(axis=0) for side in (1, -1))
+    return Box([0.0], [0.0]).replace(low=_levelled(low, tolerance), high=_levelled(high, tolerance)), frame
+
+
+def _levelled(ends: AnyArray, tolerance: float) -> AnyArray:
+    """Ends that differ from the first by rounding alone take its value, and keep their own derivative."""
+    with np.errstate(invalid="ignore"):
+        gaps = namespace(ends).where(abs(ends[0] - ends) < tolerance * abs(ends), ends[0] - ends, 0)
+    return ends + (stop_gradient(gaps) if is_traced(gaps) else gaps)
+
+
+def _of_table(f: HalfspaceFunction) -> OnAxes:
+    count = len(f.offsets)
+    for sign in (1, -1):
+        if len(cells := np.flatnonzero(f.table == sign)) == 1:
+            found = _box(f.normals, f.offsets, 2.0 * np.array(np.unravel_index(cells[0], (2,) * count)) - 1)
+            return found and (found[0] if sign > 0 else ~found[0], found[1])
+    if not (found := _box(f.normals, f.offsets)) or len(found[1]) < count:
+        return None
+    box, frame = found
+    if _is_uniform(f.table * (-1.0) ** np.bitwise_count(np.arange(2**count))):
+        parity = Parity(count).replace(center=box.low)
+        return parity if f.table[-1] > 0 else ~parity, frame
+    return f.replace(normals=np.eye(count), offsets=box.low), frame

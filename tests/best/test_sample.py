@@ -47,7 +47,7 @@ def test_the_interval_of_few_copies_is_true_and_not_needlessly_wide():
 
 
 def test_the_balanced_orthant_in_four_dimensions():
-    best = sj.best_polynomial(balanced_orthant(4), 4, sj.Gaussian(4), "l2", effort=0.3)
+    best = sj.best_polynomial(balanced_orthant(4).sign, 4, sj.Gaussian(4), "l2", effort=0.3)
     assert_holds(best, 0.5897157828, 0.02)  # from the fourth power of the spectrum on the line
 
 

@@ -33,6 +33,7 @@ _HELD_ENTRIES = 2**27  # a larger table is built again for each pass over it
 # At an effort of 1, these points keep the sampling error, and a fit's luck on its own points, under 1% each.
 _POINTS, _POINTS_PER_TERM = {"l1": 2**16, "l2": 2**17}, {"l1": 250, "l2": 120}
 _FACTORED_ENTRIES, _NEGLIGIBLE = 2**24, 1e-3
+_AIM, _HOPELESS, _MOST_POINTS = 0.008, 0.1, 2**19  # relative sampling errors, and the most points
 _STRATIFIED_DIM = 5  # in more, strata gain little, and twice the points make up for it
 _GAUSS_ENTRIES, _ROUGH_POINTS_PER_TERM = 4e7, 8
 _PILOT_POINTS, _CACHED_ENTRIES = 1024, 2**14
@@ -78,8 +79,14 @@ def best_on_sample(
     layout.refine(_ROUGH_STRATA)
     rough = _improved(constant, sample(few), False).polynomial
     layout.refine(min(int(_STRATA * max(effort, 1)), count // 16), lambda x: values_of(rough, invariants(x)))
+    points = sample(count)
+    error = points.norm(_residual(rough, points))
+    if not fn.is_random and error.error < _HOPELESS * error.value:  # an uneven residual needs more points
+        most = effort * min(_MOST_POINTS, _HELD_ENTRIES / (terms + 8 * law.dim))
+        wanted = int(min(effort * count * (error.error / error.value / _AIM) ** 2, most))
+        count, points = (wanted, sample(wanted)) if wanted > 1.5 * count else (count, points)
     # From the constant, where most residuals are exactly 0, the L1 solver can stall.
-    found = _improved(rough if norm == "l1" else constant, sample(count), norm == "l1")
+    found = _improved(rough if norm == "l1" else constant, points, norm == "l1")
     return found._replace(fresh=sample(count))
 
 
@@ -101,9 +108,13 @@ def _invariants(sums: PowerSums, x: np.ndarray) -> np.ndarray:
     return map_blocks(sums.invariants, block_size(x.shape[1], _CACHED_ENTRIES), sums.axes.coordinates(x))
 
 
+def _residual(p: Polynomial, sample: SampleRule | GaussPair) -> np.ndarray:
+    return np.exp(sample.log_weight) * (sample.values - values_of(p, sample.points))
+
+
 def _improved(p: Polynomial, sample: SampleRule | GaussPair, is_l1: bool) -> Candidate:
     """The polynomial plus the L1 or the least-squares fit of its residual."""
-    residual = np.exp(sample.log_weight) * (sample.values - values_of(p, sample.points))
+    residual = _residual(p, sample)
     rows = FeatureRows(
         np.column_stack([sample.points, sample.log_weight]),
         lambda row: weighted_terms(p.basis, row[:, :-1], p.degree, row[:, -1]),

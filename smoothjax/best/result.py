@@ -1,6 +1,7 @@
 """The best polynomial of a degree, with a proof that no other does much better."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
@@ -26,6 +27,8 @@ from .witness import Lifted, Masses, Missing, Unsaved
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .points.certificate import ExactCertificate
+
 _TRACED = Missing("a result from under jit, vmap or grad has no witness or plot: call it on concrete values")
 
 
@@ -38,7 +41,7 @@ class BestPolynomial(Module):
         lower_bound: No polynomial of the degree has a smaller error.
         estimate: The error with its interval.
         evidence: What backs the interval and the bound: ``"numerical"`` (quadrature and rounding,
-            estimated) or ``"statistical"`` (at ``estimate.confidence``).
+            estimated), ``"statistical"`` (at ``estimate.confidence``) or ``"certified"``.
         norm: The norm of the error.
         resolution: Where a function had to be scanned or sampled, the width of a feature that may have been
             missed. Elsewhere it is 0.
@@ -46,6 +49,9 @@ class BestPolynomial(Module):
             |h| <= 1, orthogonal to every polynomial of the degree, whose E[h f] is the bound. For L2, h has
             the root mean square 1. For sup, and with ``side``, it is a measure, with ``.points`` and
             ``.weights``. Where the bound is 0, so is the witness.
+        certificate: From ``certify=True`` on finitely many points, else None. It has an exact
+            ``polynomial``, ``witness``, ``lower`` and ``upper``, in fractions. The error and the bound above
+            are then these, rounded outward; the polynomial in floats is as good up to its rounding.
 
     Examples:
         >>> best = sj.best_polynomial(sj.Halfspace([1.0], 0.5), 0, (-1, 1))
@@ -62,6 +68,30 @@ class BestPolynomial(Module):
     resolution: float = 0.0
     witness: Callable[..., np.ndarray] = eqx.field(static=True, default=_TRACED)
     _draw: Callable[..., "Axes"] = eqx.field(static=True, default=_TRACED)
+    certificate: "ExactCertificate | None" = eqx.field(static=True, default=None)
+
+    def save_certificate(self, path: str | os.PathLike[str]) -> None:
+        """Write the problem, the exact polynomial and the witness as JSON, for a referee.
+
+        ``python -m smoothjax.check_certificate path`` confirms both bounds. That short script needs only
+        Python, so a copy of it can be sent with the file.
+
+        What is proved is the problem in the file. Each point, weight and value there is the exact value of
+        its float64. A bias or a rate of flips is the simple fraction that rounds to it, such as 1/10, and
+        the checker works out the cube's weights and the flips from that.
+
+        Args:
+            path: The file. A failed write leaves the old one as it was.
+
+        Examples:
+            >>> either = sj.Symmetric(np.arange(17) > 0)  # OR
+            >>> best = sj.best_polynomial(either, 3, sj.Hypercube(16), "sup", certify=True)
+            >>> best.certificate.lower, best.certificate.upper
+            (Fraction(7, 24), Fraction(7, 24))
+        """
+        if self.certificate is None:
+            raise ValueError("only certify=True on finitely many points gives a certificate to save")
+        self.certificate.save(path)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the function, the polynomial, the residual and the witness, where the marginal has its mass.
@@ -126,9 +156,10 @@ def best_polynomial(
         effort: For a density in two or more dimensions, it narrows the gap between the error and the
             bound, by a finer quadrature or a larger sample.
         seed: Chooses the sample, where the function's boundary is not known.
-        certify: Whether to prove the interval of the error and the lower bound, in ball arithmetic. It needs
-            the norm "l1" or "sup" and a degree of at most 200. It takes a function that `prove` reads on an
-            interval, or a bounded one of one direction under a Gaussian.
+        certify: Whether to prove the interval of the error and the lower bound. On finitely many points
+            that is done in exact fractions: see `BestPolynomial.save_certificate`. For a density it is in
+            ball arithmetic, for "l1" or "sup" up to degree 200: on an interval for a function that `prove`
+            reads, and under a Gaussian for a bounded one of one direction, such as a slab.
         side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
             support, tails included: on the line up to degree 200, and for L1 on finitely many points.
 
@@ -156,6 +187,11 @@ def best_polynomial(
     with as_host():
         if not certify:
             return _from_fit(request.fitter(degree, side=side), request.fitter)
+        if target.law.discrete:
+            from .points.certificate import certified_on_atoms
+
+            fit, certificate = certified_on_atoms(request.fitter, fn, request.degree, marginal, side)
+            return _from_fit(fit, request.fitter).replace(certificate=certificate)
         from .certified import Certifier  # loads the prover
 
         certifier = Certifier(request.fitter, degree, marginal, side)

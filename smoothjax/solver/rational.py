@@ -6,13 +6,14 @@ artificial row of weight zero. A tiny random change of y breaks every tie, so th
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
 from .certificates.duality import CertifiedPoint
-from .problem import Budget, Problem
+from .problem import Budget, Options, Problem
 
 _MAX_WORK = 10**8  # products of long integers: some ten seconds
 _STEPS_PER_TERM = 4  # what a start from the float64 solution usually needs
@@ -35,19 +36,22 @@ def rational_optimum(problem: Problem, start: np.ndarray, budget: Budget) -> Cer
     count, terms = problem.A.shape
     if not _affordable_steps(count, terms, bits=53):
         return None
-    table, row_unit = _common(_rationals(np.append(problem.A.whole(), problem.y)))
-    weights, weight_unit = _common(_rationals(problem.weights))
+    table, row_unit = over_one_denominator(_rationals(np.append(problem.A.whole(), problem.y)))
+    weights, weight_unit = over_one_denominator(_rationals(problem.weights))
     low, high = problem.low.as_integer_ratio()
     unit = row_unit * weight_unit * high
     matrix, y = table[:-count].reshape(count, terms), table[-count:]
     penalty = _rationals(problem.penalty) * unit
     ends = weights * high, weights * low
-    found = _simplex((matrix, y, np.minimum(*ends), np.maximum(*ends), penalty), _rationals(start), budget)
+    data = matrix, y, np.minimum(*ends), np.maximum(*ends), penalty
+    steps = _affordable_steps(count, terms, int(abs(matrix).max()).bit_length())
+    artificial = [count + j for j in range(terms) if not penalty[j]]
+    found = _simplex(data, _rationals(start), artificial, np.ones(count, int), steps, budget)
     if found is None:
         return None
     coef, dual, bound = found
     rounded = np.array([_nearest(value) for value in coef])
-    numerators, denominator = _common(_rationals(rounded))
+    numerators, denominator = over_one_denominator(_rationals(rounded))
     residual = y * denominator - matrix.dot(numerators)
     losses = fmpq(np.maximum(ends[0] * residual, ends[1] * residual).sum(), denominator)
     objective = losses + penalty.dot(_rationals(rounded) ** 2) / 2
@@ -56,24 +60,37 @@ def rational_optimum(problem: Problem, start: np.ndarray, budget: Budget) -> Cer
     return CertifiedPoint(rounded, np.array(shares), _nearest(objective / unit), lower, error=0.0)
 
 
-def _simplex(data: tuple[Exact, ...], coef: Exact, budget: Budget) -> tuple[Exact, Exact, fmpq] | None:
+def optimal_vertex(
+    data: tuple[Exact, ...], held: list[int], signs: np.ndarray, seconds: float
+) -> tuple[Exact, Exact] | None:
+    """The exact coefficients and dual of `_simplex` with no penalty, from the fit of independent rows."""
+    (matrix, y, *_), zeros, limits = data, _rationals(np.zeros(len(held))), Options(time_limit=seconds)
+    start, signs = _stationary(matrix[held], zeros, zeros, y[held])[0], signs.copy()
+    signs[held] = 0
+    found = _simplex((*data, zeros), start, held, signs, limits.max_iterations, Budget(limits))
+    return found and found[:2]
+
+
+def _simplex(
+    data: tuple[Exact, ...], coef: Exact, held: list[int], signs: np.ndarray, steps: int, budget: Budget
+) -> tuple[Exact, Exact, fmpq] | None:
     """The optimal coefficients, the dual, and the bound that it proves.
 
-    The data are the matrix, y, the two ends of the dual's box, and the penalty.
+    The data are the matrix, y, the two ends of the dual's box, and the penalty. The start ``coef`` fits the
+    ``held`` rows, and any other residual of zero is taken to have its sign from ``signs``.
     """
     matrix, y, *box, penalty = data
     count, terms = matrix.shape
     rows = np.vstack([matrix, np.eye(terms, dtype=int).astype(object)])
     low, high = (np.append(end, np.zeros(terms, object)) for end in box)
-    untied = (y << _TIE_BITS) + np.random.default_rng(0).integers(2**62, size=count).astype(object)
+    untied = (y << _TIE_BITS) + (signs * np.random.default_rng(0).integers(2**62, size=count)).astype(object)
     coef, true_penalty, penalty = coef * 2**_TIE_BITS, penalty, penalty / 2**_TIE_BITS
-    targets, held = np.append(untied, coef), [count + j for j in range(terms) if not penalty[j]]
-    dual, row_sum = np.zeros(count + terms, object), np.zeros(terms, object)
+    targets, dual, row_sum = np.append(untied, coef), np.zeros(count + terms, object), np.zeros(terms, object)
 
-    for _ in range(_affordable_steps(count, terms, int(abs(matrix).max()).bit_length())):
+    for _ in range(steps):
         if not budget.take("rational phase"):
             break
-        numerators, denominator = _common(coef)
+        numerators, denominator = over_one_denominator(coef)
         residual = np.append(untied * denominator - matrix.dot(numerators), np.zeros(terms, object))
         last, dual = dual, np.where(residual > 0, high, low)
         dual[held] = 0
@@ -97,7 +114,7 @@ def _simplex(data: tuple[Exact, ...], coef: Exact, budget: Budget) -> tuple[Exac
             direction = _stationary(rows[held], penalty, 0 * row_sum, release)[0]
             derivative = -abs(beyond[place])
             del held[place]
-        numerators, scale = _common(direction)
+        numerators, scale = over_one_denominator(direction)
         curvature = penalty.dot(direction**2) * scale**2 / denominator
         change = matrix.dot(numerators)
         distance, row = _line_search(residual[:count], change, box[1] - box[0], derivative * scale, curvature)
@@ -137,10 +154,10 @@ def _rationals(values: np.ndarray) -> np.ndarray:
     return np.array([fmpq(*float(value).as_integer_ratio()) for value in values], object)
 
 
-def _common(values: np.ndarray) -> tuple[np.ndarray, int]:
-    """Integer numerators over one denominator."""
-    denominator = math.lcm(*(int(value.q) for value in values))
-    return np.array([int((value * denominator).p) for value in values], object), denominator
+def over_one_denominator(values: Exact | Sequence) -> tuple[Exact, int]:
+    """The integer numerators of any kind of fractions, and that denominator."""
+    denominator = math.lcm(*(int(value.denominator) for value in values))
+    return np.array([int((value * denominator).numerator) for value in values], object), denominator
 
 
 def _nearest(value: fmpq) -> float:

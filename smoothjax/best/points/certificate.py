@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import cast
@@ -22,12 +23,16 @@ from ...solver.rational import over_one_denominator
 from ..fitter import Fitter
 from ..host import OnHost
 from ..interpolated import host_function
-from ..targets import POWERS, SIGNS, Domain, Fit, HostFunction, Side, UserFunction, values_of
+from ..rules import Rule
+from ..targets import POWERS, SIGNS, Domain, Fit, Side, UserFunction, values_of
+from ..terms import weighted_terms
 from .cube import on_blocks
 from .rational import exact_optimum
+from .search import search
 
 MAX_ENTRIES = 2 * 10**6  # points x terms
 MAX_FLIP_WORK = 6 * 10**10  # points x bits^2 x the bits of the rate's denominator: about half a minute
+_SHAKE = 1e-6  # of the error
 _SIMPLE = 10**6  # the largest denominator of a fraction that a float may stand for
 
 
@@ -47,14 +52,9 @@ class ExactCertificate:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As JSON, with a line for each field."""
         numerators, denominator = over_one_denominator(list(self.polynomial.values()))
-        proof = {
-            "lower": _text(self.lower),
-            "upper": _text(self.upper),
-            "powers": list(self.polynomial),
-            "numerators": list(map(_text, numerators)),
-            "denominator": _text(denominator),
-            "witness": list(map(_text, self.witness)),
-        }
+        lower, upper, common = _texts([self.lower, self.upper, denominator])
+        proof = {"lower": lower, "upper": upper, "powers": list(self.polynomial), "denominator": common}
+        proof |= {"numerators": _texts(numerators), "witness": _texts(self.witness)}
         problem, rest = (
             ",\n".join(f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
             for fields in (self.problem, proof)
@@ -72,19 +72,10 @@ def certified_on_atoms(
     is_cube = isinstance(law, Binomials)
     stated, source = _on_cube(fitter, fn) if is_cube else (_on_points(law, marginal), fitter.fn)
     known = source.estimate(law.points)
-    problem = {
-        "norm": norm,
-        "side": side,
-        "degree": degree,
-        **stated,
-        "values": list(map(_text, known.value)),
-    }
-    fit, listed = fitter(degree, side=side), table(problem)
-    with np.errstate(all="ignore"):
-        values = fitter.fn(law.points)
-        residual = (values - values_of(fit.polynomial, law.points)) / (abs(values).max() or 1.0)
-        dual = cast(HostFunction, fit.witness)(law.points)
-    terms, denominator, witness = exact_optimum(listed, degree, norm, int(SIGNS.get(side, 0)), residual, dual)
+    problem = {"norm": norm, "side": side, "degree": degree} | stated | {"values": _texts(known.value)}
+    fit, listed, sign = fitter(degree, side=side), table(problem), int(SIGNS[side]) if side else 0
+    residual = _untied_residual(fitter, fit, 0 if norm == "sup" else sign)
+    terms, denominator, witness = exact_optimum(listed, degree, norm, sign, residual)
     lower, upper = bounds(problem, *listed, terms, denominator, witness)
     with working_precision(128):
         ends = [arb(fmpq(*end.as_integer_ratio())).root(POWERS[norm]) for end in (lower, upper)]
@@ -98,6 +89,18 @@ def certified_on_atoms(
     return fit, ExactCertificate(problem, polynomial, witness, lower, upper)
 
 
+def _untied_residual(fitter: Fitter, fit: Fit, sign: int) -> np.ndarray:
+    """That of a fit to slightly shaken values. Without ties, it shows a vertex that is nearly always best."""
+    law, basis, degree = cast(Atoms, fitter.law), fit.polynomial.basis, fit.polynomial.degree
+    values = fitter.fn(law.points) + _SHAKE * fit.error.high * np.random.default_rng(0).random(
+        len(law.points)
+    )
+    rule = Rule(None, fitter.norm, law.points, law.log_weights, values)
+    with np.errstate(over="ignore", invalid="ignore"):  # at points whose weight underflows
+        terms = weighted_terms(basis, law.points, degree, rule.log_weight * (not sign))
+        return values - values_of(search(rule, basis, terms, sign).polynomial, law.points)
+
+
 def _on_points(law: Atoms, marginal: Domain) -> dict[str, object]:
     """The rows of an `Empirical` are merged and weighted again, without rounding."""
     given = marginal if isinstance(marginal, Empirical) else law
@@ -107,8 +110,8 @@ def _on_points(law: Atoms, marginal: Domain) -> dict[str, object]:
         masses[tuple(point)] += Fraction(size)
     points = law.points.tolist()
     total = sum(masses[tuple(point)] for point in points)
-    weights = [_text(masses[tuple(point)] / total) for point in points]
-    return {"points": [list(map(_text, point)) for point in points], "weights": weights}
+    weights = _texts(masses[tuple(point)] / total for point in points)
+    return {"points": list(map(_texts, points)), "weights": weights}
 
 
 def _on_cube(fitter: Fitter, fn: UserFunction) -> tuple[dict[str, object], OnHost]:
@@ -136,6 +139,6 @@ def _simplest(number: float) -> Fraction:
     return simple if float(simple) == number else Fraction(number)
 
 
-def _text(number: float | Fraction) -> str:
+def _texts(numbers: Iterable[float | Fraction]) -> list[str]:
     """Exactly. Python's own ``str`` refuses a long integer."""
-    return str(fmpq(*number.as_integer_ratio()))
+    return [str(fmpq(*number.as_integer_ratio())) for number in numbers]

@@ -12,70 +12,56 @@ from ..targets import Norm
 
 SECONDS = 60.0  # for the simplex method
 _PRIME = 2**62 - 57  # ranks are found modulo it; if that misleads, the checker refuses the result
-_NEARLY = 1e-9  # a relative difference that float64's search may have left
 
 
 def exact_optimum(
-    table: tuple[list, list, list], degree: int, norm: Norm, sign: int, residual: np.ndarray, dual: np.ndarray
+    table: tuple[list, list, list], degree: int, norm: Norm, sign: int, residual: np.ndarray
 ) -> tuple[list[tuple[list[int], int]], int, list[Fraction]]:
     """The terms, the denominator and the witness, as the checker takes them, for its table of a problem.
 
-    The search's ``residual`` and ``dual`` at the points only choose the first vertex.
+    The ``residual`` of a fit in float64 only chooses the first vertex.
     """
     (weights, _), (y, unit) = map(over_one_denominator, table[1:])
     axes, units = zip(*map(over_one_denominator, zip(*table[0], strict=True)), strict=True)
     powers = multi_indices(len(axes), degree).astype(object)
-    matrix = np.column_stack(
-        [math.prod(axes[i] ** row[i] for i in np.flatnonzero(row)) + 0 * y for row in powers]
-    )
+    matrix = np.column_stack([math.prod(map(pow, axes, row)) for row in powers])
     columns = _independent(matrix)
     matrix, powers = matrix[:, columns], powers[columns]
     if norm == "l2":
-        weighted, witness = fmpz_mat((matrix.T * weights).tolist()), None
+        weighted = fmpz_mat((matrix.T * weights).tolist())
         gram, moments = (weighted * fmpz_mat(part.tolist()) for part in (matrix, y[:, None]))
         coef = gram.solve(moments).entries()
     elif norm == "sup":
-        coef, witness = _minimax(matrix, y, residual - residual.mean(), dual)
-    else:
-        coef, witness = _least_mean(matrix, y, weights, sign, residual, dual)
+        coef, witness = _minimax(matrix, y, residual)
+    else:  # crossing a side costs twice the total weight, which is more than any multiplier
+        over, under = (weights + (sign == side) * 2 * weights.sum() for side in (-1, 1))
+        coef, witness = _solved((matrix, y, -over, under), residual)
     numerators, denominator = over_one_denominator(coef)
     gaps = y * denominator - matrix.dot(numerators)
     numerators[0] += sign * max(sign * gaps)  # in the sup norm, this takes the best polynomial to the side
     numerators *= np.prod(np.array(units, object) ** powers, axis=1)
-    masses = [
-        Fraction(int(m.numerator), int(m.denominator))
-        for m in (weights * gaps if witness is None else witness)
-    ]
+    witness = weights * gaps if norm == "l2" else witness
+    masses = [Fraction(int(mass.numerator), int(mass.denominator)) for mass in witness]
     return list(zip(powers.tolist(), numerators, strict=True)), denominator * unit, masses
 
 
-def _minimax(matrix: Exact, y: Exact, residual: np.ndarray, dual: np.ndarray) -> tuple[Exact, Exact]:
+def _minimax(matrix: Exact, y: Exact, residual: np.ndarray) -> tuple[Exact, Exact]:
     """The least t + 2 sum(r - t)_+ + 2 sum(-r - t)_+ is the least max |r|. The last row gives the first t."""
     ones = np.ones((len(y), 1), object)
     rows = np.block([[matrix, ones], [-matrix, ones], [0 * matrix[:1], ones[:1]]])
     low, high = (np.array([end] * 2 * len(y) + [-1], object) for end in (0, 2))
-    order = np.lexsort([np.append(-residual, residual), np.append(dual, -dual) <= 0])
-    coef, masses = _solved((rows, np.concatenate([y, -y, [0]]), low, high), order, np.full(len(rows), -1))
-    return coef[:-1], np.subtract(*masses[: 2 * len(y)].reshape(2, -1))
+    gaps = np.concatenate([residual, -residual, [-np.inf]]) - 2 * abs(residual).max()
+    coef, masses = _solved((rows, np.concatenate([y, -y, [0]]), low, high), gaps)
+    return coef[:-1], np.subtract(*masses[:-1].reshape(2, -1))
 
 
-def _least_mean(
-    matrix: Exact, y: Exact, weights: Exact, sign: int, residual: np.ndarray, dual: np.ndarray
-) -> tuple[Exact, Exact]:
-    """With a side, crossing it costs twice the total weight, which is more than any multiplier."""
-    low, high = (weights + (sign == side) * 2 * weights.sum() for side in (-1, 1))
-    is_at_bound = dual == 0 if sign else abs(dual) > 1 - _NEARLY
-    order = np.lexsort([abs(residual), np.maximum(abs(residual), _NEARLY) * (1 + is_at_bound)])
-    coef, masses = _solved((matrix, y, -low, high), order, np.where((-sign or dual) < 0, -1, 1) + 0 * order)
-    return coef, masses[: len(y)]
-
-
-def _solved(data: tuple[Exact, ...], order: np.ndarray, signs: np.ndarray) -> tuple[Exact, Exact]:
-    """From the vertex of the first independent rows in this order."""
+def _solved(data: tuple[Exact, ...], residual: np.ndarray) -> tuple[Exact, Exact]:
+    """The coefficients and the dual, from the vertex of the independent rows with the least residuals."""
+    order, signs = np.argsort(abs(residual)), np.where(residual < 0, -1, 1)
     found = optimal_vertex(data, order[_independent(data[0][order].T)].tolist(), signs, SECONDS)
     if found is None:
         raise ValueError(f"the exact optimum was not found in {SECONDS:g} s; use fewer points or terms")
-    return found
+    return found[0], found[1][: len(order)]
 
 
 def _independent(matrix: Exact) -> list[int]:

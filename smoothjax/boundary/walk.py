@@ -93,7 +93,7 @@ def find_changes(
     """
     as_rank, as_time = (_rank, _unrank) if limits.exactly else (jnp.asarray, jnp.asarray)
     ranks, places, slots = as_rank(grid), jnp.arange(len(grid) - 1), jnp.arange(limits.most_changes)
-    rough_bits = (28 if in_32_bits() else 48) - round(math.log2(len(places)))
+    rough_bits = (24 if in_32_bits() else 48) - round(math.log2(len(places)))
     halvings = jnp.finfo(grid.dtype).bits if limits.exactly else rough_bits
     open_cells = ~jnp.asarray(smooth_cells) | (jnp.diff(codes.recorded) != 0)
 

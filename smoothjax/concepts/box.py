@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import erf, ndtr
+from jax.scipy.special import erf
 
 from ..boundary.shapes import Cuboid, Orthants
 from ..core import Estimate, as_count, as_parameter, require
@@ -20,6 +20,7 @@ from ..integrate.gaussian.normal import (
     density_error,
     hermite_terms,
     interval_mass,
+    ndtr,
     standardise,
 )
 from ..integrate.gaussian.orthants import both_below, owens_t
@@ -65,34 +66,30 @@ class Box(Geometric):
     def _boundary(self) -> Cuboid:
         return Cuboid(self.low, self.high)
 
-    def _ends(self, x: Array | float, sigma: Array | float) -> Array:
-        """Both ends of each interval, in standard deviations from x. Ends that crossed leave it empty."""
+    def _intervals(self, x: Array | float, sigma: Array | float) -> tuple[Array, Array]:
+        """Their ends in standard deviations from x, and their probabilities. Ends that crossed leave none."""
         high = jnp.where(self.high < self.low, self.low, self.high)
-        return standardise(jnp.stack([self.low, high]) - x, sigma)
-
-    def _masses(self, x: Array | float, sigma: Array | float) -> Array:
-        """The probability of each interval."""
+        ends = standardise(jnp.stack([self.low, high]) - x, sigma)
         width = jnp.where(self.high > self.low, self.high - self.low, 0)
-        ends = self._ends(x, sigma)
-        return interval_mass(ends[0], ends[1], standardise(width, sigma))
+        return ends, interval_mass(*ends, standardise(width, sigma))
 
     def _edge_error(self, x: Array) -> Array:
         return jnp.zeros(())
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Estimate:
-        low, high = self._ends(x, sigma)
-        mass = _product(self._masses(x, sigma), ndtr(low) + ndtr(-high))
+        (low, high), masses = self._intervals(x, sigma)
+        mass = _product(masses, ndtr(low) + ndtr(-high))
         return Estimate.around(2 * mass - 1, 16 * rounding_unit())
 
     def _parts(self, center: Array, rho: Array, u: Array, count: int) -> Estimate:
-        ends = self._ends(center, rho)
+        ends, masses = self._intervals(center, rho)
         series, error = _tail_series(ends, u, count)
-        factors = (series[:, 0] - series[:, 1]).at[0].set(self._masses(center, rho))
+        factors = (series[:, 0] - series[:, 1]).at[0].set(masses)
         mass, error = _series_product(factors, error.sum(1))
         return Estimate.around((2 * mass).at[0].add(-1), (2 * error).at[0].add(rounding_unit()))
 
     def area(self, lines: Lines) -> Estimate:
-        ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
+        ends, mass = self._intervals(0.0, 1.0)
         area, most = _swap_each(mass, density(ends).sum(0), mass), mass + _mass_error(ends, mass)
         largest = _swap_each(most, (density(ends) + density_error(ends)).sum(0), most)
         return Estimate.around(area, largest - area + (16 + self.dim) * rounding_unit() * area)
@@ -101,7 +98,7 @@ class Box(Geometric):
         return convex_area_bound(self.dim, jnp.isfinite(self.low).sum() + jnp.isfinite(self.high).sum())
 
     def sensitivity(self, angle: Array, lines: Lines) -> Estimate:
-        ends, mass = self._ends(0.0, 1.0), self._masses(0.0, 1.0)
+        ends, mass = self._intervals(0.0, 1.0)
         # A step from below an interval to above it crosses both ends and changes nothing.
         leapable = (ends[1] - ends[0] < 10 * angle) & jnp.all(jnp.abs(ends) < FAR, axis=0)
         leap = jnp.where(leapable, ndtr(ends[0]) - both_below(ends[0], ends[1], angle), 0)

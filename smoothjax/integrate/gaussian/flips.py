@@ -12,14 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import ndtr
 from jaxtyping import Float
 
 from ...core import Estimate
 from ...core.numerics import as_sign, length, rounding_unit
 from ...core.types import AnyArray
 from ...core.workarounds import project, rounded_once
-from .normal import FAR, density, standardise
+from .normal import FAR, density, ndtr, standardise
 from .orthants import both_below, in_products
 
 Bits = tuple[Float[Array, "bits space"], Float[Array, " bits"]]  # bit k is [vectors[k] @ z + heights[k] >= 0]

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import ndtr
 
 from ...core.numerics import rounding_unit
 from ...core.workarounds import quotient
@@ -19,6 +18,11 @@ def density(t: Array) -> Array:
     return PEAK * jnp.exp(-t * t / 2)
 
 
+def ndtr(t: Array) -> Array:
+    """P[Z <= t]. JAX's own is no more accurate, and has six times the steps."""
+    return jax.lax.erfc(t * -math.sqrt(0.5)) / 2
+
+
 def density_error(t: Array) -> Array:
     """How far rounding, of t too, can move the density at t."""
     return rounding_unit() * (4 + 2 * t * t) * density(t)
@@ -27,8 +31,7 @@ def density_error(t: Array) -> Array:
 def standardise(gap: Array, sigma: Array | float) -> Array:
     """``gap / sigma``, held at +-FAR, so that an infinite gap or sigma = 0 has gradient 0 and not NaN."""
     far = jnp.abs(gap) >= FAR * sigma
-    ratio = quotient(jnp.where(far, 0.0, gap), jnp.where(far, 1.0, sigma))
-    return jnp.where(far, jnp.where(gap >= 0, FAR, -FAR), ratio)
+    return quotient(jnp.where(far, FAR * (2 * (gap >= 0) - 1), gap), jnp.where(far, 1.0, sigma))
 
 
 def interval_mass(low: Array, high: Array, width: Array) -> Array:

@@ -6,11 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import ndtr
 
 from ...core.numerics import length, rounding_unit
 from ...core.types import Operands
-from .normal import FAR, PEAK, density, standardise
+from .normal import FAR, PEAK, density, ndtr, standardise
 
 _PAIRS = ((1, 0, 0), (2, 2, 1))  # of three halfspaces, pair i leaves out halfspace i
 

@@ -4,14 +4,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
-from jax.scipy.special import ndtr
 
 from ...boundary.base import Boundary, Crossings
 from ...boundary.motion import moving_times
 from ...boundary.walk import GENERIC
 from ...core.blocks import map_points
 from ...core.workarounds import only_if
-from ..gaussian.normal import FAR, PEAK, density, hermite_values
+from ..gaussian.normal import FAR, PEAK, density, hermite_values, ndtr
 from .directions import Lines, Moments, sum_rounding
 
 _FEW_SLOTS = 4  # a search has many more, most of them unused, and a loop then pays for its compilation

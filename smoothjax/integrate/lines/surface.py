@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
-from jax.scipy.special import ndtr
 
 from ...boundary.base import Boundary, Crossings
 from ...boundary.composite import Mapped, Pair
@@ -15,7 +14,7 @@ from ...boundary.motion import area_growth, nearest_level
 from ...core import Estimate
 from ...core.numerics import in_32_bits, rounding_unit
 from ...core.workarounds import differentiable_if, project
-from ..gaussian.normal import PEAK, density
+from ..gaussian.normal import PEAK, density, ndtr
 from ..gaussian.orthants import both_below
 from .directions import Lines
 from .driver import moments_along

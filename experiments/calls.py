@@ -162,6 +162,15 @@ CALLS: dict[str, Call] = {
     "`best_polynomial`, certified": lambda t, n: (
         sj.best_polynomial(lambda x: jnp.exp(t * n * x[0]), 3 + n, (-1, 1), "sup", certify=True).error
     ),
+    "`best_polynomial`, certified under a Gaussian": lambda t, n: (
+        sj.best_polynomial(slab(t), 8 * n, sj.Gaussian(1), certify=True).error
+    ),
+    "`best_polynomial`, certified on the cube": lambda t, n: (
+        sj.best_polynomial(majority(101), 8 * n, sj.Hypercube(101, t), certify=True).error
+    ),
+    "`approximation_error`": lambda t, n: sj.approximation_error(
+        slab(t), np.polynomial.Polynomial(np.ones(4 * n)), sj.Gaussian(1)
+    ),
     "`best_polynomial`, a wedge": lambda t, n: sj.best_polynomial(wedge(t), 3 + n, sj.Gaussian(2)).error,
     "`best_polynomial`, an orthant in 4": lambda t, n: (
         sj.best_polynomial(sj.Box([-t] * 4, [np.inf] * 4), 3, sj.Gaussian(4), effort=n).error

@@ -1,3 +1,4 @@
+from .best.measuring import approximation_error as approximation_error
 from .best.result import BestPolynomial as BestPolynomial
 from .best.result import best_polynomial as best_polynomial
 from .best.result import optimal_error as optimal_error

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 import jax
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ..boundary.walls import Walls
 from ..core import as_count, as_number, is_traced, require, warn_caller, warn_unused
@@ -45,6 +45,7 @@ MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
 T = TypeVar("T")
+_thread_pools = functools.cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 _ON_LINE = {"l1": canonical.best_l1, "l2": tables.best_l2}
 
 
@@ -106,6 +107,10 @@ class Fitter:
     def walls(self) -> Walls | None:
         """What the quadrature follows in two or three dimensions; None where it cannot."""
         return None if self.law.discrete else walls_for(self.fn, self.law)
+
+    def blas_threads(self) -> contextlib.AbstractContextManager:
+        """One for a density: its products are many and small, and idle threads spin between them."""
+        return _thread_pools().limit(limits=None if self.law.discrete else 1, user_api="blas")
 
     def line(self, top: int) -> tables.Line:
         """On the line, the tables of the L1 and L2 fits up to a degree."""
@@ -171,8 +176,7 @@ class Fitter:
         if self.has_formula(degree):
             return self._by_formula(degree, max(degree, share_up_to))
         sign = SIGNS[side] if side else 0.0
-        has_small_products = self.law.dim > 1 and not self.law.discrete  # between them, idle threads spin
-        with threadpool_limits(1, "blas") if has_small_products else contextlib.nullcontext():
+        with self.blas_threads():
             fit, rule = self._fit(degree, max(degree, share_up_to), sign)
         if self.fn.reports_error:
             noise = rule.noise

@@ -275,7 +275,7 @@ def error_curve(
             progress(sum(plan.size for plan in plans[: len(curves)]) + done, total, label)
 
     for case, plan in zip(cases, plans, strict=True):
-        with plan.problem.blas_threads():
+        with plan.problem.fitter.blas_threads():
             curves.append(
                 plan.run(settings_of(fn, marginal, norm, seed, side, **case, z=z, breaks=breaks), tick)
             )

@@ -95,7 +95,7 @@ def least_degree(
             search = _Search(problem, method)
         where = f" at {name} = {case[name]:g}" if name else ""
         try:
-            with problem.blas_threads():
+            with problem.fitter.blas_threads():
                 least = search.least(case["eps"], next((e.value for e in reversed(found) if e.value > 0), 0))
         except _OutOfReach as error:
             if not name:

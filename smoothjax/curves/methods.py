@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, cast
 
 import jax
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..best.fitter import MAX_SIDED_DEGREE, Fitter, check_effort, highest_degree
 from ..best.interpolated import host_function
@@ -116,10 +115,6 @@ class CurveProblem:
         require(method == "best" or self.noise <= 1, f"the {method} polynomial needs sigma <= 1: use 'best'")
         limit = f"the {method} polynomial's error is integrated in at most {_MAX_DIM} dimensions: use 'best'"
         require(method == "best" or self.can_measure, limit)
-
-    def blas_threads(self) -> threadpool_limits:
-        """One for a density: its products are many and small, and OpenBLAS's workers spin between them."""
-        return threadpool_limits(None if self.law.discrete else 1, "blas")
 
     @property
     def last_moment(self) -> float:

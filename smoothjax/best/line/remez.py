@@ -90,19 +90,19 @@ class SupGrid:
         return places, signs[index] * heights
 
 
-class _SupRule(Rule):
+class SupRule(Rule):
     """An interval's grid, and the peaks of one polynomial's residual."""
 
     def __init__(self, interval: SupGrid, p: Polynomial) -> None:
-        self.interval, axis = interval, interval.axis
+        axis = interval.axis
         peaks = interval.peaks(p.coef / interval.size, exact=True)[0]
         values = np.append(interval.size * interval.values, axis.at(peaks) if len(peaks) else [])
         super().__init__(axis.fn, "sup", axis.x(np.append(interval.grid, peaks)), 0 * values, values)
         self.cells, (self.hidden, self.resolution) = self.cells[::CELL_NODES], interval.unfollowed
+        self._allowance = interval.size * (interval.rounding(p.coef / interval.size) + interval.roughness)
 
     def allowance(self, p: Polynomial, residual: np.ndarray) -> float:
-        interval = self.interval
-        return interval.size * (interval.rounding(p.coef / interval.size) + interval.roughness)
+        return self._allowance
 
 
 def summits(
@@ -190,7 +190,7 @@ def best_sup(interval: SupGrid, degree: int, sign: float) -> Candidate:
     _exchange(search, interval.on_support(axis.u(start)))
     shift = sign * (search.error + interval.rounding(search.coef) + interval.roughness)
     p = plus_constant(Polynomial(interval.size * search.coef, interval.basis), interval.size * shift, sign)
-    return Candidate(p, Masses.of(axis.x(search.bound.points), search.bound.dual), _SupRule(interval, p))
+    return Candidate(p, Masses.of(axis.x(search.bound.points), search.bound.dual), SupRule(interval, p))
 
 
 def _exchange(search: _Search, reference: np.ndarray) -> None:

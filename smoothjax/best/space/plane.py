@@ -66,7 +66,7 @@ class PixelWitness:
         return means.clip(-1, 1).reshape(x.shape[:-1])
 
 
-class _TileRule(Rule):
+class TileRule(Rule):
     """A tiling's nodes. An absolute value and a witness are integrated over ``pixels`` on each axis."""
 
     def __init__(self, tiling: Tiling, norm: Norm, pixels: int = 0) -> None:
@@ -133,7 +133,7 @@ def _best_l1(tiling: Tiling) -> Candidate:
     table = np.zeros((len(tiling.tiles), level.table.shape[1]))
     table[nodes.numbers] = level.table
     witness = PixelWitness(tiling.tiles, tables, table, pixels, tiling.law.center, tiling.law.matrix)
-    return Candidate(Polynomial(coef, tiling.basis), witness, _TileRule(tiling, "l1", pixels))
+    return Candidate(Polynomial(coef, tiling.basis), witness, TileRule(tiling, "l1", pixels))
 
 
 def _best_l2(tiling: Tiling) -> Candidate:
@@ -145,7 +145,7 @@ def _best_l2(tiling: Tiling) -> Candidate:
     inverse = LinearOperator(shape, lambda m: cho_solve((tiling.triangle, False), m), dtype=float)
     moments = tiling.terms.moments(weights * tiling.residual(tiling.coef))
     coef = tiling.coef + cg(gram, moments, rtol=1e-12, maxiter=_FINE_STEPS, M=inverse)[0]
-    return Candidate(Polynomial(coef, tiling.basis), None, _TileRule(tiling, "l2"))
+    return Candidate(Polynomial(coef, tiling.basis), None, TileRule(tiling, "l2"))
 
 
 def _minimised(

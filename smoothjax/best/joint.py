@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..concepts import Embedded
+from ..concepts import Concept, Embedded
 from ..concepts.base import Function
 from ..core import Estimate
 from ..core.blocks import map_blocks
@@ -68,18 +68,18 @@ def jointly(
         target = _in_common_span(fn, alone, rows, marginal)
     lift = None if target.frame is None else np.linalg.pinv(np.asarray(target.frame, float))
     if isinstance(p, Polynomial):
-        return target, p if lift is None else p.replace(
-            basis=p.basis.replace(frame=_composed(p.basis.frame, lift))
-        )
-    if isinstance(p, RadialPolynomial) and (on_line := on_radius(target, norm)).space:
-        own, basis = _composed(p.frame, lift), p.profile.basis
-        offsets = np.append(
-            basis.center / basis.scale, basis._steps(p.degree)[1]
-        )  # 0 if terms are even or odd
-        is_even = basis.frame is None and np.all(abs(offsets) < _ROUNDING * (1 + p.degree))
-        if is_even and (own is None or np.allclose(own.T @ own, np.eye(own.shape[1]), 0, _ROUNDING)):
-            return on_line, p.profile.replace(coef=p.profile.coef * (np.arange(p.degree + 1) % 2 == 0))
+        return target, p.replace(basis=p.basis.replace(frame=_composed(p.basis.frame, lift)))
+    if isinstance(p, RadialPolynomial) and _is_of_length(p, lift) and (line := on_radius(target, norm)).space:
+        return line, p.profile.replace(coef=p.profile.coef * (np.arange(p.degree + 1) % 2 == 0))
     return target, Seen(p, lift)
+
+
+def _is_of_length(p: RadialPolynomial, lift: np.ndarray | None) -> bool:
+    """Whether it is the sum of its profile's terms of even degree, at the length of a target's point."""
+    frame, basis = _composed(p.frame, lift), p.profile.basis
+    asymmetry = abs(np.append(basis.center / basis.scale, basis._steps(p.degree)[1])).max() / (1 + p.degree)
+    distortion = 0.0 if frame is None else abs(frame.T @ frame - np.eye(frame.shape[1])).max()
+    return basis.frame is None and max(asymmetry, distortion) < _ROUNDING
 
 
 def _directions(p: Polynomial | InOwnForm) -> np.ndarray | None:
@@ -96,10 +96,9 @@ def _directions(p: Polynomial | InOwnForm) -> np.ndarray | None:
 def _beyond(rows: np.ndarray, frame: AnyArray) -> np.ndarray:
     """Orthonormal rows that complete the frame's span to one that holds these."""
     units = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-    rest = units - units @ np.linalg.pinv(np.asarray(frame, float)) @ frame
-    _, sizes, axes = np.linalg.svd(rest, full_matrices=False)
-    axes = axes[sizes > _ROUNDING]
-    return axes - axes @ np.linalg.pinv(np.asarray(frame, float)) @ frame
+    lift = np.linalg.pinv(np.asarray(frame, float))
+    _, sizes, axes = np.linalg.svd(units - units @ lift @ frame, full_matrices=False)
+    return (axes - axes @ lift @ frame)[sizes > _ROUNDING]  # a second pass removes the first one's rounding
 
 
 def _in_common_span(fn: UserFunction, alone: Target, rows: np.ndarray | None, marginal: Domain) -> Target:
@@ -125,24 +124,21 @@ def _on_common_blocks(whole: Target, alone: Target, rows: np.ndarray | None) -> 
     law = Binomials(np.bincount(blocks)[used].tolist(), cast(Binomials, whole.law).bias)
     if not law.can_list:
         return whole
-    return Target(
-        _through(alone.fn, kinds[: alone.law.dim, used]), law, 1.0 * (blocks == used[:, None]), whole.breaks
-    )
+    fn = _through(alone.fn, kinds[: alone.law.dim, used])
+    return whole._replace(fn=fn, law=law, frame=1.0 * (blocks == used[:, None]))
 
 
 def _through(fn: UserFunction, frame: np.ndarray) -> UserFunction:
     """x -> fn(frame @ x), still known to be the smoothing of a concept if it is one."""
     if isinstance(fn, SmoothedFunction):
-        return fn.replace(concept=Embedded(fn.concept, frame))
-    return Embedded(fn, frame)
+        return fn.replace(concept=Embedded(cast(Concept, fn.concept), frame))
+    return Embedded(cast(Concept, fn), frame)
 
 
 def _composed(frame: AnyArray | None, lift: np.ndarray | None) -> AnyArray | None:
     """Whole numbers stay whole, since a polynomial on the cube can be accurate at its points alone."""
     if frame is None or lift is None:
         return lift if frame is None else frame
-    product = frame @ lift
-    product = np.where(
-        abs(product - product.round()) < _ROUNDING * abs(product).max(), product.round(), product
-    )
+    product, whole = frame @ lift, np.round(frame @ lift)
+    product = np.where(abs(product - whole) < _ROUNDING * abs(product).max(), whole, product)
     return None if np.array_equal(product, np.eye(len(product))) else product

@@ -27,7 +27,7 @@ from .witness import Lifted, Masses, Missing, Unsaved
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .points.certificate import ExactCertificate
+    from .certified.atoms import ExactCertificate
 
 _TRACED = Missing("a result from under jit, vmap or grad has no witness or plot: call it on concrete values")
 
@@ -176,8 +176,10 @@ def best_polynomial(
         >>> round(sj.best_polynomial(lambda x: x**5, 4, sj.UniformBall(1)).error, 12)  # 2^-5
         0.03125
     """
+    if (certify := as_flag(certify, "certify")) and not is_traced(fn):  # so that it is reduced in float64
+        fn = jax.tree.map(lambda leaf: np.asarray(leaf, float) if eqx.is_inexact_array(leaf) else leaf, fn)
     request = Request(fn, degree, marginal, norm, breaks, effort, seed, side)
-    target, certify = request.target, as_flag(certify, "certify")
+    target = request.target
     require(not (certify and request.is_traced), "certify=True needs concrete values")
     if request.is_traced:
         own, error, lower, resolution = request.outcome(with_polynomial=True)
@@ -188,11 +190,11 @@ def best_polynomial(
         if not certify:
             return _from_fit(request.fitter(degree, side=side), request.fitter)
         if target.law.discrete:
-            from .points.certificate import certified_on_atoms
+            from .certified.atoms import certified_on_atoms
 
             fit, certificate = certified_on_atoms(request.fitter, fn, request.degree, marginal, side)
             return _from_fit(fit, request.fitter).replace(certificate=certificate)
-        from .certified import Certifier  # loads the prover
+        from .certified.densities import Certifier  # loads the prover
 
         certifier = Certifier(request.fitter, degree, marginal, side)
         return _from_fit(certifier(request.fitter(degree, side=side)), request.fitter)

@@ -188,7 +188,7 @@ class ExactResidual:
                 self.polynomial(arb_poly([self.weight.center, self.weight.scale])),
             )
             high += max(most, -least) * moments[0] + sum(abs(in_t[k] * m) for k, m in enumerate(moments))
-        return pieces, down(low), up(high)
+        return pieces, down(arb(low)), up(arb(high))
 
     def _l1_floor(self, pieces: list[_Piece], levels: list[float], error: arb) -> arb:
         pairing, moments = NOUGHT, np.zeros(self.degree + 1, object)
@@ -212,7 +212,7 @@ class ExactResidual:
     def _point_moments(self, measure: Sequence[tuple[float, arb]]) -> np.ndarray:
         sums = np.zeros(self.degree + 1, object)
         for x, mass in measure:
-            sums += np.array(powers((x - self.weight.center) / self.weight.scale, len(sums))) * mass
+            sums += np.array(powers((arb(x) - self.weight.center) / self.weight.scale, len(sums))) * mass
         return sums
 
     def _inside(self, points: Iterable[float]) -> list[float]:

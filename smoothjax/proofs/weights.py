@@ -8,9 +8,11 @@ import itertools
 import math
 import operator
 
-from flint import arb, arb_poly, fmpq_poly
+from flint import arb, arb_poly, fmpq, fmpq_poly
 
 from ..core.arb_numbers import normal_cdf, normal_pdf
+
+Real = arb | fmpq
 
 
 class UniformWeight:
@@ -19,11 +21,12 @@ class UniformWeight:
     tails: tuple[tuple[float, float], ...] = ()
 
     def __init__(self, ends: tuple[float, float]) -> None:
-        self.ends, self.center, self.scale = ends, (arb(ends[1]) + ends[0]) / 2, (arb(ends[1]) - ends[0]) / 2
+        self.ends, low, high = ends, *(fmpq(*end.as_integer_ratio()) for end in ends)
+        self.center, self.scale = (high + low) / 2, (high - low) / 2  # exact, so that any precision serves
 
-    def moments(self, start: float, end: float, origin: arb, unit: arb, count: int) -> list[arb]:
+    def moments(self, start: float, end: float, origin: Real, unit: Real, count: int) -> list[arb]:
         """The integrals of the first powers of (x - origin) / unit, from ``start`` to ``end``."""
-        low, high = (powers((x - origin) / unit, count + 1) for x in (start, end))
+        low, high = (powers((arb(x) - origin) / unit, count + 1) for x in (start, end))
         return [(high[k] - low[k]) * unit / (2 * k * self.scale) for k in range(1, count + 1)]
 
     def terms(self, degree: int) -> list[arb_poly]:
@@ -39,7 +42,7 @@ class NormalWeight:
         self.ends, self.center, self.scale = (mean - reach, mean + reach), arb(mean), arb(deviation)
         self.tails = (-math.inf, mean - reach), (mean + reach, math.inf)
 
-    def moments(self, start: float, end: float, origin: arb, unit: arb, count: int) -> list[arb]:
+    def moments(self, start: float, end: float, origin: Real, unit: Real, count: int) -> list[arb]:
         """As for the uniform law; an end may be infinite. The recurrence is integration by parts."""
         shift, ratio = (origin - self.center) / self.scale, self.scale / unit
         edges, mass = [arb(0)] * count, arb(end == math.inf)

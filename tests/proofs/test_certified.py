@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import smoothjax as sj
-from smoothjax.best.certified import Certifier
+from smoothjax.best.certified.densities import Certifier
 from smoothjax.best.fitter import Fitter
 from smoothjax.best.targets import reduced
 

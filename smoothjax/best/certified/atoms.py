@@ -23,12 +23,12 @@ from ...solver.rational import over_one_denominator
 from ..fitter import Fitter
 from ..host import OnHost
 from ..interpolated import host_function
+from ..points.cube import on_blocks
+from ..points.search import search
 from ..rules import Rule
 from ..targets import POWERS, SIGNS, Domain, Fit, Side, UserFunction, values_of
 from ..terms import weighted_terms
-from .cube import on_blocks
 from .rational import exact_optimum
-from .search import search
 
 MAX_ENTRIES = 2 * 10**6  # points x terms
 MAX_FLIP_WORK = 6 * 10**10  # points x bits^2 x the bits of the rate's denominator: about half a minute
@@ -65,7 +65,7 @@ class ExactCertificate:
 def certified_on_atoms(
     fitter: Fitter, fn: UserFunction, degree: int, marginal: Domain, side: Side | None
 ) -> tuple[Fit, ExactCertificate]:
-    """The fit, with the numbers of the exact optimum, which the standard checker has confirmed."""
+    """The fit, with the numbers of the exact optimum, which the referee's checker has confirmed."""
     law, norm = cast(Atoms, fitter.law), fitter.norm
     entries = len(law.points) * term_count(law.dim, degree)
     require(entries <= MAX_ENTRIES, f"certify=True takes {MAX_ENTRIES:,} points x terms, not {entries:,}")
@@ -92,9 +92,7 @@ def certified_on_atoms(
 def _untied_residual(fitter: Fitter, fit: Fit, sign: int) -> np.ndarray:
     """That of a fit to slightly shaken values. Without ties, it shows a vertex that is nearly always best."""
     law, basis, degree = cast(Atoms, fitter.law), fit.polynomial.basis, fit.polynomial.degree
-    values = fitter.fn(law.points) + _SHAKE * fit.error.high * np.random.default_rng(0).random(
-        len(law.points)
-    )
+    values = np.random.default_rng(0).normal(fitter.fn(law.points), _SHAKE * fit.error.high)
     rule = Rule(None, fitter.norm, law.points, law.log_weights, values)
     with np.errstate(over="ignore", invalid="ignore"):  # at points whose weight underflows
         terms = weighted_terms(basis, law.points, degree, rule.log_weight * (not sign))
@@ -124,13 +122,8 @@ def _on_cube(fitter: Fitter, fn: UserFunction) -> tuple[dict[str, object], OnHos
     work = len(law.points) * sum(size**2 for size in law.sizes) * (rate.denominator - 1).bit_length()
     require(work <= MAX_FLIP_WORK, f"flips at the rate {rate} take too long to certify in so many bits")
     blocks = [[int(row[i]) * (i + 1) for i in np.flatnonzero(row).tolist()] for row in np.asarray(frame)]
-    cube = {
-        "bits": frame.shape[1],
-        "bias": str(_simplest(law.bias)),
-        "flip_rate": str(rate),
-        "blocks": blocks,
-    }
-    return cube | {"symmetrisation": SYMMETRISATION}, source
+    cube = {"bits": frame.shape[1], "bias": str(_simplest(law.bias)), "flip_rate": str(rate)}
+    return cube | {"blocks": blocks, "symmetrisation": SYMMETRISATION}, source
 
 
 def _simplest(number: float) -> Fraction:

@@ -30,7 +30,7 @@ def exact_optimum(
     if norm == "l2":
         weighted = fmpz_mat((matrix.T * weights).tolist())
         gram, moments = (weighted * fmpz_mat(part.tolist()) for part in (matrix, y[:, None]))
-        coef = gram.solve(moments).entries()
+        coef = np.array(gram.solve(moments).entries())
     elif norm == "sup":
         coef, witness = _minimax(matrix, y, residual)
     else:  # crossing a side costs twice the total weight, which is more than any multiplier

@@ -1,6 +1,5 @@
-"""A best polynomial's error and lower bound again, this time with proof."""
+"""Under a density, a best polynomial's error and lower bound again, this time with proof."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import cast
@@ -10,18 +9,19 @@ import numpy as np
 from flint import arb, arb_poly, fmpq_poly, fmpz_poly
 from jax.scipy.special import ndtr
 
-from ..concepts.base import Blurred
-from ..core import Estimate, as_count, require, warn_caller
-from ..core.arb_numbers import working_precision
-from ..measures import Density, Gaussian, UniformBall
-from ..polynomials import Family, Polynomial
-from ..polynomials.families import CHEBYSHEV, HERMITE, LEGENDRE
-from ..proofs.arithmetic.intervals import down, float_above, float_below, up
-from ..proofs.norms import Certificate, ExactResidual, defined_on
-from ..proofs.weights import NormalWeight, UniformWeight, Weight, hermite_terms
-from .fitter import Fitter
-from .targets import SIGNS, Domain, Fit, Side, UserFunction
-from .witness import Masses, Steps
+from ...concepts.base import Blurred
+from ...core import Estimate, as_count, require, warn_caller
+from ...core.arb_numbers import working_precision
+from ...integrate.mesh.panels import EPS
+from ...measures import Density, Gaussian, UniformBall
+from ...polynomials import Family, Polynomial
+from ...polynomials.families import CHEBYSHEV, HERMITE, LEGENDRE
+from ...proofs.arithmetic.intervals import down, float_above, float_below, up
+from ...proofs.norms import Certificate, ExactResidual, defined_on
+from ...proofs.weights import NormalWeight, UniformWeight, Weight, hermite_terms
+from ..fitter import Fitter
+from ..targets import SIGNS, Domain, Fit, Side, UserFunction
+from ..witness import Masses, Steps
 
 MAX_DEGREE = 200  # the working precision grows with the degree, and so does the number of pieces
 SECONDS = 60.0  # after which the bounds are left as wide as they are
@@ -32,9 +32,7 @@ _FARTHEST = 33.0  # deviations to a normal law's tails, at the highest degree
 # The orthonormal polynomials, up to a degree, of each family that a certified fit uses.
 _TERMS: dict[Family, Callable[[int], list[arb_poly]]] = {
     LEGENDRE: lambda n: [arb_poly(fmpq_poly.legendre_p(k)) * arb(2 * k + 1).sqrt() for k in range(n + 1)],
-    CHEBYSHEV: lambda n: [
-        arb_poly(fmpz_poly.chebyshev_t(k)) * arb(2 if k else 1).sqrt() for k in range(n + 1)
-    ],
+    CHEBYSHEV: lambda n: [arb_poly(fmpz_poly.chebyshev_t(k)) * arb(1 + (k > 0)).sqrt() for k in range(n + 1)],
     HERMITE: hermite_terms,
 }
 
@@ -46,12 +44,8 @@ class Certifier:
         law, fn, self.norm, self.side = cast(Density, fitter.law), fitter.target.fn, fitter.norm, side
         require(self.norm != "l2", "for a density, certify=True needs the norm 'l1' or 'sup', not 'l2'")
         self.degree = as_count(degree, "with certify=True the degree", most=MAX_DEGREE)
-        self.weight: Callable[[], Weight] = functools.partial(
-            UniformWeight, law.ends
-        )  # made in the precision
-        self.bits, self.slack = BITS, (0.0, 0.0)
         if type(marginal) is Gaussian and law.dim == 1 and law.is_normal:
-            self.weight = functools.partial(NormalWeight, law.center.item(), law.scale, self.degree)
+            self.weight: Weight = NormalWeight(law.center.item(), law.scale, self.degree)
             self.bits, self.slack = _NORMAL_BITS, _rounding_of_reduction(fitter, marginal, side)
             fn = fn if side else _by_its_jumps(fitter.fn.blurred) or fn
         else:
@@ -60,6 +54,7 @@ class Certifier:
                 "certify=True needs an interval, as (low, high) or UniformBall(1, radius); or a function of "
                 "one direction under a Gaussian; or finitely many points",
             )
+            self.weight, self.bits, self.slack = UniformWeight(law.ends), BITS, (0.0, 0.0)
         self.function = defined_on(fn, law.ends, SECONDS)
 
     def __call__(self, fit: Fit) -> Fit:
@@ -69,7 +64,7 @@ class Certifier:
             if side:
                 fit = fit._replace(polynomial=self._kept_on_side(fit.polynomial, SIGNS[side]))
             # On the whole line, a polynomial on one side of a bounded function has an even degree.
-            is_pinned = side is not None and self.degree % 2 == 1 and bool(self.weight().tails)
+            is_pinned = side is not None and self.degree % 2 == 1 and bool(self.weight.tails)
             residual = self._residual(fit.polynomial, self.degree - is_pinned)
             proof = self._certificate(residual, fit, side)
             require(proof.high.is_finite(), "fn is not proved to be bounded, so its error is not certified")
@@ -82,7 +77,7 @@ class Certifier:
         return fit._replace(error=error, lower_bound=floor, resolution=0.0)
 
     def _residual(self, p: Polynomial, degree: int) -> ExactResidual:
-        return ExactResidual(self.function, _exactly(p), degree, self.weight(), SECONDS)
+        return ExactResidual(self.function, _exactly(p), degree, self.weight, SECONDS)
 
     def _kept_on_side(self, p: Polynomial, sign: float) -> Polynomial:
         """The polynomial, moved by as much as it may cross the function. Its first term is 1."""
@@ -135,6 +130,6 @@ def _rounding_of_reduction(fitter: Fitter, marginal: Gaussian, side: Side | None
         frame is None or (marginal.mean is None and fitter.fn.blurred.concept is not None and not side),
         "in several dimensions, certify=True needs a concept, no side, and a Gaussian with no mean",
     )
-    share = (marginal.dim + 8) * float(np.finfo(float if frame is None else frame.dtype).eps)
+    share = (marginal.dim + 8) * EPS
     distance = 1 + abs(law.center.item()) / law.scale
     return 2 * share * distance * len(fitter.fn.layers), share * _FARTHEST**2 * (frame is not None)

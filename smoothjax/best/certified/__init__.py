@@ -1,0 +1,1 @@
+"""For certify=True: ball arithmetic for a density, and exact fractions for finitely many points."""

@@ -33,6 +33,12 @@ _CHOICES = ("max", "min", "reduce_max", "reduce_min")
 _PIECEWISE_LINEAR = (*_CHOICES, "abs", "clamp", "cummax", "cummin", "sort", "top_k", "rem")
 _MONOTONE = ("sqrt", "cbrt", "log", "log1p", "exp", "expm1", "tanh", "logistic", "erf", "erfc", "atan")
 _DIFFERENCES = ("sub", "lt", "le", "gt", "ge", "eq", "ne", "max", "min")
+_OVER_AXES = {
+    "axes",
+    "axis",
+    "dimension_numbers",
+    "window_dimensions",
+}  # parameters of steps that mix entries
 _SOLVES = ("custom_linear_solve", "triangular_solve")  # linear in their last operands
 _ROUNDINGS = ("floor", "ceil", "round", "rem", "convert_element_type")
 
@@ -128,7 +134,7 @@ class Follower(Interpreter[Value]):
     def primitive(self, step: Step, operands: list[Value]) -> list[Value]:
         name, arrays = step.name, [each.array for each in operands]
         degrees = [max(each.degree, STEPWISE) for each in operands]
-        combines = sum(map(bool, degrees)) > 1 or step.params.keys() & {"axes", "axis", "dimension_numbers"}
+        combines = sum(map(bool, degrees)) > 1 or step.params.keys() & _OVER_AXES
         degree = max(degrees)
         if degree == TURNS_ONCE and combines and step.kind not in ("move", "index"):
             degree = CURVED

@@ -129,7 +129,7 @@ def find_changes(
 
     def probed(walk: Walk, code: Code, low: Array, high: Array) -> Array:
         """The first change. Roots that a cell hides lie close to one that shows, so look around each."""
-        count = limits.probes * (halvings * 2 // 3)
+        count = limits.probes * (max(halvings, 22) * 2 // 3)
         distances = (grid[-1] - grid[0]) / len(places) * 2 ** (1 - np.arange(count) / limits.probes)
         since = jnp.where(walk.code.visited == code.visited, walk.rank, low)
 

@@ -49,9 +49,7 @@ def _forward_if_few(fn: Callable[..., R], args: tuple) -> R:
     """
     moving, fixed = eqx.partition(args, is_traced)
     leaves, tree = jax.tree.flatten(moving)
-    if (
-        len(leaves) != 1 or not 0 < leaves[0].size <= _FEW or is_traced(jnp.negative(0.0))
-    ):  # under jit, all is
+    if len(leaves) != 1 or not 0 < leaves[0].size <= _FEW or _is_under_jit():
         return fn(*args)
 
     def of_leaf(leaf: Array) -> R:
@@ -60,18 +58,23 @@ def _forward_if_few(fn: Callable[..., R], args: tuple) -> R:
     def rule(primals: tuple[Array], tangents: tuple[Array]) -> tuple[R, R]:
         units = np.eye(leaves[0].size, dtype=leaves[0].dtype).reshape(-1, *leaves[0].shape)
         values, columns = zip(*(jax.jvp(of_leaf, primals, (unit,)) for unit in units), strict=True)
-        return values[0], _combined(columns, *tangents)
+        reals, flags = zip(*(eqx.partition(column, eqx.is_inexact_array) for column in columns), strict=True)
+        return values[0], eqx.combine(
+            jax.tree.map(lambda *each: _combined(*tangents, each), *reals), flags[0]
+        )
 
     wrapped = jax.custom_jvp(of_leaf)
     wrapped.defjvp(rule)
     return wrapped(*leaves)
 
 
+def _is_under_jit() -> bool:
+    return is_traced(jnp.negative(0.0))  # only there is work on constants traced
+
+
 @jax.jit
-def _combined(columns: tuple[R, ...], tangent: Array) -> R:
-    return jax.tree.map(
-        lambda *each: jnp.sum(jnp.stack(each, -1) * tangent.ravel().astype(float), -1), *columns
-    )
+def _combined(tangent: Array, columns: tuple[Array, ...]) -> Array:
+    return jnp.sum(jnp.stack(columns, -1) * tangent.ravel().astype(float), -1)
 
 
 def integral(fn: Callable[..., Estimate]) -> Callable[..., Estimate]:

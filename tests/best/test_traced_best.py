@@ -131,6 +131,7 @@ def test_concrete_values_are_solved_inside_jit():
 def test_a_bad_value_gives_nan_in_its_own_entry():
     errors = jax.vmap(lambda high: sj.optimal_error(STEP, 0, (0, high)))(np.array([1.0, -1.0]))
     assert errors[0] == pytest.approx(0.6) and np.isnan(errors[1])
+    assert np.isnan(jax.jit(lambda b: sj.optimal_error(sj.Halfspace([1.0], b), 1, (-1, 1)))(np.nan))
 
 
 @pytest.mark.parametrize(

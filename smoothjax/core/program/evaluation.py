@@ -17,7 +17,7 @@ from .numpy_moves import Array, Rule
 from .numpy_steps import NUMPY_TYPES, numpy_rule
 from .steps import Layout, Program, Step, layout_of
 
-_NUMPY_STEP, _NUMPY_ENTRY, _JAX_STEP = 2e-6, 1e-9, 1e-4  # the cost of running
+_NUMPY_STEP, _NUMPY_BYTE, _JAX_STEP = 2e-6, 1e-10, 1e-4  # the cost of running
 _COMPILE_PROGRAM, _COMPILE_STEP = 3e-2, 2e-3  # and of compiling
 _LONGER_THAN_ANY_RUN = 1e9
 _TRIAL = 1 / 6  # of its allowance, before a loop is judged by its pace: a first round may work for the others
@@ -144,8 +144,8 @@ def _prepare(step: Step) -> tuple[Rule | None, float, list[Plan]]:
     rule = numpy_rule(step)
     if rule is None:
         return None, _JAX_STEP, []
-    entries = max(value.size for value in (*step.inputs[: step.kind not in ("move", "index")], *step.outputs))
-    return rule, _NUMPY_STEP + _NUMPY_ENTRY * entries, []
+    arrays = *step.inputs[: step.kind not in ("move", "index")], *step.outputs
+    return rule, _NUMPY_STEP + _NUMPY_BYTE * max(array.size * array.dtype.itemsize for array in arrays), []
 
 
 def _in_jax(step: Step) -> Rule:

@@ -10,7 +10,7 @@ from jax import Array
 
 from ..boundary.polynomial import ZeroSet
 from ..core import Estimate, require
-from ..core.numerics import as_sign
+from ..core.numerics import as_sign, rounding_unit
 from ..core.types import AnyArray, ArrayLike, Vector
 from ..integrate.gaussian.normal import PEAK
 from ..integrate.lines.directions import Lines
@@ -105,7 +105,9 @@ class PolynomialThreshold(Concept):
             return measure(self.replace(polynomial=self.polynomial.replace(coef=coef)))
 
         found = jax.vmap(raised)(rounding * jnp.array([0.0, -1.0, 1.0]))
-        return jax.tree.map(lambda each: each[0], found).widened(jnp.abs(found.value - found.value[0]).max())
+        # A piece that comes or goes has its place only to the square root of the rounding.
+        change = jnp.abs(found.value - found.value[0]).max() * (1 + 16 * rounding_unit() ** 0.5)
+        return jax.tree.map(lambda each: each[0], found).widened(change)
 
     def area_bound(self) -> ArrayLike:
         return self.polynomial.degree * PEAK

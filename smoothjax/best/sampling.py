@@ -24,6 +24,7 @@ from .targets import POWERS, HostFunction, Norm, binary_unit
 COPIES = 4  # of every stratum's points
 _TRIAL_POINTS = 16
 _MOST_SIDES = 2**14  # boxes x dimensions: in many dimensions, strata cost much and gain little
+_WIDENED_DIM = 5  # in so few, a transport that widens each coordinate reaches the tails of their sums too
 _LEAST_CELLS = 2**13  # a few for each term
 _EVEN = 0.3  # of the points follow the cube's volume and the law's mass, whatever the needs
 _FOR_VOLUME, _FOR_MASS = 0.05, 0.2  # how much a box's size and an uneven density count beside the function
@@ -68,10 +69,14 @@ class Stratification:
     Attributes:
         usual: A middling value of the function. Taking it off keeps the digits of one that seldom leaves it.
         resolution: The width of a set in the bulk of the law that ``count`` points may miss.
+        reach: For symmetric polynomials, the standard deviations of a sum of coordinates that hold their mass.
     """
 
-    def __init__(self, fn: OnHost, law: Density, norm: Norm, degree: int, count: int) -> None:
+    def __init__(
+        self, fn: OnHost, law: Density, norm: Norm, degree: int, count: int, is_symmetric: bool = False
+    ) -> None:
         self.fn, self.norm, self.power = fn, norm, POWERS[norm]
+        self.reach = np.sqrt(2 * self.power * degree) * (is_symmetric and law.dim > _WIDENED_DIM)
         self._trials = sobol_points(np.random.default_rng(0), 1, _TRIAL_POINTS, law.dim)[0]
         self.transport = self._covering(law, self.power * degree)
         x, log_weights = self.transport(self._trials)
@@ -232,15 +237,14 @@ class SampleRule(Rule):
         copies: int = COPIES,
         invariants: HostFunction = np.asarray,
     ) -> None:
-        def tabulated(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, Estimate]:
+        def tabulated(places: np.ndarray, log_volumes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Estimate]:
             x, log_weights = layout.transport(places)
-            return invariants(x), log_weights, layout.fn.estimate(x)
+            return invariants(x), log_weights + log_volumes - np.log(copies), layout.fn.estimate(x)
 
         self.strata, self.copies = layout.strata(count // copies), copies
         block = BLOCK * int(np.clip(1024 // layout.transport.law.dim, 2, 16))  # of points placed at once
-        parts = [map_blocks(tabulated, block, self.strata.draw(rng)) for _ in range(copies)]
+        parts = [map_blocks(tabulated, block, *self.strata.draw(rng, layout.reach)) for _ in range(copies)]
         points, log_mass, self.function = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-        log_mass += np.tile(self.strata.log_volumes, copies) - np.log(copies)
         super().__init__(layout.fn, layout.norm, points, log_mass)
         self.mass, size = np.exp(log_mass), 2 ** (len(points) // _LEAST_CELLS // 2).bit_length()
         self.cells = self.cells.reshape(math.gcd(len(points), size), -1).T

@@ -5,8 +5,13 @@ from jaxtyping import Float
 from scipy.special import stdtrit
 
 from ..core import Estimate
+from ..core.blocks import block_size, map_blocks
 
 CONFIDENCE = 0.999  # high enough that a curve of many degrees rarely has one interval that misses
+_TILTS, _TILTED = (
+    6,
+    0.4,
+)  # the rates for each sum, of which none is 0; and the share of the points that they get
 _SOBOL_AXES = 64  # along further axes, Sobol's points cost much and do no better than random ones
 
 
@@ -23,17 +28,43 @@ class Strata:
         self.starts = np.cumsum(self.counts) - self.counts
         self.log_volumes = np.repeat(np.log(self.widths).sum(axis=1) - np.log(self.counts), self.counts)
 
-    def draw(self, rng: np.random.Generator) -> Float[np.ndarray, "points dim"]:
-        """One copy, box after box. Each point stands for the volume exp(``log_volumes``)."""
+    def draw(self, rng: np.random.Generator, reach: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """One copy, box after box, and the log of the volume that each point stands for.
+
+        With a ``reach``, some points are `_tilted` by up to so many standard deviations.
+        """
         points = rng.random((len(self.log_volumes), self.low.shape[1]))
         even = points[:, :_SOBOL_AXES]
         for count in np.unique(self.counts).tolist():
             starts = self.starts[self.counts == count]
             even[starts[:, None] + np.arange(count)] = sobol_points(rng, len(starts), count, even.shape[1])
+        log_volumes = self.log_volumes + (_tilted(points, reach, rng) if reach else 0.0)
         for box, low, widths in zip(np.split(points, self.starts[1:]), self.low, self.widths, strict=True):
             box *= widths
             box += low
-        return points
+        return points, log_volumes
+
+
+def _tilted(points: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
+    """Move some uniform points along all the axes at once, and give the logs of weights that make up for it.
+
+    In many dimensions no random point has an unusual sum of coordinates, or of their distances from the middle.
+    Yet that is where the powers of those sums have their mass. So each is drawn from exponential densities too.
+    """
+    dim = points.shape[1]
+    rates = np.linspace(-reach, reach, _TILTS) * np.sqrt(12 / dim)
+    shares = np.append(np.full(2 * _TILTS, _TILTED / 2 / _TILTS), 1 - _TILTED)
+    kinds = rng.choice(len(shares), len(points), p=shares)
+    for kind, rate in enumerate(rates):
+        along, across = kinds == kind, kinds == kind + _TILTS
+        points[along] = np.log1p(points[along] * np.expm1(rate)) / rate
+        offsets = 2 * points[across] - 1
+        points[across] = (1 + np.sign(offsets) * np.log1p(abs(offsets) * np.expm1(rate)) / rate) / 2
+    sums = map_blocks(
+        lambda u: np.array([u.sum(axis=1), abs(2 * u - 1).sum(axis=1)]).T, block_size(dim), points
+    )
+    log_ratios = sums[..., None] * rates - dim * np.log(np.expm1(rates) / rates)
+    return -np.log(np.exp(log_ratios).mean(axis=(1, 2)) * _TILTED + 1 - _TILTED)
 
 
 def mean_of_copies(sums: Float[np.ndarray, "copies boxes ..."]) -> Estimate:

@@ -31,8 +31,9 @@ def assert_holds(best, truth, gap):
 def test_the_map_gives_the_laws_moments_and_keeps_boxes_in_their_hulls(marginal, square):
     transport, rng = Transport(marginal.law(), 2), np.random.default_rng(0)
     cube = Strata(np.zeros((1, marginal.dim)), np.ones((1, marginal.dim)), np.array([2**14]))
-    x, log_weights = transport(cube.draw(rng))
-    masses = np.exp(log_weights + cube.log_volumes)
+    places, log_volumes = cube.draw(rng)
+    x, log_weights = transport(places)
+    masses = np.exp(log_weights + log_volumes)
     assert (masses.sum(), masses @ np.sum(x**2, axis=1)) == pytest.approx((1, square), rel=1e-2)
     low, inside, high = np.sort(rng.random((3, 500, marginal.dim)), axis=0)
     (least, most), x = transport.hulls(low, high), transport(inside)[0]

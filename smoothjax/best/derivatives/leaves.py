@@ -56,7 +56,7 @@ def _of_product(fitter: Fitter, fit: Fit) -> Callable[[Entry], np.ndarray]:
 def _on_sample(fitter: Fitter, fit: Fit) -> Callable[[Entry], np.ndarray]:
     """By the envelope theorem the polynomial is held fixed, and both sides of a step share their points."""
     law, count = cast(Density, fitter.law), min(_POINTS, _ENTRIES // fitter.law.dim)
-    layout = Stratification(fitter.fn, law, fitter.norm, fit.polynomial.degree, count).refine(_STRATA)
+    layout = Stratification(fitter.fn, law, fitter.norm, fit.polynomial.degree, count, True).refine(_STRATA)
     rule = SampleRule(layout, count, np.random.default_rng(fitter.seed))
     x, power, weights = rule.points, rule.power, np.exp(rule.log_weight)
     fitted, steps = values_of(fit.polynomial, x), _STEPS * np.sqrt(rule.mass @ (x[:, 0] - law.center[0]) ** 2)

@@ -29,7 +29,7 @@ from ..witness import Nearest
 from .smooth import TOLERANCES, GaussPair
 
 MAX_ENTRIES = 4 * 10**9  # points x terms
-_HELD_ENTRIES = 2**27  # a larger table is built again for each pass over it
+_HELD_ENTRIES = 2**28  # 2 GiB: a larger table is built again for each pass over it
 # At an effort of 1, these points keep the sampling error, and a fit's luck on its own points, under 1% each.
 _POINTS, _POINTS_PER_TERM = {"l1": 2**16, "l2": 2**17}, {"l1": 250, "l2": 120}
 _FACTORED_ENTRIES, _NEGLIGIBLE = 2**24, 1e-3
@@ -63,7 +63,7 @@ def best_on_sample(
         count * terms <= MAX_ENTRIES,
         f"{count:,} points x {terms} terms is over {MAX_ENTRIES:,}; lower the effort",
     )
-    layout = Stratification(fn, law, norm, degree, count)
+    layout = Stratification(fn, law, norm, degree, count, bool(symmetry))
     coef = layout.usual * np.eye(1, terms)[0]
     sums = symmetry and _power_sums(layout, symmetry, degree, rng)
     constant = OfInvariants(coef, sums) if sums else Polynomial(coef, basis_for(law, norm))
@@ -82,7 +82,7 @@ def best_on_sample(
     points = sample(count)
     error = points.norm(_residual(rough, points))
     if not fn.is_random and error.error < _HOPELESS * error.value:  # an uneven residual needs more points
-        most = effort * min(_MOST_POINTS, _HELD_ENTRIES / (terms + 8 * law.dim))
+        most = effort * min(_MOST_POINTS, _HELD_ENTRIES / 2 / (terms + 8 * law.dim))
         wanted = int(min(effort * count * (error.error / error.value / _AIM) ** 2, most))
         count, points = (wanted, sample(wanted)) if wanted > 1.5 * count else (count, points)
     # From the constant, where most residuals are exactly 0, the L1 solver can stall.
@@ -119,24 +119,29 @@ def _improved(p: Polynomial, sample: SampleRule | GaussPair, is_l1: bool) -> Can
         np.column_stack([sample.points, sample.log_weight]),
         lambda row: weighted_terms(p.basis, row[:, :-1], p.degree, row[:, -1]),
     )
-    if not is_l1:
-        return Candidate(p.replace(coef=p.coef + _least_squares(rows, residual, sample.copies)), None, sample)
-    # Far in the tails are rows that barely count, and that the solver would be slow to settle.
-    sizes = abs(residual), np.sqrt(rows.row_squares(np.random.default_rng(0).normal(size=(len(p.coef), 8))))
-    kept = np.flatnonzero(np.any([size >= _NEGLIGIBLE * size.mean() for size in sizes], axis=0))
-    table = FeatureRows(rows.X[kept], rows.feature_map)
-    unit, is_held = binary_unit(sizes[0].max()), len(kept) * len(p.coef) <= _HELD_ENTRIES
-    found = solve_l1(table.whole() if is_held else table, residual[kept] / unit, rational=False, warn=False)
-    witness = Nearest(sample.points, np.bincount(kept, found.dual, len(residual)))
-    return Candidate(p.replace(coef=p.coef + unit * found.coef), witness, sample)
-
-
-def _least_squares(rows: FeatureRows, responses: np.ndarray, copies: int) -> np.ndarray:
-    """Some rows of one copy make the terms nearly orthonormal, so that their Gram matrix loses nothing."""
-    count, terms = rows.shape[0] // copies, rows.shape[1]
-    orthonormal = Orthonormal(rows.take(np.arange(0, count, 1 + count * terms // _FACTORED_ENTRIES)))
+    one_copy, terms = len(residual) // sample.copies, len(p.coef)
+    # Some rows make the terms nearly orthonormal on all.
+    orthonormal = Orthonormal(rows.take(np.arange(0, one_copy, 1 + one_copy * terms // _FACTORED_ENTRIES)))
+    if is_l1:
+        change, dual = _least_deviations(rows, orthonormal, residual)
+        return Candidate(p.replace(coef=p.coef + change), Nearest(sample.points, dual), sample)
     gram, moments = 0.0, 0.0
     for span in blocks(*rows.shape):
         table = orthonormal.table(rows.take(span))
-        gram, moments = gram + table.T @ table, moments + responses[span] @ table
-    return orthonormal.coefficients(np.linalg.solve(gram, moments))
+        gram, moments = gram + table.T @ table, moments + residual[span] @ table
+    change = orthonormal.coefficients(np.linalg.solve(gram, moments))
+    return Candidate(p.replace(coef=p.coef + change), None, sample)
+
+
+def _least_deviations(
+    rows: FeatureRows, orthonormal: Orthonormal, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and the dual. Rows far in the tails go: they barely count, and are slow to settle."""
+    sizes = abs(y), np.sqrt(rows.row_squares(np.random.default_rng(0).normal(size=(rows.shape[1], 8))))
+    kept = np.flatnonzero(np.any([size >= _NEGLIGIBLE * size.mean() for size in sizes], axis=0))
+    unit, is_held = binary_unit(abs(y).max()), len(kept) * rows.shape[1] <= _HELD_ENTRIES
+    own = FeatureRows(rows.X[kept], rows.feature_map)
+    table = FeatureRows(own.X, lambda x: orthonormal.table(rows.feature_map(x))).whole() if is_held else own
+    found = solve_l1(table, y[kept] / unit, rational=False, warn=False)
+    coef = orthonormal.coefficients(found.coef) if is_held else found.coef
+    return unit * coef, np.bincount(kept, found.dual, len(y))

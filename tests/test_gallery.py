@@ -39,6 +39,17 @@ def is_least_degree(degree, eps, target, *marginal):
     return least_l1(target, degree, *marginal) <= eps < least_l1(target, degree - 1, *marginal)
 
 
+def check_degree_against_k(run):
+    n = np.arange(300)  # sign(x) has these weights at the degrees 2 n + 1
+    step = np.ravel([0 * n, 2 / np.pi * special.binom(2 * n, n) / 4.0**n / (2 * n + 1)], order="F")
+    weights = np.ones(1)
+    for degree in run.parity:
+        weights = np.convolve(weights, step)
+        assert degree == np.argmax(1 - np.cumsum(weights) <= 0.4**2)
+    assert run.plain[0] == run.parity[0] and np.all(np.array(run.plain) < run.bound)
+    assert abs(run.powers["orthant, error 0.4"] - 1).low == 0  # the square of the surface area
+
+
 def check_bernstein_constant(run):
     assert run.beta.low <= 0.2801694990238691 <= run.beta.high < run.beta.low + 1e-10
 

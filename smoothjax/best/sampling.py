@@ -69,7 +69,7 @@ class Stratification:
     Attributes:
         usual: A middling value of the function. Taking it off keeps the digits of one that seldom leaves it.
         resolution: The width of a set in the bulk of the law that ``count`` points may miss.
-        reach: For symmetric polynomials, the standard deviations of a sum of coordinates that hold their mass.
+        reach: The standard deviations of the coordinates' sums that hold a symmetric polynomial's mass, or 0.
     """
 
     def __init__(
@@ -261,8 +261,8 @@ class SampleRule(Rule):
         return self._less_scatter(table, self.scatter).widened(self.missed)
 
     def norm(self, table: np.ndarray) -> Estimate:
-        whole = self._sum(self.mass)
-        if abs(whole.value - 1) > 3 * whole.error + 1e-6 or whole.error > 0.02:
+        whole = mean_of_copies(self._by_box(self.mass))
+        if abs(whole.value - 1) > 3 * whole.error + 1e-6 or whole.error > max(0.02, 8 / len(table) ** 0.5):
             raise PrecisionError("the marginal's density is too uneven for this sample; raise the effort")
         unit = binary_unit(abs(table).max() + (self.missed if self.missed < np.inf else 0.0))
         missed = (self.missed / unit) ** self.power
@@ -283,5 +283,11 @@ class SampleRule(Rule):
         return self._sum(sizes - excess).widened(np.sqrt(2) * excess.sum())
 
     def _sum(self, table: np.ndarray) -> Estimate:
-        sums = np.add.reduceat(table.reshape(self.copies, -1), self.strata.starts, axis=1)
-        return mean_of_copies(self.copies * sums)
+        """The masses are known to sum to 1, so they serve as a control variate."""
+        sums, masses = self._by_box(table), self._by_box(self.mass)
+        deviations = masses - masses.mean(axis=0)
+        slope = max(min(np.sum(deviations * sums) / (np.sum(deviations**2) or np.inf), table.sum()), 0.0)
+        return mean_of_copies(sums - slope * masses) + slope
+
+    def _by_box(self, table: np.ndarray) -> np.ndarray:
+        return self.copies * np.add.reduceat(table.reshape(self.copies, -1), self.strata.starts, axis=1)

@@ -48,8 +48,8 @@ class Strata:
 def _tilted(points: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
     """Move some uniform points along all the axes at once, and give the logs of weights that make up for it.
 
-    In many dimensions no random point has an unusual sum of coordinates, or of their distances from the middle.
-    Yet that is where the powers of those sums have their mass. So each is drawn from exponential densities too.
+    In many dimensions no random point has an unusual sum of its coordinates, or of their distances from the
+    middle, though powers of those sums have their mass there. So these terms get exponential densities too.
     """
     dim = points.shape[1]
     rates = np.linspace(-reach, reach, _TILTS) * np.sqrt(12 / dim)

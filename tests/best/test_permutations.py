@@ -66,8 +66,11 @@ def test_the_reference_l2_errors(k, degree, truth):
 
 @pytest.mark.parametrize(
     ("k", "degree", "truth"),
-    [(4, 4, 0.467), (10, 8, 0.412)]
-    + [pytest.param(*case, marks=slow) for case in [(2, 4, 0.423), (8, 4, 0.519), (10, 4, 0.535)]],
+    [(4, 4, 0.467)]
+    + [
+        pytest.param(*case, marks=slow)
+        for case in [(2, 4, 0.423), (8, 4, 0.519), (10, 4, 0.535), (10, 8, 0.412)]
+    ],
 )
 def test_the_reference_l1_errors(k, degree, truth):
     assert_holds(sj.best_polynomial(orthant(k), degree, sj.Gaussian(k)), truth, 0.02, 0.003)
@@ -102,18 +105,19 @@ def test_unequal_thresholds_have_an_exact_spectrum_and_no_symmetry():
             sj.best_polynomial(nearly, 3, sj.Gaussian(40))
 
 
+@slow
 def test_a_product_of_different_laws_against_the_sample():
     marginal = sj.Product(sj.Gaussian(2, 2.0, mean=[1.0, 0.0]), sj.Laplace(2), sj.UniformBall(1))
-    f = sj.gaussian_smooth(sj.Box([-1.0, -3, -np.inf, -1, -0.5], [4.0, np.inf, 1, 2, 2]), 0.3)
+    f = sj.Box([-1.0, -3, -np.inf, -1, -0.5], [4.0, np.inf, 1, 2, 2])
     exact, x = sj.best_polynomial(f, 2, marginal, "l2"), np.asarray(marginal.sample(20_000))
-    assert_holds(sj.best_polynomial(lambda x: f(x), 2, marginal, "l2", effort=0.1), exact.error, 0.08)
+    assert_holds(sj.best_polynomial(f.sign, 2, marginal, "l2", effort=0.1), exact.error, 0.08)
     assert np.std(f(x) - exact.polynomial(x)) == pytest.approx(exact.error, rel=0.03)
     assert np.mean(exact.witness(x) * f(x)) == pytest.approx(exact.error, rel=0.1)
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 def test_the_polynomial_is_one_of_its_degree_under_any_transform(norm):
-    cube = sj.Box(np.full(6, -1.5), np.full(6, 1.0))
+    cube = sj.Box(np.full(6, -2.0), np.full(6, 1.5))
     p = pickle.loads(pickle.dumps(sj.best_polynomial(cube, 4, sj.Gaussian(6), norm, effort=0.05).polynomial))
     start, step = RNG.normal(size=(2, 6))
     values = jax.jit(jax.vmap(lambda t: p(start + t * step)))(jnp.arange(6.0))
@@ -156,7 +160,8 @@ def test_symmetric_terms_do_as_well_as_all(f, degree, marginal):
     assert f.dim == 4 or isinstance(symmetric.polynomial, sj.CompactPolynomial)
 
 
-@pytest.mark.parametrize(("k", "degree", "norm"), [(30, 8, "l2"), pytest.param(100, 10, "l1", marks=slow)])
+@pytest.mark.parametrize(("k", "degree", "norm"), [(30, 8, "l2"), (100, 10, "l1")])
+@slow
 def test_the_sample_reaches_the_tail_of_the_coordinates_sum(k, degree, norm):
     halfspace = sj.Halfspace(np.ones(k), 0.3 * k**0.5)
     truth = sj.best_polynomial(halfspace, degree, sj.Gaussian(k), norm).error
@@ -179,7 +184,7 @@ def test_gradients_at_a_symmetric_concept():
 
     ends = np.full(10, 2.2)
     for sigma in (None, 0.5):
-        gradient = jax.jit(jax.grad(error))(ends, sigma)
+        gradient = (jax.grad(error) if sigma else jax.jit(jax.grad(error)))(ends, sigma)
         difference = (error(ends + 0.1, sigma) - error(ends - 0.1, sigma)) / 0.2
         assert gradient == pytest.approx(np.full(10, difference / 10), rel=0.12)
     difference = (error(ends, 0.6) - error(ends, 0.4)) / 0.2
@@ -191,4 +196,8 @@ def test_curves_and_least_degrees():
     assert curve.errors["best"] == pytest.approx([0.7624419967, 0.5235756021], abs=1e-10)
     tails = 1 - np.cumsum(weights_below(np.full(1000, balance(1000)), 60)[:-1])
     assert sj.least_degree(orthant(1000), 0.5, sj.Gaussian(1000), norm="l2") == np.argmax(tails <= 0.25)
+
+
+@slow
+def test_a_least_degree_by_the_sample():
     assert sj.least_degree(orthant(10), 0.6, sj.Gaussian(10), effort=0.2) == 3

@@ -3,13 +3,14 @@
     python experiments/benchmark_cube.py [WORD ...]
 
 Each cell is a fresh process. It gives the CPU seconds of the first call, after the imports, and of a second
-one, and then the answer. A peer is stopped after a minute. The words choose rows.
+one, and then the answer. A peer is stopped after a minute of CPU time. The words choose rows.
 """
 
 import bisect
 import importlib
 import importlib.util
 import itertools
+import resource
 import subprocess
 import sys
 import time
@@ -23,6 +24,7 @@ from scipy.optimize import linprog
 
 import smoothjax as sj
 
+Calls = list[Callable[[], Any] | None]  # one for each column, if it can do the job
 COLUMNS = ["smoothjax", "HiGHS on the sums", "HiGHS on all corners", "boofun"]
 WEIGHTS = np.sqrt(np.arange(1.0, 17))  # of a halfspace that has no symmetry
 
@@ -54,18 +56,18 @@ def least(error: Callable[[int], float]) -> int:
     return bisect.bisect(range(top), False, top // 2 + 1, key=lambda degree: error(degree) <= 1 / 3)
 
 
-def degree_of_threshold(bits: int, count: int) -> list[Callable[[], Any] | None]:
+def degree_of_threshold(bits: int, count: int) -> Calls:
     values, t = 1.0 * (np.arange(bits + 1) >= count), np.linspace(-1, 1, bits + 1)
-    calls = [
+    calls: Calls = [
         lambda: sj.least_degree(sj.Symmetric(values), 1 / 3, sj.Hypercube(bits), norm="sup"),
         lambda: least(lambda degree: sup_error(chebyshev.chebvander(t, degree), values)),
         lambda: least(lambda degree: sup_error(characters(bits, degree), values[(corners(bits) > 0).sum(1)])),
         lambda: boofun("analysis.query_complexity").approximate_degree(boofun().OR(bits)),
     ]
-    return calls if bits <= 12 else calls[:2]
+    return calls if bits <= 8 else calls[:2]
 
 
-def l1_of_majority(bits: int, degree: int, rate: float) -> list[Callable[[], Any] | None]:
+def l1_of_majority(bits: int, degree: int, rate: float) -> Calls:
     counts = np.arange(bits + 1)
     values = np.sign(counts - bits / 2)
 
@@ -86,7 +88,7 @@ def l1_of_majority(bits: int, degree: int, rate: float) -> list[Callable[[], Any
     return [ours, highs]
 
 
-def of_halfspace(bits: int, degree: int, norm: Any) -> list[Callable[[], Any] | None]:
+def of_halfspace(bits: int, degree: int, norm: Any) -> Calls:
     def highs() -> float:
         terms, values = characters(bits, degree), np.sign(corners(bits) @ WEIGHTS[:bits] - 0.1)
         return sup_error(terms, values) if norm == "sup" else l1_error(terms, values, values**2 / 2**bits)
@@ -112,8 +114,8 @@ def biased_weight(bits: int) -> float:
     return sum(value**2 for subset, value in coefficients.items() if subset.bit_count() == 3)
 
 
-ROWS: dict[str, list[Callable[[], Any] | None]] = {
-    "degree of OR, 12 bits": degree_of_threshold(12, 1),
+ROWS: dict[str, Calls] = {
+    "degree of OR, 8 bits": degree_of_threshold(8, 1),
     "degree of OR, 1,000 bits": degree_of_threshold(1000, 1),
     "degree of OR, 10,000 bits": degree_of_threshold(10_000, 1),
     "degree of majority, 101 bits": degree_of_threshold(101, 51),
@@ -151,6 +153,7 @@ ROWS: dict[str, list[Callable[[], Any] | None]] = {
 
 
 def run(row: str, column: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
     if column == 0:
         importlib.import_module("jax").config.update("jax_enable_x64", True)
         _ = sj.least_degree, sj.spectrum, sj.best_polynomial
@@ -170,10 +173,8 @@ def cell(row: str, column: int) -> str:
     if column == 3 and not importlib.util.find_spec("boofun"):
         return "absent"
     command = [sys.executable, __file__, "--cell", row, str(column)]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout.strip() or "failed"
-    except subprocess.TimeoutExpired:
-        return "stopped"
+    done = subprocess.run(command, capture_output=True, text=True)
+    return done.stdout.strip() or ("stopped" if done.returncode < 0 else "failed")
 
 
 if __name__ == "__main__":

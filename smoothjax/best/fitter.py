@@ -142,14 +142,13 @@ class Fitter:
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
-        most = MAX_TERMS_ON_ATOMS if self.law.discrete and self.norm == "sup" else MAX_DEGREE
         dim, terms = self.law.dim, min(max_terms, self.max_terms)
         searched = (
             highest_symmetric_degree(self.symmetry, dim, terms)
             if self.symmetry
             else highest_degree(dim, terms)
         )
-        return min(most, max(searched, self._top_of_formula))
+        return min(MAX_DEGREE, max(searched, self._top_of_formula))
 
     def check(self, degree: int, side: Side | None = None) -> int:
         """The degree, if it and the side are within the limits."""

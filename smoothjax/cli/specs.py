@@ -4,12 +4,9 @@ import ast
 import re
 import runpy
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import smoothjax
-
-if TYPE_CHECKING:
-    from ..concepts import Function
 
 CONCEPTS = {
     "halfspace": "Halfspace([1], 0.3)",
@@ -48,7 +45,7 @@ def parse_concept(text: str) -> "smoothjax.Concept":
     return _parse(CONCEPTS.get(text.lower(), text), smoothjax.Concept, CONCEPT_HELP)
 
 
-def parse_function(text: str) -> "Function":
+def parse_function(text: str) -> Any:
     """The same, or a real function that knows its dimension."""
     from ..concepts import Function
 

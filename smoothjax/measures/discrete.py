@@ -48,7 +48,7 @@ class Binomials(Atoms):
     @functools.cached_property
     def points(self) -> np.ndarray:  # type: ignore[override]
         require(self.can_list, TOO_MANY)
-        return 2.0 * np.indices(np.add(self.sizes, 1)).reshape(self.dim, -1).T - self.sizes
+        return 2.0 * np.indices([size + 1 for size in self.sizes]).reshape(self.dim, -1).T - self.sizes
 
     @functools.cached_property
     def log_weights(self) -> np.ndarray:  # type: ignore[override]

@@ -108,7 +108,8 @@ def flip_sensitivity(
     """E|T f - f| under the cube, for the operator T of bit flips."""
     require(not is_proving(), NO_FORMULA)
     require(isinstance(cube, Hypercube | None), f"marginal must be a Hypercube, not {cube!r}")
-    f = (fn if isinstance(fn, Function) else as_function(fn))._in_dim(cube and cube.dim)
+    f = fn if isinstance(fn, Function) else as_function(fn)
+    f = f._in_dim(cube.dim) if cube else f
     require(f.dim is not None, "a plain function needs marginal=Hypercube(dim)")
     cube, table = cube or Hypercube(f.dim), as_table(f)
     require(f.dim == cube.dim, f"the function has dimension {f.dim}, but the marginal has {cube.dim}")
@@ -125,10 +126,10 @@ def _mean_change(table: CubeTable, rate: Array, weights: Array) -> Estimate:
     values = table.values
     gaps = jnp.stack([values - values.min(), values.max() - values])
     means = _in_every_block(gaps, rate)
-    change, size = (jnp.where(gaps[0] < gaps[1], *both).ravel() for both in (means - gaps, means + gaps))
-    error = (2 + 2 * sum(values.shape)) * rounding_unit() * (weights @ size)
+    gap, mean = (jnp.where(gaps[0] < gaps[1], both[0], both[1]).ravel() for both in (gaps, means))
+    error = (2 + 2 * sum(values.shape)) * rounding_unit() * (weights @ (mean + gap))
     error += 0 if table.errors is None else 2 * table.errors.error.max()
-    return Estimate.around(weights @ jnp.where(change < 0, -change, change), error)
+    return Estimate.around(weights @ jnp.where(mean < gap, gap - mean, mean - gap), error)
 
 
 def _value(f: Function, x: Points, signs: Array, key: Array) -> Estimate:

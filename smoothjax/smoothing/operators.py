@@ -11,7 +11,7 @@ from jax import Array
 
 from ..boundary.traced import IS_TRACING
 from ..concepts.base import Blurred, Concept, Function
-from ..concepts.cube import CubeTable, as_table, by_blocks
+from ..concepts.cube import CubeTable, as_table, by_blocks, by_parameters
 from ..concepts.real import PlainFunction, Subject, as_function
 from ..core import Estimate, Seed, adaptive, as_flag, as_points, is_traced, require, warn_caller, warn_unused
 from ..core.types import AnyArray, ArrayLike, Points, Scalar
@@ -149,7 +149,7 @@ class SmoothedFunction(Function):
 @by_blocks.register
 def _(g: SmoothedFunction) -> CubeTable | None:
     if not g._noise.flips:
-        return by_blocks.dispatch(object)(g)
+        return by_parameters(g, g.concept)
     return flipped(g.concept, g.noise) if isinstance(g.concept, CubeTable) else None
 
 

@@ -87,7 +87,7 @@ def surface_area_bound(f: Concept) -> Array:
 
 @adaptive
 def noise_sensitivity(
-    f: Concept,
+    f: Any,
     rho: ArrayLike | None = None,
     *,
     rate: ArrayLike | None = None,

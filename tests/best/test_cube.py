@@ -201,6 +201,18 @@ def test_gaussian_smoothing_comes_before_the_reduction():
     assert curve.errors["best"] == pytest.approx(sj.best_polynomial(smoothed, 3, sj.Hypercube(100)).error)
 
 
+def test_a_smoothed_parity_is_a_multiple_of_itself_on_the_cube():
+    curve = sj.error_curve(sj.Parity(64), sj.Hypercube(64), sigma=0.5, degrees=[63])
+    assert curve.errors["best"] == pytest.approx(math.erf(2**0.5) ** 64)
+
+
+def test_a_gradient_reaches_what_a_junta_closes_over():
+    def least(c):
+        return sj.optimal_error(sj.Embedded(lambda x: c * x[0] * x[1], np.eye(2, 99)), 1, sj.Hypercube(99))
+
+    assert jax.grad(least)(-2.0) == pytest.approx(-1)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [

@@ -94,7 +94,7 @@ class NormalEquations:
         pivot = (factor.diagonal() ** 2 / np.maximum(matrix.diagonal(), 1e-30)).min(initial=1)
         if self._single and pivot < 1e-4:
             return self._factor(scale, unit, precise=True)
-        if pivot < 3e-3:
+        if pivot < 3e-4:
             self._single = None
         if pivot < 1e-12 and white and self._penalty is not None and scale.all():
             # A small penalty is lost in the Gram matrix's rounding error, and recovered by a second one.

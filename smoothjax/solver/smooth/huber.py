@@ -43,16 +43,17 @@ class SmoothFit(NamedTuple):
 
 
 def first_fit(problem: Problem, budget: Budget) -> SmoothFit:
-    """Zero coefficients, and the geometry of least squares: from a sample, unless that misses some rows."""
+    """Zero coefficients, and the geometry of least squares: from a sample, which takes in rows it missed."""
     (count, terms), rng = problem.rows.shape, np.random.default_rng(0)
     damping = problem.penalty * np.abs(problem.target).mean() + 1e-12 * problem.column_sums**2 / count
-    share = max(_SAMPLE * terms, 2**24 / terms**2) / count
-    sample = (rng.random(count) < share) / np.sqrt(share)
-    for scale in [sample, None] if share < 0.5 else [None]:
+    chances, draws = np.full(count, max(_SAMPLE * terms, 2**24 / terms**2) / count), rng.random(count)
+    for attempt in range(3):
+        scale = (draws < chances) / np.sqrt(chances) if attempt < 2 and chances.mean() < 0.5 else None
         root, condition = inverse_root(problem.rows.gram(scale), damping)
         leverage = problem.rows.leverage(root, rng, _SKETCH)
-        if leverage.sum() < 2 * terms:
+        if scale is None or leverage.sum() < 2 * terms:
             break
+        chances = np.minimum(1, chances + _SAMPLE / 2 * leverage)
     spread, order = _unit_mean(np.sqrt(leverage)), _order(problem, root, damping)
     coef, residual = np.zeros(terms), problem.target
     return SmoothFit(problem, budget, rng, coef, residual, root, spread, order, condition, count)

@@ -28,6 +28,8 @@ _UNPENALISED_SPAN_TOLERANCE = 1e-11  # without a penalty, only rounding makes a 
 _MAX_LOG_GROWTH = 200  # a term that is penalised e^200-fold is gone, and more would overflow
 _COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
 _IGNORED = 1e30  # the scale of a constant coordinate: other values there then change no prediction
+# A backward pass compiles each step outside a jit on its own. A concrete basis stays out, to keep its 64 bits.
+_jitted_terms = jax.jit(Basis.features, static_argnums=2)
 
 
 class Form(NamedTuple):
@@ -93,7 +95,9 @@ class FeatureMap(Module):
     def _parts(self, x: AnyArray) -> Iterator[AnyArray]:
         warped = project(x, self.warp, None)
         if self.landmarks is None:
-            yield self.basis.features(warped, self.degree)
+            yield (_jitted_terms if is_traced(self.basis) else Basis.features)(
+                self.basis, warped, self.degree
+            )
         else:
             lifted = lift(self.basis.coordinates(warped))
             # At an odd degree, u_0 takes the place of 1, which is no polynomial over the kernel's divisor.
@@ -145,7 +149,7 @@ def build_features(
         return FeatureMap(warp, _box_basis(X, warp, frame, pool), form.degree), np.zeros(1)
     summary = X[summary_indices(X)]
     points = project(summary * 1.0 if is_traced(X) else pool(np.asarray(summary, np.float64)), warp, frame)
-    center, spread = center_and_spread(points)
+    center, spread = (jax.jit(center_and_spread) if is_traced(points) else center_and_spread)(points)
     if form.landmarks is None:
         if form.scaling == "mixed" and frame is None:  # standardising again would blow up rare categories
             spread = np.sign(spread)
@@ -168,11 +172,17 @@ def build_features(
 
 def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool: Pool) -> Basis:
     """Legendre polynomials on the smallest box around every row."""
-    xp = namespace(X, frame)
     blocks = (project(block, warp, frame) for block in row_blocks(X))
-    corners = pool(xp.concatenate([xp.stack([points.min(axis=0), points.max(axis=0)]) for points in blocks]))
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    return Basis(LEGENDRE, low / 2 + high / 2, xp.where(low < high, high / 2 - low / 2, _IGNORED), frame)
+    if is_traced(X, frame):
+        return Basis(LEGENDRE, *jax.jit(_box)(jnp.concatenate(list(blocks))), frame)
+    corners = np.vstack([(points.min(axis=0), points.max(axis=0)) for points in blocks])
+    return Basis(LEGENDRE, *_box(pool(corners)), frame)
+
+
+def _box(points: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """Its centre and half widths."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    return low / 2 + high / 2, namespace(points).where(low < high, high / 2 - low / 2, _IGNORED)
 
 
 def center_and_spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

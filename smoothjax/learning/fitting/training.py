@@ -82,7 +82,8 @@ def train(
     is_known = form.loss in SMOOTH_LOSSES and not break_ties
     values = np.squeeze(fits).T if is_known else sample.pool(features.combine(sample.X, coef))
     if threshold is None:
-        threshold = best_threshold(values, sample.signs(1), sample.weights) if binary else 0.0
+        find = jax.jit(best_threshold) if is_traced(values) else best_threshold
+        threshold = find(values, sample.signs(1), sample.weights) if binary else 0.0
     predicted = winners(values - threshold, len(sample.classes))
     facts = {"projection": origin, "rows": len(sample.codes), "weighted": sample.weights is not None}
     settings = form._asdict() | facts | {"constant": predicted.min() == predicted.max()}

@@ -28,7 +28,7 @@ _UNPENALISED_SPAN_TOLERANCE = 1e-11  # without a penalty, only rounding makes a 
 _MAX_LOG_GROWTH = 200  # a term that is penalised e^200-fold is gone, and more would overflow
 _COARSEST_INPUT = 1e-2  # the largest rounding of a feature, over its spread, in a JAX array
 _IGNORED = 1e30  # the scale of a constant coordinate: other values there then change no prediction
-# A backward pass compiles each step outside a jit on its own. A concrete basis stays out, to keep its 64 bits.
+# A backward pass compiles each step outside a jit alone. A concrete basis stays outside, to keep its 64 bits.
 _jitted_terms = jax.jit(Basis.features, static_argnums=2)
 
 

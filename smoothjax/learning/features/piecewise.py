@@ -24,7 +24,7 @@ _FEWEST_SHARES = 4  # a 0/1 feature is penalised as a quarter of a spline, since
 _CUTS = 63  # the places at which a feature may be cut for a box
 _DEPTH = 4  # the most sides of a box
 _TREES, _RATE = 60, 0.2  # of the boosting that proposes boxes
-_MOST_MISSES = 10  # trees that do not help on the rows that they did not see
+_MOST_MISSES = 10  # it ends after so many trees that gain nothing on the rows that they did not see
 _ROW_SHARE, _FEATURE_SHARE = 0.6, 0.6  # that one tree sees
 _PRIOR_ROWS = 10.0  # added to a box's weight, so that a few odd rows earn no box of their own
 _BOX_GROWTH = 8.0  # the penalty on a box of average gain; a whole spline has 1
@@ -97,13 +97,12 @@ def boxes(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
 
     Only the boxes are kept, with a lighter penalty for a larger gain. Their coefficients are left to the fit.
     """
-    rng, gains = np.random.default_rng(0), Counter[tuple[LinearPiece, ...]]()
+    rng, gains, misses = np.random.default_rng(0), Counter[tuple[LinearPiece, ...]](), 0
     knots = [_knots(column, _CUTS) for column in rows.T]
     bins = np.column_stack([np.searchsorted(own, column) for own, column in zip(knots, rows.T, strict=True)])
     bins = bins.astype(np.int8)
     after = [np.unique(column) for column in rows.T]
     scores = np.zeros_like(targets) + np.average(targets, axis=0, weights=weights)
-    misses = 0
     for _ in range(_TREES):
         residuals = targets - np.clip(scores, -1, 1)
         unseen = rng.random(len(rows)) >= _ROW_SHARE

@@ -49,11 +49,7 @@ def _interpolate(x: AnyArray, knots: AnyArray, levels: AnyArray) -> AnyArray:
     xp = namespace(x, knots)
     runs, rises, value = knots[1:] - knots[:-1], levels[1:] - levels[:-1], levels[0]
     for knot, run, divisor, rise in zip(knots, runs, xp.where(runs > 0, runs, 1), rises, strict=False):
-        step = (x - knot).clip(0, run)
-        step /= divisor
-        step *= rise
-        step += value
-        value = step
+        value = value + (x - knot).clip(0, run) / divisor * rise
     return value
 
 

@@ -111,7 +111,7 @@ def _train(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """L-BFGS on the frame and a kernel polynomial at once: returns the loss, the frame and the scores."""
     degree = max(_DEGREE, min(len(frame), ORDERS[-1]))
-    shrink, single = len(frame) ** -0.5, np.float32
+    shrink, single = len(frame) ** -0.5, white.dtype
     start = lift(white @ frame.T * shrink)
     landmarks = draw_landmarks(start, 20 + 20 * len(frame), rng)
     kept, mixing = orthonormal_span(landmarks, degree, 1e-3)
@@ -135,12 +135,16 @@ def _train(
         agree = expit(targets * scores)
         likelihood = _FLIP_RATE + (1 - 2 * _FLIP_RATE) * agree
         by_scores = -weights[:, None] * targets * (1 - 2 * _FLIP_RATE) * agree * (1 - agree) / likelihood
-        by_scores = by_scores.astype(single)
-        by_points = gradient_in_t(lifted, landmarks, lower * np.dot(by_scores, combination.T))
+        by_points = gradient_in_t(lifted, landmarks, lower * np.dot(by_scores.astype(single), combination.T))
         by_frame = by_points.T @ white * (degree * shrink)
         by_frame = (by_frame - unit * (by_frame * unit).sum(axis=1, keepdims=True)) / lengths
         loss = (decay * now**2).sum() / 2 - weights @ np.log(likelihood).sum(axis=1)
-        return loss, np.append(mixing.T @ (kernel.T @ by_scores) + decay * now, by_frame), unit, scores
+        return (
+            loss,
+            np.append(mixing.T @ (kernel.T @ by_scores.astype(single)) + decay * now, by_frame),
+            unit,
+            scores,
+        )
 
     first = np.append(coef, frame * np.sqrt(0.3 * weights.sum()))
     options = {"maxiter": _STEPS}

@@ -222,9 +222,9 @@ def fit(
             frame = Subspaces(summary._replace(X=project(rows, warp, None)), rng).best(rank)
 
         def fit_at(degree: int, lower: Model | None) -> Model:
-            terms = terms_for(part, form._replace(degree=degree), rng, warp, frame, origin)
+            terms = terms_for(part, form._replace(degree=degree), warp, frame, rng)
             is_nested = form.landmarks is None and not form.bend
-            return train(part, terms, threshold, lower if is_nested else None, validates, options)
+            return train(part, terms, origin, threshold, lower if is_nested else None, validates, options)
 
         return fit_at
 

@@ -4,7 +4,6 @@ All are minimised by conjugate gradients, preconditioned by a single-precision H
 when the rows' curvatures have moved. The certificate is a duality gap, in double precision.
 """
 
-import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -139,15 +138,14 @@ class ConjugateGradients:
                 age, last_decrease = 0, np.inf
             value = now.total + self.coef**2 @ penalties / 2
             gradient = self.terms.transpose_times(now.derivatives.T).T + penalties * self.coef
-            newton = np.apply_along_axis(functools.partial(blas.cholesky_solve, self._root), -1, gradient)
+            newton = np.apply_along_axis(lambda own: blas.cholesky_solve(self._root, own), -1, gradient)
             decrease = np.vdot(gradient, newton)
             gap = decrease + gradient[..., 1:] ** 2 @ (1 / penalties[1:])
             balanced = np.abs(gradient[..., 0]) <= TOLERANCE * np.abs(now.derivatives).sum(axis=-1) / 100
             if np.all(balanced & (gap <= TOLERANCE / 10 * value) if exact else decrease <= _ROUGH * value):
                 return
-            direction = (
-                max(0, (decrease - np.vdot(last_gradient, newton)) / last_decrease) * direction - newton
-            )
+            momentum = max(0, (decrease - np.vdot(last_gradient, newton)) / last_decrease)
+            direction = momentum * direction - newton
             direction = direction if np.vdot(gradient, direction) < 0 else -newton
             now = self._line_search(loss, penalties, direction, now)
             self.steps, age = self.steps + 1, age + 1
@@ -191,10 +189,8 @@ class ConjugateGradients:
             first = derivative if first is None else first
             if abs(derivative) <= abs(first) * _LINE_TOLERANCE:
                 break
-            length = (
-                -shrink * derivative / np.sum(change**2 @ now.curvatures + direction**2 @ penalties + _TINY)
-            )
-            length = np.clip(length, -shrink * longest, shrink * longest)
+            curvature = np.sum(change**2 @ now.curvatures + direction**2 @ penalties) + _TINY
+            length = shrink * np.clip(-derivative / curvature, -longest, longest)
             coef, scores = self.coef + length * direction, self.scores + length * change
             moved = loss(scores)
             before = np.sum(now.total + self.coef**2 @ penalties / 2)
@@ -258,12 +254,9 @@ def solve_smooth(
     sums = terms.transpose_times(np.vstack(sides).T).T.reshape(len(sides), 2, -1)
     sizes = np.abs(sums[..., :1])
     factors = sizes.min(axis=1, keepdims=True) / np.maximum(sizes, _TINY)
-    by_class = (
-        *np.atleast_2d(loss.signs, descent.coef, scores),
-        np.sum(factors * sides, 1),
-        np.sum(factors * sums, 1),
-    )
-    for signs, coef, fit, dual, column_sums in zip(*by_class, strict=True):
+    duals, sums = (factors * sides).sum(axis=1), (factors * sums).sum(axis=1)
+    by_class = np.atleast_2d(loss.signs, descent.coef, scores)
+    for signs, coef, fit, dual, column_sums in zip(*by_class, duals, sums, strict=True):
         own = loss._replace(signs=signs)
         objective = float(own(fit).total + penalties @ coef**2 / 2)
         bound = min(own.dual_value(dual) - float((column_sums[1:] ** 2 / penalties[1:]).sum()) / 2, objective)

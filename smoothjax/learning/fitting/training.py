@@ -1,7 +1,7 @@
 """One exact fit of checked data in a settled form: the step that ``fit`` and ``learn`` share."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,23 +27,11 @@ _KEPT_ENTRIES = 2**27  # a gigabyte; a larger matrix of terms is built again for
 _TIE_BREAK = 0.02  # times the logarithm of a class's share: slight beside scores of +-1
 _MOST_STEPS = 1000  # as in solve_l1
 
-
-class Terms(NamedTuple):
-    """A form's terms, the penalty on each, and the name of where their projection came from."""
-
-    form: Form
-    features: FeatureMap
-    penalties: np.ndarray
-    origin: str | None
+Terms = tuple[Form, FeatureMap, np.ndarray]  # with the penalty on each
 
 
 def terms_for(
-    sample: Dataset,
-    form: Form,
-    rng: np.random.Generator,
-    warp: Warp | None = None,
-    frame: np.ndarray | None = None,
-    origin: str | None = None,
+    sample: Dataset, form: Form, warp: Warp | None, frame: np.ndarray | None, rng: np.random.Generator
 ) -> Terms:
     """The terms of a form that suit these rows."""
     features, relative_penalties = build_features(sample.X, form, warp, frame, rng, sample.pool)
@@ -54,23 +42,24 @@ def terms_for(
         terms = linear_splines(rows) | learned
         features = features.replace(piecewise=PiecewiseLinear.of(terms))
         relative_penalties = np.append(relative_penalties, np.array(list(terms.values())) / form.bend)
-    return Terms(form, features, form.penalty * relative_penalties, origin)
+    return form, features, form.penalty * relative_penalties
 
 
 def train(
     sample: Dataset,
     terms: Terms,
+    origin: str | None,
     threshold: float | None,
     start: Model | None = None,
     break_ties: bool = False,
     solver_options: Mapping[str, object] | None = None,
 ) -> Model:
-    """A ``threshold`` of None asks for the best one.
+    """``origin`` names where the frame came from. A ``threshold`` of None asks for the best one.
 
     The solver sets out from ``start``, a fit whose terms are the first of these. The L1 fit of a class
     that is nowhere a majority is -1, so ``break_ties`` lets the commoner of several such classes win.
     """
-    form, features, _, origin = terms
+    form, features, _ = terms
     solutions, fits = zip(*_solutions(sample, terms, start, solver_options or {}), strict=True)
     binary = len(solutions) == 1
     xp = namespace(solutions[0].coef)
@@ -111,7 +100,7 @@ def _solutions(
     sample: Dataset, terms: Terms, start: Model | None, options: Mapping[str, Any]
 ) -> Iterator[tuple[Solution, np.ndarray | None]]:
     """The fit of each class that gets a polynomial, and its values at the rows if the solver has them."""
-    form, features, penalties, _ = terms
+    form, features, penalties = terms
     weights = None if sample.weights is None else sample.weights[sample.own]
     starts = np.zeros((len(sample.positives), features.terms))
     for row, solution in zip(starts, start._solutions if start else (), strict=False):
@@ -129,10 +118,8 @@ def _solutions(
         y, first = sample.signs(positive)[sample.own], coef if start else None
         if is_traced(rows, y, weights, penalty):
             y = refuse_unless(features.resolved_by(jnp.result_type(float)), y, _UNRESOLVED)
-        yield (
-            solve_l1(rows, y, weights=weights, loss=form.loss, penalty=penalty, start=first, **options),
-            None,
-        )  # type: ignore[arg-type]
+        found = solve_l1(rows, y, weights=weights, loss=form.loss, penalty=penalty, start=first, **options)  # type: ignore[arg-type]
+        yield found, None
 
 
 def _term_rows(X: np.ndarray, features: FeatureMap) -> Rows:

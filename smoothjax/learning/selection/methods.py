@@ -39,19 +39,18 @@ def by_search(
     search = GreedySearch(searched, spare, final_rows, budget, seed)
     winner = search.run(announce)
     form, geometry = winner.candidate.form(winner.penalty), winner.candidate.geometry
-    if form.landmarks and search.final_landmarks:
-        form = form._replace(landmarks=search.final_landmarks)
-
+    form = form._replace(landmarks=form.landmarks and max(form.landmarks, search.final_landmarks))
     terms: Terms
 
     def fit(final: Dataset, last: Model | None) -> Model:
         nonlocal terms
         if last is None or geometry.subspace:  # which gains from every row
             rng = np.random.default_rng(seed)
-            projections = Projections(_at_most(final, (4 if geometry.subspace else 2) * most, rng)[1], seed)
+            some = _at_most(final, (4 if geometry.subspace else 2) * most, rng)[1]
+            projections = Projections(some, seed, some.take(slice(0)))
             warp, frame = projections.warp(geometry.scaling), projections.frame(geometry)
-            terms, last = terms_for(final, form, rng, warp, frame, geometry.origin), None
-        return train(final, terms, 0.0, last)
+            terms, last = terms_for(final, form, warp, frame, rng), None
+        return train(final, terms, geometry.origin, 0.0, last)
 
     scores = class_scores(np.squeeze(winner.scores), len(sample.classes))
     return Winner(fit, {"candidates": len(search.trials.done)}, rows, scores, searched.unit_weights())
@@ -61,7 +60,9 @@ def by_l1_degree(sample: Dataset, sigma: float | None, rng: np.random.Generator)
     """The plain L1 fit of the degree that validation chooses."""
 
     def fit_on(part: Dataset) -> Fit:
-        return lambda degree, lower: train(part, terms_for(part, Form(degree), rng), None, lower, True)
+        return lambda degree, lower: train(
+            part, terms_for(part, Form(degree), None, None, rng), None, None, lower, break_ties=True
+        )
 
     proved = None if sigma is None else degree_for(sample.X, sigma, None, DEFAULT_EPS)
     degrees = rising_degrees(sample, sample.X.shape[1], math.inf if proved is None else proved)

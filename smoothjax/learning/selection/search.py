@@ -15,7 +15,7 @@ from .trials import CLEAR, FAR, SLIGHT, SURE, Configuration, Trial, Trials
 STAGES = 9
 _STAGE_WORK = 5e9  # a stage starts no new trial after this much, times the budget
 _FIRST_LANDMARKS = 200  # enough to rank degrees and geometries
-_MANY_ROWS, _AMPLE = 2_000, 0.6  # on more rows, half of those will do, with so few effective terms for each
+_MANY_ROWS, _AMPLE = 2_000, 0.3  # half of those do on many rows, if the effective terms are under this share
 _SEARCHED_LANDMARKS = 800  # one more doubling is left to the last fit
 _MOST_LANDMARKS, _MOST_DEGREE = 1600, 256
 _FINAL_WORK = 5e10  # rows x landmarks^2 in the last fit, times the budget
@@ -47,13 +47,13 @@ class GreedySearch:
         self._rows, self._dim = sample.X.shape
         self._outputs, self._budget = len(sample.positives), budget
         shares = np.bincount(sample.codes, sample.unit_weights()) / self._rows
-        self._guess = (1 - shares @ shares) / (1 - 1 / len(sample.classes))  # the mean loss of a constant
+        self._not_additive = _NOT_ADDITIVE * (1 - shares @ shares) / (1 - 1 / len(sample.classes))
         self._plain = Geometry("mixed" if two_valued(sample.X).any() else "robust")
         affordable = min((budget * _FINAL_WORK / final_rows) ** 0.5, budget * _FINAL_ENTRIES / final_rows)
         self._most_landmarks = int(min(affordable, _MOST_LANDMARKS * budget**0.5, 6400))
         self._first_landmarks = max(100, min(_FIRST_LANDMARKS, self._most_landmarks))
         self._limit = 0.0
-        self.final_landmarks: int | None = None  # for a kernel that wins, if the last fit should have more
+        self.final_landmarks = self._first_landmarks  # the fewest in the last fit, if a kernel wins
 
     def run(self, announce: Callable[[str], None]) -> Trial:
         stages = {
@@ -114,10 +114,9 @@ class GreedySearch:
         self.additive = self.best
 
     def _degree(self) -> None:
-        first = Configuration(self._plain, landmarks=self._first_landmarks)
-        fewer = first._replace(landmarks=self._first_landmarks // 2)
-        if self._rows > _MANY_ROWS and self.trials.run(fewer).effective_terms < _AMPLE * fewer.landmarks:
-            first = fewer
+        first = Configuration(self._plain, landmarks=self._first_landmarks // 2)
+        if self._rows < _MANY_ROWS or self.trials.run(first).effective_terms > _AMPLE * self._first_landmarks:
+            first = first._replace(landmarks=self._first_landmarks)
         self.best = self.trials.run(first)
         self._challenge([first._replace(degree=16)], SLIGHT)
         if self.best.candidate != first or self._dim <= 4:  # in few dimensions, a pattern can be fine
@@ -155,9 +154,7 @@ class GreedySearch:
         if not (affordable and 6 <= self._dim <= MAX_FEATURES and self._rows >= max(400, 3 * self._dim)):
             return
         self._grow_subspace(0, direction_work)
-        has_room = (
-            self.best.mean_loss > _UNEXPLAINED and self.additive.mean_loss > _NOT_ADDITIVE * self._guess
-        )
+        has_room = self.best.mean_loss > _UNEXPLAINED and self.additive.mean_loss > self._not_additive
         if self._worth_going_on and has_room:
             subspaces = self.trials.projections.subspaces(self._plain.scaling)
             if parity := subspaces.parity_order(self._dim - 1):
@@ -204,7 +201,7 @@ class GreedySearch:
             if count >= self._rows or more < 1.2 * count or before.effective_terms < _SATURATED * count:
                 return
             if more > _SEARCHED_LANDMARKS * self._budget**0.5:
-                self.final_landmarks = more if is_paying else None
+                self.final_landmarks = more if is_paying else count
                 return
             larger = self.trials.run(before.candidate._replace(landmarks=more))
             growth = self.trials.growth(before, larger)
@@ -233,5 +230,6 @@ class GreedySearch:
 
     def _loss(self) -> None:
         rivals = [trial for trial in (self.best, self.additive) if trial is not self.linear]
-        work = self._budget * _STAGE_WORK / (4 if self.final_landmarks else 1)  # as if they were doubled now
+        is_doubled = self.final_landmarks > max(self.best.candidate.landmarks or 0, self._first_landmarks)
+        work = self._budget * _STAGE_WORK / (4 if is_doubled else 1)  # as if they were doubled now
         self.best = choose(self.trials, self.linear, rivals, work)

@@ -10,9 +10,9 @@ from ...core.types import AnyArray
 from ...solver.backends.rows import DenseRows
 from ..data.inputs import Dataset
 from ..data.splits import folds, standard_error
-from ..features.feature_map import Form, Loss
+from ..features.feature_map import Form, Loss, build_features, project
 from ..fitting.smooth_losses import SOFT_MARGIN, ConjugateGradients, SmoothLoss
-from .geometry import Geometry, Projections
+from .geometry import Geometry, Kernels, Projections
 from .validation import Design, leave_one_out, orthogonal_design, row_losses
 
 SLIGHT, CLEAR, SURE, DECISIVE = 0.25, 0.5, 1.0, 3.0  # the standard errors by which a challenger must win
@@ -85,11 +85,13 @@ class Trials:
         self.work = 0.0
         self.done: dict[Configuration, Trial] = {}
         self.targets, self._weights = sample.targets(), sample.unit_weights()
-        self._classes, self._dim = len(sample.classes), sample.X.shape[1]
-        self._groups, self.projections = sample.groups, Projections(sample, seed).taught_by(sample, spare)
+        self._classes, self._dim, self._seed = len(sample.classes), sample.X.shape[1], seed
+        self._groups, self.projections = sample.groups, Projections(sample, seed, spare)
         self._taught = [
-            (self.projections.taught_by(*taught), rows) for *taught, rows in _lessons(sample, spare, seed)
+            (Projections(teacher, seed, helpers, self.projections.warp), rows)
+            for teacher, helpers, rows in _lessons(sample, spare, seed)
         ]
+        self._kernels: dict[tuple[Geometry, int, int], Kernels] = {}  # the latest only, since it is large
         self._designs: dict[Configuration, list[Design]] = {}
 
     def run(self, candidate: Configuration, promising: Callable[[Trial], bool] = lambda _: True) -> Trial:
@@ -181,11 +183,20 @@ class Trials:
     def _design(self, candidate: Configuration, projections: Projections, version: int) -> Design:
         """Piecewise linear terms extend the matrices of their polynomial, which has been tried before."""
         form, geometry = candidate.form(1.0), candidate.geometry
-        if not candidate.bend:
-            return orthogonal_design(projections.polynomial(form, geometry), self._weights)
-        polynomial = self._designs[candidate.polynomial_part][version if geometry.uses_labels else 0]
-        columns = polynomial.leading(self.done[candidate.polynomial_part].penalty)[:, 1:]
-        return orthogonal_design(np.hstack([columns, *projections.piecewise(form)]), self._weights)
+        points, key = self.projections.points(geometry.scaling), (geometry, form.landmarks or 0, version)
+        if candidate.bend:
+            polynomial = self._designs[candidate.polynomial_part][version if geometry.uses_labels else 0]
+            columns = polynomial.leading(self.done[candidate.polynomial_part].penalty)[:, 1:]
+            terms = np.hstack([columns, projections.piecewise(form, points)])
+        elif form.landmarks is None:
+            features, penalties = build_features(points, form, None, None, np.random.default_rng(self._seed))
+            terms = np.multiply(features(points)[:, 1:], penalties[1:] ** -0.5, dtype=np.float32)
+        else:
+            if key not in self._kernels:
+                projected = project(points, None, projections.frame(geometry))
+                self._kernels = {key: Kernels(projected, form, self._seed)}
+            terms = self._kernels[key].terms(form)
+        return orthogonal_design(terms, self._weights)
 
     def _versions(self, candidate: Configuration) -> list[tuple[Projections, np.ndarray]]:
         """Where a geometry is learned, and the rows at which that version of it may be validated."""
@@ -194,15 +205,14 @@ class Trials:
 
 
 def _lessons(sample: Dataset, spare: Dataset, seed: int) -> list[tuple[Dataset, Dataset, np.ndarray]]:
-    """Rows that teach a geometry, further ones that help, and the rows of the sample that may validate it.
+    """Rows whose labels a geometry may read, spare ones, and the rows of the sample that then validate it.
 
-    One lesson is enough if the spare rows show every class as well as the other parts of the sample would.
+    One such set is enough if the spare rows hold as many of every class as the other parts would.
     """
     count, part = len(sample.X), folds(sample, _PARTS, np.random.default_rng(seed))
-    teacher = spare.take(slice(count))
-    shown, own = (np.bincount(rows.codes, minlength=len(sample.classes)) for rows in (teacher, sample))
+    shown, own = (np.bincount(rows.codes[:count], minlength=len(sample.classes)) for rows in (spare, sample))
     if np.all(shown >= own * (1 - 1 / _PARTS)):
-        return [(teacher, spare.take(slice(count, None)), part >= 0)]
+        return [(spare.take(slice(count)), spare.take(slice(count, None)), part >= 0)]
     return [(sample.take(part != each), spare, part == each) for each in np.unique(part)]
 
 

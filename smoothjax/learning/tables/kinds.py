@@ -136,10 +136,8 @@ def _is_identifier(table: Table, column: Column) -> bool:
     """Text that seldom repeats; or whole numbers that never do, if they count the rows or are named so."""
     cells = table.column(column.name)
     if column.kind == "category":
-        present, distinct = (
-            (c.lower() not in MISSING for c in table.texts(column.name)),
-            len(column.categories),
-        )
+        present = (cell.lower() not in MISSING for cell in table.texts(column.name))
+        distinct = len(column.categories)
         return distinct >= _FEWEST_IDENTIFIERS and distinct >= _MOSTLY_DISTINCT * sum(present)
     if column.kind != "number" or len(table.names) == 1 or len(cells) < _FEWEST_IDENTIFIERS:
         return False

@@ -82,7 +82,7 @@ def test_one_newton_step_is_close_to_refitting_without_the_row():
     A, penalties = np.c_[np.ones(150), X], np.array([0, 1, 1, 1, 1.0])
     descent, loss = ConjugateGradients(DenseRows(A), np.zeros(5)), SmoothLoss("logistic", Y, np.ones(150))
     descent.run(loss, penalties, 100, exact=True)
-    scores = descent.left_out_scores(loss, penalties, None)
+    scores = descent.left_out_scores(loss, penalties, np.arange(150), None)
     for row in np.argsort(Y * descent.scores)[:3]:
         peer = LogisticRegression(tol=1e-8).fit(np.delete(X, row, 0), np.delete(Y, row))
         exact = peer.decision_function(X[[row]])[0]

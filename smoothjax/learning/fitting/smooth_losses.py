@@ -165,18 +165,18 @@ class ConjugateGradients:
             now = self._line_search(loss, penalties, sample.coef - self.coef, now)
 
     def left_out_scores(
-        self, loss: SmoothLoss, penalties: np.ndarray, groups: np.ndarray | None
+        self, loss: SmoothLoss, penalties: np.ndarray, rows: np.ndarray, groups: np.ndarray | None
     ) -> np.ndarray:
-        """What the fit without each row, or its whole group, would score there, by one Newton step."""
+        """What the fit without each of these rows, or its whole group, scores there, by a Newton step."""
         now = loss(self.scores)
         self._renew(now, penalties)
         inverse = blas.inverse_transpose(self._root).astype(self.terms.dtype)
-        whitened = blas.transformed(self.terms.whole(), inverse)
+        whitened = blas.transformed(self.terms.take(rows), inverse)
+        scores, derivatives, curvatures = self.scores[rows], now.derivatives[rows], now.curvatures[rows]
         if groups is not None:
-            shifts = left_out_shifts(whitened, now.derivatives[:, None], now.curvatures, groups)
-            return self.scores + shifts[:, 0]
+            return scores + left_out_shifts(whitened, derivatives[:, None], curvatures, groups[rows])[:, 0]
         variances = blas.row_squares(whitened)
-        return self.scores + now.derivatives * variances / np.maximum(1 - now.curvatures * variances, 1e-3)
+        return scores + derivatives * variances / np.maximum(1 - curvatures * variances, 1e-3)
 
     def _line_search(
         self, loss: SmoothLoss, penalties: np.ndarray, direction: np.ndarray, now: RowLosses

@@ -15,7 +15,7 @@ from .trials import CLEAR, FAR, SLIGHT, SURE, Configuration, Trial, Trials
 STAGES = 9
 _STAGE_WORK = 5e9  # a stage starts no new trial after this much, times the budget
 _FIRST_LANDMARKS = 200  # enough to rank degrees and geometries
-_MANY_ROWS, _AMPLE = 2_000, 0.3  # half of those do on many rows, if the effective terms are under this share
+_MANY_ROWS, _AMPLE = 2_000, 0.27  # half of those do on many rows, if the effective terms are under this share
 _SEARCHED_LANDMARKS = 800  # one more doubling is left to the last fit
 _MOST_LANDMARKS, _MOST_DEGREE = 1600, 256
 _FINAL_WORK = 5e10  # rows x landmarks^2 in the last fit, times the budget

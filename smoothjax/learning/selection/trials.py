@@ -152,7 +152,7 @@ class Trials:
                 for output, (descent, loss) in enumerate(zip(own, losses, strict=True)):
                     penalties = penalty * (np.arange(len(descent.coef)) > 0)
                     descent.run(loss, penalties, descent.steps + _MOST_STEPS)
-                    scores[rows, output] = descent.left_out_scores(loss, penalties, self._groups)[rows]
+                    scores[rows, output] = descent.left_out_scores(loss, penalties, rows, self._groups)
                     self.work += len(scores) * len(penalties) ** 2
             tried = row_losses(scores[:, None] / _SCORE_SCALES[name], self.targets, self._weights)
             effective_terms = designs[-1].effective_terms(squares.penalty * penalty / start)

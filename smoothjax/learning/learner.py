@@ -11,7 +11,7 @@ from ..core import as_count, as_flag, as_number, require, warn_unused
 from ..core.types import Progress
 from .data.data_frames import Rows, read_training_rows
 from .data.inputs import ClassWeight, Dataset, as_between, as_progress, label_rows
-from .data.splits import FEWEST_ROWS_TO_SPLIT, HELD_OUT, Split, grouped, merged, set_aside
+from .data.splits import FEWEST_ROWS_TO_SPLIT, HELD_OUT, Split, group_places, grouped, merged, set_aside
 from .fitting.degrees import Winner
 from .fitting.held_out import measure
 from .fitting.training import warn_of_faults
@@ -26,7 +26,7 @@ from .tables.encoder import Encoder
 from .tables.kinds import Choices
 
 _CALIBRATION_ROWS = 20_000  # five numbers need no more
-_SETTLED_ROWS = 3_000  # terms that were learned from so many stay, and a refit moves only their coefficients
+_SETTLED_GROUPS = 3_000  # of rows: a refit keeps terms learned from so many, and moves only coefficients
 _REMEDY_FOR_CONSTANT = "the features may say too little; for a rare class, try class_weight='balanced'"
 _REMEDY_FOR_DUALITY_GAP = "leave out columns that nearly repeat others, or try another seed"
 _MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
@@ -146,7 +146,7 @@ def learn(
 
     if refit:
         announce("fitting all rows")
-        if is_short := len(training.X) < _SETTLED_ROWS:
+        if is_short := group_places(training).max() < _SETTLED_GROUPS:
             encoder, encoded = _encoded(encoder, sample, np.ones(len(sample.X), bool))
         model = winner.fit(encoded, None if is_short else model)
         model = _with_support(model, calibration, encoder, sample, encoded.X, winner)

@@ -50,7 +50,7 @@ def test_the_refit_of_a_long_table_fits_every_row():
     X = rng.normal(size=(4_000, 2))
     y = X[:, 0] * X[:, 1] + 0.5 * rng.normal(size=len(X)) > 0
     first, refitted = (sj.learn(X, y, refit=refit) for refit in (False, True))
-    assert first.held_out_error == refitted.held_out_error
+    assert first.held_out_error.value == refitted.held_out_error.value
     assert (len(first.solution.dual), len(refitted.solution.dual)) == (3_200, 4_000)
     assert refitted.solution.status == "optimal"
     assert refitted.training_error == pytest.approx(np.mean(refitted.predict(X) != y), abs=1e-3)

@@ -174,9 +174,10 @@ def _box_basis(X: np.ndarray, warp: Warp | None, frame: np.ndarray | None, pool:
     """Legendre polynomials on the smallest box around every row."""
     blocks = (project(block, warp, frame) for block in row_blocks(X))
     if is_traced(X, frame):
-        return Basis(LEGENDRE, *jax.jit(_box)(jnp.concatenate(list(blocks))), frame)
-    corners = np.vstack([(points.min(axis=0), points.max(axis=0)) for points in blocks])
-    return Basis(LEGENDRE, *_box(pool(corners)), frame)
+        center, scale = jax.jit(_box)(jnp.concatenate(list(blocks)))
+    else:
+        center, scale = _box(pool(np.vstack([(points.min(axis=0), points.max(axis=0)) for points in blocks])))
+    return Basis(LEGENDRE, center, scale, frame)
 
 
 def _box(points: AnyArray) -> tuple[AnyArray, AnyArray]:

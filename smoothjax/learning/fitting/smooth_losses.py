@@ -251,7 +251,7 @@ def solve_smooth(
     duals = np.atleast_2d(-loss(scores).derivatives)
     # A bound needs a dual that is orthogonal to the free intercept: shrink its larger side.
     sides = np.stack([np.maximum(duals, 0), np.minimum(duals, 0)], axis=1)
-    sums = terms.transpose_times(np.vstack(sides).T).T.reshape(len(sides), 2, -1)
+    sums = terms.transpose_times(sides.reshape(2 * len(sides), -1).T).T.reshape(len(sides), 2, -1)
     sizes = np.abs(sums[..., :1])
     factors = sizes.min(axis=1, keepdims=True) / np.maximum(sizes, _TINY)
     duals, sums = (factors * sides).sum(axis=1), (factors * sums).sum(axis=1)

@@ -115,11 +115,11 @@ def _solutions(
         return
     rows, penalty = FeatureRows(sample.X, features), penalties if form.penalised else None
     for positive, coef in zip(sample.positives, starts, strict=True):
-        y, first = sample.signs(positive)[sample.own], coef if start else None
+        y: AnyArray = sample.signs(positive)[sample.own]
         if is_traced(rows, y, weights, penalty):
             y = refuse_unless(features.resolved_by(jnp.result_type(float)), y, _UNRESOLVED)
-        found = solve_l1(rows, y, weights=weights, loss=form.loss, penalty=penalty, start=first, **options)  # type: ignore[arg-type]
-        yield found, None
+        given = {"weights": weights, "loss": form.loss, "penalty": penalty, "start": coef if start else None}
+        yield solve_l1(rows, y, **given, **options), None  # type: ignore[arg-type]
 
 
 def _term_rows(X: np.ndarray, features: FeatureMap) -> Rows:

@@ -72,7 +72,8 @@ def approximation_error(
         >>> sj.approximation_error(sj.Halfspace([1.0, 0.0], 0.0), y, sj.Gaussian(2), "l2")  # sqrt(2)
         1.41421 +- ... (numerical)
     """
-    own = Polynomial.from_numpy(polynomial) if isinstance(polynomial, Series) else polynomial
+    own = np.polynomial.Polynomial(polynomial.coef[::-1]) if isinstance(polynomial, np.poly1d) else polynomial
+    own = Polynomial.from_numpy(own) if isinstance(own, Series) else own
     if not isinstance(own, Polynomial | InOwnForm):
         raise ValueError(f"polynomial must be a Polynomial or a numpy.polynomial series, not {own!r}")
     require(not is_traced(own), "approximation_error runs on the host, so the polynomial cannot be traced")
@@ -96,10 +97,10 @@ def _error_on(rule: Rule, p: Polynomial | Seen) -> Estimate:
         error = residual_of(p, rule).error
     else:
         residual = p.estimate(rule.points) - rule.values
-        if not np.isfinite(residual.error).all():
-            raise PrecisionError("this polynomial's values are lost where the marginal still has mass")
         allowance = rule.allowance(cast(Polynomial, p), np.exp(rule.log_weight) * residual.value)
         error = rule.norms(jax.tree.map(lambda part: part[..., None], residual)).widened(allowance)
+    if np.isnan(error.high):
+        raise PrecisionError("this polynomial overflows where the marginal still has mass")
     if cast(OnHost, rule.fn).reports_error:
         error += rule.noise
     return jax.tree.map(lambda end: float(np.squeeze(end)), error.clip(0.0))

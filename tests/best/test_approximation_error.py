@@ -121,10 +121,11 @@ def test_the_papers_polynomials():
         ((jnp.abs, linear([1.0, 1.0]), (-1, 1)), "dimension 2"),
         ((jnp.abs, linear([1.0]), sj.Gaussian(1), "sup"), "needs an interval"),
         ((jnp.abs, linear([1.0]), (-1, 1), "l3"), "norm must be"),
+        ((jnp.abs, np.poly1d([1e200, 0.0, 0.0, 0.0]), sj.Gaussian(1), "l2"), "overflows"),
     ],
 )
 def test_bad_arguments_are_named(arguments, words):
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises((ValueError, sj.PrecisionError), match=words):
         sj.approximation_error(*arguments)
 
 

@@ -105,7 +105,7 @@ class ExactResidual:
         self.canonical = self._inside(
             ends[0] / 2 + ends[1] / 2 + (ends[1] / 2 - ends[0] / 2) * np.cos(angles)
         )
-        typical = (*ends, *self.canonical) if not weight.tails else [weight.center]
+        typical = [weight.center] if weight.tails else [*ends, *self.canonical]
         self.negligible = max(abs(polynomial(arb(x))).mid() for x in typical) * NEGLIGIBLE
 
     def sup(self, points: Iterable[float], weights: Iterable[float]) -> Certificate:
@@ -154,7 +154,7 @@ class ExactResidual:
         measure = [(x, arb(log).exp()) for x, log in zip(places, log_masses, strict=True)]
         pairing = sum(self._value(x) * mass for x, mass in measure) - sum(piece.integral for piece in pieces)
         moments = self._point_moments(measure) - self._moments(*self.ends)
-        return Certificate(low, high, self._floor(sign * pairing, moments, high))
+        return Certificate(low, high, self._floor(arb(sign * pairing), moments, high))
 
     def l1(self, cuts: np.ndarray, levels: np.ndarray) -> Certificate:
         """In the mean absolute error, given any dual step function, which is ``levels[i]`` below ``cuts[i]``.
@@ -182,15 +182,12 @@ class ExactResidual:
         pieces = self._pieces([*self.canonical, *cuts], doubt, is_enough)
         low, high = map(sum, zip(*map(_Piece.size, pieces), strict=True))
         for tail in self.weight.tails:  # on which each power of t has one sign
-            least, most, _ = Patch((tail,)).range(self.node)
-            moments, in_t = (
-                self._moments(*tail),
-                self.polynomial(arb_poly([self.weight.center, self.weight.scale])),
-            )
+            (least, most, _), moments = Patch((tail,)).range(self.node), self._moments(*tail)
+            in_t = self.polynomial(arb_poly([self.weight.center, self.weight.scale]))
             high += max(most, -least) * moments[0] + sum(abs(in_t[k] * m) for k, m in enumerate(moments))
         return pieces, down(arb(low)), up(arb(high))
 
-    def _l1_floor(self, pieces: list[_Piece], levels: list[float], error: arb) -> arb:
+    def _l1_floor(self, pieces: list[_Piece], levels: Sequence[float], error: arb) -> arb:
         pairing, moments = NOUGHT, np.zeros(self.degree + 1, object)
         for level, group in itertools.groupby(zip(levels, pieces, strict=True), lambda pair: pair[0]):
             run = [piece for _, piece in group]
@@ -205,14 +202,13 @@ class ExactResidual:
         return down(floor) if floor > 0 else NOUGHT
 
     def _moments(self, start: float, end: float) -> np.ndarray:
-        return np.array(
-            self.weight.moments(start, end, self.weight.center, self.weight.scale, self.degree + 1)
-        )
+        weight = self.weight
+        return np.array(weight.moments(start, end, weight.center, weight.scale, self.degree + 1))
 
     def _point_moments(self, measure: Sequence[tuple[float, arb]]) -> np.ndarray:
         sums = np.zeros(self.degree + 1, object)
         for x, mass in measure:
-            sums += np.array(powers((arb(x) - self.weight.center) / self.weight.scale, len(sums))) * mass
+            sums += powers((arb(x) - self.weight.center) / self.weight.scale, len(sums)) * mass
         return sums
 
     def _inside(self, points: Iterable[float]) -> list[float]:

@@ -4,10 +4,9 @@ Each has the standard coordinate t = (x - center) / scale. Its ``terms`` span th
 so large that no coefficient of a polynomial in them exceeds that polynomial's mean absolute value.
 """
 
-import itertools
 import math
-import operator
 
+import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly
 
 from ..core.arb_numbers import normal_cdf, normal_pdf
@@ -45,14 +44,12 @@ class NormalWeight:
     def moments(self, start: float, end: float, origin: Real, unit: Real, count: int) -> list[arb]:
         """As for the uniform law; an end may be infinite. The recurrence is integration by parts."""
         shift, ratio = (origin - self.center) / self.scale, self.scale / unit
-        edges, mass = [arb(0)] * count, arb(end == math.inf)
+        edges, mass = np.zeros(count, object), arb(end == math.inf)
         for x, side in ((start, -1), (end, 1)):
             if math.isfinite(x):
                 t = (x - self.center) / self.scale
-                mass, height = mass + side * normal_cdf(t), side * normal_pdf(t)
-                edges = [
-                    a + height * b for a, b in zip(edges, powers((x - origin) / unit, count), strict=True)
-                ]
+                mass += side * normal_cdf(t)
+                edges += powers((arb(x) - origin) / unit, count) * (side * normal_pdf(t))
         found = [arb(0), mass]
         for k in range(count - 1):
             found.append(ratio * (k * ratio * found[-2] - shift * found[-1] - edges[k]))
@@ -75,6 +72,6 @@ def hermite_terms(degree: int, stretch: arb | int = 1, first: arb | int = 1) -> 
     return terms[1:]
 
 
-def powers(x: arb, count: int) -> list[arb]:
+def powers(x: arb, count: int) -> np.ndarray:
     """1, x, x^2 and so on."""
-    return list(itertools.accumulate([x] * (count - 1), operator.mul, initial=arb(1)))
+    return np.cumprod([arb(1)] + [x] * (count - 1))

@@ -145,7 +145,7 @@ class Empirical(Marginal):
 
     def law(self) -> Atoms:
         points, rows = np.unique(np.asarray(self.points, np.float64), axis=0, return_inverse=True)
-        sizes = None if self.weights is None else np.asarray(self.weights / self.weights.max(), np.float64)
+        sizes = None if self.weights is None else np.asarray(self.weights, float) / float(self.weights.max())
         weights = np.bincount(rows.ravel(), sizes)
         return Atoms(points[weights > 0], weights[weights > 0])
 

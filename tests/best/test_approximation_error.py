@@ -49,6 +49,7 @@ def test_a_polynomial_outside_the_functions_subspace(sigma):
     assert holds(sj.approximation_error(f, linear(w), sj.Gaussian(200), "l2"), truth, 1e-3)
 
 
+@pytest.mark.slow
 def test_a_polynomial_without_the_symmetry_of_a_ball_or_its_own_radius():
     ball, law = sj.Ball(np.zeros(6), 2.0), sj.Gaussian(6)
     found = sj.approximation_error(ball, sj.Polynomial.variables(6)[2], law, "l2", effort=0.1)

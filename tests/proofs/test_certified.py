@@ -162,6 +162,7 @@ def test_a_smoothed_union_of_many_intervals_under_the_gaussian():
     )
 
 
+@pytest.mark.slow
 def test_a_constant_and_a_side_under_the_gaussian_have_closed_forms():
     far = sj.best_polynomial(sj.Halfspace([1.0], 3.0), 2, sj.Gaussian(1), certify=True)  # -1 is best
     assert far.lower_bound <= 2 * mp.ncdf(-3) <= far.estimate.high < far.lower_bound + 1e-13

@@ -74,4 +74,4 @@ def hermite_terms(degree: int, stretch: arb | int = 1, first: arb | int = 1) -> 
 
 def powers(x: arb, count: int) -> np.ndarray:
     """1, x, x^2 and so on."""
-    return np.cumprod([arb(1)] + [x] * (count - 1))
+    return np.cumprod(np.array([arb(1)] + [x] * (count - 1)))

@@ -151,7 +151,7 @@ def best_polynomial(
         degree: The total degree.
         marginal: A marginal, or a pair (low, high) for the uniform one on that interval.
         norm: ``"l1"`` for E|fn(x) - p(x)|, ``"l2"`` for the root mean square, or ``"sup"`` for the
-            maximum over the support of a bounded density on the line.
+            maximum over finitely many points, or over the support of a bounded density on the line.
         breaks: On the line, points at which the function jumps, peaks or is infinite.
         effort: For a density in two or more dimensions, it narrows the gap between the error and the
             bound, by a finer quadrature or a larger sample.
@@ -161,7 +161,7 @@ def best_polynomial(
             ball arithmetic, for "l1" or "sup" up to degree 200: on an interval for a function that `prove`
             reads, and under a Gaussian for a bounded one of one direction, such as a slab.
         side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
-            support, tails included: on the line up to degree 200, and for L1 on finitely many points.
+            support, tails included: on the line up to degree 200, and for L1 or sup on finitely many points.
 
     Returns:
         The polynomial, its error and the lower bound.

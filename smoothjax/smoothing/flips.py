@@ -18,6 +18,7 @@ from ..core import Estimate, Seed, as_key, is_traced, refuse_unless, require
 from ..core.blocks import map_points
 from ..core.numerics import as_sign, rounding_unit
 from ..core.types import Points, Scalar
+from ..core.workarounds import differentiable_if
 from ..integrate.lines.directions import CONFIDENCE
 from ..measures.discrete import TOO_MANY, Hypercube
 from ..proofs.reading.symbols import is_proving
@@ -129,7 +130,9 @@ def _mean_change(table: CubeTable, rate: Array, weights: Array) -> Estimate:
     gap, mean = (jnp.where(gaps[0] < gaps[1], both[0], both[1]).ravel() for both in (gaps, means))
     error = (2 + 2 * sum(values.shape)) * rounding_unit() * (weights @ (mean + gap))
     error += 0 if table.errors is None else 2 * table.errors.error.max()
-    return Estimate.around(weights @ jnp.where(mean < gap, gap - mean, mean - gap), error)
+    change = weights @ jnp.where(mean < gap, gap - mean, mean - gap)
+    # With no flips, only at an extreme is it known which way the mean will move.
+    return Estimate.around(differentiable_if((rate > 0) | (gap == 0).all(), change), error)
 
 
 def _value(f: Function, x: Points, signs: Array, key: Array) -> Estimate:

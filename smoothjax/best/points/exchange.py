@@ -2,7 +2,7 @@
 
 Evenly spaced points pin down a polynomial of high degree only at themselves: between them it is huge.
 So all the work is in Newton's basis, whose terms are at most 1 on the points. The exchange is ten times as
-fast as a linear program, but a rough function can lead it to a reference that float64 cannot level.
+fast as a linear program, but a rough function or a high degree can take it beyond what float64 levels.
 """
 
 from typing import cast

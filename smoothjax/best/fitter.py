@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
 import jax
@@ -11,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 
 from ..boundary.walls import Walls
 from ..core import as_count, as_number, is_traced, require, warn_caller, warn_unused
-from ..core.roots import least_integer
 from ..measures import Density
 from ..measures.discrete import Binomials
 from ..measures.law import Law
@@ -28,8 +27,8 @@ from .rules import Rule
 from .sampling import SampleRule
 from .space.patches import Patchwork, walls_for
 from .space.product import Expansion, Factors
-from .space.sampled import best_on_sample, highest_symmetric_degree
-from .symmetry import shared_symmetry
+from .space.sampled import Sample
+from .symmetry import highest_degree, shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
 from .witness import Missing, Unsaved, zero
 
@@ -52,11 +51,6 @@ _ON_LINE = {"l1": canonical.best_l1, "l2": tables.best_l2}
 def check_effort(effort: float) -> float:
     require(as_number(effort, "effort", most=MAX_EFFORT) > 0, f"effort must be positive, not {effort}")
     return float(effort)
-
-
-def highest_degree(dim: int, terms: float) -> int:
-    """The highest total degree that has at most this many terms."""
-    return least_integer(lambda degree: term_count(dim, degree) > terms) - 1
 
 
 def _top_on_line(law: Law) -> int:
@@ -84,7 +78,7 @@ class Fitter:
             reason = "on the line or on finitely many points, where nothing is sampled"
             warn_unused(reason, effort=None if effort == 1 else effort, seed=seed or None)
         self.target, self._idle_seed = target, None if sampled else seed or None
-        self._tables: dict[int, object] = {}
+        self._tables: dict[Hashable, object] = {}
         # For the limits, traced numbers are taken to be alike. The host's own fitter will see their values.
         fn = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.5) if is_traced(leaf) else leaf, target.fn)
         self.factors, self.symmetry = Factors.of(fn, law), shared_symmetry(fn, law)
@@ -118,7 +112,9 @@ class Fitter:
 
     def expansion(self, top: int) -> Expansion:
         """For a product, that of its factors up to a degree."""
-        return self._shared(-1 - top, lambda _: Expansion(cast(Factors, self.factors), top, self.norm))
+        return self._shared(
+            ("formula", top), lambda _: Expansion(cast(Factors, self.factors), top, self.norm)
+        )
 
     def has_formula(self, degree: int) -> bool:
         """Whether the fit of this degree is a product's, which needs no search."""
@@ -134,20 +130,15 @@ class Fitter:
             else self.factors.odd_count - 1
         )
 
-    def _shared(self, top: int, build: Callable[[Density], T]) -> T:
-        """The tables for the degrees up to ``top``. Only the last are kept."""
-        if top not in self._tables:
-            self._tables = {top: build(cast(Density, self.law))}
-        return cast(T, self._tables[top])
+    def _shared(self, key: Hashable, build: Callable[[Density], T]) -> T:
+        """Tables that several degrees use. Only the last are kept."""
+        if key not in self._tables:
+            self._tables = {key: build(cast(Density, self.law))}
+        return cast(T, self._tables[key])
 
     def top_degree(self, max_terms: float = np.inf) -> int:
         """The highest degree within the limits."""
-        dim, terms = self.law.dim, min(max_terms, self.max_terms)
-        searched = (
-            highest_symmetric_degree(self.symmetry, dim, terms)
-            if self.symmetry
-            else highest_degree(dim, terms)
-        )
+        searched = highest_degree(self.law.dim, min(max_terms, self.max_terms), self.symmetry)
         return min(MAX_DEGREE, max(searched, self._top_of_formula))
 
     def check(self, degree: int, side: Side | None = None) -> int:
@@ -194,7 +185,9 @@ class Fitter:
         own, none = self.expansion(top), np.empty(0)
         error = own.error(degree)
         witness = Unsaved(lambda x: np.sign(self.fn(np.asarray(x)))) if self.norm == "l1" else None
-        fit = Fit(own.polynomial(degree), error, error.low, none, none, witness, none, 0.0, False)
+        fit = Fit(
+            cast(Polynomial, own.polynomial(degree)), error, error.low, none, none, witness, none, 0.0, False
+        )
         return fit._replace(witness=self._witness(fit, None, 0.0))
 
     def _witness(self, fit: Fit, rule: Rule | None, sign: float) -> HostFunction:
@@ -216,12 +209,12 @@ class Fitter:
             return best_on_atoms(rule, self.law, degree, self.norm, sign), rule
         found = self._search(degree, top, sign)
         fit = checked(found, sign)
-        if isinstance(p := found.polynomial, OfInvariants):
-            return fit._replace(
-                polynomial=SymmetricPolynomial(p.coef, p.basis, degree, self.law.dim)
-            ), found.rule
-        coef = padded(fit.polynomial.coef, term_count(self.law.dim, degree))
-        return fit._replace(polynomial=fit.polynomial.replace(coef=coef)), found.rule
+        p, dim = fit.polynomial, self.law.dim
+        if isinstance(p, OfInvariants):
+            p = cast(Polynomial, SymmetricPolynomial(p.coef, p.basis, degree, dim))
+        else:
+            p = p.replace(coef=padded(p.coef, term_count(dim, degree)))
+        return fit._replace(polynomial=p), found.rule
 
     def _search(self, degree: int, top: int, sign: float) -> Candidate:
         if self.norm == "sup":
@@ -241,4 +234,5 @@ class Fitter:
             warn_unused("where quadrature follows the concept's boundary", seed=self._idle_seed)
             patchwork = self._shared(top, lambda law: Patchwork(self.fn, law, walls, POWERS[self.norm] * top))
             return best_on_tiles(patchwork, degree, self.norm, self.effort)
-        return best_on_sample(self.fn, degree, self.norm, self.effort, self.seed, self.symmetry)
+        options = self.norm, self.effort, self.seed, self.symmetry
+        return self._shared(("sample", top), lambda _: Sample(self.fn, top, *options)).best(degree)

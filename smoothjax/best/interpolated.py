@@ -12,6 +12,7 @@ from ..concepts.closures import with_closures_as_leaves
 from ..core import Estimate
 from ..core.blocks import map_blocks, map_points, spans
 from ..core.program import jit
+from ..core.types import AnyArray
 from ..integrate.lines.directions import draw_lines
 from ..integrate.mesh.tiles import unit_grid
 from ..integrate.sample import sobol_points
@@ -123,7 +124,7 @@ class Averaged(OnHost):
 
 
 @jit
-def _means(g: SmoothedFunction, rows: jax.Array, signs: jax.Array, noise: jax.Array) -> jax.Array:
+def _means(g: SmoothedFunction, rows: AnyArray, signs: AnyArray, noise: AnyArray) -> jax.Array:
     """For each row, the mean over each set of the noise, reflected by that row's signs."""
 
     def at(x: jax.Array, own: jax.Array) -> jax.Array:

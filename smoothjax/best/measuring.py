@@ -129,7 +129,8 @@ def _rule_of_search(fitter: Fitter, p: Polynomial | Seen, count: int) -> Rule:
 
         tiling = Tiling(Patchwork(fn, law, walls, POWERS[norm] * p.degree), p.degree, norm, fitter.effort)
         return TileRule(tiling, norm, tiling.most_pixels // 2)
-    layout = Stratification(fn, law, norm, p.degree, count).refine(min(_STRATA, count // 16), values)
+    layout = Stratification(fn, law, norm, p.degree, count, isinstance(p, Seen))
+    layout.refine(min(_STRATA, count // 16), values)
     return SampleRule(layout, count, np.random.default_rng(fitter.seed))
 
 

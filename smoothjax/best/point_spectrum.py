@@ -10,8 +10,9 @@ from ..integrate.mesh.panels import EPS
 from ..measures import Atoms
 from ..measures.discrete import Binomials
 from ..polynomials import term_degrees
-from .fitter import MAX_ENTRIES_ON_ATOMS, highest_degree
+from .fitter import MAX_ENTRIES_ON_ATOMS
 from .points.arnoldi import MAX_WORK, NOISE, UNRELIABLE, Level, orthonormal_levels, work_of
+from .symmetry import highest_degree
 from .terms import weighted_terms
 
 _ENOUGH = 1e-10  # of the function's norm: a wider error is worth a second method

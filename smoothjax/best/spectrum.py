@@ -163,9 +163,9 @@ def _from_falls(fitter: Fitter, degree: int) -> Estimate:
     squares = [fit.error.replace(low=fit.lower_bound).map(np.square) for fit in fits]
     # The square of the best constant's error grows by the square of its distance from the mean.
     distance = np.sqrt(squares[0].high - squares[0].low)
-    mean = abs(Estimate.around(values_of(fits[0].polynomial, fitter.law.center[None])[0], distance)).map(
-        np.square
-    )
+    mean = abs(
+        Estimate.around(values_of(fits[0].polynomial, np.zeros((1, fitter.law.dim)))[0], distance)
+    ).map(np.square)
     parts = [mean, *(before - after for before, after in itertools.pairwise(squares)), squares[-1]]
     value, low, high = np.maximum(list(map(jax.tree.leaves, parts)), 0.0).T
     return sum(squares[1:], squares[0]).replace(value=value, low=low, high=high)  # on the weakest evidence

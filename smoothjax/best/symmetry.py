@@ -9,12 +9,14 @@ Permutations have the power sums of the coordinates, which the sample fits; with
 
 import functools
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from ..concepts.base import Function
 from ..concepts.symmetry import Symmetry, symmetry_of
 from ..core import as_host
+from ..core.roots import least_integer
 from ..integrate.mesh.panels import EPS
 from ..integrate.mesh.tiles import unit_grid
 from ..measures.discrete import Binomials
@@ -22,11 +24,13 @@ from ..measures.law import Law
 from ..measures.product import coordinate_laws
 from ..measures.radial import signed_length_law
 from ..polynomials import Polynomial, term_count
+from ..polynomials.compact import symmetric_term_count
 from ..polynomials.radial import RadialPolynomial
 from .points.cube import on_blocks
 from .targets import Fit, HostFunction, Norm, Target, UserFunction, basis_for, values_of
 
 _LEAST_PERMUTED_DIM = 4  # in fewer, quadrature does better than a sample
+_MOST_ODD_DIM = 24  # the product of more coordinates has its mass where no sample reaches
 # Within these limits the result is a `Polynomial`, as that of any other concept is.
 _MOST_EXPANDED_DIM, _MOST_EXPANDED_TERMS = 4, 500
 
@@ -78,6 +82,18 @@ def shared_symmetry(fn: UserFunction, law: Law) -> Symmetry | None:
     )
 
 
+def terms_under(symmetry: Symmetry | None, dim: int, degree: int) -> int:
+    """The number of terms that a fit needs."""
+    return symmetric_term_count(dim, degree, *symmetry.signs) if symmetry else term_count(dim, degree)
+
+
+def highest_degree(dim: int, terms: float, symmetry: Symmetry | None = None) -> int:
+    """The highest total degree that needs at most this many terms."""
+    if symmetry and symmetry.is_odd and dim > _MOST_ODD_DIM:
+        return dim - 1
+    return least_integer(lambda degree: terms_under(symmetry, dim, degree) > terms) - 1
+
+
 def in_space(fit: Fit, target: Target, norm: Norm) -> Fit:
     """The fit with a polynomial and a witness of points. If the polynomial has few terms, it lists them."""
     p, law = fit.polynomial, target.space or target.law
@@ -86,7 +102,9 @@ def in_space(fit: Fit, target: Target, norm: Norm) -> Fit:
         # Taking the even part can lower the error, though not below the bound.
         error, on_host = fit.error.replace(low=min(fit.error.low, fit.lower_bound)), _OfLength(on_host)
         witness = fit.witness and _OfLength(fit.witness)
-        fit = fit._replace(polynomial=RadialPolynomial(p, law.dim), error=error, witness=witness)
+        fit = fit._replace(
+            polynomial=cast(Polynomial, RadialPolynomial(p, law.dim)), error=error, witness=witness
+        )
     is_long = law.dim > _MOST_EXPANDED_DIM or term_count(law.dim, p.degree) > _MOST_EXPANDED_TERMS
     if isinstance(fit.polynomial, Polynomial) or is_long:
         return fit

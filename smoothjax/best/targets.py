@@ -101,7 +101,7 @@ def _through(factored: tuple[Function, AnyArray] | None, marginal: Marginal) -> 
     if factored is None or (is_traced(factored[1]) and not marginal.rotation_invariant):
         return None
     law = law_of(marginal, factored[1])
-    return law and Target(factored[0], law, factored[1], np.empty(0))
+    return Target(factored[0], law, factored[1], np.empty(0)) if law else None
 
 
 def _on_axes(fn: Function) -> tuple[Function, AnyArray] | None:

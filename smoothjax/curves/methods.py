@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, cast
 import jax
 import numpy as np
 
-from ..best.fitter import MAX_SIDED_DEGREE, Fitter, check_effort, highest_degree
+from ..best.fitter import MAX_SIDED_DEGREE, Fitter, check_effort
 from ..best.interpolated import host_function
 from ..best.measuring import rule_for
-from ..best.symmetry import on_radius
+from ..best.symmetry import highest_degree, on_radius
 from ..best.targets import POWERS, NoneOnSide, Norm, Side, Target, UserFunction, basis_for
 from ..concepts import Concept, Embedded
 from ..concepts.real import Subject, as_function

@@ -111,7 +111,7 @@ class Smoothed(Marginal):
 
     def projected(self, frame: np.ndarray) -> Law | None:
         simpler = self.marginal.with_noise(float(self.tau))
-        return (simpler or super()).projected(frame)
+        return simpler.projected(frame) if simpler else super().projected(frame)
 
     def with_noise(self, tau: ArrayLike) -> Marginal:
         return Smoothed(self.marginal, hypot(self.tau, tau))

@@ -2,6 +2,7 @@
 
 import functools
 from abc import abstractmethod
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -38,7 +39,7 @@ class CompactPolynomial(Module):
         (True, 20, (5,))
     """
 
-    degree: eqx.AbstractVar[int]
+    degree: eqx.AbstractVar[Any]  # an int: a field or a property
     dim: eqx.AbstractVar[int]
     frame: eqx.AbstractVar[Float[AnyArray, "rank dim"] | None]
 

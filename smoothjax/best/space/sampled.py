@@ -5,7 +5,6 @@ sampling error, is a lower bound. The error of the polynomial is measured on fre
 """
 
 import functools
-import itertools
 from typing import cast
 
 import numpy as np
@@ -15,14 +14,15 @@ from ...concepts.symmetry import Symmetry
 from ...core import require
 from ...core.blocks import block_size, map_blocks
 from ...measures import Density
-from ...polynomials import Basis, Polynomial, term_count
-from ...polynomials.compact import OfInvariants, PowerSums, symmetric_term_count
+from ...polynomials import Basis, Polynomial
+from ...polynomials.compact import OfInvariants, PowerSums
 from ...solver import solve_l1
 from ...solver.backends.rows import FeatureRows, blocks
 from ..check import Candidate, residual_of
 from ..host import OnHost
 from ..rules import Orthonormal
 from ..sampling import SampleRule, Stratification
+from ..symmetry import terms_under
 from ..targets import Norm, basis_for, binary_unit, values_of
 from ..terms import weighted_terms
 from ..witness import Nearest
@@ -30,64 +30,84 @@ from .smooth import TOLERANCES, GaussPair
 
 MAX_ENTRIES = 4 * 10**9  # points x terms
 _HELD_ENTRIES = 2**28  # 2 GiB: a larger table is built again for each pass over it
+_FACTORED_ENTRIES, _GAUSS_ENTRIES, _CACHED_ENTRIES = 2**24, 4e7, 2**14
 # At an effort of 1, these points keep the sampling error, and a fit's luck on its own points, under 1% each.
 _POINTS, _POINTS_PER_TERM = {"l1": 2**16, "l2": 2**17}, {"l1": 250, "l2": 120}
-_FACTORED_ENTRIES, _NEGLIGIBLE = 2**24, 1e-3
-_AIM, _HOPELESS, _MOST_POINTS = 0.008, 0.1, 2**19  # relative sampling errors, and the most points
 _STRATIFIED_DIM = 5  # in more, strata gain little, and twice the points make up for it
-_GAUSS_ENTRIES, _ROUGH_POINTS_PER_TERM = 4e7, 8
-_PILOT_POINTS, _CACHED_ENTRIES = 1024, 2**14
-_MOST_ODD_DIM = 24  # the product of more coordinates has its mass where no sample reaches
-_FEWEST_POINTS, _ROUGH_STRATA, _STRATA = 4096, 128, 1024
+_AIM, _HOPELESS, _MOST_POINTS = 0.008, 0.1, 2**19  # a relative error between the two earns more points
+_ROUGH_POINTS, _ROUGH_POINTS_PER_TERM, _PILOT_POINTS = 4096, 8, 1024
+_ROUGH_STRATA, _STRATA = 128, 1024
+_NEGLIGIBLE = 1e-3  # of the mean size of a row
 
 
-def highest_symmetric_degree(symmetry: Symmetry, dim: int, terms: float) -> int:
-    """The highest degree that has at most so many symmetric terms."""
-    if symmetry.is_odd and dim > _MOST_ODD_DIM:
-        return dim - 1
-    return next(n for n in itertools.count() if symmetric_term_count(dim, n + 1, *symmetry.signs) > terms)
+class Sample:
+    """The points on which the degrees up to ``top`` are fitted and measured.
 
+    With a ``symmetry``, the polynomials are those of its invariants.
+    """
 
-def best_on_sample(
-    fn: OnHost, degree: int, norm: Norm, effort: float, seed: int, symmetry: Symmetry | None
-) -> Candidate:
-    """A rough fit on a few points shows where the residual is large, and so where the others belong."""
-    law, rng = cast(Density, fn.law), np.random.default_rng(seed)
-    terms = (
-        symmetric_term_count(law.dim, degree, *symmetry.signs) if symmetry else term_count(law.dim, degree)
-    )
-    usual = max(_POINTS["l2" if law.dim > _STRATIFIED_DIM else norm], _POINTS_PER_TERM[norm] * terms)
-    few = max(_FEWEST_POINTS, _ROUGH_POINTS_PER_TERM * terms)
-    count = max(int(effort * usual), few)
-    require(
-        count * terms <= MAX_ENTRIES,
-        f"{count:,} points x {terms} terms is over {MAX_ENTRIES:,}; lower the effort",
-    )
-    layout = Stratification(fn, law, norm, degree, count, bool(symmetry))
-    coef = layout.usual * np.eye(1, terms)[0]
-    sums = symmetry and _power_sums(layout, symmetry, degree, rng)
-    constant = OfInvariants(coef, sums) if sums else Polynomial(coef, basis_for(law, norm))
-    invariants = functools.partial(_invariants, sums) if sums else np.asarray
-    sample = functools.partial(SampleRule, layout, rng=rng, invariants=invariants)
-    if norm == "l2" and (pair := GaussPair.of(layout, effort, _GAUSS_ENTRIES / terms)):
-        pair.points = invariants(pair.points)
-        found = _improved(constant, pair, False)
-        _, error, allowance = residual_of(found.polynomial, pair)
-        rounding = allowance - pair.hidden
-        if error.error + pair.hidden <= TOLERANCES[law.dim] * error.value + rounding:
-            return found
-    layout.refine(_ROUGH_STRATA)
-    rough = _improved(constant, sample(few), False).polynomial
-    layout.refine(min(int(_STRATA * max(effort, 1)), count // 16), lambda x: values_of(rough, invariants(x)))
-    points = sample(count)
-    error = points.norm(_residual(rough, points))
-    if not fn.is_random and error.error < _HOPELESS * error.value:  # an uneven residual needs more points
-        most = effort * min(_MOST_POINTS, _HELD_ENTRIES / 2 / (terms + 8 * law.dim))
-        wanted = int(min(effort * count * (error.error / error.value / _AIM) ** 2, most))
-        count, points = (wanted, sample(wanted)) if wanted > 1.5 * count else (count, points)
-    # From the constant, where most residuals are exactly 0, the L1 solver can stall.
-    found = _improved(rough if norm == "l1" else constant, points, norm == "l1")
-    return found._replace(fresh=sample(count))
+    def __init__(
+        self, fn: OnHost, top: int, norm: Norm, effort: float, seed: int, symmetry: Symmetry | None
+    ) -> None:
+        self.law = law = cast(Density, fn.law)
+        self.top, self.norm, self.effort, self.symmetry = top, norm, effort, symmetry
+        self.terms = terms = terms_under(symmetry, law.dim, top)
+        usual = max(_POINTS["l2" if law.dim > _STRATIFIED_DIM else norm], _POINTS_PER_TERM[norm] * terms)
+        self.few = max(_ROUGH_POINTS, _ROUGH_POINTS_PER_TERM * terms)
+        self.count = max(int(effort * usual), self.few)
+        require(
+            self.count * terms <= MAX_ENTRIES,
+            f"{self.count:,} points x {terms} terms is over {MAX_ENTRIES:,}; lower the effort",
+        )
+        self.layout = Stratification(fn, law, norm, top, self.count, bool(symmetry))
+        self.rng = np.random.default_rng(seed)
+        self.sums = symmetry and _power_sums(self.layout, symmetry, top, self.rng)
+        self.pair = GaussPair.of(self.layout, effort, _GAUSS_ENTRIES / terms) if norm == "l2" else None
+        if self.pair:
+            self.pair.points = self._seen(self.pair.points)
+        self._rough = functools.cache(lambda n: _improved(self._constant(n), self._first, False).polynomial)
+
+    def best(self, degree: int) -> Candidate:
+        if pair := self.pair:
+            found = _improved(self._constant(degree), pair, False)
+            _, error, allowance = residual_of(found.polynomial, pair)
+            rounding = allowance - pair.hidden
+            if error.error + pair.hidden <= TOLERANCES[self.law.dim] * error.value + rounding:
+                return found
+        (points, fresh), is_l1 = self._rules, self.norm == "l1"
+        # From the constant, where most residuals are exactly 0, the L1 solver can stall.
+        start = self._rough(degree) if is_l1 else self._constant(degree)
+        return _improved(start, points, is_l1)._replace(fresh=fresh)
+
+    @functools.cached_property
+    def _first(self) -> SampleRule:
+        return SampleRule(self.layout.refine(_ROUGH_STRATA), self.few, self.rng, invariants=self._seen)
+
+    @functools.cached_property
+    def _rules(self) -> tuple[SampleRule, SampleRule]:
+        """A rough fit on a few points shows where the residual is large, and so where the others belong."""
+        rough, count, effort = self._rough(self.top), self.count, self.effort
+        strata = min(int(_STRATA * max(effort, 1)), count // 16)
+        layout = self.layout.refine(strata, lambda x: values_of(rough, self._seen(x)))
+        drawn = functools.partial(SampleRule, layout, rng=self.rng, invariants=self._seen)
+        points = drawn(count)
+        error = points.norm(_residual(rough, points))
+        if error.error < _HOPELESS * error.value and not layout.fn.is_random:
+            most = effort * min(_MOST_POINTS, _HELD_ENTRIES / 2 / (self.terms + 8 * self.law.dim))
+            wanted = int(min(effort * count * (error.error / error.value / _AIM) ** 2, most))
+            if wanted > 1.5 * count:
+                return drawn(wanted), drawn(wanted)
+        return points, drawn(count)
+
+    def _constant(self, degree: int) -> Polynomial:
+        coef = self.layout.usual * np.eye(1, terms_under(self.symmetry, self.law.dim, degree))[0]
+        if self.sums:
+            return OfInvariants(coef, self.sums.replace(degree=degree))
+        return Polynomial(coef, basis_for(self.law, self.norm))
+
+    def _seen(self, x: np.ndarray) -> np.ndarray:
+        """What the polynomials see of some points."""
+        return _invariants(self.sums, x) if self.sums else x
 
 
 def _power_sums(

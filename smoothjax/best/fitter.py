@@ -15,7 +15,7 @@ from ..measures import Density
 from ..measures.discrete import Binomials
 from ..measures.law import Law
 from ..measures.marginal import MAX_DENSITY_DIM
-from ..polynomials import HERMITE, term_count
+from ..polynomials import HERMITE, Polynomial, term_count
 from ..polynomials.algebra import padded
 from ..polynomials.compact import OfInvariants, SymmetricPolynomial
 from .check import Candidate, checked

@@ -22,7 +22,6 @@ from ..smoothing import SmoothedFunction
 from .host import BLOCK, HostPoints, HostValues, OnHost, as_array_tree, values_at
 from .targets import Target
 
-MAX_INTERPOLATED_DIM = 3  # in more, a grid is too coarse
 _DRAWS, _MOST_DRAWN = 512, 2**13  # in each half of an average, at an effort of 1; and that x dimensions
 _GRADIENT_BLOCKS, _GRADIENT_LINES = 16, 512  # of the points, each block with lines of its own
 _GRID_POINTS = 4096  # at most, since each one is a smoothing integral
@@ -143,10 +142,10 @@ def host_function(target: Target, effort: float = 1.0, seed: int = 0) -> OnHost:
     if law.discrete or noise == 0:
         return direct
     lines = concept.sampled_dim("smooth") if concept else law.dim if law.dim > 2 else 1
-    if lines > 1 and law.dim > MAX_INTERPOLATED_DIM:
-        return Averaged(target, effort, seed)
     radius = law.scale * law.radius(0) * (_SAMPLED_SHARE if lines > 1 and not law.bounded else 1.0)
     alpha, most = radius / noise, round(_GRID_POINTS ** (1 / law.dim))
+    if lines > 1 and most < 3 * alpha + 4:  # a grid would miss by over a hundredth
+        return Averaged(target, effort, seed)
     if lines > 1:  # enough points for sampling level
         return Interpolated(target, law, radius, min(int(4 * alpha) + 10, most))
     count = int(9 * alpha) + 16  # enough for rounding level

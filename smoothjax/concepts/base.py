@@ -300,14 +300,12 @@ class Concept(Function):
         """E f(x + sigma z) at each row x, for any sigma >= 0."""
         noise = jnp.where(sigma == 0, 1, sigma)
 
-        def at(
-            x: Array, found: Estimate
-        ) -> tuple[Array, Array]:  # XLA would compute an Estimate's error twice
+        def at(x: Array, found: Estimate) -> tuple[Array, Array]:
             value = found.value + stop_gradient(jnp.clip(found.value, -1, 1) - found.value)
             error = jnp.where(sigma == 0, 0, found.error + self._rounding_error(x, sigma, value))
             value = jnp.where(sigma == 0, stop_gradient(self.sign(x)), value)
             value *= jnp.where(jnp.isfinite(x).all(), 1, jnp.nan)
-            return value, stop_gradient(error)
+            return value, stop_gradient(error)  # for an Estimate, XLA would compute the error at each end
 
         if lines and lines.is_random and len(rows) > 1 and self._is_searched:
             f, points = self._local(rows)

@@ -71,7 +71,7 @@ class Box(Geometric):
         high = jnp.where(self.high < self.low, self.low, self.high)
         ends = standardise(jnp.stack([self.low, high]) - x, sigma)
         width = jnp.where(self.high > self.low, self.high - self.low, 0)
-        return ends, interval_mass(*ends, standardise(width, sigma))
+        return ends, interval_mass(ends[0], ends[1], standardise(width, sigma))
 
     def _edge_error(self, x: Array) -> Array:
         return jnp.zeros(())

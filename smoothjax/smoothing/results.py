@@ -53,7 +53,7 @@ def _forward_if_few(fn: Callable[..., R], args: tuple) -> R:
         return fn(*args)
 
     def of_leaf(leaf: Array) -> R:
-        return fn(*eqx.combine(tree.unflatten([leaf]), fixed))
+        return fn(*eqx.combine(jax.tree.unflatten(tree, [leaf]), fixed))
 
     def rule(primals: tuple[Array], tangents: tuple[Array]) -> tuple[R, R]:
         units = np.eye(leaves[0].size, dtype=leaves[0].dtype).reshape(-1, *leaves[0].shape)

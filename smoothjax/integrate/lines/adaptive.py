@@ -42,7 +42,7 @@ def moments(
         errors += unseen(g, spread, layout) + jnp.where(encloses | (searched > 16), 0, jnp.inf)
         return finished(f, Moments(values[None, None], errors[None, None], g.base, spread), searched > 6)
     rows = lines.origins, lines.directions, shifts[..., None]
-    values, errors, sizes, searched = map_points(on_line, 64 * ORDER * lines.dim, *rows)
+    values, errors, sizes, searched = map_points(on_line, 16 * ORDER * lines.dim, *rows)
     spread = jnp.max(sizes * lines.weights)  # it stands for the height of what every line missed
     if f.count or f.repeats:
         errors += g.peak(lines.unseen)

@@ -40,7 +40,7 @@ def moments_along(
         crossings = nearby[1] if nearby else exact.locate(f, here, size, lines)
         found = exact.moments(crossings, lines, along, ratio, count)
     else:
-        found = adaptive.moments(f, here, size, lines, along, ratio, count)
+        found = adaptive.moments(f, here, size, lines, along, ratio, count)  # type: ignore[arg-type]
     if not lines.is_random:
         return found, lines
     origins = (lines.origins - shift + along[..., None] * lines.directions) / ratio

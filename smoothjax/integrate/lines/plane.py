@@ -39,6 +39,7 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
 
     Unless the panels are ``wide``, the high moments are good only for values near the centre.
     """
+    bits = 2 if f.may_cluster else 4  # the nested searches cost by the round, unless they probe as well
     inner = Layout(
         span=12,
         panels=math.ceil((2.2 if wide else 1.4) * max(count, TILE_ORDER) ** 0.5),
@@ -47,12 +48,12 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
         variance=2.0 if wide else 1.25,
         searched=11.5 if wide else 8,
         cells=f.cells(128),
-        limits=adaptive.limits_off_the_line(f, 64, exactly=True)._replace(bits=4),
+        limits=adaptive.limits_off_the_line(f, 64, exactly=True)._replace(bits=bits),
     )
     # Two stairs make cells that no corner shows, if all around them are alike.
     has_cells = f.findings.counts["stairs"] > 1 or bool(f.hidden_step)
     outer = inner._replace(panels=inner.panels + 64 * has_cells, splits=56, tolerance=1e-9)
-    outer = outer._replace(cells=64, limits=Limits(64, 128, False, bits=4))
+    outer = outer._replace(cells=64, limits=Limits(64, 128, False, bits=bits))
     g, (aside, step) = Integrand.about(f, center, scale), jnp.array(_AXES.tolist())
     shift, ratio = turned(quotient(center - g.center, g.scale)), quotient(scale, g.scale)
     # Where two breaks meet, rounding changes their order over more than its own size.
@@ -64,13 +65,13 @@ def moments(f: TracedBoundary, center: Array, scale: Array, count: int, wide: bo
         history = adaptive.breaks(stop_gradient(g), u * aside, steps, roughly, scatter / 8).history
         return Code(history, history)
 
+    def partition(u: Array, slack: Array) -> tuple[Array, Array, Array, Partition]:
+        return adaptive.partition(g, u * aside, step, inner._replace(slack=slack))
+
     def across(low: Array, high: Array) -> tuple[Array, Array, Array, tuple[Array, Partition]]:
         # Lines at a panel's ends may graze the boundary, where rounding scatters it. They weigh little.
         u, weights = panel(low, high)
-        on_lines = jax.vmap(
-            lambda u, slack: adaptive.partition(g, u * aside, step, inner._replace(slack=slack))
-        )
-        totals, sizes, searched, panels = on_lines(u, jnp.fmax(weights.mean() / weights, 1))
+        totals, sizes, searched, panels = jax.vmap(partition)(u, jnp.fmax(weights.mean() / weights, 1))
         return totals, sizes, jnp.zeros(ORDER), (searched < 6, panels)
 
     def on_line(u: Array, panels: Partition) -> tuple[Array, Array]:

@@ -174,9 +174,11 @@ def hermite_moments(
         underflow = jnp.finfo(t.dtype).tiny * jnp.abs(values).sum(0)
         return total, unresolved + project(jnp.abs(kernel), errors) + underflow
 
+    @jax.checkpoint
     def add(sums: PyTree, slot: tuple[Array, Array, Array, PyTree]) -> tuple[PyTree, None]:
-        part = jax.checkpoint(lambda: only_if(slot[0] < panels.used, lambda: on_slot(slot[1:]), zeros))()
-        return jax.tree.map(jnp.add, sums, part), None
+        return only_if(
+            slot[0] < panels.used, lambda: jax.tree.map(jnp.add, sums, on_slot(slot[1:])), sums
+        ), None
 
     zeros = jnp.zeros(shape), jnp.zeros(shape)
     slots = jnp.arange(len(panels.low)), panels.low, panels.high, panels.kept

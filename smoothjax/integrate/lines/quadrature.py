@@ -42,9 +42,7 @@ class Layout(NamedTuple):
     searched: float
     cells: int
     limits: Limits
-    slack: Array | float = (
-        1.0  # a factor of the tolerance, for a line that weighs little in a further integral
-    )
+    slack: Array | float = 1.0  # a factor of what rounding may cost, on a line that weighs little
 
     @property
     def grid(self) -> Array:
@@ -98,7 +96,7 @@ def refine(
     low, high = (
         jnp.where(slots < used, jnp.pad(e, (0, layout.splits)), GENERIC) for e in (edges[:-1], edges[1:])
     )
-    tolerance = layout.slack * (layout.tolerance + _NOISE * rounding_unit() + blur)
+    tolerance = layout.tolerance + layout.slack * (_NOISE * rounding_unit() + blur)
 
     def goes_on(state: _State) -> Array:
         panels, (errors, _, sizes) = state

@@ -271,8 +271,8 @@ def bit_flip(
 
     Examples:
         >>> noisy = sj.bit_flip(sj.Symmetric([-1, -1, 1, 1]), 0.1)
-        >>> noisy(np.array([[1, 1, 1], [1, 1, -1]])).round(3)
-        Array([0.944, 0.656], dtype=float32)
+        >>> [round(float(noisy(x)), 3) for x in ([1, 1, 1], [1, 1, -1])]
+        [0.944, 0.656]
     """
     return _smoothed(fn, Noise("bit_flip", as_noise(rate, "rate", 1)), with_error, samples, seed, None)
 

@@ -26,7 +26,7 @@ from .points.fit import best_on_atoms
 from .rules import Rule
 from .sampling import SampleRule
 from .space.patches import Patchwork, walls_for
-from .space.product import Expansion, Factors
+from .space.product import Factors, FactorSeries
 from .space.sampled import Sample
 from .symmetry import highest_degree, shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
@@ -110,10 +110,10 @@ class Fitter:
         """On the line, the tables of the L1 and L2 fits up to a degree."""
         return self._shared(top, lambda law: tables.Line(self.fn, law, top, self.norm))
 
-    def expansion(self, top: int) -> Expansion:
-        """For a product, that of its factors up to a degree."""
+    def series(self, top: int) -> FactorSeries:
+        """For a product, those of its factors up to a degree."""
         return self._shared(
-            ("formula", top), lambda _: Expansion(cast(Factors, self.factors), top, self.norm)
+            ("formula", top), lambda _: FactorSeries(cast(Factors, self.factors), top, self.norm)
         )
 
     def has_formula(self, degree: int) -> bool:
@@ -182,7 +182,7 @@ class Fitter:
         return fit
 
     def _by_formula(self, degree: int, top: int) -> Fit:
-        own, none = self.expansion(top), np.empty(0)
+        own, none = self.series(top), np.empty(0)
         error = own.error(degree)
         witness = Unsaved(lambda x: np.sign(self.fn(np.asarray(x)))) if self.norm == "l1" else None
         fit = Fit(

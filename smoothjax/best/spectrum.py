@@ -129,7 +129,7 @@ def spectrum(
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
     fitter = Fitter(target, "l2", 1.0, seed, sampled=True)
     if fitter.has_formula(degree):
-        return Spectrum(fitter.expansion(degree).spectrum())
+        return Spectrum(fitter.series(degree).spectrum())
     if law.dim == 2 and law.is_normal:
         if fitter.walls and degree <= fitter.top_degree():
             return Spectrum(_from_coefficients(Fitter(target, "l2", MAX_EFFORT, 0, sampled=True), degree))

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Callable
 from typing import Literal, NamedTuple, cast
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax.typing import ArrayLike
@@ -13,6 +14,7 @@ from ..concepts.base import Function
 from ..concepts.symmetry import on_axes
 from ..core import Estimate, as_host, as_parameter, is_traced, require
 from ..core.blocks import block_size, map_blocks
+from ..core.program import Closure
 from ..core.types import AnyArray
 from ..measures import Density, Marginal
 from ..measures.ball import uniform_on
@@ -91,7 +93,8 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
         # On atoms the boundary itself counts. In the plane, quadrature follows it whichever way it lies.
         if dim > 2 and (own := _through(_on_axes(fn), marginal)) and not own.law.discrete:
             return own
-        if fn.intrinsic_dim < dim and (own := _through(fn.reduce(), marginal)) and own.law.dim < dim:
+        own = _through(_in_64_bits(fn).reduce(), marginal) if fn.intrinsic_dim < dim else None
+        if own and own.law.dim < dim:
             return own
     return Target(fn, cast(Law, law_of(marginal)), None, points)
 
@@ -102,6 +105,15 @@ def _through(factored: tuple[Function, AnyArray] | None, marginal: Marginal) -> 
         return None
     law = law_of(marginal, factored[1])
     return Target(factored[0], law, factored[1], np.empty(0)) if law else None
+
+
+def _in_64_bits(fn: Function) -> Function:
+    """With its concrete parameters widened, so that to reduce it rounds none of them."""
+
+    def widened(leaf: object) -> object:
+        return np.asarray(leaf, float) if eqx.is_inexact_array(leaf) and not is_traced(leaf) else leaf
+
+    return jax.tree.map(widened, fn, is_leaf=lambda node: isinstance(node, Closure))
 
 
 def _on_axes(fn: Function) -> tuple[Function, AnyArray] | None:

@@ -25,7 +25,7 @@ from ..integrate.gaussian.normal import shift_error
 from ..integrate.lines import driver, surface
 from ..integrate.lines.directions import CONFIDENCE, Lines, is_sampled
 from .closures import with_closures_as_leaves
-from .nearest import search_distance
+from .nearest import distance_on_line, search_distance
 from .parameters import as_finite, on_host
 
 Task = Literal["smooth", "area", "sensitivity", "parts"]
@@ -360,16 +360,10 @@ class Concept(Function):
 
     def _distance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds on each row's distance to the boundary, on the host."""
-        from scipy.spatial import KDTree  # slow to import
-
         nearest = search_distance(with_closures_as_leaves(self).sign, points)
-        if self.dim > 1:
-            return np.zeros(len(points)), nearest
-        # On the line, a search at every scale sees thin pieces.
-        scales = np.geomspace(1e-30, 1e30, 31)[:, None]
-        start, times, jumps, _ = self._boundary().cross(np.zeros(1), scales)
-        found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
-        return np.zeros(len(points)), np.minimum(nearest, KDTree(found[:, None]).query(points)[0])
+        if self.dim == 1:
+            nearest = np.minimum(nearest, distance_on_line(self._boundary(), points))
+        return np.zeros(len(points)), nearest
 
 
 def as_estimate(result: Estimate | tuple[ArrayLike, ArrayLike]) -> Estimate:

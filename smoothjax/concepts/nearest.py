@@ -8,6 +8,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from jax import Array
 
+from ..boundary.base import Boundary
 from ..core.blocks import map_points
 from ..core.program import jit
 from ..core.roots import narrow_brackets
@@ -34,6 +35,16 @@ def ellipsoid_distance(radii: np.ndarray, points: np.ndarray) -> np.ndarray:
     high = np.exp(narrow_brackets(is_rising, -widest, widest, 66)[1])
     dual = (high[:, 0] - 1) * (np.sum(squares / (high + excess), axis=1) - 1)
     return unit * np.sqrt(np.maximum(dual, 0))
+
+
+def distance_on_line(boundary: Boundary, points: np.ndarray) -> np.ndarray:
+    """To the nearest jump that a search at every scale finds. That sees thin pieces."""
+    from scipy.spatial import KDTree  # slow to import
+
+    scales = np.geomspace(1e-30, 1e30, 31)[:, None]
+    start, times, jumps, _ = boundary.cross(np.zeros(1), scales)
+    found = (scales * times)[(jumps != 0) & ~np.isnan(start)[:, None]]
+    return KDTree(found[:, None]).query(points)[0]
 
 
 def search_distance(sign: Callable[[Array], Array], points: np.ndarray) -> np.ndarray:

@@ -73,8 +73,9 @@ def on_axes(f: object) -> OnAxes:
             return ~found[0], found[1]
         case Embedded():
             inner, frame = f._inner()
-            found = on_axes(inner)
-            return (found[0], project(found[1], frame)) if found else f.reduce()
+            if found := on_axes(inner):
+                return found[0], project(found[1], frame)
+            return (inner, frame) if f.intrinsic_dim == f.dim else None
         case Box() if not is_traced(known := stop_gradient(f) if is_traced(f) else f):
             return _facing_one_way(f, np.asarray(known.low) > -np.inf, np.asarray(known.high) < np.inf)
         case Intersection(normals=normals) if not is_traced(normals):

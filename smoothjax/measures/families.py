@@ -1,10 +1,10 @@
 """The polynomials that are orthonormal for a weight on the line."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
 
+from ..core import require
 from ..integrate.mesh.survey import OnLine, resolve
 from ..polynomials.families import Family, Recurrence
 
@@ -19,7 +19,15 @@ class Stieltjes(Family):
 
     def __init__(self, label: str, log_weight: OnLine, edges: Callable[[int, int], np.ndarray]) -> None:
         self.label, self.log_weight, self.edges = label, log_weight, edges
-        self.block = functools.cache(self._block)
+        self._table = np.empty((2, 0))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Pickle may refuse the weight, so it takes only the steps that have been computed."""
+        self.recurrence(_FIRST_BLOCK)
+        return {"label": self.label, "_table": self._table}
+
+    def __deepcopy__(self, memo: object) -> "Stieltjes":
+        return self
 
     @property
     def name(self) -> str:
@@ -27,10 +35,10 @@ class Stieltjes(Family):
 
     def recurrence(self, count: int) -> Recurrence:
         # Each entry always comes from the same block, so a polynomial does not depend on who asked first.
-        table = self.block(_FIRST_BLOCK)
-        while table.shape[1] < count:
-            table = np.hstack([table, self.block(2 * table.shape[1])[:, table.shape[1] :]])
-        return table[0, :count], table[1, :count]
+        while (done := self._table.shape[1]) < count:
+            require(hasattr(self, "edges"), f"this family was pickled with only {done} of its polynomials")
+            self._table = np.hstack([self._table, self._block(2 * done or _FIRST_BLOCK)[:, done:]])
+        return self._table[0, :count], self._table[1, :count]
 
     def _block(self, count: int) -> np.ndarray:
         panels = resolve(lambda t: np.exp(self.log_weight(t)), self.edges(2 * count, count + 32))

@@ -225,7 +225,7 @@ def _along_an_axis(marginal: Marginal) -> LogDensity:
 
 def check_density_dim(dim: int) -> None:
     """Refuse a density that has too many dimensions to integrate."""
-    require(dim <= MAX_DENSITY_DIM, f"a density's dim is at most {MAX_DENSITY_DIM}; {USE_A_SAMPLE}")
+    require(dim <= MAX_DENSITY_DIM, f"a density's dim is at most {MAX_DENSITY_DIM:,}; {USE_A_SAMPLE}")
 
 
 def as_dim(value: int) -> int:

@@ -225,7 +225,7 @@ def test_options_without_effect_warn():
         (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(1), "L3"), "norm must be one of"),
         (lambda: sj.best_polynomial(STEP, 3, sj.Gaussian(2)), "dimension 1, but the marginal has 2"),
         (lambda: sj.best_polynomial(STEP, 10**6, (0, 1)), "over the limit of 1000"),
-        (lambda: sj.best_polynomial(jnp.sum, 2, sj.Gaussian(31)), "at most 30 dimensions"),
+        (lambda: sj.best_polynomial(jnp.sum, 1, sj.Gaussian(2001)), "at most 2,000 dimensions"),
         (lambda: sj.best_polynomial(STEP, 1, (0, 1), effort="high"), "effort must be a number"),
         (lambda: sj.best_polynomial(jnp.sum, 0, sj.Gaussian(2), effort=1e12), "at most 1000"),
         (lambda: sj.best_polynomial(jnp.sum, 0, sj.Gaussian(2), breaks=[0]), "density on the line"),
@@ -237,3 +237,11 @@ def test_options_without_effect_warn():
 def test_bad_requests_name_their_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_parameters_in_32_bits_are_reduced_without_rounding():
+    narrow, wide = (sj.Halfspace(normal, 0.25) for normal in (jnp.array([1, 2], jnp.float32), [1.0, 2.0]))
+    assert (
+        sj.best_polynomial(narrow, 3, sj.Gaussian(2)).error
+        == sj.best_polynomial(wide, 3, sj.Gaussian(2)).error
+    )

@@ -122,7 +122,7 @@ def test_a_smoothing_with_no_closed_form_in_five_dimensions(norm):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("dim", "degree", "norm"), [(8, 4, "l1"), (40, 1, "l1"), (100, 1, "l2")])
+@pytest.mark.parametrize(("dim", "degree", "norm"), [(40, 1, "l1"), (8, 4, "l1"), (100, 1, "l2")])
 def test_a_hidden_halfspace_in_many_dimensions(dim, degree, norm):
     normal = np.random.default_rng(0).normal(size=dim)
     truth = sj.best_polynomial(sj.Halfspace(normal, 1.0), degree, sj.Gaussian(dim), norm).error

@@ -1,6 +1,7 @@
 """A centred ball is solved on the radius, in any dimension."""
 
 import math
+import pickle
 
 import jax
 import jax.numpy as jnp
@@ -95,6 +96,7 @@ def test_noise_on_a_marginal_in_high_dimension():
 def test_the_polynomial_and_the_witness_work_on_points(dim):
     f, marginal = ball(dim, math.sqrt(dim)), sj.Gaussian(dim)
     best, x = sj.best_polynomial(f, 4, marginal), np.asarray(marginal.sample(100_000))
+    assert pickle.loads(pickle.dumps(best)).polynomial(x[0]) == best.polynomial(x[0])
     assert isinstance(best.polynomial, sj.Polynomial if dim == 3 else sj.RadialPolynomial)
     assert np.mean(abs(f(x) - jax.jit(best.polynomial.__call__)(x))) == pytest.approx(best.error, abs=0.01)
     assert np.all(jax.grad(best.polynomial.__call__)(jnp.zeros(dim)) ** 2 < 1e-20)

@@ -153,7 +153,7 @@ def test_a_smoothed_density_has_the_right_slopes():
         (lambda: sj.Product([sj.Gaussian(1)]), "argument of its own"),
         (lambda: sj.Product(sj.Hypercube(1), sj.Gaussian(1)).law(), "has no density"),
         (lambda: sj.Product(sj.Hypercube(12), sj.Hypercube(12)).law(), "16,777,216 points"),
-        (lambda: sj.Laplace(10**6).law(), "at most 30"),
+        (lambda: sj.Laplace(10**6).law(), "at most 2,000"),
         (
             lambda: sj.Smoothed(sj.CustomMarginal(lambda x: -abs(x) - abs(x - 3) / 2), 1e-3).law(),
             "sharp feature",

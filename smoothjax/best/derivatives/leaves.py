@@ -14,7 +14,7 @@ from ..fitter import Fitter
 from ..host import OnHost
 from ..rules import length
 from ..sampling import SampleRule, Stratification
-from ..space.product import Expansion, Factors
+from ..space.product import Factors, FactorSeries
 from ..targets import Fit, values_of
 from .differences import Differences, Entry
 from .optimality import response_of
@@ -38,13 +38,13 @@ def derivatives_by_leaves(fitter: Fitter, fit: Fit, entries: list[Entry]) -> np.
 
 
 def _of_product(fitter: Fitter, fit: Fit) -> Callable[[Entry], np.ndarray]:
-    degree, own = fit.polynomial.degree, fitter.expansion(fit.polynomial.degree)
+    degree, own = fit.polynomial.degree, fitter.series(fit.polynomial.degree)
     weights = own.tails_by_factor()
     weights *= fit.error.value / own.power / (weights[0] @ own.parts.value[0] or np.inf)
 
     def errors(fn: OnHost) -> np.ndarray:
         """To first order, and but for a constant: the error if only one factor is this function's."""
-        parts = Expansion(cast(Factors, Factors.of(fn.fn, fn.law)), degree, fitter.norm).parts.value
+        parts = FactorSeries(cast(Factors, Factors.of(fn.fn, fn.law)), degree, fitter.norm).parts.value
         return np.sum(weights * parts, axis=1)
 
     differences = Differences(

@@ -74,7 +74,7 @@ class Factors(NamedTuple):
         return self.outside + (1 - self.outside) * mass
 
 
-class Expansion:
+class FactorSeries:
     """Each factor in the polynomials of its own law. In L1, which serves below the `odd_count`, in none.
 
     Attributes:
@@ -111,7 +111,7 @@ class Expansion:
         return jax.tree.map(lambda one, parts: np.append(one, size**2 * parts[1:]), mean, self._product)
 
     def error(self, degree: int) -> Estimate:
-        """The least error of a degree up to the expansion's own."""
+        """The least error of a degree up to the series' own."""
         rest = jax.tree.map(lambda parts: parts[degree + 1 if self.power == 2 else -1 :].sum(), self._product)
         return rest.map(lambda end: abs(self.factors.size) * float(end) ** (1 / self.power))
 

@@ -32,7 +32,7 @@ from .symmetry import highest_degree, shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
 from .witness import Missing, Unsaved, zero
 
-# Limits that keep a fit within about a minute and a gigabyte.
+# Limits that keep most fits within about a minute and a gigabyte.
 MAX_DEGREE = 1000
 MAX_UNBOUNDED_DEGREE = 250  # but for a Gaussian: a computed family loses its weight to underflow
 MAX_SIDED_DEGREE = 200
@@ -112,9 +112,8 @@ class Fitter:
 
     def series(self, top: int) -> FactorSeries:
         """For a product, those of its factors up to a degree."""
-        return self._shared(
-            ("formula", top), lambda _: FactorSeries(cast(Factors, self.factors), top, self.norm)
-        )
+        factors = cast(Factors, self.factors)
+        return self._shared(("formula", top), lambda _: FactorSeries(factors, top, self.norm))
 
     def has_formula(self, degree: int) -> bool:
         """Whether the fit of this degree is a product's, which needs no search."""
@@ -122,13 +121,9 @@ class Fitter:
 
     @functools.cached_property
     def _top_of_formula(self) -> int:
-        if not self.factors:
-            return -1
-        return (
-            min(map(_top_on_line, set(self.factors.laws)))
-            if self.norm == "l2"
-            else self.factors.odd_count - 1
-        )
+        if self.factors and self.norm == "l2":
+            return min(map(_top_on_line, set(self.factors.laws)))
+        return self.factors.odd_count - 1 if self.factors else -1
 
     def _shared(self, key: Hashable, build: Callable[[Density], T]) -> T:
         """Tables that several degrees use. Only the last are kept."""

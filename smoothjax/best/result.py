@@ -142,6 +142,10 @@ def best_polynomial(
     Whatever the search, one check measures the error and the bound afresh from the polynomial and from h.
     "Limits" in the manual has the highest degrees.
 
+    Symmetry is read from a concept's parameters. If permuting its own axes leaves it and the marginal as they
+    are, as for an orthant, a cube or a parity, only symmetric terms are fitted: 67 at degree 8, in any
+    dimension. Under independent coordinates, a box or a parity has an exact L2 error up to degree 1,000.
+
     On the line and on finitely many points it works under ``jit``, ``vmap`` and ``grad``, to first order, in
     whatever ``fn`` and ``marginal`` are built from. The numbers are then JAX arrays, NaN for a value that
     would be refused, and there is no witness.

@@ -70,16 +70,11 @@ def shared_symmetry(fn: UserFunction, law: Law) -> Symmetry | None:
     if law._radial or (lines and len(set(lines)) == 1):
         mirror = lines[0].mirror if lines else 0.0
         return own if abs(own.mirror - shrink * mirror) <= 4 * EPS * law.scale else Symmetry()
-    covariance, on_diagonal = (
-        (law.matrix / law.units) @ (law.matrix / law.units).T,
-        np.eye(law.dim, dtype=bool),
-    )
-    unevenness = np.ptp(covariance[on_diagonal]) + np.ptp(covariance[~on_diagonal])
-    return (
-        Symmetry()
-        if law.is_normal and not np.ptp(law.center) and unevenness <= 64 * EPS * covariance[0, 0]
-        else None
-    )
+    if not law.is_normal or np.ptp(law.center):
+        return None
+    covariance = (root := law.matrix / law.units) @ root.T
+    alike = np.where(np.eye(law.dim), covariance[0, 0], covariance[0, 1])
+    return Symmetry() if abs(covariance - alike).max() <= 64 * EPS * covariance[0, 0] else None
 
 
 def terms_under(symmetry: Symmetry | None, dim: int, degree: int) -> int:
@@ -101,22 +96,15 @@ def in_space(fit: Fit, target: Target, norm: Norm) -> Fit:
     if target.space:
         # Taking the even part can lower the error, though not below the bound.
         error, on_host = fit.error.replace(low=min(fit.error.low, fit.lower_bound)), _OfLength(on_host)
-        witness = fit.witness and _OfLength(fit.witness)
-        fit = fit._replace(
-            polynomial=cast(Polynomial, RadialPolynomial(p, law.dim)), error=error, witness=witness
-        )
+        radial = cast(Polynomial, RadialPolynomial(p, law.dim))
+        fit = fit._replace(polynomial=radial, error=error, witness=fit.witness and _OfLength(fit.witness))
     is_long = law.dim > _MOST_EXPANDED_DIM or term_count(law.dim, p.degree) > _MOST_EXPANDED_TERMS
     if isinstance(fit.polynomial, Polynomial) or is_long:
         return fit
     basis = basis_for(law, norm)
     nodes, weights = basis.family.gauss(p.degree + 1)
-    x, masses = (
-        basis.center + basis.scale * unit_grid(nodes, law.dim),
-        unit_grid(weights, law.dim).prod(axis=1),
-    )
+    x = basis.center + basis.scale * unit_grid(nodes, law.dim)
     x = x if basis.frame is None else np.linalg.solve(basis.frame, x.T).T
-    values, terms = masses * on_host(x), basis.features(x, p.degree)
-    rounding = 4 * EPS * float(np.sum(abs(values) @ abs(terms)))
-    return fit._replace(
-        polynomial=Polynomial(values @ terms, basis), error=fit.error.widened(rounding).clip(0.0)
-    )
+    values, terms = unit_grid(weights, law.dim).prod(axis=1) * on_host(x), basis.features(x, p.degree)
+    error = fit.error.widened(4 * EPS * float(np.sum(abs(values) @ abs(terms)))).clip(0.0)  # for rounding
+    return fit._replace(polynomial=Polynomial(values @ terms, basis), error=error)

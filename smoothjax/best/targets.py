@@ -61,6 +61,7 @@ class Fit(NamedTuple):
     """A polynomial, its error, and a lower bound on every polynomial's error.
 
     Attributes:
+        polynomial: A symmetric fit or a product has a `CompactPolynomial` in its place.
         points, dual: Adding a small g to the function adds ``sum(dual * g(points))`` to the least error.
         witness: The dual function itself. For L2 the fitter fills it in.
         jumps: On the line, the places at which the function jumps.

@@ -99,7 +99,7 @@ class EmbeddedFunction(Function):
         """The lengths of the rows and their angles go into the function, and so does their derivative."""
         xp = namespace(self.frame)
         root = xp.linalg.cholesky(project(self.frame, self.frame.T))
-        is_orthonormal = not is_traced(root) and np.array_equal(root, np.eye(len(root)))
+        is_orthonormal = not is_traced(root) and abs(root - np.eye(len(root))).max() < 8 * np.finfo(float).eps
         inner = as_function(jax.tree_util.Partial(_mapped, self.inner, root), len(root))
         return self.inner if is_orthonormal else inner, xp.linalg.solve(root, self.frame)
 

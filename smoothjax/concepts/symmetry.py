@@ -7,7 +7,7 @@ import numpy as np
 from jax.lax import stop_gradient
 
 from ..core import is_traced, namespace
-from ..core.types import AnyArray
+from ..core.types import AnyArray, ArrayLike
 from ..core.workarounds import project
 from .ball import Ball
 from .base import Concept
@@ -42,10 +42,9 @@ def symmetry_of(f: object) -> Symmetry | None:
     match None if is_traced(f) else f:
         case Complement(concept=inner):
             return symmetry_of(inner)
-        case Both(first=first, second=second) if (one := symmetry_of(first)) and (
-            other := symmetry_of(second)
-        ):
-            return one if one == other and not one.is_odd else Symmetry()
+        case Both(first=one, second=other):
+            first, second = symmetry_of(one), symmetry_of(other)
+            return first and second and (first if first == second and not first.is_odd else Symmetry())
         case Box(low=low, high=high) if _is_uniform(low) and _is_uniform(high):
             return Symmetry(float(low[0]) / 2 + float(high[0]) / 2)
         case Ball(center=center) | Parity(center=center) if _is_uniform(center):
@@ -94,21 +93,21 @@ def _facing_one_way(f: Box, has_low: np.ndarray, has_high: np.ndarray) -> OnAxes
     return f.replace(low=low[used], high=high[used]), frame
 
 
-def _box(
-    normals: AnyArray, offsets: AnyArray, sides: np.ndarray | float = 1.0
-) -> tuple[Box, np.ndarray] | None:
+def _box(normals: AnyArray, offsets: AnyArray, sides: ArrayLike = 1.0) -> tuple[Box, np.ndarray] | None:
     """The set where sides (normals @ x - offsets) >= 0, if all normals are parallel or at right angles."""
-    tolerance, rows = _ROUNDINGS * np.finfo(normals.dtype).eps, np.asarray(normals, float)
-    lengths = sides * np.hypot.reduce(rows, axis=1, initial=0)
-    units = rows / lengths[:, None]
-    if len(units) > 2 * units.shape[1]:
+    rows = np.asarray(normals, float)
+    if len(rows) > 2 * rows.shape[1]:
         return None
+    lengths = np.hypot.reduce(rows, axis=1, initial=0) * sides
+    units = rows / lengths[:, None]
     frame = units[np.unique((abs(units @ units.T) > 0.5).argmax(axis=1))]
     signs = np.rint(units @ frame.T)
-    if max(abs(units - signs @ frame).max(), abs(frame @ frame.T - np.eye(len(frame))).max()) > tolerance:
+    skew = max(abs(units - signs @ frame).max(), abs(frame @ frame.T - np.eye(len(frame))).max())
+    is_single = np.all(np.ldexp(np.frexp(rows)[0], 24) % 1 == 0)  # the normals were rounded to 32 bits
+    if skew > _ROUNDINGS * np.finfo(np.float32 if is_single else float).eps:
         return None
     xp = namespace(offsets) if is_traced(offsets) else np  # which keeps 64 bits
-    heights = (xp.asarray(offsets) / lengths)[:, None]
+    heights, tolerance = (xp.asarray(offsets) / lengths)[:, None], _ROUNDINGS * (skew + np.finfo(float).eps)
     low, high = (side * xp.where(signs == side, heights, -np.inf).max(axis=0) for side in (1, -1))
     return Box([0.0], [0.0]).replace(low=_levelled(low, tolerance), high=_levelled(high, tolerance)), frame
 

@@ -12,7 +12,7 @@ from jax import Array
 from ..boundary.traced import IS_TRACING
 from ..concepts.base import Blurred, Concept, Function
 from ..concepts.cube import CubeTable, as_table, by_blocks, by_parameters
-from ..concepts.real import PlainFunction, Subject, as_function
+from ..concepts.real import EmbeddedFunction, PlainFunction, Subject, as_function
 from ..core import Estimate, Seed, adaptive, as_flag, as_points, is_traced, require, warn_caller, warn_unused
 from ..core.types import AnyArray, ArrayLike, Points, Scalar
 from ..integrate.lines.directions import Lines
@@ -153,7 +153,9 @@ def _(g: SmoothedFunction) -> CubeTable | None:
     return flipped(g.concept, g.noise) if isinstance(g.concept, CubeTable) else None
 
 
-def _admitting_hidden_steps(f: PlainFunction, found: Estimate, result: Array | Estimate) -> Array | Estimate:
+def _admitting_hidden_steps(
+    f: PlainFunction | EmbeddedFunction, found: Estimate, result: Array | Estimate
+) -> Array | Estimate:
     """Where nothing bounds the error, an Estimate gets an infinite interval, and a bare value a warning."""
     is_unbounded = found.high - found.value >= unbounded()
     if isinstance(result, Estimate):

@@ -80,14 +80,16 @@ def test_the_reference_l1_errors(k, degree, truth):
     "f",
     [
         sj.Intersection(-FRAME * LENGTHS[:, None], -balance(10) * LENGTHS),
-        sj.Intersection(jnp.asarray(-FRAME, jnp.float32), np.full(10, -balance(10))),
+        sj.Intersection(-FRAME.astype(np.float32), np.full(10, -balance(10))),
         sj.HalfspaceFunction(FRAME, np.full(10, balance(10)), ONE_CELL),
         sj.HalfspaceFunction(FRAME, np.full(10, balance(10)), -ONE_CELL),
+        sj.Embedded(sj.gaussian_smooth(orthant(10), 0.0), FRAME),
         ~sj.Embedded(orthant(10), np.linalg.qr(FRAME[:, :10]).Q),
         sj.Box(*np.sort([SIGNS * balance(10), SIGNS * -np.inf], axis=0)),
         below(np.append(np.full(10, balance(10)), np.full(50, np.inf))),
     ],
 )
+@slow
 def test_the_orthant_in_other_forms(f):
     marginal = sj.Gaussian(f.dim)
     assert sj.best_polynomial(f, 20, marginal, "l2").error == pytest.approx(0.4446815237, abs=1e-7)
@@ -100,7 +102,12 @@ def test_unequal_thresholds_have_an_exact_spectrum_and_no_symmetry():
     ends = RNG.uniform(1.5, 3, 40)
     found, truth = sj.spectrum(below(ends), 12, sj.Gaussian(40)).estimate, weights_below(ends, 12)
     assert np.all((found.low <= truth + 1e-14) & (truth - 1e-14 <= found.high) & (found.error < 1e-10))
-    for nearly in (below(np.append(np.ones(39), 1 + 1e-9)), sj.Intersection(np.eye(40) + 1e-9, np.ones(40))):
+    ends = np.append(np.ones(39), 1 + 1e-9)
+    for nearly in (
+        below(ends),
+        sj.Intersection(np.eye(40), ends),
+        sj.Intersection(np.eye(40) + 1e-9, ends**0),
+    ):
         with pytest.raises(ValueError, match="over the limit of 2"):
             sj.best_polynomial(nearly, 3, sj.Gaussian(40))
 

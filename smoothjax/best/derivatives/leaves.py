@@ -47,9 +47,8 @@ def _of_product(fitter: Fitter, fit: Fit) -> Callable[[Entry], np.ndarray]:
         parts = FactorSeries(cast(Factors, Factors.of(fn.fn, fn.law)), degree, fitter.norm).parts.value
         return np.sum(weights * parts, axis=1)
 
-    differences = Differences(
-        fitter.fn, fit, cast(Density, fitter.law), fitter.norm, response_of(fitter, fit, False)
-    )
+    law = cast(Density, fitter.law)
+    differences = Differences(fitter.fn, fit, law, fitter.norm, response_of(fitter, fit, False))
     return lambda shift: differences.rates(errors, shift, fit.error.value)
 
 

@@ -20,7 +20,7 @@ from ..core.blocks import map_points
 from ..core.numerics import rounding_unit
 from ..core.program import jit
 from ..core.types import AnyArray, ArrayLike, Points, Values, Vector
-from ..core.workarounds import differentiable_if, project
+from ..core.workarounds import project
 from ..integrate.gaussian.normal import shift_error
 from ..integrate.lines import driver, surface
 from ..integrate.lines.directions import CONFIDENCE, Lines, is_sampled
@@ -234,7 +234,7 @@ class Concept(Function):
             An `Estimate`. A subclass may return a pair instead: the value and a bound on its error.
         """
         f, x = self._local(x)
-        return f._unless_blurred(driver.mean(f._boundary(), x, sigma, lines)[0], x, sigma)
+        return driver.mean(f._boundary(), x, sigma, lines)[0]
 
     def area(self, lines: Lines) -> Estimate:
         """The Gaussian surface area, for `surface_area`, which calls it under jit.
@@ -301,6 +301,9 @@ class Concept(Function):
         noise = jnp.where(sigma == 0, 1, sigma)
 
         def at(x: Array, found: Estimate) -> tuple[Array, Array]:
+            if lines and self.resolution:
+                f, point = self._local(x)
+                found = driver.unless_blurred(found, f.sign, point, noise)
             value = found.value + stop_gradient(jnp.clip(found.value, -1, 1) - found.value)
             error = jnp.where(sigma == 0, 0, found.error + self._rounding_error(x, sigma, value))
             value = jnp.where(sigma == 0, stop_gradient(self.sign(x)), value)
@@ -309,21 +312,11 @@ class Concept(Function):
 
         if lines and lines.is_random and len(rows) > 1 and self._is_searched:
             f, points = self._local(rows)
-            means = driver.shared_means(f._boundary(), points, noise, lines)
-            results = jax.vmap(at)(rows, jax.vmap(f._unless_blurred, (0, 0, None))(means, points, noise))
+            results = jax.vmap(at)(rows, driver.shared_means(f._boundary(), points, noise, lines))
         else:
             width = 64 + self.intrinsic_dim if lines is None else 64 * max(lines.count, 64)
             results = map_points(lambda x: at(x, as_estimate(self.smooth(x, noise, lines))), width, rows)  # type: ignore[arg-type]
         return Estimate.around(*results, *(("statistical", CONFIDENCE) if is_sampled(lines) else ()))
-
-    def _unless_blurred(self, mean: Estimate, x: Array, sigma: Array) -> Estimate:
-        """A search cannot step from one float to the next with so small a noise, and may see no jump."""
-        if not self.resolution:
-            return mean
-        blur = 4 * rounding_unit() * jnp.abs(x).max()
-        around = x + blur * np.outer([-1.0, 1.0], np.cos(np.arange(self.dim)))
-        lost = (sigma < blur) & (jnp.ptp(jax.vmap(self.sign)(stop_gradient(around))) > 0)
-        return mean.replace(value=differentiable_if(~lost, mean.value)).widened(2 * lost)
 
     def _taylor_rows(self, center: Array, rho: Array, u: Array, count: int, lines: Lines | None) -> Estimate:
         """The first ``count`` Taylor coefficients of t -> E f(center + rho (t u + s)), for each row u."""

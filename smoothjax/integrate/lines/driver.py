@@ -7,8 +7,11 @@ The lines stay where they are while the centre and the scale move the Gaussian o
 every order in those two are Gaussian scores. Those in the function's leaves come from ``boundary.motion``.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
@@ -16,7 +19,7 @@ from ...boundary.base import Boundary, Crossings
 from ...core import Estimate, require
 from ...core.blocks import map_points
 from ...core.numerics import rounding_unit
-from ...core.workarounds import project, quotient
+from ...core.workarounds import differentiable_if, project, quotient
 from ..gaussian.normal import hermite_terms, hermite_values
 from . import adaptive, exact, plane
 from .directions import Lines, Moments
@@ -68,6 +71,14 @@ def shared_means(f: Boundary, rows: Array, scale: Array, lines: Lines) -> Estima
         places=rows,
         side=_TILE / lines.dim,
     )
+
+
+def unless_blurred(found: Estimate, sign: Callable[[Array], Array], x: Array, scale: Array) -> Estimate:
+    """A search cannot step from one float to the next with too small a scale, and may then see no jump."""
+    blur = 4 * rounding_unit() * jnp.abs(x).max()
+    around = x + blur * np.outer([-1.0, 1.0], np.cos(np.arange(len(x))))
+    lost = (scale < blur) & (jnp.ptp(jax.vmap(sign)(stop_gradient(around))) > 0)
+    return found.replace(value=differentiable_if(~lost, found.value)).widened(2 * lost)
 
 
 def taylor_parts(

@@ -27,7 +27,8 @@ class CustomConcept(HoldsFunction, Concept):
 
     Integrals search for its jumps along lines, and follow the program of `fn`, so they find thin pieces.
     Where they cannot, as in a callback, they may miss a piece narrower than `resolution`, and intervals
-    widen to admit that. Gradients reach the values that `fn` closes over.
+    widen to admit that. Gradients reach the values that `fn` closes over. Points of one smoothing that are
+    close together share a search, so a value can change, within its error, with the points beside it.
 
     Args:
         fn: A function of one point, written with `jax.numpy`.

@@ -92,6 +92,19 @@ def antithetic_gauss(edges: np.ndarray | None, count: int, is_anti: bool) -> tup
     return (edges[:-1, None] + widths * (1 + nodes) / 2).ravel(), (widths * vectors[0] ** 2).ravel()
 
 
+def sobol_cells(count: int, dim: int) -> np.ndarray:
+    """The first ``count`` Sobol points, times ``count``. In the plane they need no table of directions."""
+    if dim > 2:
+        from scipy.stats import qmc  # slow to import
+
+        return (qmc.Sobol(dim, scramble=False).random(count) * count).astype(np.intp)
+    cells, first, second = np.zeros((1, 2), np.intp), count // 2, count // 2
+    while first:
+        cells = np.vstack([cells, cells[::-1] ^ [first, second]])
+        first, second = first // 2, second ^ (second // 2)
+    return cells
+
+
 def sobol_points(rng: np.random.Generator, copies: int, count: int, dim: int) -> np.ndarray:
     """Independently randomised copies of the first ``count`` Sobol points, (copies, count, dim).
 
@@ -102,9 +115,7 @@ def sobol_points(rng: np.random.Generator, copies: int, count: int, dim: int) ->
     if dim == 1:
         cells, places = np.arange(count)[:, None], rng.random((copies, 1, 1))
     else:
-        from scipy.stats import qmc  # slow to import
-
-        original = (qmc.Sobol(dim, scramble=False).random(count) * count).astype(np.intp)
+        original = sobol_cells(count, dim)
         # Each binary digit is flipped by a coin that belongs to the digits before it: a node of a tree.
         coins = rng.integers(2, size=(copies, count, dim), dtype=np.int32)
         cells, places = np.tile(original, (copies, 1, 1)), rng.random((copies, count, dim))

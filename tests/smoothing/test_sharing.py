@@ -9,6 +9,7 @@ from scipy import stats
 import smoothjax as sj
 from smoothjax.concepts.real import as_function
 from smoothjax.core import adaptive
+from smoothjax.integrate.sample import sobol_cells
 
 X = np.random.default_rng(0).uniform(-1, 1, (40, 2))
 
@@ -97,3 +98,8 @@ def test_gradients_in_one_small_array_outside_jit():
 )
 def test_only_levels_that_turn_at_most_once_do_without_a_fine_grid(fn, needs_grid):
     assert as_function(fn, 2)._boundary().needs_grid == needs_grid
+
+
+@pytest.mark.parametrize("count", [1, 8, 1024])
+def test_sobol_points_in_the_plane_are_scipys(count):
+    assert np.array_equal(sobol_cells(count, 2) / count, stats.qmc.Sobol(2, scramble=False).random(count))

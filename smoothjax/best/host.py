@@ -22,6 +22,7 @@ from .targets import Domain, Target, UserFunction, reduced
 
 BLOCK, _LARGE_BLOCK = 2**10, 2**14  # every call has so many points, since each new number is traced again
 LAYER = np.arange(-9.0, 10.0, 3.0)  # standard deviations from a jump; beyond them its smoothing is flat
+_CONTINUOUS = ("move", "index", "smooth", "kink", "discrete", "call")  # kinds of steps
 _UNBOUNDED = (
     "nothing bounds what a callback does between the points tried, so the error's interval has no top. State "
     "its range, as in jnp.clip(callback(x), low, high), or write it with jax.numpy"
@@ -98,6 +99,14 @@ class OnHost:
         """Bounds on the function over boxes (n, dim). Smoothing adds no feature, and is left out."""
         return map_blocks(functools.partial(enclose, self._program), BLOCK, low, high)
 
+    def slopes(self, low: HostPoints, high: HostPoints) -> np.ndarray:
+        """A Lipschitz constant on each box; infinite unless every step of the program is continuous."""
+        if not all(s.kind in _CONTINUOUS and s.name != "stop_gradient" for s in self._program.all_steps()):
+            return np.full(len(low), np.inf)
+        gradient = trace(jax.grad(self._unsmoothed), np.zeros(self.law.dim))
+        least, most, _ = map_blocks(functools.partial(enclose, gradient), BLOCK, low, high)
+        return np.hypot.reduce(np.maximum(-least, most), axis=1)
+
     def like_its_values(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How high a feature beside each value may be if there are no bounds: for a callback, any height."""
         if any("callback" in step.name and step.outputs for step in self._program.all_steps()):
@@ -109,10 +118,13 @@ class OnHost:
 
     @functools.cached_property
     def _program(self) -> Program:
+        return trace(self._unsmoothed, np.zeros(self.law.dim))
+
+    def _unsmoothed(self, x: jax.Array) -> jax.Array:
         fn, shrink = self.fn, 1.0
         while isinstance(fn, SmoothedFunction) and fn.blurred.noise > 0:
             fn, shrink = fn.concept, shrink * fn.blurred.shrink
-        return trace(lambda x: values_at(fn, shrink * x[None]).value[0], np.zeros(self.law.dim))
+        return values_at(fn, shrink * x[None]).value[0]
 
     def __call__(self, x: HostPoints) -> HostValues:
         return self._checked(self.unchecked(x), x)

@@ -25,6 +25,7 @@ COPIES = 4  # of every stratum's points
 _TRIAL_POINTS = 16
 _MOST_SIDES = 2**14  # boxes x dimensions: in many dimensions, strata cost much and gain little
 _WIDENED_DIM = 5  # in so few, a transport that widens each coordinate reaches the tails of their sums too
+_ENCLOSED_DIM = 3  # in more, boxes stay too large for an enclosure of the values alone
 _LEAST_CELLS = 2**13  # a few for each term
 _EVEN = 0.3  # of the points follow the cube's volume and the law's mass, whatever the needs
 _FOR_VOLUME, _FOR_MASS = 0.05, 0.2  # how much a box's size and an uneven density count beside the function
@@ -168,7 +169,12 @@ class Stratification:
             heights = np.fmin(heights, self.spreads(low, high, hits >= _UNSEEN))
             return low, high, volumes, np.fmin(heaviest, own), heights
 
-        parts = boxes.low, boxes.high, volumes, heaviest, boxes.spreads
+        heights = boxes.spreads
+        if dim > _ENCLOSED_DIM and heights.any():
+            # A peak that no point shows is a cone of about the resolution, whose mean height is under this.
+            slopes = self.fn.slopes(*self.transport.hulls(boxes.low, boxes.high))
+            heights = np.fmin(heights, slopes * self.resolution * 2 / dim)
+        parts = boxes.low, boxes.high, volumes, heaviest, heights
         most = len(volumes) * min(2 ** (dim - 1), 2**13 // dim**3)  # in many dimensions, parts gain little
         return float(norms(refined(parts, loose, halves, most, rounds=_MOST_ROUNDS)).max())
 

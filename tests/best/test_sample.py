@@ -130,6 +130,19 @@ def test_a_hidden_halfspace_in_many_dimensions(dim, degree, norm):
     assert_holds(best, truth, 0.03)
 
 
+def test_a_kink_leaves_the_gap_narrow_and_a_steep_peak_does_not():
+    def relu(x):
+        return jnp.maximum(x.sum() / 8**0.5, 0)
+
+    def peaked(x):
+        return relu(x) + 1e4 * jnp.maximum(1 - 3 * abs(x).max(), 0)
+
+    truth = (1 / 4 - 3 / (4 * np.pi)) ** 0.5
+    assert_holds(sj.best_polynomial(relu, 2, sj.Gaussian(8), "l2", effort=0.3), truth, 0.04)
+    # The peak is over 1e4 / 3 on a cube that holds more than 8e-7 of the mass.
+    assert sj.best_polynomial(peaked, 2, sj.Gaussian(8), "l2", effort=0.1).estimate.high > 2.9
+
+
 def test_a_round_marginal_of_ones_own_need_not_be_normalised():
     class Normal(sj.Marginal):
         dim, rotation_invariant = 5, True

@@ -132,7 +132,7 @@ def descend(guess: SmoothFit, goal: int) -> SmoothFit:
                 guess = guess._replace(root=_hessian_root(guess, _CLOSE_SAMPLE))
             guess, settled = _minimise(guess, rows, patience)
             # If leverage is uneven, screening needs the last fit to settle in its own geometry.
-            if (settled and (attempt or band > narrowest or is_even)) or attempt == _REFRESHES:
+            if (settled and (attempt or band > last or is_even)) or attempt == _REFRESHES:
                 break
             guess = _refreshed(guess, rows)
         if band == last:

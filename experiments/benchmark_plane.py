@@ -1,6 +1,6 @@
 """Time and gap of best polynomials on the radius, in the plane, in space and on the sample.
 
-python experiments/benchmark_plane.py [radius] [plane] [high] [space] [sample] [smooth]
+python experiments/benchmark_plane.py [radius] [plane] [high] [space] [sample] [long] [smooth]
 """
 
 import sys
@@ -22,6 +22,10 @@ def polygon(sides: int) -> sj.Intersection:
 
 def orthant(dim: int) -> sj.Box:
     return sj.Box(np.full(dim, -np.inf), np.full(dim, ndtri(0.5 ** (1 / dim))))
+
+
+def scattered(dim: int, distance: float) -> sj.Intersection:
+    return sj.Intersection(np.random.default_rng(0).normal(size=(dim, dim)), np.full(dim, -distance))
 
 
 WEDGE = sj.Intersection([[1.0, 0.0], [0.3, 1.0]], [0.2, -0.4])
@@ -50,7 +54,13 @@ CASES: dict[str, list[tuple]] = {
         ("three halfspaces, sigma 0.3", sj.gaussian_smooth(CORNER, 0.3), sj.Gaussian(3), [8]),
         ("ball off the centre", sj.Ball([0.5, 0.9, 0.3], 1.4), sj.Gaussian(3), [8]),
     ],
-    "sample": [("balanced orthant", orthant(dim), sj.Gaussian(dim), [4]) for dim in (4, 8)],
+    "sample": [
+        ("balanced orthant", orthant(8), sj.Gaussian(8), [4]),
+        ("balanced orthant", orthant(1000), sj.Gaussian(1000), [8]),
+        ("random halfspaces", scattered(8, 3.6), sj.Gaussian(8), [4]),
+        ("random halfspaces, sigma 0.5", sj.gaussian_smooth(scattered(8, 3.6), 0.5), sj.Gaussian(8), [4]),
+    ],
+    "long": [("random halfspaces", scattered(60, 17.6), sj.Gaussian(60), [2])],
     "smooth": [
         ("exp(x.sum() / 2), L2", lambda x: jnp.exp(x.sum() / 2), marginal, [4], "l2")
         for marginal in (sj.Gaussian(2), sj.Gaussian(3), sj.UniformBall(4), sj.Gaussian(4))

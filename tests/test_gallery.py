@@ -47,7 +47,8 @@ def check_degree_against_k(run):
         weights = np.convolve(weights, step)
         assert degree == np.argmax(1 - np.cumsum(weights) <= 0.4**2)
     assert run.plain[0] == run.parity[0] and np.all(np.array(run.plain) < run.bound)
-    assert abs(run.powers["orthant, error 0.4"] - 1).low == 0  # the square of the surface area
+    power, margin = run.powers["orthant, error 0.4"]
+    assert abs(power - 1) < margin < 0.1  # the square of the surface area
 
 
 def check_bernstein_constant(run):

@@ -54,6 +54,10 @@ class Function(Module):
 
     dim: eqx.AbstractVar[Any]  # an int: a field, a class attribute or a property
 
+    @adaptive
+    def __call__(self, x: ArrayLike) -> Values:
+        return self.estimate(as_points(x, self.dim)).value
+
     @abstractmethod
     def estimate(self, x: Points) -> Estimate:
         """The values with their errors.

@@ -88,10 +88,6 @@ class EmbeddedFunction(Function):
     def intrinsic_dim(self) -> int:
         return len(self.frame)
 
-    @adaptive
-    def __call__(self, x: ArrayLike) -> Values:
-        return self.estimate(as_points(x, self.dim)).value
-
     def estimate(self, x: Points) -> Estimate:
         return self.inner.estimate(project(x, self.frame.T))
 

@@ -1,5 +1,6 @@
 """The weighted sample, against closed forms and against the same problems on the line."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -128,6 +129,19 @@ def test_a_hidden_halfspace_in_many_dimensions(dim, degree, norm):
     truth = sj.best_polynomial(sj.Halfspace(normal, 1.0), degree, sj.Gaussian(dim), norm).error
     best = sj.best_polynomial(lambda x: jnp.sign(x @ normal - 1), degree, sj.Gaussian(dim), norm)
     assert_holds(best, truth, 0.03)
+
+
+@pytest.mark.slow
+def test_the_gradient_of_a_smoothing_with_no_closed_form():
+    def error(f, sigma):
+        return sj.optimal_error(sj.gaussian_smooth(f, sigma), 2, sj.Gaussian(4), "l2", effort=0.2)
+
+    def by_lines(sigma):  # traced normals hide that this is a box
+        return error(sj.Intersection(np.eye(4) + 0 * sigma, ends), sigma)
+
+    ends = -np.linspace(0.5, 1.5, 4)
+    exact = jax.grad(error, 1)(sj.Box(ends, np.full(4, np.inf)), 0.5)
+    assert jax.grad(by_lines)(0.5) == pytest.approx(float(exact), rel=0.05)
 
 
 def test_a_kink_leaves_the_gap_narrow_and_a_steep_peak_does_not():

@@ -20,7 +20,7 @@ from .steps import Layout, Program, Step, layout_of
 _NUMPY_STEP, _NUMPY_BYTE, _JAX_STEP = 2e-6, 1e-10, 1e-4  # the cost of running
 _COMPILE_PROGRAM, _COMPILE_STEP = 3e-2, 2e-3  # and of compiling
 _LONGER_THAN_ANY_RUN = 1e9
-_TRIAL = 1 / 6  # of its allowance, before a loop is judged by its pace: a first round may work for the others
+_TRIAL = 1 / 6  # of its allowance, before a loop is judged by its pace
 _NESTED = ("call", "cond", "scan", "while")
 
 _allowance: contextvars.ContextVar[float] = contextvars.ContextVar("allowance")
@@ -176,15 +176,16 @@ def _nested_rule(step: Step, *inner: Plan) -> Rule:
     def scan(*operands: Array) -> list[Array]:
         (body,), (fixed, carry, scanned) = inner, step.scan_operands(operands)
         rounds, carried = range(step.params["length"]), len(carry)
-        allowance = _allowance.get()
+        allowance, cost = _allowance.get(), 0.0
         stacks = [np.empty(stack.shape, stack.dtype) for stack in step.outputs[carried:]]
-        for done, k in enumerate(reversed(rounds) if step.params["reverse"] else rounds, 1):
+        for done, k in enumerate(reversed(rounds) if step.params["reverse"] else rounds):
             results = body(*fixed, *carry, *(array[k] for array in scanned))
             carry = results[:carried]
             for stack, row in zip(stacks, results[carried:], strict=True):
                 stack[k] = row
-            cost = allowance - _allowance.get()
-            if cost > allowance * max(done / len(rounds), _TRIAL):  # at this pace it would not finish
+            # A costly round may work for the cheap ones after it, so the pace is taken before the next such.
+            before, cost = cost, allowance - _allowance.get()
+            if (cost - before) * (done + 1) >= before > allowance * max(done / len(rounds), _TRIAL):
                 raise _TooSlow
         return carry + stacks
 

@@ -24,10 +24,8 @@ def orthant(dim: int) -> sj.Box:
     return sj.Box(np.full(dim, -np.inf), np.full(dim, ndtri(0.5 ** (1 / dim))))
 
 
-def scattered(dim: int, distance: float) -> sj.Intersection:
-    return sj.Intersection(np.random.default_rng(0).normal(size=(dim, dim)), np.full(dim, -distance))
-
-
+RNG = np.random.default_rng(0)
+EIGHT, SIXTY = (sj.Intersection(RNG.normal(size=(k, k)), np.full(k, -t)) for k, t in [(8, 3.6), (60, 17.6)])
 WEDGE = sj.Intersection([[1.0, 0.0], [0.3, 1.0]], [0.2, -0.4])
 CORNER = sj.Intersection([[1.0, 0.0, 0.2], [0.3, 1.0, 0.0], [0.0, 0.2, 1.0]], [0.2, -0.4, -0.5])
 SHELL = sj.Ball(np.zeros(10_000), 100.0)
@@ -57,10 +55,10 @@ CASES: dict[str, list[tuple]] = {
     "sample": [
         ("balanced orthant", orthant(8), sj.Gaussian(8), [4]),
         ("balanced orthant", orthant(1000), sj.Gaussian(1000), [8]),
-        ("random halfspaces", scattered(8, 3.6), sj.Gaussian(8), [4]),
-        ("random halfspaces, sigma 0.5", sj.gaussian_smooth(scattered(8, 3.6), 0.5), sj.Gaussian(8), [4]),
+        ("random halfspaces", EIGHT, sj.Gaussian(8), [4]),
+        ("random halfspaces, sigma 0.5", sj.gaussian_smooth(EIGHT, 0.5), sj.Gaussian(8), [4]),
     ],
-    "long": [("random halfspaces", scattered(60, 17.6), sj.Gaussian(60), [2])],
+    "long": [("random halfspaces", SIXTY, sj.Gaussian(60), [2])],
     "smooth": [
         ("exp(x.sum() / 2), L2", lambda x: jnp.exp(x.sum() / 2), marginal, [4], "l2")
         for marginal in (sj.Gaussian(2), sj.Gaussian(3), sj.UniformBall(4), sj.Gaussian(4))

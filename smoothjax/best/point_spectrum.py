@@ -1,9 +1,10 @@
 """A function's parts by degree on weighted points, from the polynomials that are orthonormal for them."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import eigh_tridiagonal, solve_triangular
 
 from ..core import require
 from ..integrate.mesh.panels import EPS
@@ -16,14 +17,16 @@ from .symmetry import highest_degree
 from .terms import weighted_terms
 
 _ENOUGH = 1e-10  # of the function's norm: a wider error is worth a second method
+_LARGEST_BLOCK = 2000  # bits whose whole transform takes under a second
 
 
 def squared_parts(values: np.ndarray, atoms: Atoms, degree: int) -> tuple[np.ndarray, np.ndarray]:
     """Those of each degree and of the rest, and how far rounding may have moved their roots."""
     count, root = len(values), np.exp(atoms.log_weights / 2)
-    if count == 2**atoms.dim and _is_cube(atoms, bias := getattr(atoms, "bias", 0.5)):
-        squares = _fourier(values.reshape((2,) * atoms.dim), bias, degree)
-        return squares, np.full(degree + 2, 4 * atoms.dim * EPS * np.sqrt(squares.sum()))
+    cube = atoms if isinstance(atoms, Binomials) else Binomials((1,) * atoms.dim, 0.5)
+    if cube.dim > 1 and max(cube.sizes) <= _LARGEST_BLOCK and _are_equal(atoms, cube):
+        squares = _fourier(values, cube, degree)
+        return squares, np.full(degree + 2, 4 * sum(cube.sizes) * EPS * np.sqrt(squares.sum()))
     refusal = f"degree {degree} on {count:,} points in {atoms.dim} dimension(s) is too much work; lower it"
     require(work_of(atoms.points, degree) <= MAX_WORK, refusal)
     squares, lost = _split(root * values, _from_newton(atoms, degree), degree)
@@ -33,18 +36,28 @@ def squared_parts(values: np.ndarray, atoms: Atoms, degree: int) -> tuple[np.nda
     return squares, lost
 
 
-def _is_cube(atoms: Atoms, bias: float) -> bool:
-    cube = Binomials((1,) * atoms.dim, bias)
-    return cube.can_list and (atoms.points == cube.points).all() and (atoms.weights == cube.weights).all()
+def _are_equal(atoms: Atoms, cube: Binomials) -> bool:
+    return cube.can_list and np.array_equal(atoms.points, cube.points) and all(atoms.weights == cube.weights)
 
 
-def _fourier(table: np.ndarray, bias: float, degree: int) -> np.ndarray:
-    """By the fast Walsh-Hadamard transform, in the characters that are orthonormal under the bias."""
-    for _ in range(table.ndim):
-        low, high = table
-        table = np.stack([(1 - bias) * low + bias * high, (bias * (1 - bias)) ** 0.5 * (high - low)], axis=-1)
-    degrees = np.minimum(np.bitwise_count(np.arange(table.size)).astype(int), degree + 1)
-    return np.bincount(degrees, table.ravel() ** 2, degree + 2)
+def _fourier(values: np.ndarray, cube: Binomials, degree: int) -> np.ndarray:
+    """A block at a time. For blocks of one bit, that is the fast Walsh-Hadamard transform."""
+    for size in cube.sizes:
+        values = values.reshape(size + 1, -1).T @ _krawtchouk(size, cube.bias)
+    degrees = functools.reduce(np.add.outer, (np.arange(size + 1) for size in cube.sizes))
+    return np.bincount(np.minimum(degrees, degree + 1).ravel(), values.ravel() ** 2, degree + 2)
+
+
+def _krawtchouk(size: int, bias: float) -> np.ndarray:
+    """The orthonormal polynomials of a block's count, times its weights: a column for each degree.
+
+    They are the eigenvectors of drawing a random bit afresh, whose eigenvalues are evenly spaced.
+    """
+    ones, spread = np.arange(size + 1), (bias * (1 - bias)) ** 0.5
+    if size == 1:  # which is exact, with no bias
+        return np.array([[1 - bias, -spread], [bias, spread]])
+    changes = bias * (size - ones) + (1 - bias) * ones, -spread * np.sqrt(ones[1:] * ones[:0:-1])
+    return np.exp(Binomials([size], bias).log_weights / 2)[:, None] * eigh_tridiagonal(*changes)[1]
 
 
 def _split(rest: np.ndarray, levels: Iterable[Level], degree: int) -> tuple[np.ndarray, np.ndarray]:

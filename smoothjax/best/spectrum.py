@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from ..boundary.traced import TracedBoundary
 from ..concepts.closures import with_closures_as_leaves
+from ..concepts.cube import by_blocks
 from ..concepts.real import Subject, as_function
 from ..core import Estimate, Module, as_count, as_host, require
 from ..core.blocks import block_size, spans
@@ -122,7 +123,9 @@ def spectrum(
     """
     degree, seed = as_count(degree, "degree", most=MAX_DEGREE), as_count(seed, "seed")
     target = concrete_target("spectrum", fn, marginal, breaks)
-    if not (isinstance(target.law, Binomials) and target.law.can_list):  # else the fast transform is exact
+    if isinstance(target.law, Binomials) and target.law.can_list:  # on the corners the transform is exact
+        target = target._replace(fn=by_blocks(target.fn) or target.fn)
+    else:
         target = on_radius(target, "l2")
     law = target.law
     if law.discrete:

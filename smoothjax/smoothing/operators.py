@@ -149,7 +149,7 @@ class SmoothedFunction(Function):
 @by_blocks.register
 def _(g: SmoothedFunction) -> CubeTable | None:
     if not g._noise.flips:
-        return by_parameters(g, g.concept)
+        return by_parameters(g, g.concept) if g.dim else None
     return flipped(g.concept, g.noise) if isinstance(g.concept, CubeTable) else None
 
 

@@ -16,12 +16,16 @@ from ...core.program import jit
 from ...core.types import AnyArray
 from ...measures.discrete import can_list
 from ...polynomials import Polynomial
+from ..ball import Ball
 from ..base import Function
+from ..boolean import Both, Complement
+from ..box import Box, Parity
 from ..closures import with_closures_as_leaves
-from ..symmetry import symmetry_of
+from ..embedded import Embedded
+from ..halfspace import Halfspace, Slab
+from ..polytope import HalfspaceFunction, Intersection
+from ..real import EmbeddedFunction
 from .table import CubeTable
-
-_DECIMALS = 12  # to which the columns of a frame that was made orthonormal are equal, if they were before
 
 
 def in_most_bits(*arguments: PyTree) -> contextlib.AbstractContextManager:
@@ -32,33 +36,20 @@ def in_most_bits(*arguments: PyTree) -> contextlib.AbstractContextManager:
 @functools.singledispatch
 def by_blocks(fn: object) -> CubeTable | None:
     """The table of a function that is known to ignore some bits, or to treat some alike; else None."""
-    return by_parameters(fn, fn) if isinstance(fn, Function) else None
+    if isinstance(fn, CubeTable):
+        return fn
+    return by_parameters(fn, fn) if isinstance(fn, Function | Polynomial) else None
 
 
-def by_parameters(fn: Function, source: Function) -> CubeTable | None:
-    """From the function's frame, or from the symmetry of its ``source``: itself, or what it smooths."""
-    if fn.intrinsic_dim == fn.dim:
-        return _tabulated(fn, np.ones(fn.dim, int)) if symmetry_of(source) else None
-    with jax.ensure_compile_time_eval():  # so that the frame is concrete if its own parameters are
-        inner, frame = fn.reduce()
-    if is_traced(frame):
-        return None
-    frame = np.asarray(frame)
-    if np.all((frame == 0) | (abs(frame) == 1)):  # it picks coordinates
-        table = as_table(inner)
-        return table and table.replace(labels=tuple((table.labels @ frame).astype(int).tolist()))
-    return _tabulated(fn, _labels(frame if len(frame) == 1 else frame.round(_DECIMALS)), sees_sums=True)
-
-
-@by_blocks.register
-def _(table: CubeTable) -> CubeTable:
-    return table
-
-
-@by_blocks.register
-def _(p: Polynomial) -> CubeTable | None:
-    frame = p.basis.frame
-    return None if frame is None or is_traced(frame) else _tabulated(p, _labels(frame), sees_sums=True)
+def by_parameters(fn: Function | Polynomial, source: Function | Polynomial) -> CubeTable | None:
+    """With the blocks of its ``source``: itself, or what it smooths. A junta is tabulated on its own bits."""
+    with jax.ensure_compile_time_eval():  # so that a frame is concrete if its own parameters are
+        junta = fn.reduce() if isinstance(fn, Function) and fn.intrinsic_dim < fn.dim else None
+        labels, sees_sums = _blocks(source)
+    if junta and _picks(junta[1]):
+        table = as_table(junta[0])
+        return table and table.replace(labels=tuple((table.labels @ np.asarray(junta[1], int)).tolist()))
+    return _tabulated(fn, labels, sees_sums) if abs(labels).max() < fn.dim else None
 
 
 def as_table(fn: Function | Polynomial) -> CubeTable | None:
@@ -70,12 +61,50 @@ def for_bias(table: CubeTable, bias: float) -> CubeTable | None:
     """The same function, with blocks of bits that are alike: under a bias, none may be negated."""
     if bias == 0.5 or min(table.labels) >= 0:
         return table
-    return _tabulated(table, _labels(np.vstack([table.frame > 0, table.frame < 0])))
+    return _tabulated(table, _labels(table.frame > 0, table.frame < 0))
 
 
-def _labels(frame: AnyArray) -> np.ndarray:
-    """Bits are in one block if their columns are equal, up to a sign."""
-    columns = np.vstack([np.zeros(len(frame)), np.transpose(frame)])
+def _blocks(f: Function | Polynomial) -> tuple[np.ndarray, bool]:
+    """The labels of the coordinates, and whether the function sees the blocks' sums alone, off the cube too.
+
+    Weights are compared as they were given. In an orthonormal frame, rounding would merge or split them.
+    """
+    match f:
+        case Halfspace(normal=rows) | Slab(normal=rows):
+            return _labels(rows), True
+        case Intersection(normals=rows) | HalfspaceFunction(normals=rows):
+            return _labels(rows), True
+        case Box(low=low, high=high):
+            return _labels(np.ones(f.dim), low, high), False
+        case Ball(center=center) | Parity(center=center):
+            return _labels(np.ones(f.dim), center), False
+        case Complement(concept=inner):
+            return _blocks(inner)
+        case Both(first=first, second=second):
+            labels, see_sums = zip(_blocks(first), _blocks(second), strict=True)
+            return _labels(*labels), all(see_sums)
+        case Embedded(concept=inner, frame=rows) | EmbeddedFunction(inner=inner, frame=rows):
+            own, sees_sums = _blocks(inner)
+            return (own @ np.asarray(rows, int), sees_sums) if _picks(rows) else (_labels(rows), True)
+        case Polynomial() if f.basis.frame is not None:
+            return _labels(f.basis.frame), True
+        case Function() if f.intrinsic_dim < f.dim:
+            return _labels(f.reduce()[1]), True
+    return np.arange(1, f.dim + 1), False
+
+
+def _picks(frame: AnyArray) -> bool:
+    """Whether each row is a coordinate, or its negative."""
+    return not is_traced(frame) and np.count_nonzero(frame) == len(frame) == np.sum(
+        abs(np.asarray(frame)) == 1
+    )
+
+
+def _labels(*rows: AnyArray) -> np.ndarray:
+    """Bits are in one block if their columns are known to be equal, up to a sign."""
+    if is_traced(rows):
+        return np.arange(1, rows[0].shape[-1] + 1)
+    columns = np.pad(np.vstack(rows, dtype=float).T, [(1, 0), (0, 0)])
     signs = np.sign(columns[np.arange(len(columns)), np.argmax(columns != 0, axis=1)])
     blocks = np.unique(signs[:, None] * columns + 0.0, axis=0, return_inverse=True)[1]  # zeros come first
     return (signs * blocks)[1:].astype(int)

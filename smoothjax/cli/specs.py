@@ -49,7 +49,7 @@ def parse_function(text: str) -> Any:
     """The same, or a real function that knows its dimension."""
     from ..concepts import Function
 
-    return _parse(CONCEPTS.get(text.lower(), text), Function, FUNCTION_HELP, "concept")
+    return _parse(CONCEPTS.get(text.lower(), text), Function, FUNCTION_HELP)
 
 
 def parse_marginal(text: str, dim: int) -> "smoothjax.Marginal":
@@ -61,9 +61,9 @@ def parse_marginal(text: str, dim: int) -> "smoothjax.Marginal":
     return _parse(named.get(text.lower(), text), smoothjax.Marginal, MARGINAL_HELP)
 
 
-def _parse(text: str, kind: type, forms: str, noun: str = "") -> Any:
+def _parse(text: str, kind: type, forms: str) -> Any:
     path, _, name = text.rpartition(":")
-    noun = noun or kind.__name__.lower()
+    noun = "marginal" if kind is smoothjax.Marginal else "concept"
     if path.endswith(".py"):
         found = from_file(path, name)
     else:

@@ -13,7 +13,6 @@ from ..best.host import concrete_target
 from ..best.targets import Domain, Norm, UserFunction
 from ..core import Estimate, as_count, as_host, require, warn_caller
 from ..core.types import ArrayLike, Progress
-from ..measures.discrete import Binomials
 from .methods import ALL_METHODS, MAX_DEGREE, CurveProblem, MethodCurve, Sandwich, as_smoothing, is_reliable
 from .records import finite, rows_as_html, save_rows, settings_of, side_column, swept
 
@@ -331,11 +330,10 @@ def _as_degrees(degrees: Iterable[int]) -> np.ndarray:
 
 
 def _default_top(problem: CurveProblem) -> int:
-    """The degree at which best polynomials stop. On the cube, none above the number of bits is needed."""
-    law = problem.fitter.law
-    if isinstance(law, Binomials):
-        return min(problem.top_degree(_QUICK_TERMS_ON_CUBE), sum(law.sizes))
-    return problem.top_degree(_QUICK_TERMS if law.dim > 1 else np.inf)
+    """The degree at which best polynomials stop."""
+    if problem.bits < math.inf:
+        return int(min(problem.top_degree(_QUICK_TERMS_ON_CUBE), problem.bits))
+    return problem.top_degree(_QUICK_TERMS if problem.fitter.law.dim > 1 else np.inf)
 
 
 def _default_degrees(problem: CurveProblem, methods: list[str]) -> np.ndarray:

@@ -17,6 +17,7 @@ from .sweep import DegreeSweep
 _LAST_UNPROVED_DEGREE = 200  # with no proved degree to stop at, a search for the least degree stops here
 _GROWTH_ON_LINE, _GROWTH_IN_SPACE = 2.0, 1.4  # of the degree tried; either about doubles the terms
 _LEAST_PROGRESS = 0.1  # the share of a bracket that an interpolated guess must cut off
+_TIE = 1e-12  # relative: on finitely many points an error is often eps exactly, which rounding cannot decide
 
 
 class _OutOfReach(ValueError):
@@ -41,7 +42,7 @@ def least_degree(
     seed: int = 0,
     with_error: bool = False,
 ) -> Any:
-    """The least degree at which a method's error is at most ``eps``.
+    """The least degree at which a method's error is at most ``eps``, to twelve digits.
 
     For ``"best"``, the dual bound shows that no polynomial of lower degree will do. The errors of the other
     methods can rise before they fall, so theirs is the degree from which the error stays within ``eps``.
@@ -125,6 +126,7 @@ class _Search:
 
     def least(self, eps: float, guess: int) -> Estimate:
         """From the least degree not ruled out to the least shown to reach ``eps``."""
+        eps = float(eps) * (1 + _TIE)
         return self._least_best(eps, guess) if self.method == "best" else self._least_constructed(eps)
 
     def _least_best(self, eps: float, guess: int) -> Estimate:
@@ -151,7 +153,7 @@ class _Search:
         errors = {degree: float(fit.error.high) for degree, fit in self.fits.items()}
         enough = min((degree for degree in errors if errors[degree] <= eps), default=None)
         if enough is None:
-            last, top = max(errors), self.problem.top_degree()
+            last, top = max(errors), int(min(self.problem.top_degree(), self.problem.bits))
             reliable = is_reliable(self.fits[last].error)
             if last >= top or not reliable:
                 no_moment = last == self.problem.last_moment

@@ -101,7 +101,8 @@ class CurveProblem:
                 self.concept = Embedded(*cast(Concept, self.concept).reduce())
         self.target, self.fitter = target, Fitter(on_radius(target, norm), norm, effort, seed, self.sampled)
         self.fitter.check(0, self.sides[0])
-        self.side = side
+        self.side, law = side, self.fitter.law
+        self.bits = sum(law.sizes) if isinstance(law, Binomials) else np.inf  # no higher degree is needed
         is_listed = self.law.can_list if isinstance(self.law, Binomials) else self.law.discrete
         self.can_measure = is_listed or self.law.dim <= _MAX_DIM  # the paper's polynomials
         # The largest |x| / noise in the concept's own coordinates.

@@ -129,6 +129,7 @@ def _mean_change(table: CubeTable, rate: Array, weights: Array) -> Estimate:
     means = _in_every_block(gaps, rate)
     gap, mean = (jnp.where(gaps[0] < gaps[1], both[0], both[1]).ravel() for both in (gaps, means))
     error = (2 + 2 * sum(values.shape)) * rounding_unit() * (weights @ (mean + gap))
+    error += jnp.finfo(error.dtype).tiny / rounding_unit()  # what underflow can lose
     error += 0 if table.errors is None else 2 * table.errors.error.max()
     change = weights @ jnp.where(mean < gap, gap - mean, mean - gap)
     # With no flips, only at an extreme is it known which way the mean will move.

@@ -27,6 +27,9 @@ FUNCTIONS = {
     "junta": sj.Embedded(lambda x: jnp.exp(x[0] * x[1] + x[2]) + x[0], PICKS),
     "symmetric junta": sj.Embedded(sj.Symmetric([0, 1, 1, 3]), PICKS),
     "intersection": sj.Intersection([[0, 1, 1, 1, 1, 1, 0], [0, 1, 1, -1, -1, -1, 0]], [-1, -1]),
+    "nearly equal": sj.Intersection([[1, 1 + 1e-13, 1e-13, 0, 0, 0, 0], [0, 0, 0, 1, 1, 1, -1]], [0, 0]),
+    "literals": sj.Box([0, 0, -np.inf, -2, -2, -2, -2], [2, 2, 0, 2, 2, 2, 2]),
+    "mixed": sj.Embedded(sj.Parity(3), PICKS) & ~sj.Ball([1, 1, 1, 1, 0, 0, 0], 2.9),
     "no blocks": sj.Halfspace(np.arange(1.0, BITS + 1), 0.5),
     "flipped": sj.bit_flip(sj.Halfspace([1, 1, 1, -1, -1, 0, 0], 0.5), 0.2),
     "smoothed": sj.gaussian_smooth(sj.Halfspace([1, 1, 1, -1, -1, 0, 0], 0.5), 0.7),
@@ -110,7 +113,7 @@ def test_the_reduced_problem_is_the_one_on_all_corners(name, bias):
         assert dual @ values == pytest.approx(least / (2 if norm == "sup" and side else 1), abs=1e-7)
 
 
-@pytest.mark.parametrize("name", ["signed, with ties", "junta", "no blocks", "flipped"])
+@pytest.mark.parametrize("name", ["signed, with ties", "junta", "no blocks", "flipped", "nearly equal"])
 @pytest.mark.parametrize("bias", [0.5, 0.2])
 def test_the_spectrum_and_the_l2_error_are_those_of_the_characters(name, bias):
     f, (terms, degrees) = FUNCTIONS[name], characters(BITS, bias)
@@ -126,6 +129,31 @@ def test_a_tie_counts_as_inside_whatever_the_length_of_the_normal():
     f = sj.Halfspace(np.ones(1000) / 1000**0.5, 0.0)
     mean = sj.best_polynomial(f, 0, sj.Hypercube(1000), "l2").polynomial.coef[0]
     assert mean == pytest.approx(math.comb(1000, 500) / 2**1000)
+    few = sj.spectrum(sj.Halfspace(np.ones(12) / 12**0.5, 0.0), 0, sj.Hypercube(12))
+    assert few.weights[0] == pytest.approx((math.comb(12, 6) / 2**12) ** 2)
+
+
+def test_an_error_of_exactly_eps_reaches_it():
+    assert sj.least_degree(threshold(10, 1), 1 / 3, sj.Hypercube(10), norm="sup") == 2
+    assert sj.least_degree(threshold(10, 1), 1 / 3 - 1e-10, sj.Hypercube(10), norm="sup") == 3
+    assert sj.least_degree(sj.Symmetric(np.arange(21) % 2), 0.5, sj.Hypercube(20), norm="sup") == 0
+
+
+def test_the_spectrum_of_an_and_of_ors_is_a_product():
+    f, bias = sj.Intersection(np.kron(np.eye(3), np.ones(20)), [-19] * 3), 0.05
+    none = (1 - bias) ** 20
+    of_or = [(1 - none) ** 2] + [math.comb(20, k) * none**2 * (bias / (1 - bias)) ** k for k in range(1, 21)]
+    truth = 4 * np.polynomial.polynomial.polypow(of_or, 3)
+    truth[0] = (2 * (1 - none) ** 3 - 1) ** 2
+    found = sj.spectrum(f, 60, sj.Hypercube(60, bias)).estimate
+    assert np.all((found.low[:-1] <= truth) & (truth <= found.high[:-1])) and found.error.max() < 1e-12
+
+
+def test_conjunctions_reduce_in_many_bits():
+    literals = sj.Box([0] * 3 + [-np.inf] * 97, [np.inf] * 99 + [0])
+    assert sj.spectrum(literals, 0, sj.Hypercube(100)).weights == pytest.approx((2 / 16 - 1) ** 2)
+    both = sj.Embedded(sj.Parity(50), np.eye(50, 101)) & sj.Halfspace(np.arange(101) >= 50, 0)
+    assert sj.spectrum(both, 0, sj.Hypercube(101)).weights == pytest.approx((2 / 4 - 1) ** 2)
 
 
 @pytest.mark.parametrize(("bits", "least", "degree"), [(301, 151, 200), (10_000, 1, 66), (400, 40, 160)])
@@ -217,6 +245,7 @@ def test_a_gradient_reaches_what_a_junta_closes_over():
     ("call", "cause"),
     [
         (lambda: sj.Hypercube(3, bias=1), "strictly between"),
+        (lambda: jax.grad(lambda b: sj.optimal_error(majority(3), 1, sj.Hypercube(3, b)))(0.3), "concrete"),
         (lambda: sj.Symmetric([1.0]), "at least two"),
         (lambda: sj.Symmetric([0, np.inf]), "finite"),
         (lambda: sj.best_polynomial(majority(5), 1, sj.Hypercube(6)), "dimension 5"),

@@ -81,6 +81,12 @@ def test_a_tiny_value_keeps_its_digits():
     assert both(-np.ones(200)) == pytest.approx(1e-200, rel=1e-12, abs=0)
 
 
+def test_a_sensitivity_that_underflows_is_in_its_interval():
+    with jax.enable_x64(False):
+        found = sj.noise_sensitivity(sj.Symmetric(np.arange(201) > 0), rate=0.1, with_error=True)
+    assert float(found.low) < 2.0**-199 * (1 - 0.9**200) < float(found.high) < 1e-30
+
+
 @pytest.mark.parametrize(("bits", "stability"), [(101, 0.5946065578), (1001, 0.5907591342)])
 def test_the_noise_stability_of_majority(bits, stability):
     assert 1 - sj.noise_sensitivity(majority(bits), rate=0.1) == pytest.approx(stability, abs=1e-10)

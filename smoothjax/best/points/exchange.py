@@ -18,7 +18,9 @@ from ..line.remez import exchanged
 from ..witness import Masses
 
 _GAP = 1e-11  # between the error and the bound, relative: the search ends here
-_EXCHANGES = 30  # twice what it takes where it works
+_ROUNDED_GAP = 1e-8  # or here, if rounding sends it in a circle
+_EXCHANGES = 30  # and one for each peak, if it has settled: a misplaced one passes the others one at a time
+_SETTLED = 1e3  # times the function's size, an error is below this
 
 
 def minimax_on_line(
@@ -33,8 +35,8 @@ def minimax_on_line(
         return np.pad(coef, (0, count - 1 - len(x))), Masses.of(points, np.zeros(len(x)))
     alternating = (-1.0) ** np.arange(count)
     coef = np.eye(1, count - 1)[0] * (values.max() / 2 + values.min() / 2)
-    reference, level = np.sort(nodes), 0.0
-    for exchange in range(_EXCHANGES):
+    reference, level, seen = np.sort(nodes), 0.0, set[bytes]()
+    for exchange in range(_EXCHANGES + count):
         residual = values - terms @ coef
         error, rounding = abs(residual).max(), 8 * count**0.5 * EPS * abs(values).max()
         if exchange:  # rounding must not spoil the signs there
@@ -43,11 +45,15 @@ def minimax_on_line(
         peaks, heights = exchanged(higher, residual[higher], count)
         # By de la Vallee Poussin, no error is below the least of count heights that alternate.
         bound = abs(heights).min() if len(peaks) == count else 0.0
-        if error - bound <= _GAP * error + rounding:
+        is_circle = peaks.tobytes() in seen
+        if error - bound <= (_ROUNDED_GAP if is_circle else _GAP) * error + rounding:
             logs = -np.log(abs(x[peaks, None] - x[peaks]) + np.eye(len(peaks))).sum(axis=1)
             # The witness is the divided difference on those points.
             return coef, Masses.of(points[peaks], np.sign(heights), logs - np.logaddexp.reduce(logs))
+        if is_circle or (exchange >= _EXCHANGES and not error < _SETTLED * abs(values).max()):
+            break
         reference = peaks if exchange else reference
+        seen.add(reference.tobytes())
         try:
             solved = np.linalg.solve(np.column_stack([terms[reference], alternating]), values[reference])
         except np.linalg.LinAlgError:

@@ -24,7 +24,7 @@ def squared_parts(values: np.ndarray, atoms: Atoms, degree: int) -> tuple[np.nda
     """Those of each degree and of the rest, and how far rounding may have moved their roots."""
     count, root = len(values), np.exp(atoms.log_weights / 2)
     cube = atoms if isinstance(atoms, Binomials) else Binomials((1,) * atoms.dim, 0.5)
-    if cube.dim > 1 and max(cube.sizes) <= _LARGEST_BLOCK and _are_equal(atoms, cube):
+    if 2 < 2**cube.dim <= count and max(cube.sizes) <= _LARGEST_BLOCK and _are_equal(atoms, cube):
         squares = _fourier(values, cube, degree)
         return squares, np.full(degree + 2, 4 * sum(cube.sizes) * EPS * np.sqrt(squares.sum()))
     refusal = f"degree {degree} on {count:,} points in {atoms.dim} dimension(s) is too much work; lower it"

@@ -13,7 +13,7 @@ import numpy as np
 from ...concepts.base import Function
 from ...concepts.cube import CubeTable, by_blocks, for_bias
 from ...core import Estimate
-from ...core.types import Points, Values
+from ...core.types import Points
 from ...measures.discrete import Binomials
 from ..targets import Target
 from ..witness import Masses
@@ -30,9 +30,6 @@ class OfSums(Function):
 
     def estimate(self, x: Points) -> Estimate:
         return self.table._at_sums(x)
-
-    def __call__(self, x: Points) -> Values:
-        return self.estimate(x).value
 
 
 def on_blocks(target: Target, cube: Binomials) -> Target:

@@ -95,9 +95,7 @@ def _blocks(f: Function | Polynomial) -> tuple[np.ndarray, bool]:
 
 def _picks(frame: AnyArray) -> bool:
     """Whether each row is a coordinate, or its negative."""
-    return not is_traced(frame) and np.count_nonzero(frame) == len(frame) == np.sum(
-        abs(np.asarray(frame)) == 1
-    )
+    return not is_traced(frame) and abs(np.extract(frame, frame)).tolist() == [1] * len(frame)
 
 
 def _labels(*rows: AnyArray) -> np.ndarray:

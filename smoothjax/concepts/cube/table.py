@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from ...core import Estimate, adaptive, as_points, is_traced, require
 from ...core.numerics import as_sign, in_32_bits, rounding_unit
-from ...core.types import AnyArray, ArrayLike, Points, Values
+from ...core.types import AnyArray, ArrayLike, Points
 from ...core.workarounds import project
 from ...measures.discrete import Binomials
 from ..base import Function
@@ -40,10 +40,6 @@ class CubeTable(Function):
     def _law(self, bias: float) -> Binomials:
         """That of those sums."""
         return Binomials([count - 1 for count in self.values.shape], bias)
-
-    @adaptive
-    def __call__(self, x: ArrayLike) -> Values:
-        return self.estimate(x).value
 
     @adaptive
     def estimate(self, x: ArrayLike) -> Estimate:

@@ -1,5 +1,7 @@
 """Conversion of one-dimensional coefficients to and from numpy.polynomial."""
 
+from fractions import Fraction
+
 import numpy as np
 from numpy import polynomial as series
 
@@ -38,9 +40,15 @@ def from_series(source: Series) -> tuple[np.ndarray, Basis]:
     """Coefficients and basis for any NumPy series; powers and Laguerre series become Legendre ones."""
     if not isinstance(source, Series) or np.iscomplexobj(source.coef):
         raise ValueError(f"expected a real numpy.polynomial series, not {source!r}")
+    require(np.isfinite(source.coef.astype(float)), "the series' coefficients must be finite")
     if isinstance(source, series.Hermite):  # H_n(t) = 2^(n/2) He_n(sqrt(2) t)
         coef = source.coef * np.sqrt(2.0) ** np.arange(len(source.coef))
         source = series.HermiteE(coef, source.domain, source.window * np.sqrt(2.0))
+    elif isinstance(source, series.Polynomial):  # Horner's rule in fractions: powers can cancel every digit
+        exact = np.array([Fraction(0)])
+        for coefficient in reversed(source.coef.tolist()):
+            exact = series.legendre.legadd(series.legendre.legmulx(exact), [Fraction(coefficient)])
+        source = series.Legendre(exact.astype(float), source.domain, source.window)
     elif type(source) not in _KINDS.values():
         source = source.convert(domain=source.domain, kind=series.Legendre)
     family = next(family for family, kind in _KINDS.items() if isinstance(source, kind))

@@ -52,7 +52,7 @@ def survey(fn: OnLine, edges: np.ndarray, breaks: ArrayLike = (), probes: ArrayL
     Any feature that holds one of the rising ``probes`` is found too.
     """
     low, high = edges[[0, -1]]
-    breaks = np.append(breaks, 0.0)
+    breaks = np.append(np.extract(np.abs(breaks) > FINEST, breaks), 0.0)  # the others are as good as 0
     edges = np.union1d(edges, breaks[(low < breaks) & (breaks < high)])
 
     def inside(x: np.ndarray) -> np.ndarray:

@@ -33,6 +33,11 @@ from .targets import POWERS, Domain, Norm, UserFunction, values_of
 _POINTS_PER_PAIR = 2048  # of dimensions, for a whole curve
 _POINTS, _ENTRIES = 2**17, 2**25  # for one polynomial at an effort of 1: the most points, and coordinates
 _STRATA = 1024
+_LEAST_POINTS = 8  # if an error rests on fewer, most of it may lie where no point went
+_TOO_RARE = (
+    "a sample this size can miss the polynomial's tails: raise the effort, lower the degree, or give the "
+    "polynomial the function's symmetry"
+)
 _SUP_DIGITS = 1e-3  # the relative error of `Panels.largest`
 
 
@@ -50,7 +55,7 @@ def approximation_error(
     """The error of a polynomial of your own, by the check that every best polynomial passes.
 
     The problem is reduced only by a subspace or a symmetry that the function and the polynomial share. On a
-    cube whose corners that leaves too many to list, the L1 and L2 errors are sampled.
+    cube whose corners that leaves too many to list, the L1 and L2 errors of a low degree are sampled.
 
     Args:
         fn: A concept, a smoothed concept, or a JAX function of a (dim,) point.
@@ -82,9 +87,11 @@ def approximation_error(
     require(own.dim == dim, f"the polynomial has dimension {own.dim}, but the marginal has {dim}")
     own = on_host(own) if isinstance(own, Polynomial | RadialPolynomial) else own
     target, p = jointly(fn, alone, own, marginal, norm)
-    count = max(int(check_effort(effort) * min(_POINTS, _ENTRIES // target.law.dim)), _POINTS_PER_PAIR)
-    is_sampled = isinstance(target.law, Binomials) and not target.law.can_list and norm != "sup"
-    if is_sampled:
+    law = target.law
+    count = max(int(check_effort(effort) * min(_POINTS, _ENTRIES // law.dim)), _POINTS_PER_PAIR)
+    if is_sampled := norm != "sup" and isinstance(law, Binomials) and not law.can_list:
+        log_kurtosis = p.degree * np.log(max(9, 1 / law.bias / (1 - law.bias) - 3))  # at most, by Bonami
+        require(log_kurtosis <= np.log(count), _TOO_RARE)
         corners = cast(Marginal, marginal).sample(count, as_count(seed, "seed"))
         target = target._replace(law=Atoms(corners, np.ones(count)))
     fitter = Fitter(target, norm, effort, seed, is_sampled)
@@ -93,14 +100,19 @@ def approximation_error(
 
 
 def _error_on(rule: Rule, p: Polynomial | Seen) -> Estimate:
+    weights = np.exp(rule.log_weight)
     if isinstance(p, Polynomial):
-        error = residual_of(p, rule).error
+        table, norm, allowance = residual_of(p, rule)
     else:
-        residual = p.estimate(rule.points) - rule.values
-        allowance = rule.allowance(cast(Polynomial, p), np.exp(rule.log_weight) * residual.value)
-        error = rule.norms(jax.tree.map(lambda part: part[..., None], residual)).widened(allowance)
+        residual = rule.values - p.estimate(rule.points)
+        table, norm = weights * residual.value, rule.norms(jax.tree.map(lambda end: end[..., None], residual))
+        allowance = rule.allowance(cast(Polynomial, p), table)
+    error, peak = norm.widened(allowance), abs(table).max()
     if np.isnan(error.high):
         raise PrecisionError("this polynomial overflows where the marginal still has mass")
+    is_uneven = isinstance(rule, SampleRule) and np.sum(abs(table / peak) ** rule.power) < _LEAST_POINTS
+    if is_uneven and peak > 3 * abs(weights * rule.values)[abs(table).argmax()]:
+        raise PrecisionError(_TOO_RARE)
     if cast(OnHost, rule.fn).reports_error:
         error += rule.noise
     return jax.tree.map(lambda end: float(np.squeeze(end)), error.clip(0.0))

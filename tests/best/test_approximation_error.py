@@ -31,6 +31,24 @@ def test_a_numpy_series_of_any_kind(kind, norm, truth):
     assert holds(sj.approximation_error(jnp.abs, square, (-1, 1), norm), truth, 1e-12)
 
 
+def test_powers_that_cancel_every_digit_are_converted_exactly():
+    chebyshev = series.Polynomial(series.chebyshev.cheb2poly([0] * 40 + [1]))  # whole numbers up to 2e14
+    assert holds(sj.approximation_error(jnp.zeros_like, chebyshev, (-1, 1), "sup"), 1, 1e-11)
+
+
+@pytest.mark.parametrize(
+    ("fn", "degree", "marginal"),
+    [
+        (sj.Symmetric(np.zeros(31)), 20, sj.Hypercube(30)),
+        (sj.Symmetric(np.zeros(31)), 2, sj.Hypercube(30, 0.001)),
+        (sj.Ball(np.zeros(30), 5.0), 21, sj.Gaussian(30)),
+    ],
+)
+def test_tails_that_a_sample_would_miss_are_refused(fn, degree, marginal):
+    with pytest.raises((ValueError, sj.PrecisionError), match="can miss the polynomial's tails"):
+        sj.approximation_error(fn, linear(np.linspace(0.1, 0.2, 30)) ** degree, marginal, "l2", effort=0.1)
+
+
 def test_a_basis_from_elsewhere_under_a_heavy_tail():
     (x,) = sj.Polynomial.variables(1)
     pieces = [-mp.inf, -1, 0, 0.3, 1, mp.inf]

@@ -85,7 +85,8 @@ def bounds(problem: dict, points: list, w: list, f: list, terms: list, denominat
 if __name__ == "__main__":
     sys.set_int_max_str_digits(0)
     try:
-        file = json.loads(Path(sys.argv[1]).read_bytes())
+        file = json.loads(text := Path(sys.argv[1]).read_text())
+        require(text.count(":") == len(file["problem"]) + 7, "a field is repeated, missing or unknown")
         denominator, lower, upper = exact([file["denominator"], file["lower"], file["upper"]])
         problem, terms = file["problem"], list(zip(file["powers"], exact(file["numerators"]), strict=True))
         found = bounds(problem, *table(problem), terms, denominator, exact(file["witness"]))

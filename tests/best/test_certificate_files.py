@@ -43,7 +43,7 @@ def saved(folder, *arguments, **options):
 
 def verdict(folder, file):
     """What the checker prints, or the cause with which it exits."""
-    (folder / "checked.json").write_text(json.dumps(file))
+    (folder / "checked.json").write_text(file if isinstance(file, str) else json.dumps(file))
     printed = io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["", str(folder / "checked.json")]),
@@ -206,6 +206,20 @@ def test_a_change_of_any_single_entry_is_rejected(tmp_path, files, kind):
 def test_the_cause_of_a_rejection_is_named(tmp_path, files, kind, path, value, cause):
     found = verdict(tmp_path, changed(files[kind], path, value))
     assert found.startswith("REJECTED") and cause in found
+
+
+@pytest.mark.parametrize(
+    ("field", "before"), [('"degree":', '"degree": 5, '), ('"lower":', '"claim": "1", ')]
+)
+def test_a_file_cannot_say_more_than_is_checked(tmp_path, files, field, before):
+    assert "repeated, missing or unknown" in verdict(
+        tmp_path, json.dumps(files["cube"]).replace(field, before + field)
+    )
+
+
+def test_a_point_whose_weight_underflows_is_not_left_out():
+    with pytest.raises(ValueError, match="underflows"):
+        sj.best_polynomial(jnp.abs, 0, sj.Empirical([0.0, 1, 5], [1e200, 1e200, 1e-200]), "sup", certify=True)
 
 
 def test_the_checker_is_short_and_runs_alone_without_assertions(tmp_path, files):

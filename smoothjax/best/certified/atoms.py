@@ -106,8 +106,8 @@ def _on_points(law: Atoms, marginal: Domain) -> dict[str, object]:
     masses: dict[tuple[float, ...], Fraction] = collections.defaultdict(Fraction)
     for point, size in zip(np.asarray(given.points).tolist(), sizes.tolist(), strict=True):
         masses[tuple(point)] += Fraction(size)
-    points = law.points.tolist()
-    total = sum(masses[tuple(point)] for point in points)
+    points, total = law.points.tolist(), sum(masses.values())
+    require(len(points) == sum(map(bool, masses.values())), "a weight underflows beside the largest")
     weights = _texts(masses[tuple(point)] / total for point in points)
     return {"points": list(map(_texts, points)), "weights": weights}
 

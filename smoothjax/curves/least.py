@@ -155,6 +155,8 @@ class _Search:
         if enough is None:
             last, top = max(errors), int(min(self.problem.top_degree(), self.problem.bits))
             reliable = is_reliable(self.fits[last].error)
+            if last >= top and self.fits[last].lower_bound == math.inf:
+                raise _OutOfReach(f"no polynomial up to degree {last} stays on that side of the function")
             if last >= top or not reliable:
                 no_moment = last == self.problem.last_moment
                 cause = "the marginal's lack of higher moments" if no_moment else "the limit on the degree"

@@ -145,6 +145,8 @@ def test_the_sandwiching_degree_is_the_least_whose_two_errors_add_up_to_eps():
     degree = sj.least_degree(f, 1.2, law, side="both")
     assert gap(degree) <= 1.2 < gap(degree - 1)
     assert sj.least_degree(lambda x: x**6, 0.1, law, side="above") == 6
+    with pytest.raises(ValueError, match="no polynomial up to degree 200 stays on that side"):
+        sj.least_degree(jax.numpy.exp, 0.1, law, side="above")
     sweep = sj.least_degree(abs, [0.3, 0.2], (-1, 1), norm="sup", side="both")  # twice 1/8, then 0.0677
     assert sweep.degrees.tolist() == [2, 4] and sweep.rows()[0]["side"] == "both"
 

@@ -162,8 +162,8 @@ def best_polynomial(
         seed: Chooses the sample, where the function's boundary is not known.
         certify: Whether to prove the interval of the error and the lower bound. On finitely many points
             that is done in exact fractions: see `BestPolynomial.save_certificate`. For a density it is in
-            ball arithmetic, for "l1" or "sup" up to degree 200: on an interval for a function that `prove`
-            reads, and under a Gaussian for a bounded one of one direction, such as a slab.
+            ball arithmetic, up to degree 200: on an interval for a function that `prove` reads, and under a
+            Gaussian for a bounded one of one direction, such as a slab.
         side: ``"above"`` or ``"below"`` keeps the polynomial on that side of the function over the whole
             support, tails included: on the line up to degree 200, and for L1 or sup on finitely many points.
 

@@ -1,8 +1,8 @@
 """The error of a polynomial on the line, and a floor under every other polynomial's error, with proof.
 
-Both floors come from a measure w of dual norm at most 1 that is nearly orthogonal to the polynomials. Let
-r = f - p, and let ``defect`` be the sum of |w(T)| over the law's `terms` T. No coefficient of q - p in them
-exceeds |q - p| in either norm, so for the best q
+In L1 and sup, a floor comes from a measure w of dual norm at most 1 that is nearly orthogonal to the
+polynomials. Let r = f - p, and let ``defect`` be the sum of |w(T)| over the law's `terms` T. No coefficient
+of q - p in them exceeds |q - p| in either norm, so for the best q
 
     |f - q| >= w(r) - w(q - p) >= w(r) - defect (|f - q| + |r|).
 """
@@ -46,7 +46,10 @@ class Certificate(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """The residual on [start, end]: between ``low`` and ``high``, with this ``integral`` and ``mass``."""
+    """The residual on [start, end]: between ``low`` and ``high``, with this ``integral`` and ``mass``.
+
+    It is within ``remainder`` of the ``model``, a polynomial of the piece's own coordinate in [-1, 1].
+    """
 
     start: float
     end: float
@@ -55,11 +58,20 @@ class _Piece(NamedTuple):
     integral: arb
     mass: arb
     cut: float  # where to cut it next
+    model: arb_poly
+    remainder: arb
 
     def size(self) -> tuple[arb, arb]:
         """Bounds on the integral of |r|. It exceeds |integral| by twice that of the smaller signed part."""
         stray = max(min(self.high, up(-self.low)), NOUGHT)
         return max(down(abs(self.integral)), NOUGHT), up(abs(self.integral) + 2 * stray * self.mass)
+
+    def doubt(self) -> arb:
+        low, high = self.size()
+        return up(high - low)
+
+    def squared_misfit(self) -> arb:
+        return up(self.remainder**2 * self.mass)
 
     def peak(self) -> arb:
         return max(self.high, up(-self.low))
@@ -168,24 +180,51 @@ class ExactResidual:
         canonical = ((-1) ** np.searchsorted(self.canonical, starts, "right")).tolist()
         return Certificate(low, high, max(self._l1_floor(pieces, h, high) for h in (given, own, canonical)))
 
+    def l2(self) -> Certificate:
+        """In the root mean square. The pieces' models make a function m near r. Its distance from the
+        polynomials is as near that of f, and by Pythagoras it is what its projection leaves of |m|."""
+        weight, count = self.weight, self.degree + 1
+        pieces, tails = self._resolved([], _Piece.squared_misfit, 2)
+        misfit = tails + sum(map(_Piece.squared_misfit, pieces), NOUGHT).sqrt()
+        factorials = np.array([arb.fac_ui(k) for k in range(count)])
+        square, series = NOUGHT, arb_poly([])  # E[m^2], and E[m exp(z t)] in powers of z
+        for piece in pieces:
+            patch = Patch(((piece.start, piece.end),))
+            coef = np.array([piece.model[k] for k in range(ORDER + 1)])
+            center, half = arb(patch.center[0]), radius(patch, 0)
+            moments = weight.moments(piece.start, piece.end, center, half, 2 * ORDER + count)
+            own = np.convolve(np.array(moments), coef[::-1], "valid")  # of m times the piece's powers
+            shift, stretch = (powers(x / weight.scale, count) for x in (center - weight.center, half))
+            series += arb_poly(list(shift / factorials)) * arb_poly(list(own[:count] * stretch / factorials))
+            square += own[: ORDER + 1] @ coef
+        in_t = factorials * [series[k] for k in range(count)]
+        parts = (sum(map(operator.mul, term.coeffs(), in_t)) for term in weight.orthonormal(self.degree))
+        size, distance = (x.nonnegative_part().sqrt() for x in (square, square - sum(c * c for c in parts)))
+        return Certificate(down(size - misfit), up(size + misfit), down(distance - misfit))
+
     def _mean_size(self, cuts: list[float]) -> tuple[list[_Piece], arb, arb]:
         """Pieces in order, and the bounds on E|r| that they and the tails give."""
+        pieces, tails = self._resolved(cuts, _Piece.doubt, 1)
+        low, high = map(sum, zip(*map(_Piece.size, pieces), strict=True))
+        return pieces, down(arb(low)), up(high + tails)
 
-        def doubt(piece: _Piece) -> arb:
-            low, high = piece.size()
-            return up(high - low)
+    def _resolved(
+        self, cuts: list[float], doubt: Callable[[_Piece], arb], power: int
+    ) -> tuple[list[_Piece], arb]:
+        """Pieces whose doubts sum to little beside that power of a norm, and a bound on it in the tails."""
 
         def is_enough(pieces: list[_Piece], worst: _Piece) -> bool:
             known = sum(piece.integral.abs_lower() for piece in pieces if piece.integral.is_finite())
-            return doubt(worst) * len(pieces) <= known * TOLERANCE + self.negligible
+            return doubt(worst) * len(pieces) <= (known * TOLERANCE + self.negligible) ** power
 
-        pieces = self._pieces([*self.canonical, *cuts], doubt, is_enough)
-        low, high = map(sum, zip(*map(_Piece.size, pieces), strict=True))
-        for tail in self.weight.tails:  # on which each power of t has one sign
-            (least, most, _), moments = Patch((tail,)).range(self.node), self._moments(*tail)
-            in_t = self.polynomial(arb_poly([self.weight.center, self.weight.scale]))
-            high += max(most, -least) * moments[0] + sum(abs(in_t[k] * m) for k, m in enumerate(moments))
-        return pieces, down(arb(low)), up(arb(high))
+        weight, tails = self.weight, NOUGHT
+        for tail in weight.tails:  # on which each power of t has one sign
+            least, most, _ = Patch((tail,)).range(self.node)
+            moments = weight.moments(*tail, weight.center, weight.scale, power * self.degree + 1)
+            sizes = [up(abs(moment)).root(power) for moment in moments[::power]]
+            in_t = self.polynomial(arb_poly([weight.center, weight.scale]))
+            tails += max(most, -least) * sizes[0] + sum(abs(in_t[k]) * size for k, size in enumerate(sizes))
+        return self._pieces([*self.canonical, *cuts], doubt, is_enough), tails
 
     def _l1_floor(self, pieces: list[_Piece], levels: Sequence[float], error: arb) -> arb:
         pairing, moments = NOUGHT, np.zeros(self.degree + 1, object)
@@ -256,7 +295,7 @@ class ExactResidual:
         moments = self.weight.moments(start, end, center, half, ORDER + 1)
         if not remainder.is_finite():
             anything = intervals.MINUS_INFINITY, intervals.INFINITY, arb.nan()
-            return _Piece(start, end, *anything, moments[0], middle(start, end))
+            return _Piece(start, end, *anything, moments[0], middle(start, end), middles, intervals.INFINITY)
         values = bernstein({(k,): middles[k] for k in range(ORDER + 1)})
         inner = [x for _, x in kinks(node, patch) if start < x < end]
         root = (
@@ -273,6 +312,8 @@ class ExactResidual:
             sum(map(operator.mul, middles.coeffs(), moments), arb(0, remainder) * moments[0]),
             moments[0],
             cut if start < cut < end else middle(start, end),
+            middles,
+            remainder,
         )
 
 

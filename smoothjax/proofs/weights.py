@@ -1,7 +1,7 @@
 """The laws on the line under which a norm can be proved, in ball arithmetic.
 
-Each has the standard coordinate t = (x - center) / scale. Its ``terms`` span the polynomials of t, and are
-so large that no coefficient of a polynomial in them exceeds that polynomial's mean absolute value.
+Each has the standard coordinate t = (x - center) / scale, and ``orthonormal`` polynomials of t. Its ``terms``
+span the same, and are so large that no coefficient of a polynomial in them exceeds its mean absolute value.
 """
 
 import math
@@ -28,9 +28,13 @@ class UniformWeight:
         low, high = (powers((arb(x) - origin) / unit, count + 1) for x in (start, end))
         return [(high[k] - low[k]) * unit / (2 * k * self.scale) for k in range(1, count + 1)]
 
+    @staticmethod
+    def orthonormal(degree: int) -> list[arb_poly]:
+        return [arb_poly(fmpq_poly.legendre_p(k)) * arb(2 * k + 1).sqrt() for k in range(degree + 1)]
+
     def terms(self, degree: int) -> list[arb_poly]:
         """The coefficient of P_k in q is (2k + 1) E[q P_k], and |P_k| <= 1."""
-        return [arb_poly(fmpq_poly.legendre_p(k)) * (2 * k + 1) for k in range(degree + 1)]
+        return [term * arb(2 * k + 1).sqrt() for k, term in enumerate(self.orthonormal(degree))]
 
 
 class NormalWeight:
@@ -55,21 +59,20 @@ class NormalWeight:
             found.append(ratio * (k * ratio * found[-2] - shift * found[-1] - edges[k]))
         return found[1:]
 
+    @staticmethod
+    def orthonormal(degree: int) -> list[arb_poly]:
+        terms = [arb_poly([]), arb_poly([1])]
+        for k in range(degree):
+            terms.append((terms[-1].left_shift(1) - terms[-2] * arb(k).sqrt()) * arb(k + 1).rsqrt())
+        return terms[1:]
+
     def terms(self, degree: int) -> list[arb_poly]:
         """The coefficient of h_k(sqrt2 t) in q is sqrt2 E[q h_k(sqrt2 t) exp(-t^2 / 2)], and by Cramer's
         inequality in Indritz's sharp form, what multiplies q there is at most 1."""
-        return hermite_terms(degree, arb(2).sqrt(), first=arb(2).sqrt())
+        return [term(arb_poly([0, arb(2).sqrt()])) * arb(2).sqrt() for term in self.orthonormal(degree)]
 
 
 Weight = UniformWeight | NormalWeight
-
-
-def hermite_terms(degree: int, stretch: arb | int = 1, first: arb | int = 1) -> list[arb_poly]:
-    """``first`` times h_k(stretch t), for the polynomials h_k that are orthonormal for N(0, 1)."""
-    terms = [arb_poly([]), arb_poly([first])]
-    for k in range(degree):
-        terms.append((arb_poly([0, stretch]) * terms[-1] - terms[-2] * arb(k).sqrt()) * arb(k + 1).rsqrt())
-    return terms[1:]
 
 
 def powers(x: arb, count: int) -> np.ndarray:

@@ -26,6 +26,8 @@ def fitter(fn, norm):
         (lambda x: x**9, 8, (1, 5), "sup", 2.0),
         (lambda x: 1 / (x - 1.25), 6, (-1, 1), "sup", 0.5**6 / (1.25**2 - 1)),
         (lambda x: x**5, 4, sj.UniformBall(1), "l1", 2.0**-5),
+        (jnp.sqrt, 1, (0, 1), "l2", 1 / mp.sqrt(450)),
+        (jnp.sign, 1, (-1, 1), "l2", 1 / 2),
     ],
 )
 def test_the_certificate_brackets_the_known_least_error(fn, degree, marginal, norm, least):
@@ -81,11 +83,11 @@ def test_a_needle_that_the_fit_misses_is_in_the_certified_error(norm, size):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ((jnp.abs, 2, (-1, 1), "l2"), "'l1' or 'sup'"),
+        ((jnp.abs, 2, sj.Gaussian(1), "l2"), "not proved to be bounded"),
         ((jnp.abs, 2, sj.Laplace(1)), "needs an interval"),
         ((jnp.abs, 2, sj.Gaussian(1)), "not proved to be bounded"),
         ((sj.Ball([0.0, 0.0], 1.0), 2, sj.Gaussian(2)), "one direction"),
-        ((sj.Halfspace([1.0, 1.0], 0.0), 2, sj.Gaussian(2, mean=[1.0, 0.0])), "no mean"),
+        ((sj.Halfspace([1.0, 1.0], 0.0), 2, sj.Gaussian(2, covariance=np.eye(2) + 1)), "no covariance"),
         ((jnp.abs, 201, (-1, 1)), "at most 200"),
         ((jnp.log, 2, (0, 1)), "undefined at x = 0"),
         ((lambda x: jnp.convolve(x, x), 2, (0, 1)), "convolve"),
@@ -137,6 +139,7 @@ STRIPES = [(k - 3.5) / 2 for k in range(8)] + [2.0, 2.25, 2.5, 2.75, 3.0, 3.5]
         (sj.Halfspace(np.ones(50), 3.0), 3, sj.Gaussian(50), lambda: ([3 / mp.sqrt(50)], -1)),
         (sj.Ball([0.25], 1.0), 2, sj.Gaussian(1), lambda: ([-0.75, 1.25], -1)),
         (sj.PolynomialThreshold(X), 1, sj.Gaussian(1), lambda: ([0], -1)),
+        (sj.PolynomialThreshold(X**3 - X), 3, sj.Gaussian(1), lambda: ([-1, 0, 1], -1)),  # a root at 5e-324
     ],
 )
 @mp.workdps(20)
@@ -169,6 +172,35 @@ def test_a_constant_and_a_side_under_the_gaussian_have_closed_forms():
     # Gauss's rule with the nodes 0 and +-sqrt(3) leaves at most 2/3 + 1/6 at and above 0.
     above = sj.best_polynomial(sj.Halfspace([1.0], 0.0), 5, sj.Gaussian(1), side="above", certify=True)
     assert above.lower_bound <= 2 / 3 <= above.estimate.high < above.lower_bound + 1e-7
+
+
+@pytest.mark.parametrize(
+    ("fn", "degree", "marginal", "place", "correlation", "width"),
+    [
+        (sj.Halfspace([1.0], 0.25), 30, sj.Gaussian(1), 0.25, 1, 1e-6),
+        (sj.Halfspace([1.0], 1.0), 5, sj.Gaussian(1, covariance=[[4.0]]), 0.5, 1, 1e-6),
+        (sj.Halfspace(np.ones(4), 2.0), 5, sj.Gaussian(4, mean=[3.0, -3, 1, 0]), 0.5, 1, 1e-6),
+        (sj.gaussian_smooth(sj.Halfspace([1.0], 1.0), 3.0), 8, sj.Gaussian(1, 4.0), 0.2, 0.64, 1e-12),
+    ],
+)
+@mp.workdps(30)
+def test_l2_under_the_gaussian_is_the_tail_of_the_hermite_series(
+    fn, degree, marginal, place, correlation, width
+):
+    def weight(k):
+        return 8 * (mp.npdf(place) * mp.hermite(k - 1, place / mp.sqrt(2))) ** 2 / 2**k / mp.factorial(k)
+
+    square = 1 - (1 - 2 * mp.ncdf(place)) ** 2 - sum(map(weight, range(1, degree + 1)))
+    if correlation < 1:
+        square = sum(weight(k) * correlation**k for k in range(degree + 1, 120))
+    best = sj.best_polynomial(fn, degree, marginal, "l2", certify=True)
+    assert best.lower_bound <= mp.sqrt(square) <= best.estimate.high < best.lower_bound + width
+
+
+def test_in_l2_any_polynomial_gives_the_least_error_as_its_bound():
+    search = Fitter(reduced(jnp.abs, (-1, 1)), "l2", 1.0, 0)
+    fit = Certifier(search, 2, (-1, 1))(search(0))
+    assert (fit.lower_bound, fit.error.low) == pytest.approx((192**-0.5, 12**-0.5), rel=1e-12)
 
 
 def test_a_poor_witness_proves_no_more_than_the_truth_under_the_gaussian():

@@ -6,7 +6,7 @@ from typing import cast
 
 import jax.numpy as jnp
 import numpy as np
-from flint import arb, arb_poly, fmpq_poly, fmpz_poly
+from flint import arb, arb_poly, fmpz_poly
 from jax.scipy.special import ndtr
 
 from ...concepts.base import Blurred
@@ -18,22 +18,22 @@ from ...polynomials import Family, Polynomial
 from ...polynomials.families import CHEBYSHEV, HERMITE, LEGENDRE
 from ...proofs.arithmetic.intervals import down, float_above, float_below, up
 from ...proofs.norms import Certificate, ExactResidual, defined_on
-from ...proofs.weights import NormalWeight, UniformWeight, Weight, hermite_terms
+from ...proofs.weights import NormalWeight, UniformWeight, Weight
 from ..fitter import Fitter
-from ..targets import SIGNS, Domain, Fit, Side, UserFunction
+from ..targets import POWERS, SIGNS, Domain, Fit, Side, UserFunction
 from ..witness import Masses, Steps
 
 MAX_DEGREE = 200  # the working precision grows with the degree, and so does the number of pieces
 SECONDS = 60.0  # after which the bounds are left as wide as they are
 BITS = 128  # beyond those that the monomials cancel
 _NORMAL_BITS = 512  # the moments of a narrow piece cancel too
-_FARTHEST = 33.0  # deviations to a normal law's tails, at the highest degree
+_FARTHEST = 41.0  # deviations to a normal law's tails, at the highest degree
 
 # The orthonormal polynomials, up to a degree, of each family that a certified fit uses.
 _TERMS: dict[Family, Callable[[int], list[arb_poly]]] = {
-    LEGENDRE: lambda n: [arb_poly(fmpq_poly.legendre_p(k)) * arb(2 * k + 1).sqrt() for k in range(n + 1)],
+    LEGENDRE: UniformWeight.orthonormal,
     CHEBYSHEV: lambda n: [arb_poly(fmpz_poly.chebyshev_t(k)) * arb(1 + (k > 0)).sqrt() for k in range(n + 1)],
-    HERMITE: hermite_terms,
+    HERMITE: NormalWeight.orthonormal,
 }
 
 
@@ -42,10 +42,11 @@ class Certifier:
 
     def __init__(self, fitter: Fitter, degree: int, marginal: Domain, side: Side | None = None) -> None:
         law, fn, self.norm, self.side = cast(Density, fitter.law), fitter.target.fn, fitter.norm, side
-        require(self.norm != "l2", "for a density, certify=True needs the norm 'l1' or 'sup', not 'l2'")
+        require(self.norm != "l2" or not side, "with side=, certify=True needs the norm 'l1' or 'sup'")
         self.degree = as_count(degree, "with certify=True the degree", most=MAX_DEGREE)
+        self.moment = POWERS[self.norm] * self.degree  # the highest that the error needs
         if type(marginal) is Gaussian and law.dim == 1 and law.is_normal:
-            self.weight: Weight = NormalWeight(law.center.item(), law.scale, self.degree)
+            self.weight: Weight = NormalWeight(law.center.item(), law.scale, self.moment)
             self.bits, self.slack = _NORMAL_BITS, _rounding_of_reduction(fitter, marginal, side)
             fn = fn if side else _by_its_jumps(fitter.fn.blurred) or fn
         else:
@@ -60,7 +61,7 @@ class Certifier:
     def __call__(self, fit: Fit) -> Fit:
         basis, side = fit.polynomial.basis, self.side
         offset = math.log2(1 + abs(basis.center.item()) / basis.scale.item())
-        with working_precision(self.bits + math.ceil(self.degree * (3 + 2 * offset))):
+        with working_precision(self.bits + math.ceil(self.moment * (3 + 2 * offset))):
             if side:
                 fit = fit._replace(polynomial=self._kept_on_side(fit.polynomial, SIGNS[side]))
             # On the whole line, a polynomial on one side of a bounded function has an even degree.
@@ -92,6 +93,8 @@ class Certifier:
             proof = residual.sup(fit.points.ravel(), fit.dual.ravel())
             # Moved by half its error, a polynomial on one side becomes one with half the error.
             return proof._replace(floor=down(2 * proof.floor)) if side else proof
+        if self.norm == "l2":
+            return residual.l2()
         if not side:
             steps = fit.witness if isinstance(fit.witness, Steps) else Steps(np.empty(0), np.zeros(1))
             return residual.l1(steps.cuts, steps.levels)
@@ -122,14 +125,18 @@ def _rounding_of_reduction(fitter: Fitter, marginal: Gaussian, side: Side | None
     """How far an error may be from that of the problem on the line: absolutely, and in proportion.
 
     The direction and the places of the jumps are rounded in sums of dim terms. That moves each jump by such a
-    share of its distance from 0, and changes the log density at t deviations by t^2 times as much.
+    share of its distance from 0, and changes the log density at t deviations by t^2 times as much, or by t
+    times that share of the mean. In L2 a jump that moves costs the root of its L1 cost, unless it is blurred.
     """
-    frame, law = fitter.target.frame, cast(Density, fitter.law)
-    require(marginal.covariance is None, "certify=True needs a Gaussian with a scale, not a covariance")
+    fn, frame, law = fitter.fn, fitter.target.frame, cast(Density, fitter.law)
     require(
-        frame is None or (marginal.mean is None and fitter.fn.blurred.concept is not None and not side),
-        "in several dimensions, certify=True needs a concept, no side, and a Gaussian with no mean",
+        frame is None or (marginal.covariance is None and fn.blurred.concept is not None and not side),
+        "in several dimensions, certify=True needs a concept, no side, and a Gaussian with no covariance",
     )
     share = (marginal.dim + 8) * EPS
-    distance = 1 + abs(law.center.item()) / law.scale
-    return 2 * share * distance * len(fitter.fn.layers), share * _FARTHEST**2 * (frame is not None)
+    distance = 1 + (0 if marginal.mean is None else math.hypot(*marginal.mean) / law.scale)
+    moved = 2 * share * distance * len(fn.layers)
+    if fitter.norm == "l2":
+        moved = min(math.sqrt(2 * moved), moved * (1 + law.scale / fn.blur) if fn.blur else math.inf)
+    is_law_rounded = frame is not None or marginal.covariance is not None
+    return moved, is_law_rounded * share * _FARTHEST * (_FARTHEST + distance)

@@ -2,8 +2,8 @@
 
     python experiments/benchmark_solver.py [DATA_FOLDER] [--problems 1 2 banana] [--no-peers]
 
-Every time is the least of up to five runs, which stop once they have taken three seconds, and excludes
-building the matrix. "First call" is one run in a new process.
+Every time is processor time, the least of up to five runs, which stop once they have taken three seconds. It
+excludes building the matrix. "First call" is one run in a new process.
 quantreg's second method is stopped once it is clearly the slower. A peer that is absent is skipped.
 """
 
@@ -50,9 +50,9 @@ def build(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
 def fastest(solve: Callable[[], float], repeats: int = REPEATS) -> Run:
     seconds: list[float] = []
     while len(seconds) < repeats and sum(seconds) < 3:
-        start = time.perf_counter()
+        start = time.process_time()
         objective = solve()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return Run(min(seconds), objective)
 
 

@@ -10,8 +10,8 @@ y <- table[, terms + 1]
 set.seed(0)
 seconds <- c()
 while (length(seconds) < as.integer(arguments[5]) && sum(seconds) < 3) {
-  start <- Sys.time()
+  start <- sum(proc.time()[1:2])
   fit <- suppressWarnings(rq.fit(A, y, tau = 0.5, method = arguments[4]))
-  seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
+  seconds <- c(seconds, sum(proc.time()[1:2]) - start)
 }
 cat(sprintf("\n%.6f %.17g\n", min(seconds), sum(abs(y - A %*% fit$coefficients))))

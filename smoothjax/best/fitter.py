@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..boundary.walls import Walls
-from ..core import as_count, as_number, is_traced, require, warn_caller, warn_unused
+from ..core import Estimate, as_count, as_number, is_traced, require, warn_caller, warn_unused
 from ..measures import Density
 from ..measures.discrete import Binomials
 from ..measures.law import Law
@@ -28,7 +28,7 @@ from .sampling import SampleRule
 from .space.patches import Patchwork, walls_for
 from .space.product import Factors, FactorSeries
 from .space.sampled import Sample
-from .symmetry import highest_degree, shared_symmetry
+from .symmetry import highest_degree, most_tiled_terms, shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
 from .witness import Missing, Unsaved, zero
 
@@ -38,8 +38,6 @@ MAX_UNBOUNDED_DEGREE = 250  # but for a Gaussian: a computed family loses its we
 MAX_SIDED_DEGREE = 200
 MAX_EFFORT = 1000
 MAX_TERMS = 2048  # for a density in three or more dimensions; so many take minutes
-MAX_TILED_TERMS = 500  # on a disc; and in space, beyond which the sample takes over from the tiles
-MAX_TERMS_IN_PLANE = 1326  # degree 50, if the marginal is unbounded; on a disc the terms would cancel
 MAX_TERMS_ON_ATOMS = 4000
 MAX_ENTRIES_ON_ATOMS = 5 * 10**7
 
@@ -82,11 +80,9 @@ class Fitter:
         # For the limits, traced numbers are taken to be alike. The host's own fitter will see their values.
         fn = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.5) if is_traced(leaf) else leaf, target.fn)
         self.factors, self.symmetry = Factors.of(fn, law), shared_symmetry(fn, law)
-        self.max_terms = MAX_TILED_TERMS if law.dim == 2 else MAX_TERMS
+        self.max_terms = most_tiled_terms(law) if law.dim == 2 else MAX_TERMS
         if law.dim == 1:
             self.max_terms = 1 + _top_on_line(law)
-        if law.dim == 2 and not law.bounded:
-            self.max_terms = MAX_TERMS_IN_PLANE
         if law.discrete:
             self.max_terms = MAX_ENTRIES_ON_ATOMS // len(law.weights)
             if not (isinstance(law, Binomials) and len(law.weights) <= MAX_TERMS_ON_ATOMS):
@@ -139,10 +135,12 @@ class Fitter:
     def check(self, degree: int, side: Side | None = None) -> int:
         """The degree, if it and the side are within the limits."""
         degree, law = as_count(degree, "degree"), self.law
+        top, terms = self.top_degree(), f"{self.max_terms:,} {'symmetric ' * bool(self.symmetry)}terms"
+        cause = "where the formula for a product ends" if self.has_formula(top) else terms
         require(
-            degree <= self.top_degree(),
-            f"degree {degree} is over the limit of {self.top_degree()} for this marginal in "
-            f"{law.dim} dimension(s) ({self.max_terms:,} terms)",
+            degree <= top,
+            f"degree {degree} is over the limit of {top} for this marginal in "
+            f"{law.dim} dimension(s) ({cause})",
         )
         if side is not None:
             require(side in tuple(SIGNS), f"side must be 'above', 'below' or None, not {side!r}")
@@ -158,13 +156,12 @@ class Fitter:
 
     def __call__(self, degree: int, share_up_to: int = 0, side: Side | None = None) -> Fit:
         degree = self.check(degree, side)
-        if self.has_formula(degree):
-            return self._by_formula(degree, max(degree, share_up_to))
         sign = SIGNS[side] if side else 0.0
         with self.blas_threads():
             fit, rule = self._fit(degree, max(degree, share_up_to), sign)
-        if self.fn.reports_error:
-            noise = rule.noise
+        noise = rule.noise if rule and self.fn.reports_error else Estimate.around(0.0, 0.0)
+        noise = noise.widened(self.target.skew_allowance(fit.error.value, degree))
+        if noise.high:
             fit = fit._replace(
                 error=(fit.error + noise).clip(0.0), lower_bound=max(fit.lower_bound - noise.high, 0.0)
             )
@@ -178,12 +175,9 @@ class Fitter:
 
     def _by_formula(self, degree: int, top: int) -> Fit:
         own, none = self.series(top), np.empty(0)
-        error = own.error(degree)
+        p, error = cast(Polynomial, own.polynomial(degree)), own.error(degree)
         witness = Unsaved(lambda x: np.sign(self.fn(np.asarray(x)))) if self.norm == "l1" else None
-        fit = Fit(
-            cast(Polynomial, own.polynomial(degree)), error, error.low, none, none, witness, none, 0.0, False
-        )
-        return fit._replace(witness=self._witness(fit, None, 0.0))
+        return Fit(p, error, error.low, none, none, witness, none, 0.0, False)
 
     def _witness(self, fit: Fit, rule: Rule | None, sign: float) -> HostFunction:
         if fit.lower_bound == 0:
@@ -196,8 +190,10 @@ class Fitter:
             lambda x: (self.fn(np.asarray(x)) - values_of(fit.polynomial, x)) / fit.error.value
         )
 
-    def _fit(self, degree: int, top: int, sign: float) -> tuple[Fit, Rule]:
+    def _fit(self, degree: int, top: int, sign: float) -> tuple[Fit, Rule | None]:
         """``sign`` is that which the polynomial less the function must have, or 0."""
+        if self.has_formula(degree):
+            return self._by_formula(degree, top), None
         if self.law.discrete:
             atoms = self.law
             rule = self._shared(0, lambda _: Rule(self.fn, self.norm, atoms.points, atoms.log_weights))
@@ -222,7 +218,7 @@ class Fitter:
             return best_on_side(self.line(top), degree, sign)
         if self.law.dim == 1:
             return _ON_LINE[self.norm](self.line(top), degree)
-        can_tile = self.law.dim == 2 or term_count(self.law.dim, degree) <= MAX_TILED_TERMS
+        can_tile = term_count(self.law.dim, degree) <= most_tiled_terms(self.law)
         if can_tile and (walls := self.walls):
             from .space.plane import best_on_tiles  # loads scipy.optimize
 

@@ -17,6 +17,7 @@ from ..core import Estimate, is_traced, require, warn_caller
 from ..core.blocks import map_blocks
 from ..core.program import Closure, Program, jit, trace
 from ..core.program.enclosure import BoxBounds, enclose
+from ..core.program.lengths import BoundedLengths, Tagged
 from ..smoothing import SmoothedFunction
 from .targets import Domain, Target, UserFunction, reduced
 
@@ -103,7 +104,8 @@ class OnHost:
         """A Lipschitz constant on each box; infinite unless every step of the program is continuous."""
         if not all(s.kind in _CONTINUOUS and s.name != "stop_gradient" for s in self._program.all_steps()):
             return np.full(len(low), np.inf)
-        gradient = trace(jax.grad(self._unsmoothed), np.zeros(self.law.dim))
+        slope = jax.grad(lambda x: BoundedLengths().run(self._program, [Tagged(x)])[0].value)
+        gradient = trace(slope, np.zeros(self.law.dim))
         least, most, _ = map_blocks(functools.partial(enclose, gradient), BLOCK, low, high)
         return np.hypot.reduce(np.maximum(-least, most), axis=1)
 

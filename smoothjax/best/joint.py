@@ -20,7 +20,7 @@ from ..polynomials.indices import term_factors
 from ..polynomials.radial import RadialPolynomial
 from ..smoothing import SmoothedFunction
 from .host import BLOCK
-from .symmetry import on_radius
+from .symmetry import on_invariants
 from .targets import Domain, Norm, Target, UserFunction, law_of, values_of
 
 _ROUNDING = 1e-13  # rows that differ by less, beside their length, are taken to be the same
@@ -63,13 +63,17 @@ def jointly(
     """The function's target ``alone``, enlarged by what the polynomial sees; and the polynomial there."""
     rows = _directions(p)
     if isinstance(alone.law, Binomials):
-        target = _on_common_blocks(alone, on_radius(alone, norm), rows)
+        target = _on_common_blocks(alone, on_invariants(alone, norm), rows)
     else:
         target = _in_common_span(fn, alone, rows, marginal)
     lift = None if target.frame is None else np.linalg.pinv(np.asarray(target.frame, float))
     if isinstance(p, Polynomial):
         return target, p.replace(basis=p.basis.replace(frame=_composed(p.basis.frame, lift)))
-    if isinstance(p, RadialPolynomial) and _is_of_length(p, lift) and (line := on_radius(target, norm)).space:
+    if (
+        isinstance(p, RadialPolynomial)
+        and _is_of_length(p, lift)
+        and (line := on_invariants(target, norm)).space
+    ):
         return line, p.profile.replace(coef=p.profile.coef * (np.arange(p.degree + 1) % 2 == 0))
     return target, Seen(p, lift)
 

@@ -17,7 +17,7 @@ from ..polynomials import Polynomial, term_count
 from ..polynomials.numpy_series import Series
 from ..polynomials.radial import RadialPolynomial
 from .check import residual_of
-from .fitter import MAX_TILED_TERMS, Fitter, check_effort
+from .fitter import Fitter, check_effort
 from .host import OnHost, concrete_target
 from .joint import InOwnForm, Seen, jointly
 from .line.axis import Axis
@@ -28,6 +28,7 @@ from .rules import Rule
 from .sampling import SampleRule, Stratification
 from .space.patches import Patchwork
 from .space.tiling import Tiling
+from .symmetry import most_tiled_terms
 from .targets import POWERS, Domain, Norm, UserFunction, values_of
 
 _POINTS_PER_PAIR = 2048  # of dimensions, for a whole curve
@@ -96,7 +97,8 @@ def approximation_error(
         target = target._replace(law=Atoms(corners, np.ones(count)))
     fitter = Fitter(target, norm, effort, seed, is_sampled)
     with fitter.blas_threads(), np.errstate(all="ignore"):
-        return _error_on(_RandomCorners(fitter) if is_sampled else _rule_of_search(fitter, p, count), p)
+        error = _error_on(_RandomCorners(fitter) if is_sampled else _rule_of_search(fitter, p, count), p)
+    return error.widened(target.skew_allowance(error.value, p.degree)).clip(0.0)
 
 
 def _error_on(rule: Rule, p: Polynomial | Seen) -> Estimate:
@@ -136,7 +138,7 @@ def _rule_of_search(fitter: Fitter, p: Polynomial | Seen, count: int) -> Rule:
         return SupRule(grid, Polynomial(weights * values(x) @ grid.basis.features(x, p.degree), grid.basis))
     if law.dim == 1:
         return LineRule(fitter.line(fitter.check(p.degree)))
-    if term_count(law.dim, p.degree) <= MAX_TILED_TERMS and (walls := fitter.walls):
+    if term_count(law.dim, p.degree) <= most_tiled_terms(law) and (walls := fitter.walls):
         from .space.plane import TileRule  # loads scipy.optimize
 
         tiling = Tiling(Patchwork(fn, law, walls, POWERS[norm] * p.degree), p.degree, norm, fitter.effort)

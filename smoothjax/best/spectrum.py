@@ -30,7 +30,7 @@ from .interpolated import host_function
 from .point_spectrum import squared_parts
 from .rules import length
 from .sampling import SampleRule, Stratification
-from .symmetry import on_radius
+from .symmetry import on_invariants
 from .targets import Domain, Target, UserFunction, binary_unit, values_of
 
 if TYPE_CHECKING:
@@ -126,13 +126,14 @@ def spectrum(
     if isinstance(target.law, Binomials) and target.law.can_list:  # on the corners the transform is exact
         target = target._replace(fn=by_blocks(target.fn) or target.fn)
     else:
-        target = on_radius(target, "l2")
+        target = on_invariants(target, "l2")
     law = target.law
     if law.discrete:
         return Spectrum(_on_atoms(host_function(target).estimate(law.points), law, degree))
     fitter = Fitter(target, "l2", 1.0, seed, sampled=True)
     if fitter.has_formula(degree):
-        return Spectrum(fitter.series(degree).spectrum())
+        parts = fitter.series(degree).spectrum()
+        return Spectrum(parts.widened(2 * target.skew_allowance(1.0, degree) * parts.high**0.5).clip(0.0))
     if law.dim == 2 and law.is_normal:
         if fitter.walls and degree <= fitter.top_degree():
             return Spectrum(_from_coefficients(Fitter(target, "l2", MAX_EFFORT, 0, sampled=True), degree))

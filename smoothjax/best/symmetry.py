@@ -8,31 +8,35 @@ Permutations have the power sums of the coordinates, which the sample fits; with
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from ..concepts.base import Function
-from ..concepts.symmetry import Symmetry, symmetry_of
+from ..concepts.symmetry import Symmetry, along_diameter, symmetry_of
 from ..core import as_host
 from ..core.roots import least_integer
 from ..integrate.mesh.panels import EPS
-from ..integrate.mesh.tiles import unit_grid
 from ..measures.discrete import Binomials
 from ..measures.law import Law
 from ..measures.product import coordinate_laws
 from ..measures.radial import signed_length_law
 from ..polynomials import Polynomial, term_count
-from ..polynomials.compact import symmetric_term_count
+from ..polynomials.compact import TruncatedProduct, symmetric_term_count
 from ..polynomials.radial import RadialPolynomial
+from ..smoothing import SmoothedFunction
 from .points.cube import on_blocks
+from .rules import length
 from .targets import Fit, HostFunction, Norm, Target, UserFunction, basis_for, values_of
 
 _LEAST_PERMUTED_DIM = 4  # in fewer, quadrature does better than a sample
 _MOST_ODD_DIM = 24  # the product of more coordinates has its mass where no sample reaches
-# Within these limits the result is a `Polynomial`, as that of any other concept is.
-_MOST_EXPANDED_DIM, _MOST_EXPANDED_TERMS = 4, 500
+_MOST_LISTED_DIM = 4  # up to here, a result of few terms is a `Polynomial`, as that of any other concept is
+# Of a coordinate's scale. Thresholds so close move the optimum off the symmetric polynomials in second order
+# alone, far inside the sample's margin; the error is still measured on the concept as it is.
+_ALIKE = 4e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +50,17 @@ class _OfLength:
         return (self.on_line(lengths) + self.on_line(-lengths)) / 2
 
 
-def on_radius(target: Target, norm: Norm) -> Target:
-    """The target on the line, if its function and law depend on |x| alone; else the target itself."""
+def on_invariants(target: Target, norm: Norm) -> Target:
+    """The target as a function of sums of bits, or of |x| on a line, where it is one; else itself."""
     law, fn = target.law, target.fn
     if isinstance(law, Binomials):
         return on_blocks(target, law)
-    if law.discrete or law.dim == 1 or norm == "sup" or not isinstance(fn, Function):
+    if law.discrete or law.dim == 1 or norm == "sup":
         return target
-    diameter = fn.along_diameter()
+    if isinstance(fn, SmoothedFunction) and not fn._noise.flips:
+        diameter: Function | None = (inner := along_diameter(fn.concept)) and fn.replace(concept=inner)
+    else:
+        diameter = along_diameter(fn)
     with as_host():
         lengths = diameter and signed_length_law(law)
     return target._replace(fn=diameter, law=lengths, space=law) if diameter and lengths else target
@@ -64,17 +71,23 @@ def shared_symmetry(fn: UserFunction, law: Law) -> Symmetry | None:
     if law.discrete or law.dim < _LEAST_PERMUTED_DIM or not isinstance(fn, Function):
         return None
     concept, _, shrink = fn.blurred
-    if not (own := symmetry_of(concept)):
+    root = law.matrix / law.units
+    if not (own := symmetry_of(concept, tolerance := _ALIKE * np.linalg.norm(root[0]))):
         return None
     lines = None if law._radial else coordinate_laws(law)
     if law._radial or (lines and len(set(lines)) == 1):
         mirror = lines[0].mirror if lines else 0.0
-        return own if abs(own.mirror - shrink * mirror) <= 4 * EPS * law.scale else Symmetry()
-    if not law.is_normal or np.ptp(law.center):
+        return own if abs(own.mirror - shrink * mirror) <= tolerance else Symmetry()
+    if not law.is_normal or np.ptp(law.center) > tolerance:
         return None
-    covariance = (root := law.matrix / law.units) @ root.T
+    covariance = root @ root.T
     alike = np.where(np.eye(law.dim), covariance[0, 0], covariance[0, 1])
     return Symmetry() if abs(covariance - alike).max() <= 64 * EPS * covariance[0, 0] else None
+
+
+def most_tiled_terms(law: Law) -> int:
+    """Degree 50 in an unbounded plane. On a disc so many terms would cancel, and in space they are slow."""
+    return 1326 if law.dim == 2 and not law.bounded else 500
 
 
 def terms_under(symmetry: Symmetry | None, dim: int, degree: int) -> int:
@@ -98,13 +111,20 @@ def in_space(fit: Fit, target: Target, norm: Norm) -> Fit:
         error, on_host = fit.error.replace(low=min(fit.error.low, fit.lower_bound)), _OfLength(on_host)
         radial = cast(Polynomial, RadialPolynomial(p, law.dim))
         fit = fit._replace(polynomial=radial, error=error, witness=fit.witness and _OfLength(fit.witness))
-    is_long = law.dim > _MOST_EXPANDED_DIM or term_count(law.dim, p.degree) > _MOST_EXPANDED_TERMS
+    is_long = law.dim > _MOST_LISTED_DIM or term_count(law.dim, p.degree) > most_tiled_terms(law)
     if isinstance(fit.polynomial, Polynomial) or is_long:
         return fit
     basis = basis_for(law, norm)
-    nodes, weights = basis.family.gauss(p.degree + 1)
-    x = basis.center + basis.scale * unit_grid(nodes, law.dim)
-    x = x if basis.frame is None else np.linalg.solve(basis.frame, x.T).T
-    values, terms = unit_grid(weights, law.dim).prod(axis=1) * on_host(x), basis.features(x, p.degree)
-    error = fit.error.widened(4 * EPS * float(np.sum(abs(values) @ abs(terms)))).clip(0.0)  # for rounding
-    return fit._replace(polynomial=Polynomial(values @ terms, basis), error=error)
+    if isinstance(p, TruncatedProduct):  # its coordinates may have different laws, which no basis fits
+        axes, rules = p.axes, [p.families[kind].gauss(p.degree + 1) for kind in p.kinds]
+    else:
+        axes, rules = basis, [basis.family.gauss(p.degree + 1)] * law.dim
+    t, weights = (np.array(list(itertools.product(*parts))) for parts in zip(*rules, strict=True))
+    x, root = axes.center + axes.scale * t, np.sqrt(weights).prod(axis=1)
+    x = x if axes.frame is None else np.linalg.solve(axes.frame, x.T).T
+    values, terms = root * on_host(x), root[:, None] * basis.features(x, p.degree)
+    sizes = np.hypot.reduce(terms)
+    coef = np.linalg.lstsq(terms / sizes, values, EPS)[0] / sizes
+    misfit, rounding = length(terms @ coef - values, 2), 4 * EPS * length(abs(terms) @ abs(coef), 2)
+    error = fit.error.map(lambda end: np.hypot(end, misfit)) if norm == "l2" else fit.error.widened(misfit)
+    return fit._replace(polynomial=Polynomial(coef, basis), error=error.widened(rounding).clip(0.0))

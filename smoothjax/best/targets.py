@@ -11,11 +11,13 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ..concepts.base import Function
+from ..concepts.real import EmbeddedFunction
 from ..concepts.symmetry import on_axes
 from ..core import Estimate, as_host, as_parameter, is_traced, require
 from ..core.blocks import block_size, map_blocks
 from ..core.program import Closure
 from ..core.types import AnyArray
+from ..core.workarounds import project
 from ..measures import Density, Marginal
 from ..measures.ball import uniform_on
 from ..measures.law import Law
@@ -56,6 +58,17 @@ class Target(NamedTuple):
     breaks: np.ndarray
     space: Density | None = None
 
+    def skew_allowance(self, norm: float, degree: int) -> float:
+        """How far a residual's norm may move because ``law`` takes the frame's rows to be orthonormal.
+
+        The log density is off by a quadratic form, and the residual's weight is only as far from the law as
+        its degree and its smallness allow.
+        """
+        if self.frame is None or self.law.discrete or self.law.dim == 1 or is_traced(self.frame) or not norm:
+            return 0.0
+        skew = np.linalg.norm(self.frame @ self.frame.T - np.eye(len(self.frame)))
+        return float(2 * skew * norm * (2 + degree + abs(math.log(norm))))
+
 
 class Fit(NamedTuple):
     """A polynomial, its error, and a lower bound on every polynomial's error.
@@ -92,7 +105,7 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
     if isinstance(fn, Function) and isinstance(marginal, Marginal):
         # On atoms the boundary itself counts. In the plane, quadrature follows it whichever way it lies.
-        if dim > 2 and (own := _through(_on_axes(fn), marginal)) and not own.law.discrete:
+        if dim > 2 and (own := _through(_on_axes(_in_64_bits(fn)), marginal)) and not own.law.discrete:
             return own
         own = _through(_in_64_bits(fn).reduce(), marginal) if fn.intrinsic_dim < dim else None
         if own and own.law.dim < dim:
@@ -118,6 +131,9 @@ def _in_64_bits(fn: Function) -> Function:
 
 
 def _on_axes(fn: Function) -> tuple[Function, AnyArray] | None:
+    if isinstance(fn, EmbeddedFunction):
+        inner, outer = fn.reduce()
+        return (own := _on_axes(inner)) and (own[0], project(own[1], outer))
     if not isinstance(fn, SmoothedFunction):
         return on_axes(fn)
     if fn._noise.flips or not (found := on_axes(fn.concept)):

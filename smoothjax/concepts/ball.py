@@ -10,7 +10,7 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from ..boundary.shapes import Quadric
-from ..core import Estimate, is_traced, require
+from ..core import Estimate, require
 from ..core.numerics import as_sign, length, rounding_unit
 from ..core.types import ArrayLike, Scalar
 from ..core.workarounds import quotient
@@ -49,10 +49,6 @@ class Ball(Centred):
 
     def sign(self, x: Array) -> Array:
         return as_sign(self._depth(x) >= 0)
-
-    def along_diameter(self) -> "Ball | None":
-        center = stop_gradient(self.center) if is_traced(self.center) else self.center  # its gradient is 0
-        return None if is_traced(center) or np.asarray(center).any() else _Diameter(self.radius, self._space)
 
     @property
     def _space(self) -> int:
@@ -164,7 +160,7 @@ class Ball(Centred):
         return distance, distance
 
 
-class _Diameter(Ball):
+class Diameter(Ball):
     """A centred ball in ``space`` dimensions, on a line through its centre."""
 
     space: int = eqx.field(static=True)

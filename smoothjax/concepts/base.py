@@ -87,15 +87,6 @@ class Function(Module):
         """The concept, noise and shrinkage that the function comes from, which tell where it changes."""
         return Blurred()
 
-    def along_diameter(self) -> "Function | None":
-        """For a function of |x| alone, its values along a line through the origin; otherwise None.
-
-        Returns:
-            A function g of one coordinate, with `f(x) = g([|x|])`. Smoothing it gives the diameter of the
-            smoothed function, so it remembers the dimension.
-        """
-        return None
-
     def _in_dim(self, dim: int) -> Self:
         """Itself; but one that comes from a plain function takes its dimension from the points it meets."""
         return self

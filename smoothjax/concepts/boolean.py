@@ -12,7 +12,7 @@ from ..core import Estimate, is_traced, require
 from ..core.dispatch import namespace
 from ..core.types import AnyArray, ArrayLike, Vector
 from ..integrate.lines.directions import Lines
-from .base import Concept, Function, Task, as_estimate, complement, intersect
+from .base import Concept, Task, as_estimate, complement, intersect
 from .derived import Derived, boundary_of_part
 from .embedded import Embedded
 from .parameters import row_frame
@@ -30,10 +30,6 @@ class Complement(Derived):
     def reduce(self) -> tuple[Concept, AnyArray]:
         inner, frame = self.concept.reduce()
         return Complement(inner), frame
-
-    def along_diameter(self) -> Function | None:
-        inner = self.concept.along_diameter()
-        return inner and self.replace(concept=inner)
 
     def smooth(self, x: Array, sigma: Array, lines: Lines) -> Estimate:
         return -as_estimate(self.concept.smooth(x, sigma, lines))

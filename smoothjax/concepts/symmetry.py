@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 from ..core import is_traced, namespace
 from ..core.types import AnyArray, ArrayLike
 from ..core.workarounds import project
-from .ball import Ball
+from .ball import Ball, Diameter
 from .base import Concept
 from .boolean import Both, Complement
 from .box import Box, Parity
@@ -17,7 +17,8 @@ from .embedded import Embedded
 from .halfspace import Halfspace, Slab
 from .polytope import HalfspaceFunction, Intersection
 
-_ROUNDINGS = 32  # by which normals may miss a right angle, or a face the distance of the first
+# Normals may miss a right angle as 32 bits do: the frame shows by how much. To be parallel they get 64 bits.
+_SKEW, _TILT = 32 * np.finfo(np.float32).eps, 8 * np.finfo(float).eps
 
 OnAxes = tuple[Concept, AnyArray] | None
 
@@ -37,29 +38,40 @@ class Symmetry(NamedTuple):
         return math.isfinite(self.mirror), self.is_odd
 
 
-def symmetry_of(f: object) -> Symmetry | None:
-    """None unless the parameters are known, and are exactly those of a symmetric concept."""
+def symmetry_of(f: object, tolerance: float) -> Symmetry | None:
+    """None unless the parameters are known, and are a symmetric concept's. Places may be a little apart."""
     match None if is_traced(f) else f:
         case Complement(concept=inner):
-            return symmetry_of(inner)
+            return symmetry_of(inner, tolerance)
         case Both(first=one, second=other):
-            first, second = symmetry_of(one), symmetry_of(other)
+            first, second = symmetry_of(one, tolerance), symmetry_of(other, tolerance)
             return first and second and (first if first == second and not first.is_odd else Symmetry())
-        case Box(low=low, high=high) if _is_uniform(low) and _is_uniform(high):
+        case Box(low=low, high=high) if _is_uniform(low, tolerance) and _is_uniform(high, tolerance):
             return Symmetry(float(low[0]) / 2 + float(high[0]) / 2)
-        case Ball(center=center) | Parity(center=center) if _is_uniform(center):
+        case Ball(center=center) | Parity(center=center) if _is_uniform(center, tolerance):
             return Symmetry(float(center[0]), isinstance(f, Parity))
         case Halfspace(normal=normal) | Slab(normal=normal) if _is_uniform(normal):
             return Symmetry()
         case HalfspaceFunction(normals=normals, offsets=offsets, table=table):
             counts = np.bitwise_count(np.arange(len(table))).astype(int)
-            is_counted = np.array_equal(table, table[2**counts - 1]) and _is_uniform(offsets)
+            is_counted = np.array_equal(table, table[2**counts - 1]) and _is_uniform(offsets, tolerance)
             return Symmetry() if is_counted and np.array_equal(normals, np.eye(len(offsets))) else None
     return None
 
 
-def _is_uniform(vector: AnyArray) -> bool:
-    return bool(np.all(np.asarray(vector) == np.asarray(vector)[0]))
+def _is_uniform(vector: AnyArray, tolerance: float = 0.0) -> bool:
+    return np.allclose(vector, np.asarray(vector)[0], rtol=0, atol=tolerance)
+
+
+def along_diameter(f: object) -> Concept | None:
+    """A concept of |x| alone, on a line through the origin. It smooths as the whole concept does."""
+    match f:
+        case Complement(concept=inner) if found := along_diameter(inner):
+            return ~found
+        case Ball(center=center, radius=radius):
+            known = stop_gradient(center) if is_traced(center) else center  # the gradient in it is 0
+            return None if is_traced(known) or np.asarray(known).any() else Diameter(radius, f.dim)
+    return None
 
 
 def on_axes(f: object) -> OnAxes:
@@ -102,21 +114,12 @@ def _box(normals: AnyArray, offsets: AnyArray, sides: ArrayLike = 1.0) -> tuple[
     units = rows / lengths[:, None]
     frame = units[np.unique((abs(units @ units.T) > 0.5).argmax(axis=1))]
     signs = np.rint(units @ frame.T)
-    skew = max(abs(units - signs @ frame).max(), abs(frame @ frame.T - np.eye(len(frame))).max())
-    is_single = np.all(np.ldexp(np.frexp(rows)[0], 24) % 1 == 0)  # the normals were rounded to 32 bits
-    if skew > _ROUNDINGS * np.finfo(np.float32 if is_single else float).eps:
+    if abs(units - signs @ frame).max() > _TILT or abs(frame @ frame.T - np.eye(len(frame))).max() > _SKEW:
         return None
     xp = namespace(offsets) if is_traced(offsets) else np  # which keeps 64 bits
-    heights, tolerance = (xp.asarray(offsets) / lengths)[:, None], _ROUNDINGS * (skew + np.finfo(float).eps)
+    heights = (xp.asarray(offsets) / lengths)[:, None]
     low, high = (side * xp.where(signs == side, heights, -np.inf).max(axis=0) for side in (1, -1))
-    return Box([0.0], [0.0]).replace(low=_levelled(low, tolerance), high=_levelled(high, tolerance)), frame
-
-
-def _levelled(ends: AnyArray, tolerance: float) -> AnyArray:
-    """Ends that differ from the first by rounding alone take its value, and keep their own derivative."""
-    with np.errstate(invalid="ignore"):
-        gaps = namespace(ends).where(abs(ends[0] - ends) < tolerance * abs(ends), ends[0] - ends, 0)
-    return ends + (stop_gradient(gaps) if is_traced(gaps) else gaps)
+    return Box([0.0], [0.0]).replace(low=low, high=high), frame
 
 
 def _of_table(f: HalfspaceFunction) -> OnAxes:

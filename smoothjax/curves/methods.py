@@ -10,7 +10,7 @@ import numpy as np
 from ..best.fitter import MAX_SIDED_DEGREE, Fitter, check_effort
 from ..best.interpolated import host_function
 from ..best.measuring import rule_for
-from ..best.symmetry import highest_degree, on_radius
+from ..best.symmetry import highest_degree, on_invariants
 from ..best.targets import POWERS, NoneOnSide, Norm, Side, Target, UserFunction, basis_for
 from ..concepts import Concept, Embedded
 from ..concepts.real import Subject, as_function
@@ -99,7 +99,10 @@ class CurveProblem:
             target = target._replace(fn=gaussian_smooth(self.concept, noise, **sampling))
             if self.concept.intrinsic_dim < self.concept.dim:  # Eq. (3) must ignore the other directions
                 self.concept = Embedded(*cast(Concept, self.concept).reduce())
-        self.target, self.fitter = target, Fitter(on_radius(target, norm), norm, effort, seed, self.sampled)
+        self.target, self.fitter = (
+            target,
+            Fitter(on_invariants(target, norm), norm, effort, seed, self.sampled),
+        )
         self.fitter.check(0, self.sides[0])
         self.side, law = side, self.fitter.law
         self.bits = sum(law.sizes) if isinstance(law, Binomials) else np.inf  # no higher degree is needed

@@ -23,9 +23,9 @@ from .polynomial import Polynomial
 class CompactPolynomial(Module):
     """A polynomial of x, or of frame @ x, that has too many terms to list.
 
-    `best_polynomial` returns one for a symmetric concept or a product, above four dimensions or 500 terms. It
-    is a pytree, called on points (..., dim), and works under jit, vmap and grad. ``Polynomial.interpolate``
-    expands it in a few dimensions.
+    `best_polynomial` returns one for a symmetric concept or a product, above four dimensions or 500 terms
+    (1,326 in an unbounded plane). It is a pytree, called on points (..., dim), and works under jit, vmap and
+    grad. ``Polynomial.interpolate`` expands it in a few dimensions.
 
     Attributes:
         degree: The total degree that it covers.

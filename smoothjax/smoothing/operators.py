@@ -89,10 +89,6 @@ class SmoothedFunction(Function):
         concept, frame = (self.concept, np.eye(self.dim)) if self._noise.flips else self.concept.reduce()
         return self.replace(concept=concept), frame
 
-    def along_diameter(self) -> Function | None:
-        concept = None if self._noise.flips else self.concept.along_diameter()
-        return concept and self.replace(concept=concept)
-
     def estimate(self, x: Points) -> Estimate:
         return self.replace(with_error=True)(x)
 

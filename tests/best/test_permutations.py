@@ -84,6 +84,7 @@ def test_the_reference_l1_errors(k, degree, truth):
         sj.HalfspaceFunction(FRAME, np.full(10, balance(10)), ONE_CELL),
         sj.HalfspaceFunction(FRAME, np.full(10, balance(10)), -ONE_CELL),
         sj.Embedded(sj.gaussian_smooth(orthant(10), 0.0), FRAME),
+        sj.Embedded(sj.gaussian_smooth(sj.Intersection(-np.eye(10), np.full(10, -balance(10))), 0.0), FRAME),
         ~sj.Embedded(orthant(10), np.linalg.qr(FRAME[:, :10]).Q),
         sj.Box(*np.sort([SIGNS * balance(10), SIGNS * -np.inf], axis=0)),
         below(np.append(np.full(10, balance(10)), np.full(50, np.inf))),
@@ -102,14 +103,52 @@ def test_unequal_thresholds_have_an_exact_spectrum_and_no_symmetry():
     ends = RNG.uniform(1.5, 3, 40)
     found, truth = sj.spectrum(below(ends), 12, sj.Gaussian(40)).estimate, weights_below(ends, 12)
     assert np.all((found.low <= truth + 1e-14) & (truth - 1e-14 <= found.high) & (found.error < 1e-10))
-    ends = np.append(np.ones(39), 1 + 1e-9)
+    ends = np.append(np.ones(39), 1 + 1e-4)
     for nearly in (
         below(ends),
         sj.Intersection(np.eye(40), ends),
-        sj.Intersection(np.eye(40) + 1e-9, ends**0),
+        sj.Intersection(np.eye(40) + 1e-5, ends**0),
     ):
         with pytest.raises(ValueError, match="over the limit of 2"):
             sj.best_polynomial(nearly, 3, sj.Gaussian(40))
+
+
+@pytest.mark.parametrize("corner", [0.0, 5.0])
+def test_the_interval_allows_for_normals_that_miss_a_right_angle(corner):
+    tilt = 2.0**-20
+    f = sj.Intersection([[1, 0, 0], [tilt, 1, 0]], [corner, corner])
+    mass = stats.norm.sf(corner) ** 2 + tilt * stats.norm.pdf(corner) ** 2  # by Mehler's formula
+    variance = 4 * mass * (1 - mass)
+    assert_holds(sj.best_polynomial(f, 0, sj.Gaussian(3), "l2"), variance**0.5, 1e-4)
+    parts = sj.spectrum(f, 0, sj.Gaussian(3)).estimate
+    assert parts.low[1] <= variance <= parts.high[1]
+
+
+def test_thresholds_that_are_nearly_equal_stay_as_they_are():
+    frame, ends = np.linalg.qr(FRAME[:, :10]).Q.astype(np.float32), np.linspace(0, 1e-3, 10)
+    mean = np.linalg.solve(frame.astype(float), np.full(10, 1000.0))
+    offsets = 1000 + ends * np.linalg.norm(frame.astype(float), axis=1)
+    best = sj.best_polynomial(sj.Intersection(-frame, -offsets), 3, sj.Gaussian(10, 1e-3, mean=mean), "l2")
+    assert_holds(best, weights_below(1e3 * ends, 3)[-1] ** 0.5, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("f", "norm"), [(sj.Ball(np.zeros(2), 1.0), "l1"), pytest.param(below(np.ones(2)), "l2", marks=slow)]
+)
+def test_a_result_in_the_plane_lists_its_terms(f, norm):
+    best, x = sj.best_polynomial(f, 32, sj.Gaussian(2), norm), RNG.normal(size=(5000, 2))
+    power = {"l1": 1, "l2": 2}[norm]
+    assert isinstance(best.polynomial, sj.Polynomial) and best.estimate.error < 1e-6
+    assert np.mean(abs(f(x) - best.polynomial(x)) ** power) == pytest.approx(best.error**power, abs=0.015)
+
+
+def test_the_listed_terms_of_a_product_of_different_laws_keep_its_error():
+    marginal = sj.Product(sj.Gaussian(1), sj.Laplace(1))
+    best = sj.best_polynomial(sj.Box([-1.0, -0.5], [1.0, 2.0]), 30, marginal, "l2")
+    (u, normal), (v, laplace) = hermite_e.hermegauss(31), np.polynomial.laguerre.laggauss(31)
+    x = np.stack(np.meshgrid(u, np.append(v, -v), indexing="ij"), axis=-1)
+    square = normal / normal.sum() @ best.polynomial(x) ** 2 @ np.tile(laplace / 2, 2)
+    assert 1 - square == pytest.approx(best.error**2, abs=1e-9)  # by Pythagoras
 
 
 @slow

@@ -25,7 +25,7 @@ from ...measures.radial import signed_length_law
 from ...polynomials import Basis, Family, Polynomial
 from ..fitter import Fitter
 from ..host import OnHost, as_array_tree, values_at
-from ..symmetry import on_radius
+from ..symmetry import on_invariants
 from ..targets import Domain, Norm, Side, Target, UserFunction, as_breaks, basis_for, law_of, reduced
 from .bases import expressed
 from .differences import Entry
@@ -70,7 +70,7 @@ class Request:
         with contextlib.nullcontext() if is_traced(fn) or isinstance(marginal, Hypercube) else as_host():
             self.target = reduced(fn, stand_in, known_breaks)
             self.target = (
-                self.target if side and not self.target.law.discrete else on_radius(self.target, norm)
+                self.target if side and not self.target.law.discrete else on_invariants(self.target, norm)
             )
         with as_host():
             self.fitter = Fitter(self.target, norm, effort, seed)

@@ -34,7 +34,7 @@ _FACTORED_ENTRIES, _GAUSS_ENTRIES, _CACHED_ENTRIES = 2**24, 4e7, 2**14
 # At an effort of 1, these points keep the sampling error, and a fit's luck on its own points, under 1% each.
 _POINTS, _POINTS_PER_TERM = {"l1": 2**16, "l2": 2**17}, {"l1": 250, "l2": 120}
 _STRATIFIED_DIM = 5  # in more, strata gain little, and twice the points make up for it
-_AIM, _HOPELESS, _MOST_POINTS = 0.008, 0.1, 2**19  # a relative error between the two earns more points
+_AIM, _HOPELESS, _MOST_POINTS = 0.008, 0.4, 2**19  # a relative error between the two earns more points
 _ROUGH_POINTS, _ROUGH_POINTS_PER_TERM, _PILOT_POINTS = 4096, 8, 1024
 _ROUGH_STRATA, _STRATA = 128, 1024
 _NEGLIGIBLE = 1e-3  # of the mean size of a row

@@ -25,21 +25,18 @@ def learn(
     file: TableFile,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of labels.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave out; repeatable.")] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories; repeatable.")
-    ] = None,
+    columns: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use only these columns.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave out these columns.")] = None,
+    categorical: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Read as categories.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the splits and the search.")] = 0,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     date_order: DateOrder = None,
     verbatim: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Read as categories in which 'Aa' is not 'aa'; repeatable."),
+        list[str] | None, typer.Option(metavar="A,B", help="Read as categories in which 'Aa' is not 'aa'.")
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Use what looks like an identifier; repeatable."),
+        list[str] | None, typer.Option(metavar="A,B", help="Use what looks like an identifier.")
     ] = None,
     class_weight: Annotated[
         list[str] | None, typer.Option(metavar="WEIGHTS", help="'balanced', or LABEL=WEIGHT; repeatable.")
@@ -63,16 +60,20 @@ def learn(
     from .tables import read_table
 
     check_output(out, file)
-    named = ([target], [groups] if groups else [], ignore, categorical, verbatim, keep)
-    options = [list(map(typed_text, names or [])) for names in named]
-    table = read_table(file, [name for names in options for name in names], encoding)
-    (target,), grouping, ignore, categorical, verbatim, keep = map(table.find, options)
+    single = [typed_text(name) for name in ([target, groups] if groups else [target])]
+    lists = [list(map(typed_text, names or [])) for names in (columns, ignore, categorical, verbatim, keep)]
+    table = read_table(
+        file, single + [name for names in lists for name in names if "," not in name], encoding
+    )
+    target, *grouping = (table.find([name])[0] for name in single)
+    columns, ignore, categorical, verbatim, keep = map(table.find_listed, lists)
     for name in ignore:
         if name == target:
             warn_caller(f"--ignore has no effect on the target {name!r}")
         elif name in categorical + verbatim:
             warn_caller(f"column {name!r} is ignored, so it is not read as categories")
-    names = [name for name in table.names if name not in (target, *grouping, *ignore)]
+    others = [name for name in table.names if name not in (target, *grouping, *ignore)]
+    names = [name for name in others if name in columns or not columns]
     for name in table.unnamed:
         if name in names:
             raise ValueError(f"{file} has a column without a name; name it, or pass --ignore {name}")

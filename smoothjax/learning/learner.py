@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from ..core import as_count, as_flag, as_number, require, warn_unused
 from ..core.types import Progress
@@ -24,9 +25,11 @@ from .selection.review import review
 from .selection.search import STAGES
 from .tables.encoder import Encoder
 from .tables.kinds import Choices
+from .tables.spelling import listed
 
 _CALIBRATION_ROWS = 20_000  # five numbers need no more
 _SETTLED_GROUPS = 3_000  # of rows: a refit keeps terms learned from so many, and moves only coefficients
+_ONE_THREAD_ENTRIES = 100_000  # up to here the products are small, and idle BLAS threads spin between them
 _REMEDY_FOR_CONSTANT = "the features may say too little; for a rare class, try class_weight='balanced'"
 _REMEDY_FOR_DUALITY_GAP = "leave out columns that nearly repeat others, or try another seed"
 _MAX_BUDGET = 1e12  # far past the point where every row is searched and no stage is cut short
@@ -118,13 +121,14 @@ def learn(
     # Choose the settings, and fit them, on the rows that were kept.
     encoder, encoded = _encoded(encoder, sample, split.kept)
     training = encoded if split.kept.all() else encoded.take(split.kept)
-    if method == "search":
-        winner = by_search(training, len(sample.X), budget, seed, rng, announce)
-    else:
-        announce("choosing the degree")
-        winner = by_l1_degree(training, sigma, rng)
-    announce("fitting")
-    model = winner.fit(training, None)
+    with threadpool_limits(1 if training.X.size <= _ONE_THREAD_ENTRIES else None, "blas"):
+        if method == "search":
+            winner = by_search(training, len(sample.X), budget, seed, rng, announce)
+        else:
+            announce("choosing the degree")
+            winner = by_l1_degree(training, sigma, rng)
+        announce("fitting")
+        model = winner.fit(training, None)
     winner = winner._replace(rows=np.flatnonzero(split.kept)[winner.rows])  # now places in the sample
 
     # Score each row by a fit without it, where there is one. Other training rows are many, so each counts
@@ -184,10 +188,14 @@ def _with_support(
 
 def _require_numbers(encoder: Encoder, cells: np.ndarray) -> None:
     """Refuse a column to which no Gaussian noise can be added."""
-    for column, values in zip(encoder.columns, cells.T, strict=True):
-        if column.kind != "unused" and (column.kind != "number" or np.isnan(values).any()):
+    pairs = zip(encoder.columns, cells.T, strict=True)
+    usable = [c.name for c, values in pairs if c.kind == "number" and not np.isnan(values).any()]
+    choice = f", or use only {listed(usable)} (in the shell, with --columns)" if usable else ""
+    for column in encoder.used.columns:
+        if column.name not in usable:
             fault = "has missing values" if column.kind == "number" else f"is read as a {column.kind}"
-            raise ValueError(f"sigma is noise on numbers, but column {column.name!r} {fault}")
+            cause = f"sigma is noise on numbers, but column {column.name!r} {fault}"
+            raise ValueError(f"{cause}; leave out sigma{choice}")
 
 
 def _counts(given: Dataset, places_in_sample: np.ndarray, split: Split, refit: bool) -> dict[str, int]:

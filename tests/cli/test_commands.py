@@ -29,7 +29,7 @@ def test_learn_then_predict_by_column_name(tmp_path, monkeypatch, capsys):
     assert main(command) == 0
     printed = capsys.readouterr()
     assert "'id' looks like an identifier" in printed.err
-    assert all(words in printed.out for words in ("Held-out error", "balanced error", "AUC", "majority rate"))
+    assert all(words in printed.out for words in ("Held-out error", "balanced error", "AUC", "commonest"))
 
     assert main(["predict", "model", "new.tsv", "--out", "labels.csv"]) == 0
     predicted = pd.read_csv("labels.csv")["prediction"]
@@ -65,6 +65,29 @@ def test_groups_sigma_and_the_l1_route(folder, capsys):
     assert (model.feature_names, model.settings["loss"], model.excess) == (("x",), "l1", same.excess)
     assert (model.classes.tolist(), model.metadata) == (["false", "true"], {})
     assert "in 20 groups" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [
+        (["--columns", "c, A"], ("a", "c")),
+        (["--ignore", "a,b"], ("c", "b,c")),
+        (["--ignore", "b,c"], ("a", "b", "c")),
+        (["--columns", "a,b,y", "--columns", "b,c", "--ignore", "b"], ("a", "b,c")),
+    ],
+)
+def test_columns_are_chosen_by_lists_or_whole_names(folder, options, used):
+    (folder / "t.csv").write_text('a,b,c,"b,c",y\n1,2,3,4,p\n5,6,7,8,q\n')
+    assert main(["learn", "t.csv", "--target", "y", "--out", "m", *options]) == 0
+    assert sj.load("m").feature_names == used
+
+
+def test_the_remedy_for_sigma_works(folder, capsys):
+    (folder / "t.csv").write_text("age,a,town,b,y\n,1,u,2,p\n30,5,v,6,q\n")
+    command = "learn t.csv --target y --out m --sigma 0.25"
+    assert main(command.split()) == 2
+    assert "leave out sigma, or use only 'a', 'b' (in the shell, with --columns)" in capsys.readouterr().err
+    assert main(f"{command} --columns a,b".split()) == 0
 
 
 def test_a_format_1_model_of_categories_reads_its_table(folder, capsys):

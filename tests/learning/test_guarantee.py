@@ -94,6 +94,7 @@ def test_an_empty_bound_is_called_so():
     X, y = gaussians(100, 0, 20)
     assert "bound is empty" in sj.fit(X[:, 1:], y, sigma=0.01).summary()
     assert "is empty" in sj.fit(X[:10], y[:10], sigma=0.01).summary()
+    assert "theory proves enough for" in sj.fit(X, y, sigma=0.4).summary()
     assert "adds nothing" in sj.fit(X + 2 * y[:, None], y, sigma=0.01).summary()
     assert sj.fit(X, y, 1).excess is None
 

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import smoothjax as sj
 from smoothjax.learning.features import kernel
@@ -23,6 +24,17 @@ def waves(rows, seed=0, flips=0.0):
 
 def error(model, X, y):
     return np.mean(model.predict(X) != y)
+
+
+def test_a_small_search_runs_on_one_thread_and_restores_the_others():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen = {}
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        sj.learn(*waves(60), progress=lambda done, total, label: seen.update({label: threads()}))
+        assert (seen["fitting"], threads()) == ({1}, before)
 
 
 def test_learns_through_label_noise_and_reports_an_interval_that_covers():

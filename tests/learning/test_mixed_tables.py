@@ -120,12 +120,58 @@ def test_an_unseen_category_is_averaged_over_and_counted(model):
     assert np.allclose(unseen, mean, atol=0.02)
 
 
+def members(*levels):
+    """A table whose label is its first level, and that table as pandas reads it back from t.csv."""
+    rows = pd.DataFrame({"m": levels * 30, "x": np.random.default_rng(0).normal(size=30 * len(levels))})
+    rows.to_csv("t.csv", index=False)
+    return rows, pd.read_csv("t.csv"), rows.m == levels[0]
+
+
+@pytest.mark.parametrize("levels", [("None", "gold", "tin"), ("NA", "EU", "AS"), ("<NA>", "a", "b")])
+def test_a_category_that_pandas_reads_as_missing_is_restored(levels, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, back, y = members(*levels)
+    sj.learn(rows, y).save("model")
+    model = sj.load("model")
+    with pytest.warns(UserWarning, match=f"as '{levels[0]}'.*keep_default_na=False"):
+        assert np.array_equal(model.predict_proba(back), model.predict_proba(rows))
+        assert np.allclose(model.predict_proba(back[:1]), model.predict_proba(rows[:1]))
+
+
+def test_a_word_that_pandas_read_as_missing_in_training_stays_missing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, back, y = members("None", "gold", "tin")
+    model = sj.learn(back, y)
+    assert np.array_equal(model.predict_proba(rows), model.predict_proba(back))
+    model.save("model")
+    assert main(["predict", "model", "t.csv", "--out", "out.csv"]) == 0
+    assert np.array_equal(pd.read_csv("out.csv").prediction, y)
+
+
+def test_a_lost_category_among_missing_values_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, back, y = members("None", None, "gold")
+    model = sj.learn(rows, y)
+    assert np.array_equal(model.predict(rows), y)
+    with pytest.warns(UserWarning, match="60 missing.*reads 'None' as missing"):
+        model.predict(back)
+
+
+@pytest.mark.parametrize("name", ["m", "x"])
+def test_a_missing_value_that_training_lacked_is_named(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, _, y = members("gold", "tin")
+    model = sj.learn(rows, y)
+    with pytest.warns(UserWarning, match=f"missing values in '{name}', where training had none"):
+        model.predict(rows.assign(**{name: None}))
+
+
 def test_the_summary_has_scikit_learns_figures(model, held_out):
     aside = held_out(Y)
     balanced = 1 - balanced_accuracy_score(Y[aside], model.predict(X[aside]))
     area, share = roc_auc_score(Y[aside], model.decision_function(X[aside])), np.mean(Y[aside] == "stays")
-    expected = f"balanced error {balanced:.2%}, AUC {area:.3f}, majority rate {max(share, 1 - share):.2%}"
-    assert expected in model.summary()
+    expected = f"balanced error {balanced:.2%}", f"AUC {area:.3f}", f"errs on {min(share, 1 - share):.2%}"
+    assert all(words in model.summary() for words in expected)
 
 
 def test_importances_belong_to_the_original_columns(model):
@@ -176,4 +222,6 @@ def test_the_estimator_takes_tables():
 def test_fit_stays_strict():
     with pytest.raises(ValueError, match="not a number"):
         sj.fit(X[["plan"]], Y, 1)
+    with pytest.raises(ValueError, match=r"NaN at row .*'spend'; .* or call learn without sigma"):
+        sj.fit(X[["spend"]], Y, sigma=0.25)
     assert not hasattr(sj.fit([0, 1], [0, 1], 1), "feature_importances_")

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 import smoothjax as sj
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:missing values in .* where training had none")
 DAY = np.timedelta64(1, "D")
 
 

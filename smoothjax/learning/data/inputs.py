@@ -138,7 +138,8 @@ def as_numbers(X: ArrayLike) -> np.ndarray:
         return array.astype(np.float64)
     except (TypeError, ValueError):
         place, cell = next((place, cell) for place, cell in np.ndenumerate(array) if not _is_number(cell))
-        raise ValueError(f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}") from None
+        fault = f"X has {str(cell)!r}, not a number, at {_place(place, column_names(X))}"
+        raise ValueError(f"{fault}; leave out its column, or call learn without sigma") from None
 
 
 def as_between(value: object, name: str, above: float = 0, below: float = math.inf) -> float:
@@ -168,7 +169,8 @@ def check_finite(X: np.ndarray, names: tuple[str, ...] | None, *, allow_missing:
         if bad.any():
             row, column = np.argwhere(bad)[0] + (span.start, 0)
             kind = "NaN" if np.isnan(X[row, column]) else "infinity"
-            raise ValueError(f"X has {kind} at {_place((row, column), names)}")
+            remedy = "replace it or leave out its row" + ", or call learn without sigma" * (kind == "NaN")
+            raise ValueError(f"X has {kind} at {_place((row, column), names)}; {remedy}")
 
 
 def _as_array(values: ArrayLike, dtype: type | None = None) -> np.ndarray:

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core import namespace
+from ...core import namespace, warn_caller
 from ...core.types import AnyArray
 from ..data.inputs import row_blocks
 from ..features.feature_map import project
 from ..tables.encoder import Encoder
 from ..tables.imputation import imputations
+from ..tables.spelling import listed
 from .calibration import class_scores
 from .linear import margin
 from .record import Record
@@ -58,6 +59,9 @@ def predict_rows(model: Record, values: np.ndarray, encoder: Encoder | None) -> 
         raise ValueError(f"the polynomial overflows at the far row {row}; fit with scaling='robust'")
     if encoder and model._calibration and (unknown := encoder.unknown(rows)).any():
         some = unknown.any(axis=1)
+        missing = np.isnan(rows[some]).any(axis=0)
+        if new := [c.name for c, has in zip(encoder.columns, missing, strict=True) if has and c.complete]:
+            warn_caller(f"missing values in {listed(new)}, where training had none; they are imputed")
         scores[some], reliability[some] = _average(model, encoder, rows[some], unknown[some])
     shape = values.shape[:-1]
     return Prediction(scores.reshape(shape + scores.shape[1:])[()], reliability.reshape(shape))

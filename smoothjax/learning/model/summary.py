@@ -6,20 +6,21 @@ import numpy as np
 
 from .record import Record
 
+_HEURISTIC = " (a heuristic, not in the paper)"
 _SCALINGS = {
-    None: "as given",
-    "range": "scaled to their range",
-    "robust": "standardised with extremes clipped",
-    "mixed": "standardised with extremes clipped, but for those with two values",
-    "rank": "mapped to normal scores",
+    None: "used as given",
+    "range": "each scaled to run from -1 to 1",
+    "robust": "put on a common scale, with outliers clipped",
+    "mixed": "put on a common scale, with outliers clipped",
+    "rank": "each replaced by its rank, and spread out like a normal variable",
 }
 _PROJECTIONS = {
     None: "",
-    "random": ", then projected at random to {k} dimension(s)",
-    "given": ", then mapped to {k} dimension(s) by a given matrix",
-    "whitened": ", then decorrelated",
-    "metric": ", then stretched by a learned metric (a heuristic, outside the theorem)",
-    "subspace": ", then projected to {k} learned direction(s) (a heuristic, outside the theorem)",
+    "random": ",\nthen reduced to {k} random direction(s)",
+    "given": ",\nthen mapped to {k} dimension(s) by your matrix",
+    "whitened": ",\nthen combined so that they are uncorrelated",
+    "metric": ",\nthen weighted toward the directions that predict the label" + _HEURISTIC,
+    "subspace": ",\nthen reduced to the {k} direction(s) that best predict the label" + _HEURISTIC,
 }
 _MOST_NAMED = 5
 _FAINT = 0.02  # of the excess: a bound on opt_sigma that is as good as 0
@@ -27,7 +28,8 @@ _FAINT = 0.02  # of the excess: a bound on opt_sigma that is as good as 0
 
 def summarise(model: Record, row_numbers: Sequence[int] | None = None) -> str:
     """The text of ``Model.summary``. Rows count from 0, unless they have ``row_numbers`` in a file."""
-    return "\n".join(f"{name + ':':16}{text}" for name, text in facts_of(model, row_numbers).items())
+    lines = (f"{name + ':':16}{text}" for name, text in facts_of(model, row_numbers).items())
+    return "\n".join(line.replace("\n", "\n" + " " * 16) for line in lines)
 
 
 def facts_of(model: Record, row_numbers: Sequence[int] | None = None) -> dict[str, str]:
@@ -38,16 +40,16 @@ def facts_of(model: Record, row_numbers: Sequence[int] | None = None) -> dict[st
         labels += f" and {len(model.classes) - 10} more"
     features = model._features
     listed = features.replace(piecewise=None).terms
-    size = f"{listed:,} terms" if features.landmarks is None else f"{listed - 1:,} landmarks"
+    size = f"{listed:,} terms" if features.landmarks is None else f"built on {listed - 1:,} reference points"
     if features.piecewise is not None:
         boxes = sum(len(product) > 1 for product in features.piecewise.products)
         size += f", plus {features.terms - listed - boxes:,} piecewise linear terms"
-        size += f" and {boxes:,} learned boxes (a heuristic, outside the theorem)" if boxes else ""
-    penalty = f"penalty {settings['penalty']:.3g}" if settings["penalty"] else "no penalty"
+        size += f"\nand {boxes:,} learned boxes, or rules on ranges of features{_HEURISTIC}" if boxes else ""
+    penalty = f"a penalty of {settings['penalty']:.3g} on roughness" if settings["penalty"] else "no penalty"
     if settings["penalty"] is None:
-        penalty = "a traced penalty"
+        penalty = "a penalty that was set under jit, vmap or grad"
     if settings["penalty"] or features.landmarks is not None:
-        penalty += f", width {settings['width']:.3g}"
+        penalty += f", at smoothing width {settings['width']:.3g}"
     projection = _PROJECTIONS[settings["projection"]].format(k=features.basis.rank)
     statuses = ", ".join(sorted({solution.status for solution in solutions}))
     objective, gap = sum(s.objective for s in solutions), max(s.gap for s in solutions)
@@ -55,28 +57,32 @@ def facts_of(model: Record, row_numbers: Sequence[int] | None = None) -> dict[st
     lines = {
         "Classes": labels,
         "Features": f"{model.dim}, {_SCALINGS[settings['scaling']]}{projection}",
-        "Polynomial": f"degree {model.degree}, {size}; {settings['loss'].replace('_', ' ')} loss, {penalty}",
-        "Certificate": f"{statuses}; objective {objective:.10g}, relative duality gap {gap:.1e}",
+        "Polynomial": f"degree {model.degree}, {size}",
+        "Objective": f"{settings['loss'].replace('_', ' ').replace('l1', 'L1')} loss with {penalty}",
+        "Certificate": f"{statuses}; objective {objective:.10g}, relative gap to the minimum {gap:.1e}",
         "Training error": f"{model.training_error:.2%} on {settings['rows']:,} {weighted}rows",
     }
     if settings.get("flip_rate"):
-        lines["Polynomial"] += f", allowing for {settings['flip_rate']:.0%} of flipped labels"
-        lines["Certificate"] += ", with each row weighted by the chance that its label is true"
+        lines["Objective"] += f",\nassuming that {settings['flip_rate']:.0%} of the labels are wrong"
+        lines["Certificate"] += ",\nwith each row weighted by the chance that its label is right"
     if "repeats" in settings:
         lines["Chosen from"] = f"{settings['repeats']} fits on separate rows, by validation"
     if "degrees" in settings:
-        lines["Degrees tried"] = f"{settings['degrees'][0]} to {settings['degrees'][-1]}, by validation"
+        lines["Degrees tried"] = (
+            f"{settings['degrees'][0]} to {settings['degrees'][-1]}, compared by validation"
+        )
     if settings.get("proved_degree") is not None:
-        lines["Proved degree"] = f"{settings['proved_degree']:,}, for eps = {settings['eps']:g}"
+        promise = f"a training error at most {settings['eps']:g} above the best at that sigma or margin"
+        lines["Degree limit"] = f"{settings['proved_degree']:,}, which theory proves enough for\n{promise}"
     if "candidates" in settings:
-        lines["Chosen from"] = f"{settings['candidates']} candidates, by cross-validation"
+        lines["Chosen from"] = f"{settings['candidates']} candidate models, by cross-validation"
     if "held_out_rows" in settings:
         lines["Held-out error"] = _held_out(model, weighted)
     if "auc" in settings:
-        auc = "no AUC" if settings["auc"] is None else f"AUC {settings['auc']:.3f}"
-        rate = settings["majority_rate"]
-        majority = f"majority rate {rate:.2%} (error {1 - rate:.2%})"
-        lines["On those rows"] = f"balanced error {settings['balanced_error']:.2%}, {auc}, {majority}"
+        auc = "no AUC" if settings["auc"] is None else f"AUC {settings['auc']:.3f} (1 is best)"
+        balanced = f"balanced error {settings['balanced_error']:.2%} (each class counts equally)"
+        majority = f"always naming the commonest class errs on {1 - settings['majority_rate']:.2%}"
+        lines["On those rows"] = f"{balanced}, {auc};\n{majority}"
     if model.excess is not None:
         lines["Guarantee"] = _guarantee(model, weighted)
     if model._encoder is not None:
@@ -91,8 +97,8 @@ def _findings(model: Record, row_numbers: Sequence[int] | None) -> dict[str, str
     shown = ", ".join(str(row if row_numbers is None else row_numbers[row]) for row in rows[:_MOST_NAMED])
     lines = {
         "Left out": ", ".join(repr(column.name) for column in columns if column.kind == "unused"),
-        "Top columns": ", ".join(f"{columns[j].name!r} {shares[j]:.0%}" for j in leading),
-        "Doubted rows": shown and shown + (" (counted from 0)" if row_numbers is None else ""),
+        "Importances": ", ".join(f"{columns[j].name!r} {shares[j]:.0%}" for j in leading),
+        "Doubted rows": shown and f"{shown}{' (counted from 0)' * (row_numbers is None)} may be mislabelled",
     }
     return {name: text for name, text in lines.items() if text}
 
@@ -105,12 +111,13 @@ def _guarantee(model: Record, weighted: str) -> str:
     sign = "-" if model.excess < 0 else "+"
     text = (
         f"at 95% confidence, the {weighted}test error is at most opt_sigma {sign} {abs(model.excess):.3f} "
-        f"at sigma = {settings['sigma']:g}, for every class of concepts"
+        f"at sigma = {settings['sigma']:g},\nwhere opt_sigma is the least error of any classifier "
+        "whose inputs get Gaussian noise of that size"
     )
     if model.excess >= 1 - settings["majority_rate"]:
-        return f"{text}; this bound is empty, since always naming the commonest class meets it"
+        return f"{text};\nthis bound is empty, since always naming the commonest class meets it"
     if settings["bayes_low"] < _FAINT * model.excess:
-        return f"{text}; it adds nothing to the held-out error, since the blurred classes hardly overlap"
+        return f"{text};\nit adds nothing to the held-out error, since the noisy classes hardly overlap"
     return text
 
 
@@ -124,5 +131,5 @@ def _held_out(model: Record, weighted: str) -> str:
         f"on {settings['held_out_rows']:,} {weighted}rows{groups} that took no part in the choice"
     )
     if settings.get("refit"):
-        text += f"\n{'':16}It measures the same settings fitted without those rows; this model uses all rows."
+        text += ";\nafter this test, the model was fitted again on all rows"
     return text

@@ -10,7 +10,7 @@ from ...core import warn_caller
 from .column import Column
 from .dates import date_fields, days, proved_order
 from .numbers import Notation, is_number, same_unit, split_unit
-from .spelling import BOOLEANS, MISSING, NO_NUMBER, canonical, grouped, listed, plain
+from .spelling import BOOLEANS, LOST_BY_PANDAS, MISSING, NO_NUMBER, canonical, grouped, listed, plain
 from .table import Table
 
 
@@ -53,27 +53,36 @@ def read_categories(table: Table, name: str, column: Column) -> np.ndarray:
     typed = isinstance(table.column(name), np.ndarray)
     places = {value: float(place) for place, value in enumerate(categories)}
     same, similar, stored = (grouped(categories, key) for key in (canonical, plain, _as_stored))
-    respelt, unseen = [], Counter[str]()
-    for cell, count in Counter(cells).items():
+    respelt, unseen, counts = [], Counter[str](), Counter(cells)
+    for cell, count in counts.items():
         sure = [cell] if cell in places else same.get(canonical(cell))
         was_rounded = len(cell) > 16 and _as_stored(cell) in places  # to a float, in the training frame
         if not sure and (typed or was_rounded or cell.lower() in BOOLEANS):
             sure = stored.get(_as_stored(cell))
         is_missing = cell.lower() in MISSING
         matches = sure or ([] if is_missing else similar.get(plain(cell), []))
+        is_missing |= column.marks_missing and cell in LOST_BY_PANDAS  # as pandas read it for training
         unmatched = math.nan if is_missing else len(categories)
         places[cell] = places[matches[0]] if len(matches) == 1 else unmatched
         if len(matches) == 1 and not sure:
             respelt.append(f"{cell!r} as {matches[0]!r}")
         elif len(matches) != 1 and not is_missing:
             unseen[cell] = count
+    lost = [category for category in categories if category in LOST_BY_PANDAS]
+    if lost and math.isnan(places.get("", 0)):
+        cause = f"pandas.read_csv reads {listed(lost)} as missing unless you pass keep_default_na=False"
+        if column.complete and len(lost) == 1:
+            places[""] = places[lost[0]]
+            warn_caller(f"column {name!r}: reading {counts['']:,} missing value(s) as {lost[0]!r}; {cause}")
+        elif counts.keys().isdisjoint(lost):
+            warn_caller(f"column {name!r}: {counts['']:,} missing value(s) may be lost categories; {cause}")
     if respelt:
         remedy = f"if they differ, learn with {table.option('verbatim', name)}"
         warn_caller(f"column {name!r}: reading {', '.join(respelt[:12])}; {remedy}")
     if unseen and categories:
-        counts = f"{unseen.total():,} cell(s) hold {len(unseen):,} unseen category value(s)"
+        found = f"{unseen.total():,} cell(s) hold {len(unseen):,} unseen category value(s)"
         treated = "rare" if column.marks_others else "unknown" if column.draws else "missing"
-        warn_caller(f"column {name!r}: {counts}, treated as {treated}: {listed(list(unseen))}")
+        warn_caller(f"column {name!r}: {found}, treated as {treated}: {listed(list(unseen))}")
     return np.fromiter(map(places.__getitem__, cells), float)
 
 

@@ -46,6 +46,7 @@ class Column(Struct, frozen=True):
     regression: Regression | None = None  # by which a missing value is imputed, even if it has a mark
     needs_unit: bool = False
     century: int | None = None  # the earliest year that two digits may name
+    complete: bool = False  # whether the training table is known to have had no missing value here
 
     @property
     def feature_names(self) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...core.blocks import block_size, spans
 from .cells import read_categories, read_dates, read_numbers
@@ -88,10 +89,11 @@ class Encoder(NamedTuple):
         return values
 
     def fitted(self, values: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> "Encoder":
-        """The encoder that these rows of ``read`` and their classes call for. The others have no say."""
-        own = codes[rows]
+        """The encoder that these rows of ``read`` and their classes call for. No others shape a feature."""
+        own, complete = codes[rows], (~np.isnan(values.min(axis=0))).tolist()
         columns = [
-            column.fitted(np.asarray(values[rows, j], float), own) for j, column in enumerate(self.columns)
+            replace(column, complete=complete[j]).fitted(np.asarray(values[rows, j], float), own)
+            for j, column in enumerate(self.columns)
         ]
         return self._replace(columns=with_regressions(columns, values, codes, rows))
 

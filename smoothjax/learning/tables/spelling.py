@@ -12,6 +12,8 @@ Item = TypeVar("Item")
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}  # in lower case
 NO_NUMBER = MISSING | {"none", "<na>", "nat", "-", "--", ".", "\\n"}  # among text, these are values
+# The words that pandas.read_csv turns into missing values, in exactly this case.
+LOST_BY_PANDAS = {"None", "NA", "<NA>", "#NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan"}
 BOOLEANS = {"false": 0.0, "true": 1.0}
 _NAMES_SHOWN = 12
 _INVISIBLE = re.compile("[\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")

@@ -67,6 +67,12 @@ class Table:
             raise ValueError(f"{self.source} has no column {listed(missing)}; {hint}")
         return found
 
+    def find_listed(self, options: Sequence[str]) -> list[str]:
+        """``find``, for texts that each hold a column's whole name, or else names between commas."""
+        known = set(map(folded, self.names))
+        lists = ([text] if folded(text) in known else text.split(",") for text in options)
+        return self.find([name.strip() for names in lists for name in names])
+
     def fault(self, name: str, index: int | np.integer, cause: str) -> ValueError:
         """An error that points at one cell."""
         return ValueError(f"{self.source}, row {self.row_numbers[int(index)]}, column {name!r}: {cause}")

@@ -126,7 +126,10 @@ class Estimate(Module):
         if is_traced(self) or np.ndim(self.value) or not hasattr(self.value, "__float__"):
             return super().__repr__()
         level = "" if self.confidence is None else f", {100 * self.confidence:g}%"
-        return f"{float(self.value):.6g} +- {float(self.error):.2g} ({self.evidence}{level})"
+        above, below = float(self.high - self.value), float(self.value - self.low)
+        is_lopsided = self.evidence == "statistical" and min(above, below) < 0.8 * max(above, below)
+        spread = f"+{above:.2g} -{below:.2g}" if is_lopsided else f"+- {float(self.error):.2g}"
+        return f"{float(self.value):.6g} {spread} ({self.evidence}{level})"
 
 
 def _as_estimate(number: Estimate | AnyArray) -> Estimate:

@@ -144,3 +144,10 @@ def test_a_computed_estimate_has_the_weakest_evidence_and_the_summed_risk():
     assert (abs(sampled).low, abs(-sampled).high, sampled.clip(0, 2).high) == (0, 3, 2)
     assert (0 * sj.Estimate(1.0, 0.0, np.inf)).high == 0
     assert jax.grad(lambda t: (3 * sj.Estimate.around(t, 0.1) - 1).high)(2.0) == 3
+
+
+def test_a_lopsided_interval_prints_both_sides():
+    assert (
+        repr(sj.Estimate(0.01, 0.002, 0.036, "statistical", 0.95)) == "0.01 +0.026 -0.008 (statistical, 95%)"
+    )
+    assert repr(sj.Estimate(0.5, 0.4, 0.6, "statistical", 0.95)) == "0.5 +- 0.1 (statistical, 95%)"

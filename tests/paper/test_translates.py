@@ -146,9 +146,9 @@ def test_nearby_degrees_share_a_trace_and_have_the_values_of_their_own(method):
     traces = []
 
     class Counted(sj.Box):
-        def _masses(self, *args):
+        def _intervals(self, *args):
             traces.append(method)
-            return super()._masses(*args)
+            return super()._intervals(*args)
 
     def build(size):
         radius = [1.0] * (method == "chebyshev")

@@ -55,8 +55,8 @@ class Check(Sample):
         text: measured, bound and ratio to four digits, also past the range of a float.
         tie: The identity that makes the two sides equal at the worst point, or "".
         claim: The claim's name, such as "lemma14".
-        form: "printed"; "corrected"; "reduced", for what a step by hand leaves to prove; or, for a bound of
-            your own, "user".
+        form: "printed"; "corrected", for a mended form or for our addition to a statement that has no
+            fault; "reduced", for what a step by hand leaves to prove; or, for a bound of your own, "user".
         part: Which part of the claim this is.
         statement: The inequality in words.
         evidence: "certified", "numerical" or "statistical": the weakest behind any point.
@@ -71,6 +71,7 @@ class Check(Sample):
         proof: The `Proof`, if the check was decided over a whole range; None if it was tried at points.
         factors: For each factor of a bound that holds, whether the sweep has a counterexample without it.
         concepts: The parameters of each concept that the sweep names, and of a marginal of your own.
+        call: The call of `verify` that repeats the check, if you gave it parameters; otherwise "".
 
     Examples:
         >>> check = sj.verify("lemma12", rho=0.5, offset=1).checks[0]
@@ -94,6 +95,7 @@ class Check(Sample):
     proof: Proof | None
     factors: Mapping[str, bool]
     concepts: Settings
+    call: str = ""
 
     @property
     def source(self) -> str:
@@ -108,8 +110,10 @@ class Check(Sample):
     @property
     def remarks(self) -> list[str]:
         """What a reader must know beside the verdict, in a few words each."""
+        is_decided = self.verdict != "inconclusive"
         remarks = {
-            "UNEXPECTED": self.form != "user" and self.expected not in (None, self.verdict),
+            "UNEXPECTED": self.form != "user" and is_decided and not self.ok,
+            "more samples may decide it": not is_decided and self.evidence == "statistical",
             "as expected": self.expected == self.verdict == "fails",
             f"needs C >= {self.constant or 0:.4g}": self.constant is not None,
             "equality": self.tie,
@@ -141,6 +145,7 @@ class Check(Sample):
         """What a report shows of this check."""
         subject = self.statement if self.form == "reduced" else self.part
         details = "; ".join([subject, *self.remarks, f"at {settings(self.parameters)}"])
+        details += f". {self.note}" if self.note and self.verdict == "inconclusive" else ""
         (measured, bound, ratio), (low, high) = self.text, self.interval
         numbers = {"measured": measured, "low": low, "high": high, "bound": bound, "ratio": ratio}
         evidence = {"evidence": self.evidence, "confidence": self.confidence}

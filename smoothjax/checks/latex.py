@@ -50,9 +50,9 @@ def table_of(sections: Sequence[Section]) -> str:
     for section in sections:
         about = section.statement
         standing = section.standing + (f": {about.intended_range}" if about.intended_range else "")
-        cells = about.label, about.title, standing, section.basis
+        cells = about.label, about.title, standing, section.basis_text
         label, *others = (rf"\raggedright {escaped(cell)}" for cell in cells)
         rows.append(" & ".join([label, str(about.page or ""), *others]) + r" \tabularnewline")
-    head = r"Statement & Page & Subject & Standing & Basis of the form that holds \\ \hline \endhead"
+    head = r"Statement & Page & Subject & Standing & Basis \\ \hline \endhead"
     opening = [r"% Needs \usepackage{longtable}.", r"{\footnotesize", rf"\begin{{longtable}}{{{_COLUMNS}}}"]
     return "\n".join([*opening, head, *rows, r"\end{longtable}}", ""])

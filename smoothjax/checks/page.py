@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from .. import __version__
+from ..plots.tables import as_cell
 from .check import Check, settings
 from .statement import BASES, STANDINGS, Section
 from .typeset import with_formulas, with_symbols
@@ -33,6 +34,7 @@ def render_page(sections: Sequence[Section], preface: str, summary: str, skipped
     templates.filters |= {
         "picture": _picture,
         "settings": settings,
+        "interval": lambda ends: f"{as_cell('low', ends[0], 6)} to {as_cell('high', ends[1], 6)}",
         "formulas": with_formulas,
         "symbols": with_symbols,
     }

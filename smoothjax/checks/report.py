@@ -30,7 +30,7 @@ class Report:
         checks: One `Check` for each inequality. Iterating over the report gives them too.
         skipped: Why a claim did not apply to the given parameters, by its name.
         statements: The `Statement` of each claim, by its name, in the order in which they are shown.
-        preface: The opening of the page, such as the paper's title. It may use LaTeX.
+        preface: The opening of the page, such as the paper's title. It may use LaTeX, and have paragraphs.
 
     Examples:
         >>> report = sj.verify("lemma12", rho=[0.1, 0.5], offset=0)
@@ -47,8 +47,8 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether every verdict is decided and expected. A printed form that is known to fail may fail."""
-        return all(check.ok for check in self.checks)
+        """Whether every verdict is as expected. A known misprint may fail, and our addition be undecided."""
+        return not any(section.surprises for section in self._sections())
 
     @property
     def standings(self) -> dict[str, str]:
@@ -135,11 +135,12 @@ class Report:
                 self.statements[name] == other.statements[name],
                 f"two different statements are named {name!r}",
             )
+        paragraphs = dict.fromkeys(f"{self.preface}\n\n{other.preface}".split("\n\n"))
         return Report(
             [*self.checks, *other.checks],
             {**self.skipped, **other.skipped},
             {**self.statements, **other.statements},
-            self.preface if other.preface in self.preface else f"{self.preface} {other.preface}".strip(),
+            "\n\n".join(filter(None, paragraphs)),
         )
 
     def __radd__(self, start: Literal[0]) -> "Report":
@@ -151,7 +152,7 @@ class Report:
     def __repr__(self) -> str:
         lines = [_CHECK_HEADINGS]
         for section in self._sections():
-            for row in map(Check._row, section.checks):
+            for row in _rows(section):
                 lines += [_CHECK_ROW.format(claim=section.name, **row), *_wrap(str(row["details"]), "    ")]
             if section.name in self.statements:
                 lines += [*_wrap(_conclusion(section)), ""]
@@ -161,16 +162,20 @@ class Report:
         def caption(s: Section) -> str:
             return _conclusion(s) if s.name in self.statements else f"{s.name}: {s.statement.title}"
 
-        rows = [{"about": caption(s), **check._row()} for s in self._sections() for check in s.checks]
+        rows = [{"about": caption(s), **row} for s in self._sections() for row in _rows(s)]
         skipped = {f"Skipped {claim}": why for claim, why in self.skipped.items()}
         return as_html(self.summary(), skipped, rows, by=["about"])
+
+
+def _rows(section: Section) -> list[dict[str, object]]:
+    return [check._row() | {"form": section.form_of(check)} for check in section.checks]
 
 
 def _conclusion(section: Section) -> str:
     about = section.statement
     within = f" ({about.intended_range})" if about.intended_range else ""
     text = f"{about.place}. {about.title}: {section.standing}{within}."
-    basis = f"Basis{' of the form that holds' * bool(about.fault)}: {section.basis}."
+    basis = f"Basis: {section.basis_text}."
     return as_plain_text(" ".join(filter(None, [text, about.fault, about.corrected, basis])))
 
 

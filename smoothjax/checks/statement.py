@@ -12,10 +12,16 @@ Standing = Literal[
     "holds", "holds in its intended range", "up to a constant", "misprint", "needs a correction"
 ]
 StatementBasis = Literal[
-    "proved for all values", "proved on a range", "by argument", "tried at points", "demonstrated"
+    "proved for all values",
+    "proved on a range",
+    "by argument",
+    "tried at points",
+    "demonstrated",
+    "counterexample",
 ]
 NEEDS_ATTENTION = "needs attention"  # in place of a standing that the checks do not bear out
 STANDINGS: tuple[str, ...] = (*get_args(Standing), NEEDS_ATTENTION)
+_FALSE_IN_PRINT = ("up to a constant", "misprint", "needs a correction")
 BASES: tuple[StatementBasis, ...] = get_args(StatementBasis)
 
 
@@ -37,7 +43,7 @@ class Statement:
             correction".
         intended_range: The range of its parameters in which it holds, if the paper leaves that unstated.
         basis: What its weakest part rests on: "proved for all values", "proved on a range", "by argument",
-            "tried at points" or "demonstrated". By default this is read off the checks.
+            "tried at points", "demonstrated" or "counterexample". By default this is read off the checks.
         argument: The step by hand, which leaves only the inequalities that the machine proves.
         cited: Any theorem that the argument takes on trust.
         remark: What else a reader should know.
@@ -81,12 +87,22 @@ class Section(NamedTuple):
     statement: Statement
     checks: list[Check]
 
+    def form_of(self, check: Check) -> str:
+        """As a report names it: a statement without a fault has nothing to correct."""
+        is_faultless = self.statement.printed and not self.statement.fault
+        return "addition" if check.form == "corrected" and is_faultless else check.form
+
+    @property
+    def surprises(self) -> list[Check]:
+        """The checks that are not ok. Nothing rests on an addition, so that may stay undecided."""
+        harmless = "addition", "inconclusive"
+        return [c for c in self.checks if not c.ok and (self.form_of(c), c.verdict) != harmless]
+
     @property
     def standing(self) -> str:
-        surprises = [check for check in self.checks if not check.ok]
-        if any(check.verdict == "inconclusive" or check.form != "user" for check in surprises):
+        if any(check.verdict == "inconclusive" or check.form != "user" for check in self.surprises):
             return NEEDS_ATTENTION
-        is_refuted = surprises and self.statement.standing == "holds"
+        is_refuted = self.surprises and self.statement.standing == "holds"
         return "needs a correction" if is_refuted else self.statement.standing
 
     @property
@@ -96,13 +112,21 @@ class Section(NamedTuple):
         boxes = [check.proof.box for check in holding if check.proof]
         declared = self.statement.basis
         if self.standing != self.statement.standing:
-            return "tried at points"
-        if declared:
+            return "tried at points" if self.standing == NEEDS_ATTENTION else "counterexample"
+        if self.standing in _FALSE_IN_PRINT and not holding and declared != "by argument":
+            return "counterexample"
+        if declared and declared != "counterexample":
             return declared if boxes or not declared.startswith("proved") else "tried at points"
         if not boxes or len(boxes) < len(holding):
             return "tried at points"
         is_whole = all(_is_unbounded(extent) for box in boxes for extent in box.values())
         return "proved for all values" if is_whole else "proved on a range"
+
+    @property
+    def basis_text(self) -> str:
+        """The basis, which for a faulty statement is that of its correction, if one was checked."""
+        is_mended = self.standing in _FALSE_IN_PRINT and self.basis != "counterexample"
+        return self.basis + ", once corrected" * is_mended
 
 
 def _is_unbounded(extent: object) -> bool:

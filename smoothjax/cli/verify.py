@@ -116,7 +116,7 @@ def verify(
 
     Example: smoothjax verify lemma14 --alpha 4 --eps 1e-6
 
-    Exits with 1 if a verdict is inconclusive or unexpected. A printed form that is known to fail is no error.
+    Exits with 1 if a statement needs attention. A printed form that is known to fail is no error.
     """
     names, parameters = _split(arguments or [])
     if list_claims:

@@ -78,11 +78,14 @@ def _concepts(check: Check, arguments: Settings) -> dict[str, str]:
 def measure(name: str, given: Settings) -> list[Check]:
     """The checks of a claim at points, with the defaults for the parameters that are not given."""
     arguments, is_bare = _arguments(name, given), _is_bare(name, given)
+    keywords = ", ".join(f"{key}={arguments[key]!r}" for key in given if key in arguments)
+    call = keywords and f"sj.verify({name!r}, {keywords})"
 
     def described(check: Check) -> Check:
         # The claim's own sweep is sure of every verdict, and a user's only that a true statement holds.
         expected = (check.expected or "holds") if is_bare else "holds" if check.expected == "holds" else None
-        return dataclasses.replace(check, claim=name, expected=expected, concepts=_concepts(check, arguments))
+        concepts = _concepts(check, arguments)
+        return dataclasses.replace(check, claim=name, expected=expected, concepts=concepts, call=call)
 
     return list(map(described, call_with(_checks_of(name), arguments)))
 

@@ -56,7 +56,7 @@ def as_tables(rows: Iterable[Row], by: Sequence[str], digits: int) -> list[TextT
         caption = ", ".join(f"{n} = {v:g}" if isinstance(v, float) else str(v) for n, v in key)
         group = list(members)
         names = [n for n in group[0] if n not in (*by, *_HIDDEN) and any(row[n] is not None for row in group)]
-        cells = [[_cell(name, row[name], digits) for name in names] for row in group]
+        cells = [[as_cell(name, row[name], digits) for name in names] for row in group]
         tables.append((caption, [name.replace("_", " ") for name in names], cells))
     return tables
 
@@ -66,11 +66,12 @@ def as_html(title: str, facts: Row, rows: Iterable[Row] = (), by: Sequence[str] 
     from jinja2 import Template  # slow to load
 
     tables = [(caption, names, _cut(cells, "rows")) for caption, names, cells in as_tables(rows, by, digits)]
-    known = [(name, _cell(name, value, digits)) for name, value in facts.items() if value is not None]
+    known = [(name, as_cell(name, value, digits)) for name, value in facts.items() if value is not None]
     return Template(_HTML, autoescape=True).render(title=title, facts=known, tables=_cut(tables, "tables"))
 
 
-def _cell(name: str, value: object, digits: int) -> str:
+def as_cell(name: str, value: object, digits: int) -> str:
+    """The text of a value. The name of its column says which way a float is rounded."""
     if isinstance(value, float):
         context = decimal.Context(digits, _ROUNDING.get(name, decimal.ROUND_HALF_EVEN))
         return f"{float(context.create_decimal(value)):.{digits}g}"

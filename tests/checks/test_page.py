@@ -1,9 +1,11 @@
 import base64
+import math
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import matplotlib
 import pytest
+from flint import arb
 from latex2mathml.converter import convert
 
 import smoothjax as sj
@@ -118,3 +120,19 @@ def test_a_users_text_stays_text():
     ]
     page = Page(sj.Report(checks, {text: text}))
     assert "em" not in page.tags and text in page.text
+
+
+def test_a_report_of_ones_own_says_what_was_done(without_plots):
+    proof = sj.prove(lambda x: 2 * x / 3, lambda x: 1, {"x": (-math.inf, 1)})
+    assert "by hand" not in Page(proof).text
+    lemma = sj.verify("lemma12", concept=sj.Halfspace([1.0], 0.0), rho=1)
+    report = sj.Report([], preface="Notes") + lemma + proof + lemma
+    assert "<p>Notes</p><p>Chandrasekaran" in report.to_html() and report.preface.count("COLT") == 1
+    text = Page(report).text
+    assert text.count("sj.verify('lemma12', concept=Halfspace(") == 1 and "rho=(1.0,))" in text
+    assert "smoothjax verify" not in text
+
+
+def test_the_ends_of_an_interval_round_outward(without_plots):
+    check = judge("user", "", "", [Comparison({}, arb(2) / 3, 1)], "")
+    assert "0.666666 to 0.666667" in Page(sj.Report([check])).text

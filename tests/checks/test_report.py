@@ -25,7 +25,7 @@ def test_reports_add_and_keep_their_statements(proofs):
     total = sum([proofs["range"].about(LEMMA), tried(2), sj.Report([], preface="A paper"), proofs["all"]])
     assert [check.claim for check in total] == ["Lemma 1", "own", "all"] and total.preface == "A paper"
     assert total.standings == {"Lemma 1": "holds", "own": "needs a correction", "all": "holds"}
-    assert list(total.bases.values()) == ["proved on a range", "tried at points", "proved for all values"]
+    assert list(total.bases.values()) == ["proved on a range", "counterexample", "proved for all values"]
     assert [row["basis"] for row in json.loads(total.to_json())] == list(total.bases.values())
     assert (total + total).statements == {"Lemma 1": LEMMA} and (total + total).preface == "A paper"
 
@@ -47,7 +47,9 @@ def test_what_cannot_be_added_is_refused():
         ("range 0", {"basis": "proved for all values"}, "holds", "proved for all values"),
         ("0", {"basis": "proved for all values"}, "holds", "tried at points"),
         ("0", {"basis": "by argument"}, "holds", "by argument"),
-        ("all 2", {"basis": "proved for all values"}, "needs a correction", "tried at points"),
+        ("all 2", {"basis": "proved for all values"}, "needs a correction", "counterexample"),
+        ("2", {"standing": "misprint"}, "misprint", "counterexample"),
+        ("0", {"basis": "counterexample"}, "holds", "tried at points"),
         ("all 2", {"standing": "misprint"}, "misprint", "proved for all values"),
         ("all nan", {"standing": "misprint", "basis": "by argument"}, "needs attention", "tried at points"),
     ],
@@ -61,7 +63,8 @@ def test_a_report_says_no_more_than_its_checks_show(proofs, parts, declared, sta
 def test_the_latex_table_keeps_formulas_and_escapes_the_rest():
     table = (tried(0).about(LEMMA) + tried(2)).to_latex()
     assert r"Lemma 1 & 3 & \raggedright 50\% of $x_1 < 2$ \& a\_b & \raggedright holds &" in table
-    assert r"x \textless{}= 1 & \raggedright needs a correction" in table
+    assert r"x \textless{}= 1 & \raggedright needs a correction & \raggedright counterexample" in table
+    assert "form that holds" not in table
     assert table.count("{") == table.count("}")
 
 
@@ -75,3 +78,14 @@ def test_the_counterexample_to_a_declared_misprint_needs_no_attention():
     refuted = sj.check_bound(lambda x: x, lambda x: x / 2, {"x": (1, 2)})
     assert "Needs attention: A." in refuted.about(sj.Statement("A", None, "", "")).summary()
     assert "attention" not in refuted.about(sj.Statement("A", None, "", "", standing="misprint")).summary()
+
+
+@pytest.mark.parametrize(
+    ("measured", "fault", "standing"),
+    [(math.nan, "", "holds"), (2, "", "needs attention"), (math.nan, "A slip.", "needs attention")],
+)
+def test_only_an_addition_may_stay_undecided(measured, fault, standing):
+    sides = {"printed": 0, "corrected": measured}
+    report = sj.Report([judge(form, "", "", [Comparison({}, side, 1)], "") for form, side in sides.items()])
+    report = report.about(sj.Statement("L", 1, "", "$x \\le 1$", fault=fault))
+    assert (report.standings["L"], report.ok) == (standing, standing == "holds")

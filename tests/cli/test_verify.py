@@ -22,7 +22,7 @@ def test_the_table_fits_80_columns_and_a_known_failure_is_no_error(capsys):
     assert status == 0 and max(map(len, out.splitlines())) <= 80
     assert out.splitlines()[1].split()[:3] == ["section4", "printed", "fails"]
     text = " ".join(out.split())
-    assert "up to a constant." in text and "Basis of the form that holds: proved for all values." in text
+    assert "up to a constant." in text and "Basis: proved for all values, once corrected." in text
     assert "sigma = gamma / sqrt(2 k log(1/eps))" in text
 
 

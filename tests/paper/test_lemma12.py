@@ -4,6 +4,7 @@ from claim_checks import checks, tightened
 from reference import REFERENCE
 
 import smoothjax as sj
+from smoothjax.paper.statements import lemma12
 
 
 @pytest.mark.parametrize("name", ["lemma12.halfspace.rho0.1.b0", "lemma12.halfspace.rho0.5.b1"])
@@ -48,3 +49,27 @@ def test_a_users_concept_replaces_the_gallery():
     assert corrected.bound == pytest.approx(2 * (2 / np.pi) ** 0.5 * np.arcsin(0.5) * np.exp(-0.5))
     tilted, _ = sj.verify("lemma12", concept=sj.Halfspace([3, 4], 5), rho=0.5)
     assert (tilted.evidence, tilted.parameters["offset"]) == ("certified", 1)
+
+
+def test_a_sharp_form_that_sampling_cannot_decide_leaves_the_lemma_standing():
+    report = sj.verify("lemma12", concept=sj.Ellipsoid([0.3, 0.0], [2.0, 0.5]), rho=0.1, samples=1024)
+    assert [check.verdict for check in report] == ["holds", "inconclusive"]
+    assert report.ok and report.standings == {"lemma12": "holds"}
+    text = " ".join(repr(report).split())
+    assert "addition inconclusive" in text and "more samples may decide it" in text and "samples=" in text
+    assert not any(word in text for word in ("UNEXPECTED", "attention", "corrected"))
+
+
+def test_a_searched_concept_gets_more_lines_only_where_they_can_decide(monkeypatch):
+    disc, drawn = sj.Ball([0, 0], 1), []
+
+    def sensitivity(f, rho, *, samples, **_):
+        drawn.append((rho, samples))
+        return sj.Estimate.around(sj.noise_sensitivity(disc, rho), 100 / samples, "statistical", 0.99)
+
+    monkeypatch.setattr(lemma12, "noise_sensitivity", sensitivity)
+    monkeypatch.setattr(lemma12, "surface_area", lambda f, **_: sj.surface_area(disc, with_error=True))
+    concept = sj.CustomConcept(lambda x: 1 - 2 * (x @ x > 1), 2)
+    printed, sharp = sj.verify("lemma12", concept=concept, rho=[1e-5, 0.1, 0.3, 0.9])
+    assert [rho for rho, samples in drawn if samples == lemma12.LINES] == [1e-5, 0.3] and len(drawn) == 6
+    assert printed.verdict == sharp.sweep[2].verdict == "holds"

@@ -7,6 +7,7 @@ from scipy import stats
 import smoothjax as sj
 from smoothjax.paper.constructions.exact import StepFunction
 from smoothjax.paper.statements import proposition9
+from smoothjax.smoothing import taylor_parts
 
 
 def test_lemma14_fails_outside_its_range_with_one_term_and_is_certified_to_alpha_32():
@@ -55,3 +56,19 @@ def test_the_evaluated_error_of_proposition9_is_that_of_its_polynomial():
 def test_a_bounded_claim_refuses_an_unbounded_marginal():
     with pytest.raises(ValueError, match="see proposition16"):
         sj.verify("proposition9", marginal=sj.Gaussian(2))
+
+
+def test_lemma13_samples_a_concept_once_for_every_alpha_and_eps(monkeypatch):
+    """The sampled concept is a disc, whose parts are taken from the closed form."""
+    disc, calls = sj.Ball([0.3, 0], 1), []
+    sweep = {"alpha": [0.5, 1.5], "eps": [0.1, 0.01]}
+    expected = [sample.measured for sample in sj.verify("lemma13", concept=disc, **sweep).checks[-1].sweep]
+
+    def parts_of_disc(f, *arguments, **options):
+        calls.append(f)
+        return taylor_parts(disc, *arguments, **options)
+
+    monkeypatch.setattr("smoothjax.paper.support.taylor_distance.taylor_parts", parts_of_disc)
+    concept = sj.CustomConcept(disc.sign, 2)
+    found = sj.verify("lemma13", concept=concept, **sweep).checks[-1].sweep
+    assert len(calls) == 1 and [sample.measured for sample in found] == pytest.approx(expected, rel=1e-4)

@@ -10,6 +10,7 @@ from flint import acb, arb
 
 from ...checks import CONCEPT, Checks, Comparison, Floats, Form, Settings, judge, random_seed, single, sweep
 from ...concepts import Concept, Halfspace, Parity
+from ...core import Estimate
 from ...core.arb_numbers import normal_pdf
 from ...smoothing import noise_sensitivity, sampling_options, surface_area
 from ..constructions.exact import reduction_slack
@@ -19,6 +20,7 @@ OFFSETS = (0.0, 0.5, 1.0, 2.0, 5.0)
 RHOS = (0.3, 0.5, 0.7, 0.9, 1.0)
 SMALL_RHOS = (0.001, 0.01, 0.1)  # what the paper needs; here sampling cannot tell the sharp bound from f
 LINES = 2**16  # enough to tell the sides apart at rho = 0.3
+FIRST_LINES = 2**12
 OTHERS = {"slab": GALLERY["slab"], "disc": GALLERY["disc"], "parity of 128": Parity(128)}
 
 # Each form's statement, and the factor of Gamma(f) in it.
@@ -53,24 +55,35 @@ def _halfspace_point(form: Form, offset: float, slack: float, rho: float) -> Com
     return replace(point, measured=point.measured * spread, bound=point.bound * spread)
 
 
-def _other_checks(others: dict[str, Concept], rhos: Floats, **sampling: int) -> Checks:
-    areas = {
-        label: surface_area(f, with_error=True, **sampling_options(f, "area", **sampling))
-        for label, f in others.items()
-    }
-    changes = {
-        (label, rho): noise_sensitivity(
-            f, rho, with_error=True, **sampling_options(f, "sensitivity", **sampling)
-        )
-        for (label, f), rho in product(others.items(), rhos or SMALL_RHOS + RHOS)
-    }
-    areas, changes = jax.device_get((areas, changes))
+def _estimates(f: Concept, rhos: Floats, samples: int | None, seed: int) -> dict[float, list[Estimate]]:
+    """The sensitivity and the area at each rho. Searching along lines is slow, so few come first."""
+    found = {}
+    for lines in (samples,) if samples else (FIRST_LINES, LINES) if f.resolution else (LINES,):
+        options = partial(sampling_options, f, samples=lines, seed=seed)
+        area = surface_area(f, with_error=True, **options("area"))
+        for rho in rhos:
+            change = noise_sensitivity(f, rho, with_error=True, **options("sensitivity"))
+            found[rho] = jax.device_get([change, area])
+        if not (rhos := tuple(rho for rho in rhos if _needs_more_lines(rho, *found[rho]))):
+            break
+    return found
+
+
+def _needs_more_lines(rho: float, change: Estimate, area: Estimate) -> bool:
+    """Whether the sharpest form that LINES could decide is still open."""
+    factor = float(FORMS["corrected" if rho >= RHOS[0] else "printed"][1](arb(rho)))
+    return bool(change.high > factor * area.low and change.low <= factor * area.high)
+
+
+def _other_checks(others: dict[str, Concept], rhos: Floats, samples: int | None, seed: int) -> Checks:
+    found = {label: _estimates(f, rhos or SMALL_RHOS + RHOS, samples, seed) for label, f in others.items()}
     for form, (statement, factor) in FORMS.items():
         points = [
             Comparison.product(
-                {"concept": label, "rho": rho}, change, float(factor(arb(rho))), {"Gamma": areas[label]}
+                {"concept": label, "rho": rho}, change, float(factor(arb(rho))), {"Gamma": area}
             )
-            for (label, rho), change in changes.items()
+            for label in others
+            for rho, (change, area) in found[label].items()
             if rhos or rho in RHOS or form == "printed" or not others[label].sampled_dim("sensitivity")
         ]
         yield judge(
@@ -78,8 +91,8 @@ def _other_checks(others: dict[str, Concept], rhos: Floats, **sampling: int) -> 
             "other concepts" if len(others) > 1 else "your concept",
             statement,
             points,
-            tested="Noise sensitivity against the concept's own surface area, each with its error. "
-            "One without a closed form is sampled; raise samples if that cannot decide.",
+            tested="Noise sensitivity against the concept's own surface area, each with its error.",
+            note=f"Without a closed form it draws up to {samples or LINES:,} lines, which samples= changes.",
             axis="rho",
         )
 
@@ -115,4 +128,4 @@ def checks(
             axis="rho",
         )
     if others := {label: f for label, f in chosen.items() if not isinstance(f, Halfspace)}:
-        yield from _other_checks(others, rho, samples=samples or LINES, seed=seed)
+        yield from _other_checks(others, rho, samples, seed)

@@ -64,13 +64,13 @@ def evaluated_error(steps: StepFunction, points: np.ndarray, rho: float, terms: 
 def _polynomial_checks(own: Own, radius: float, sigma: float, eps: float) -> Checks:
     """The polynomial itself, in units of sigma, for concepts of one variable and few enough terms."""
     errors, sizes, draws = [], [], int(DRAWS_TIMES_EPS / eps)
-    for label, f, steps in subjects(own.concept):
-        area = max(class_area(f), PEAK)
+    for subject in subjects(own.concept):
+        steps, area = subject.steps, max(class_area(subject.concept), PEAK)
         rho, size = sharp_rho(area, eps / 2), (area / eps) ** 4 * (radius / sigma) ** 2 * -math.log(eps)
         terms = int(sufficient_terms(radius / (sigma * rho), eps / 2))
         if steps is None or terms > MOST_EVALUATED_TERMS or draws > ROWS:
             continue
-        at = {"concept": label, "sigma": sigma, "eps": eps, "degree": 2 * terms - 2}
+        at = {"concept": subject.label, "sigma": sigma, "eps": eps, "degree": 2 * terms - 2}
         scaled = StepFunction(tuple(place / sigma for place in steps.places), steps.right)
         x = own.cases(UniformBall(1, radius))[0].points[:draws, 0] / sigma
         errors.append(Comparison(at, evaluated_error(scaled, x, rho, terms, own.seed), eps))

@@ -1,7 +1,7 @@
 """The mean distance from Eq. (3) to the smoothed concept, for the claims that bound it."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import jax
 import numpy as np
@@ -11,7 +11,7 @@ from ...checks import NotApplicable, Quantity, Settings, applies, random_seed
 from ...concepts import Concept, Halfspace
 from ...core import Estimate, Evidence
 from ...core.arb_numbers import working_precision
-from ...smoothing import taylor_parts
+from ...smoothing.taylor import LARGEST_SAMPLED_ALPHA, taylor_parts
 from ..constructions.exact import StepFunction, reduction_slack, series_errors, steps_of, working_bits
 from ..constructions.exp_taylor import signed_remainders, sufficient_terms
 from .cases import GALLERY, mean_estimate, on_sphere
@@ -23,12 +23,14 @@ _remainders = jax.jit(jax.vmap(signed_remainders, (0, None)), static_argnums=1)
 ON_THE_LINE = {"halfspace": Halfspace([1.0], 0.2), "slab": GALLERY["slab"]}  # their jumps are exact floats
 
 
-class Subject(NamedTuple):
+@dataclass(frozen=True)
+class Subject:
     """A concept in its own subspace, with its jumps if that is a line."""
 
     label: str
     concept: Concept
     steps: StepFunction | None
+    _parts: dict[tuple, Estimate] = field(default_factory=dict)
 
     @property
     def strongest(self) -> Evidence:
@@ -58,13 +60,40 @@ class Subject(NamedTuple):
         centers = math.sqrt(1 - rho**2) * np.random.default_rng(seed).standard_normal(points.shape)
         alpha = float(np.linalg.norm(points, axis=1).max()) / rho
         if self.steps is None:
-            distances, errors = _float_distances(self.concept, centers, rho, points, terms, alpha, seed)
+            distances, errors = self._float_distances(centers, rho, points, terms, alpha, seed)
         else:
             distances, errors = _ball_distances(
                 self.steps._replace(slack=0.0), centers, rho, points, terms, alpha
             )
         mean = mean_estimate(distances)
         return mean.widened(errors.mean())
+
+    def _float_distances(
+        self, centers: np.ndarray, rho: float, points: np.ndarray, terms: int, alpha: float, seed: int
+    ) -> np.ndarray:
+        """The difference is -sum_n g_n (1 - W_(m-n)), so only the parts that matter bring in their errors."""
+        require_few_terms(terms)
+        applies(
+            alpha <= LARGEST_FLOAT_ALPHA,
+            f"|x| / rho is {alpha:.3g}: beyond {LARGEST_FLOAT_ALPHA}, Eq. (3) needs ball arithmetic, which "
+            "takes concepts of intrinsic dimension 1",
+        )
+        count = 64 * math.ceil(max(terms + 16, int(sufficient_terms(alpha, 1e-12))) / 64)
+        # Sampled parts are nearly all the work. Being homogeneous, one set serves every radius and degree.
+        scale = alpha if self.concept.sampled_dim("parts") and 0 < alpha <= LARGEST_SAMPLED_ALPHA else 1.0
+        u = points / (rho * scale)
+        if (key := (u.astype(np.float32).tobytes(), rho, count, seed)) not in self._parts:
+            try:
+                self._parts[key] = taylor_parts(self.concept, centers, rho, u, count, samples=1024, seed=seed)
+            except ValueError as error:
+                raise NotApplicable(str(error)) from None
+        parts = self._parts[key]
+        weights = np.ones((len(points), count))
+        remainders = np.asarray(_remainders(np.sum(points**2, axis=1) / rho**2, count))
+        weights[:, :terms] = remainders[:, terms - 1 :: -1]
+        weights *= scale ** np.arange(count)
+        distances = abs(np.sum(np.asarray(parts.value) * weights, axis=1))
+        return np.stack([distances, np.sum(np.asarray(parts.error) * abs(weights), axis=1)])
 
 
 def subjects(own: Concept | None) -> list[Subject]:
@@ -96,25 +125,3 @@ def _ball_distances(
             for center, x in zip(centers[:, 0].tolist(), points[:, 0].tolist(), strict=True)
         ]
         return np.array([(float(distance), float(distance.rad())) for distance in distances]).T
-
-
-def _float_distances(
-    f: Concept, centers: np.ndarray, rho: float, points: np.ndarray, terms: int, alpha: float, seed: int
-) -> np.ndarray:
-    """The difference is -sum_n g_n (1 - W_(m-n)), so only the parts that matter bring in their errors."""
-    require_few_terms(terms)
-    applies(
-        alpha <= LARGEST_FLOAT_ALPHA,
-        f"|x| / rho is {alpha:.3g}: beyond {LARGEST_FLOAT_ALPHA}, Eq. (3) needs ball arithmetic, which "
-        "takes concepts of intrinsic dimension 1",
-    )
-    count = 64 * math.ceil(max(terms + 16, int(sufficient_terms(alpha, 1e-12))) / 64)
-    try:
-        parts = taylor_parts(f, centers, rho, points / rho, count, samples=1024, seed=seed)
-    except ValueError as error:
-        raise NotApplicable(str(error)) from None
-    weights = np.ones((len(points), count))
-    remainders = np.asarray(_remainders(np.sum(points**2, axis=1) / rho**2, count))
-    weights[:, :terms] = remainders[:, terms - 1 :: -1]
-    distances = abs(np.sum(np.asarray(parts.value) * weights, axis=1))
-    return np.stack([distances, np.sum(np.asarray(parts.error) * abs(weights), axis=1)])

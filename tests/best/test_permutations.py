@@ -237,6 +237,15 @@ def test_gradients_at_a_symmetric_concept():
     assert jax.grad(error, 1)(ends, 0.5) == pytest.approx(float(difference), rel=0.08)
 
 
+@slow
+def test_the_gradient_by_all_terms_agrees_with_the_products():
+    def error(normals, offsets):
+        return sj.optimal_error(sj.Intersection(normals, offsets), 2, sj.Gaussian(30), "l2")
+
+    arguments = FRAME[:6], np.full(6, -1.5)
+    np.testing.assert_allclose(jax.grad(error, (0, 1))(*arguments)[1], jax.grad(error, 1)(*arguments), 0.12)
+
+
 def test_curves_and_least_degrees():
     curve = sj.error_curve(orthant(100), sj.Gaussian(100), degrees=[4, 20], norm="l2")
     assert curve.errors["best"] == pytest.approx([0.7624419967, 0.5235756021], abs=1e-10)

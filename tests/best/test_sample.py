@@ -144,14 +144,21 @@ def test_the_gradient_of_a_smoothing_with_no_closed_form():
     assert jax.grad(by_lines)(0.5) == pytest.approx(float(exact), rel=0.05)
 
 
-def test_a_length_has_a_slope_of_one_and_a_peak_that_is_made_of_one_does_not():
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "length",
+    [
+        jnp.linalg.norm,
+        lambda x: jnp.sqrt(x @ x),
+        lambda x: jnp.linalg.norm(jnp.outer(np.array([1, 0.5]), x), axis=1).max(),
+    ],
+)
+def test_a_length_leaves_the_gap_narrow_and_a_round_peak_does_not(length):
     def peaked(x):
-        return jnp.linalg.norm(x) + 1e4 * jnp.maximum(1 - 2 * jnp.sqrt((x**2).sum()), 0)
+        return jnp.sqrt((x**2).sum()) + 1e4 * jnp.maximum(1 - 2 * length(x), 0)
 
     variance = 8 - stats.chi(8).mean() ** 2
-    assert_holds(
-        sj.best_polynomial(jnp.linalg.norm, 1, sj.Gaussian(8), "l2", effort=0.1), variance**0.5, 0.03
-    )
+    assert_holds(sj.best_polynomial(length, 1, sj.Gaussian(8), "l2", effort=0.1), variance**0.5, 0.03)
     height = stats.chi(8).expect(lambda r: (1e4 * (1 - 2 * r)) ** 2, ub=0.5) ** 0.5
     assert sj.best_polynomial(peaked, 1, sj.Gaussian(8), "l2", effort=0.1).estimate.high > height
 

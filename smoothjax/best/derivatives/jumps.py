@@ -32,7 +32,8 @@ from .optimality import Response, integrands
 
 _RAYS = {2: 256, 3: 24}  # on each axis of a sector, for an integral over the boundary
 _APEXES = 32  # tried, for one that is clear of the planes
-_RANDOM_LINES = 4096
+_RANDOM_LINES, _MORE_LINES = 4096, 16  # and a factor, in the dimensions below
+_NOISY_DIMS = range(5, 65)  # in fewer, those lines suffice; in more, they would fill the memory
 _BESIDE = 1e-11  # in standard coordinates: how far from a crossing the values on its two sides are read
 
 
@@ -131,7 +132,8 @@ def _rays_to_walls(fitter: Fitter, fit: Fit, law: Density) -> tuple[np.ndarray, 
 
 def _random_lines(fitter: Fitter, fit: Fit, law: Density) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The lines of a Gaussian as wide as the fit's sample, and the breaks of the function on them."""
-    lines, across = draw_lines(law.dim, _RANDOM_LINES, fitter.seed), law.dim - 1
+    count = _RANDOM_LINES * (_MORE_LINES if law.dim in _NOISY_DIMS else 1)
+    lines, across = draw_lines(law.dim, count, fitter.seed), law.dim - 1
     spread = float(np.median(np.linalg.norm(law.standard(fit.points), axis=-1))) / across**0.5
     origins, directions = lines.origins.reshape(-1, law.dim), lines.directions.reshape(-1, law.dim)
     times = _distinct(np.asarray(_search(fitter.fn.fn, law.center, spread * law.matrix, origins, directions)))

@@ -1,5 +1,6 @@
-"""A program whose Euclidean lengths have derivatives that interval arithmetic can bound."""
+"""A program whose lengths and maxima have derivatives that interval arithmetic can bound."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -20,7 +21,7 @@ class Tagged(NamedTuple):
 
 
 class BoundedLengths(Interpreter[Tagged]):
-    """The derivative v / |v| has no enclosure near 0, so it is clipped to [-1, 1], which changes no value."""
+    """JAX's derivatives of a length and of a maximum divide by what may be 0. These stay within [-1, 1]."""
 
     def constant(self, value: AnyArray, dtype: np.dtype) -> Tagged:
         return Tagged(jnp.asarray(value, dtype))
@@ -32,10 +33,20 @@ class BoundedLengths(Interpreter[Tagged]):
                 return [Tagged(results[0], first.value)]
             case "square" | "integer_pow", [first] if step.params.get("y", 2) == 2:
                 return [Tagged(results[0], first.value)]
+            case "dot_general", [first, second] if first is second:
+                rows = tuple(range(last := first.value.ndim - 1))
+                if step.params["dimension_numbers"] == (((last,), (last,)), (rows, rows)):
+                    return [Tagged(results[0], first.value, (last,))]
             case "reduce_sum", [Tagged(vector=vector, axes=())]:
                 return [Tagged(results[0], vector, step.params["axes"])]
             case "sqrt", [Tagged(vector=vector, axes=axes)] if vector is not None:
-                size, held = jax.lax.stop_gradient((results[0], vector))
-                unit = jnp.clip(held / jnp.expand_dims(size, axes), -1, 1)
-                return [Tagged(size + jnp.sum(unit * (vector - held), axes))]
+                return [_with_slopes(results[0], vector, axes, jnp.divide)]
+            case "reduce_max" | "reduce_min", [first] if step.outputs[0].dtype.kind == "f":
+                return [_with_slopes(results[0], first.value, step.params["axes"], jnp.equal)]
         return list(map(Tagged, results))
+
+
+def _with_slopes(size: AnyArray, vector: AnyArray, axes: tuple[int, ...], slopes: Callable) -> Tagged:
+    size, held = jax.lax.stop_gradient((size, vector))
+    unit = jnp.clip(1.0 * slopes(held, jnp.expand_dims(size, axes)), -1, 1)
+    return Tagged(size + jnp.sum(unit * (vector - held), axes))

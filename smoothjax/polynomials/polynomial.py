@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from ..core import Estimate, Module, as_count, as_flag, as_parameter, is_traced, refuse_unless, require
 from ..core.blocks import map_points
-from ..core.dispatch import adaptive
+from ..core.dispatch import adaptive, as_host
 from ..core.types import AnyArray, ArrayLike, Values
 from . import algebra
 from .basis import LARGEST_COORDINATE_ERROR, Basis, term_values
@@ -123,7 +123,7 @@ class Polynomial(Module):
 
     @adaptive
     def __call__(self, x: ArrayLike, *, with_error: bool = False) -> Any:
-        """Evaluate the polynomial.
+        """Evaluate the polynomial: in float64, or in the caller's precision if traced or ``with_error``.
 
         Args:
             x: Points of shape (..., dim).
@@ -133,9 +133,13 @@ class Polynomial(Module):
             The values, of shape (...).
         """
         t = self.basis.coordinates(x)
-        return _evaluate(
-            self, t, self.basis._coordinate_error(x) if as_flag(with_error, "with_error") else None
-        )
+        if as_flag(with_error, "with_error"):
+            return _evaluate(self, t, self.basis._coordinate_error(x))
+        if is_traced(self, t):
+            return _evaluate(self, t, None)
+        dtype = jnp.result_type(t, self.coef)
+        with as_host():  # terms can cancel, as a box's do on a disc
+            return _evaluate(self, jnp.asarray(t, float), None).astype(dtype)
 
     @adaptive
     def derivative(self, axis: int = 0) -> Self:

@@ -136,3 +136,13 @@ def test_absurd_sizes_and_wrong_types_are_refused(call, cause):
 def test_huge_requests_with_a_small_answer_are_met():
     assert (sj.Polynomial([-1.0], LINE) ** (10**9 + 1)).coef == [-1.0]
     assert sj.Polynomial(np.ones(10**5 + 1), WIDE).truncate(10**9).degree == 1
+
+
+def test_terms_that_cancel_keep_their_digits_in_32_bits():
+    x = np.linspace(-0.2, 0.2, 9)[:, None]
+    small_inside = series.Chebyshev.basis(10, domain=[-0.2, 0.2])  # 5e9 at the ends of [-1, 1]
+    p = sj.Polynomial.from_numpy(small_inside.convert(domain=[-1, 1], kind=series.Legendre))
+    with jax.enable_x64(False):
+        values = p(x)
+    assert values.dtype == np.float32
+    np.testing.assert_allclose(values, small_inside(x[:, 0]), atol=1e-4)

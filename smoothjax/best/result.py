@@ -21,7 +21,7 @@ from .fitter import Fitter
 from .picture import draw
 from .points.cube import OnCorners
 from .symmetry import in_space
-from .targets import Domain, Fit, Norm, Side, Target, UserFunction
+from .targets import Domain, Fit, Norm, Side, Target, UserFunction, in_64_bits
 from .witness import Lifted, Masses, Missing, Unsaved
 
 if TYPE_CHECKING:
@@ -180,8 +180,8 @@ def best_polynomial(
         >>> round(sj.best_polynomial(lambda x: x**5, 4, sj.UniformBall(1)).error, 12)  # 2^-5
         0.03125
     """
-    if (certify := as_flag(certify, "certify")) and not is_traced(fn):  # so that it is reduced in float64
-        fn = jax.tree.map(lambda leaf: np.asarray(leaf, float) if eqx.is_inexact_array(leaf) else leaf, fn)
+    if certify := as_flag(certify, "certify"):
+        fn = in_64_bits(fn)
     request = Request(fn, degree, marginal, norm, breaks, effort, seed, side)
     target = request.target
     require(not (certify and request.is_traced), "certify=True needs concrete values")

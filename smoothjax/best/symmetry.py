@@ -31,6 +31,7 @@ from .points.cube import on_blocks
 from .rules import length
 from .targets import Fit, HostFunction, Norm, Target, UserFunction, basis_for, values_of
 
+MAX_TILED_TERMS, MAX_TERMS_IN_PLANE = 500, 1326  # the second is for an unbounded plane
 _LEAST_PERMUTED_DIM = 4  # in fewer, quadrature does better than a sample
 _MOST_ODD_DIM = 24  # the product of more coordinates has its mass where no sample reaches
 _MOST_LISTED_DIM = 4  # up to here, a result of few terms is a `Polynomial`, as that of any other concept is
@@ -87,7 +88,7 @@ def shared_symmetry(fn: UserFunction, law: Law) -> Symmetry | None:
 
 def most_tiled_terms(law: Law) -> int:
     """Degree 50 in an unbounded plane. On a disc so many terms would cancel, and in space they are slow."""
-    return 1326 if law.dim == 2 and not law.bounded else 500
+    return MAX_TERMS_IN_PLANE if law.dim == 2 and not law.bounded else MAX_TILED_TERMS
 
 
 def terms_under(symmetry: Symmetry | None, dim: int, degree: int) -> int:

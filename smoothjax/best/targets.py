@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, TypeVar, cast
 
 import equinox as eqx
 import jax
@@ -27,6 +27,7 @@ from ..smoothing import SmoothedFunction
 
 MAX_BREAKS = 2000  # each one is an edge of a panel
 
+F = TypeVar("F")
 Norm = Literal["l1", "l2", "sup"]
 Side = Literal["above", "below"]
 Domain = Marginal | tuple[float, float]
@@ -105,9 +106,9 @@ def reduced(fn: UserFunction, marginal: Domain, breaks: ArrayLike | None = None)
     require(breaks is None or dim == 1, "breaks needs an interval or a density on the line")
     if isinstance(fn, Function) and isinstance(marginal, Marginal):
         # On atoms the boundary itself counts. In the plane, quadrature follows it whichever way it lies.
-        if dim > 2 and (own := _through(_on_axes(_in_64_bits(fn)), marginal)) and not own.law.discrete:
+        if dim > 2 and (own := _through(_on_axes(in_64_bits(fn)), marginal)) and not own.law.discrete:
             return own
-        own = _through(_in_64_bits(fn).reduce(), marginal) if fn.intrinsic_dim < dim else None
+        own = _through(in_64_bits(fn).reduce(), marginal) if fn.intrinsic_dim < dim else None
         if own and own.law.dim < dim:
             return own
     return Target(fn, cast(Law, law_of(marginal)), None, points)
@@ -121,7 +122,7 @@ def _through(factored: tuple[Function, AnyArray] | None, marginal: Marginal) -> 
     return Target(factored[0], law, factored[1], np.empty(0)) if law else None
 
 
-def _in_64_bits(fn: Function) -> Function:
+def in_64_bits(fn: F) -> F:
     """With its concrete parameters widened, so that to reduce it rounds none of them."""
 
     def widened(leaf: object) -> object:

@@ -27,7 +27,7 @@ from .rules import Rule
 from .sampling import SampleRule
 from .space.patches import Patchwork, walls_for
 from .space.product import Factors, FactorSeries
-from .space.sampled import Sample
+from .space.sampled import SampleFits
 from .symmetry import highest_degree, most_tiled_terms, shared_symmetry
 from .targets import POWERS, SIGNS, Fit, HostFunction, Norm, Side, Target, values_of
 from .witness import Missing, Unsaved, zero
@@ -226,4 +226,4 @@ class Fitter:
             patchwork = self._shared(top, lambda law: Patchwork(self.fn, law, walls, POWERS[self.norm] * top))
             return best_on_tiles(patchwork, degree, self.norm, self.effort)
         options = self.norm, self.effort, self.seed, self.symmetry
-        return self._shared(("sample", top), lambda _: Sample(self.fn, top, *options)).best(degree)
+        return self._shared(("sample", top), lambda _: SampleFits(self.fn, top, *options)).best(degree)

@@ -40,7 +40,7 @@ _ROUGH_STRATA, _STRATA = 128, 1024
 _NEGLIGIBLE = 1e-3  # of the mean size of a row
 
 
-class Sample:
+class SampleFits:
     """The points on which the degrees up to ``top`` are fitted and measured.
 
     With a ``symmetry``, the polynomials are those of its invariants.

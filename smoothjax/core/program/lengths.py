@@ -40,13 +40,13 @@ class BoundedLengths(Interpreter[Tagged]):
             case "reduce_sum", [Tagged(vector=vector, axes=())]:
                 return [Tagged(results[0], vector, step.params["axes"])]
             case "sqrt", [Tagged(vector=vector, axes=axes)] if vector is not None:
-                return [_with_slopes(results[0], vector, axes, jnp.divide)]
+                return [_with_derivative(results[0], vector, axes, jnp.divide)]
             case "reduce_max" | "reduce_min", [first] if step.outputs[0].dtype.kind == "f":
-                return [_with_slopes(results[0], first.value, step.params["axes"], jnp.equal)]
+                return [_with_derivative(results[0], first.value, step.params["axes"], jnp.equal)]
         return list(map(Tagged, results))
 
 
-def _with_slopes(size: AnyArray, vector: AnyArray, axes: tuple[int, ...], slopes: Callable) -> Tagged:
+def _with_derivative(size: AnyArray, vector: AnyArray, axes: tuple[int, ...], rule: Callable) -> Tagged:
     size, held = jax.lax.stop_gradient((size, vector))
-    unit = jnp.clip(1.0 * slopes(held, jnp.expand_dims(size, axes)), -1, 1)
+    unit = jnp.clip(1.0 * rule(held, jnp.expand_dims(size, axes)), -1, 1)
     return Tagged(size + jnp.sum(unit * (vector - held), axes))

@@ -1,6 +1,6 @@
 """A function and a given polynomial, in the fewest coordinates that serve both."""
 
-from typing import NamedTuple, Protocol, cast, runtime_checkable
+from typing import NamedTuple, Protocol, cast
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,6 @@ from .targets import Domain, Norm, Target, UserFunction, law_of, values_of
 _ROUNDING = 1e-13  # rows that differ by less, beside their length, are taken to be the same
 
 
-@runtime_checkable
 class InOwnForm(Protocol):
     """A polynomial of frame @ x that has no list of coefficients: a compact one, or one of the paper's."""
 

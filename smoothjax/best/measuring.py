@@ -1,7 +1,7 @@
 """The errors of given polynomials: the check of a best polynomial, with no search."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -78,10 +78,13 @@ def approximation_error(
         >>> sj.approximation_error(sj.Halfspace([1.0, 0.0], 0.0), y, sj.Gaussian(2), "l2")  # sqrt(2)
         1.41421 +- ... (numerical)
     """
-    own = np.polynomial.Polynomial(polynomial.coef[::-1]) if isinstance(polynomial, np.poly1d) else polynomial
+    own: Any = polynomial
+    own = np.polynomial.Polynomial(own.coef[::-1]) if isinstance(own, np.poly1d) else own
     own = Polynomial.from_numpy(own) if isinstance(own, Series) else own
-    if not isinstance(own, Polynomial | InOwnForm):
-        raise ValueError(f"polynomial must be a Polynomial or a numpy.polynomial series, not {own!r}")
+    require(
+        isinstance(own, Polynomial) or all(hasattr(own, name) for name in InOwnForm.__annotations__),
+        f"polynomial must be a Polynomial or a numpy.polynomial series, not {type(own).__name__}",
+    )
     require(not is_traced(own), "approximation_error runs on the host, so the polynomial cannot be traced")
     alone = concrete_target("approximation_error", fn, marginal, breaks)
     dim = marginal.dim if isinstance(marginal, Marginal) else 1
